@@ -1,0 +1,1 @@
+"""The vtcodebook command. Heavy imports stay inside the commands, so --help is instant."""

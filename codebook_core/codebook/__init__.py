@@ -1,0 +1,1 @@
+"""Fast stand-ins for the simulation: polynomial cells, points and networks."""

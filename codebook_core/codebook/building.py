@@ -1,0 +1,138 @@
+"""Build a polynomial codebook by recursive subdivision (Potard and Laprie, section 4).
+
+1. Examine the new cells: fit each, and run the acoustic test.
+2. Finish those that pass, or are too small to split. One that cannot be fitted is rejected.
+3. Split the open cells whose error weighs most, and go back to 1, until none or no budget is left.
+"""
+
+import heapq
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from codebook_core.codebook.fitting import Box, Verdict, examine
+from codebook_core.codebook.hypercuboids import PolynomialCodebook
+from codebook_core.codebook.settings import BuildSettings
+from codebook_core.errors import InputError
+from codebook_core.tract.parameters import DIMENSIONS
+from codebook_core.workers import Workers
+
+MAX_EXAMINED = 200_000  # cells, most of which only trace the forbidden boundary
+
+
+@dataclass
+class _Node:
+    box: Box
+    verdict: Verdict = Verdict()
+    child: int | None = None
+    axis: int = 0
+
+
+def build_polynomial_codebook(
+    settings: BuildSettings | None = None,
+    *,
+    workers: Workers | None = None,
+    progress: Callable[[float], None] = lambda share: None,
+) -> PolynomialCodebook:
+    """`progress` is told the share of the volume that is done, or of a budget that is spent."""
+    settings, workers = settings or BuildSettings(), workers or Workers()
+    middle, radius = (settings.high + settings.low) / 2, (settings.high - settings.low) / 2
+    nodes = [_Node(Box(np.full(DIMENSIONS, middle), np.full(DIMENSIONS, radius)))]
+    pieces = settings.pieces
+    waiting: list[tuple[float, float, int]] = []  # a heap of the cells that are still open
+    new, cells, volume_done = [0], 1, 0.0
+    while new:
+        verdicts = _examine_all(settings, [nodes[index].box for index in new], workers)
+        for index, verdict in zip(new, verdicts, strict=True):
+            node = nodes[index]
+            node.verdict = verdict
+            if _can_improve(node, settings):
+                heapq.heappush(waiting, (-verdict.benefit, -node.box.volume, index))
+            else:
+                volume_done += node.box.volume
+                cells -= verdict.coefficients is None
+        progress(max(volume_done / settings.volume, cells / (settings.budget or np.inf)))
+        _check_limits(settings, len(nodes), cells, [nodes[index] for *_, index in waiting])
+
+        # The size of a wave depends on the tree alone, so the cores used cannot change it.
+        splits = min(len(waiting), max(1, min(cells // 6, 64 if settings.budget else 2048 // pieces)))
+        if settings.budget is not None:
+            splits = min(splits, (settings.budget - cells) // (pieces - 1))
+        new = []
+        for _ in range(splits):
+            new += _split(nodes, heapq.heappop(waiting)[2], settings)
+        cells += splits * (pieces - 1)
+    progress(1.0)
+    return _to_codebook(nodes, settings)
+
+
+def _examine_all(settings: BuildSettings, boxes: list[Box], workers: Workers) -> list[Verdict]:
+    size = max(1, len(boxes) // 32)
+    batches = [boxes[start : start + size] for start in range(0, len(boxes), size)]
+    return [v for batch in workers.map(partial(_examine_batch, settings), batches) for v in batch]
+
+
+def _examine_batch(settings: BuildSettings, boxes: list[Box]) -> list[Verdict]:
+    return [examine(settings, box) for box in boxes]
+
+
+def _can_improve(node: _Node, settings: BuildSettings) -> bool:
+    verdict = node.verdict
+    passes = verdict.coefficients is not None and verdict.worst_error < settings.tested_threshold
+    too_small = node.box.volume / settings.pieces < settings.smallest_volume
+    return verdict.axis is not None and not passes and not too_small
+
+
+def _split(nodes: list[_Node], index: int, settings: BuildSettings) -> list[int]:
+    """Give a node its children, and return the new leaves. A hypercube is cut on every axis."""
+    verdict = nodes[index].verdict
+    assert verdict.axis is not None
+    leaves = [index]
+    for axis in range(DIMENSIONS) if settings.split == "hypercube" else [verdict.axis]:
+        first = len(nodes)
+        for node in [nodes[leaf] for leaf in leaves]:
+            node.axis, node.child, node.verdict = axis, len(nodes), Verdict()
+            nodes += map(_Node, node.box.halves(axis))
+        leaves = list(range(first, len(nodes)))
+    return leaves
+
+
+def _check_limits(settings: BuildSettings, examined: int, cells: int, still_open: list[_Node]) -> None:
+    """Stop as soon as even a hopeful forecast passes the limits."""
+    fitted = [node for node in still_open if node.verdict.coefficients is not None]
+    forecast = float(cells - len(still_open))
+    if settings.budget is None and fitted:
+        excess = np.array([node.verdict.worst_error for node in fitted]) / settings.tested_threshold
+        most = np.array([node.box.volume for node in fitted]) / settings.smallest_volume / 2
+        # In theory the exponent is 7 / (degree + 1), but few axes matter at a time.
+        forecast += np.minimum(excess ** (3 / (settings.degree + 1)), most).sum()
+    if forecast > settings.cell_limit or examined > MAX_EXAMINED:
+        raise InputError(
+            f"these options need more than the limit of {settings.cell_limit:,} cells kept or "
+            f"{MAX_EXAMINED:,} examined: raise --threshold or --min-volume, or set --max-cells"
+        )
+
+
+def _to_codebook(nodes: list[_Node], settings: BuildSettings) -> PolynomialCodebook:
+    kept = np.array([node.verdict.coefficients is not None for node in nodes])
+    cells = [node for node, keep in zip(nodes, kept, strict=True) if keep]
+    if not cells:
+        raise InputError("no cell is left: every one touches the forbidden space")
+    return PolynomialCodebook(
+        features=settings.features,
+        low=settings.low,
+        high=settings.high,
+        min_area=settings.min_area,
+        degree=settings.degree,
+        threshold=settings.reported_threshold,
+        node_axis=np.array([node.axis for node in nodes], np.uint8),
+        node_cut=np.array([node.box.centre[node.axis] if node.child else np.inf for node in nodes], np.float32),
+        node_child=np.array([node.child or i for i, node in enumerate(nodes)], np.uint32),
+        node_cell=np.where(kept, kept.cumsum() - 1, -1).astype(np.int32),
+        centres=np.array([cell.box.centre for cell in cells], np.float32),
+        radii=np.array([cell.box.radius for cell in cells], np.float32),
+        coefficients=np.array([cell.verdict.coefficients for cell in cells], order="C"),
+        worst_error=np.array([cell.verdict.worst_error for cell in cells], np.float32),
+    )

@@ -1,0 +1,35 @@
+"""What the simulation, a codebook and a network have in common."""
+
+from typing import Protocol
+
+import numpy as np
+
+from codebook_core.bark import hz_to_bark
+
+
+class ForwardModel(Protocol):
+    """Maps shapes (n, 7) to features: F1-F3 in Hz, or a liftered cepstrum."""
+
+    @property
+    def features(self) -> str:
+        """'formants' or 'cepstrum'."""
+
+    @property
+    def low(self) -> float: ...
+
+    @property
+    def high(self) -> float: ...
+
+    @property
+    def min_area(self) -> float: ...
+
+    def predict(self, shapes: np.ndarray) -> np.ndarray:
+        """(n, features). NaN for a shape that the model does not cover."""
+
+    def linearise(self, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The features, and their Jacobian (n, features, 7)."""
+
+
+def to_distance_scale(values: np.ndarray, features: str) -> np.ndarray:
+    """The scale on which errors are measured: Bark for formants, and cepstra as they are."""
+    return hz_to_bark(values) if features == "formants" else values

@@ -1,0 +1,106 @@
+"""Polynomials of seven variables, as coefficients over a graded list of monomials."""
+
+from functools import cache
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from codebook_core.kernels import LANES, helper, kernel
+from codebook_core.tract.parameters import DIMENSIONS
+
+
+@cache
+def _places(degree: int) -> dict[tuple[int, ...], int]:
+    """Each monomial, as the sorted axes that it multiplies, and its place in the list."""
+    terms = [
+        term
+        for order in range(degree + 1)
+        for term in combinations_with_replacement(range(DIMENSIONS), order)
+    ]
+    return {term: place for place, term in enumerate(terms)}
+
+
+def exponents(degree: int) -> np.ndarray:
+    """(monomials, 7): the power of each variable. Lower degrees come first."""
+    return np.array([[term.count(axis) for axis in range(DIMENSIONS)] for term in _places(degree)])
+
+
+@cache
+def recipe(degree: int) -> np.ndarray:
+    """(monomials, 2): each is an earlier monomial times one variable."""
+    places = _places(degree)
+    return np.array([(places[term[:-1]], term[-1]) if term else (0, 0) for term in places], np.uint32)
+
+
+def design_matrix(points: np.ndarray, degree: int) -> np.ndarray:
+    """The paper's W, (points, monomials), for points (n, 7)."""
+    return _monomials(np.ascontiguousarray(points.T, float), recipe(degree)).T
+
+
+def differentiate(coefficients: np.ndarray, degree: int) -> np.ndarray:
+    """(..., monomials) to (..., 7, monomials of one degree less)."""
+    if degree == 0:
+        return np.zeros((*coefficients.shape[:-1], DIMENSIONS, 1), coefficients.dtype)
+    places = _places(degree)
+    raised = [
+        [places[tuple(sorted((*term, axis)))] for term in _places(degree - 1)]
+        for axis in range(DIMENSIONS)
+    ]
+    return coefficients[..., raised] * (exponents(degree - 1).T + 1).astype(coefficients.dtype)
+
+
+def evaluate(
+    blocks: np.ndarray, cells: np.ndarray, boxes: np.ndarray, table: np.ndarray, degree: int
+) -> np.ndarray:
+    """Each shape's own cell's polynomials, (blocks * LANES, outputs). NaN where cells is -1.
+
+    blocks: shapes in lanes. cells: (blocks, LANES). table: (cells, outputs, monomials).
+    boxes: (cells, 2, 7), each cell's centre and the reciprocal of its radius.
+    """
+    return _evaluate(blocks, cells, boxes, table, recipe(degree)).reshape(-1, table.shape[1])
+
+
+@helper
+def _fill_monomials(variables: np.ndarray, steps: np.ndarray, monomials: np.ndarray) -> None:
+    count = variables.shape[1]
+    for i in range(count):
+        monomials[0, i] = 1
+    for m in range(1, len(steps)):
+        out, earlier, variable = monomials[m], monomials[steps[m, 0]], variables[steps[m, 1]]
+        for i in range(count):
+            out[i] = earlier[i] * variable[i]
+
+
+@kernel
+def _monomials(variables: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    monomials = np.empty((len(steps), variables.shape[1]))
+    _fill_monomials(variables, steps, monomials)
+    return monomials
+
+
+@kernel
+def _evaluate(
+    blocks: np.ndarray, cells: np.ndarray, boxes: np.ndarray, table: np.ndarray, steps: np.ndarray
+) -> np.ndarray:
+    outputs, terms = table.shape[1], table.shape[2]
+    values = np.full((len(blocks), LANES, outputs), np.nan, np.float32)
+    local = np.empty((DIMENSIONS, LANES), np.float32)
+    monomials, own = np.empty((terms, LANES), np.float32), np.empty(terms, np.float32)
+    for block in range(len(blocks)):
+        for lane in range(LANES):
+            cell = max(cells[block, lane], 0)
+            for i in range(DIMENSIONS):
+                local[i, lane] = (blocks[block, i, lane] - boxes[cell, 0, i]) * boxes[cell, 1, i]
+        _fill_monomials(local, steps, monomials)
+        for lane in range(LANES):
+            cell = cells[block, lane]
+            if cell < 0:
+                continue
+            for m in range(terms):
+                own[m] = monomials[m, lane]
+            for output in range(outputs):
+                total = np.float32(0)
+                for m in range(terms):
+                    total += own[m] * table[cell, output, m]
+                values[block, lane, output] = total
+    return values

@@ -1,0 +1,33 @@
+"""The one exception that stands for a user's mistake, not for a bug."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class InputError(ValueError):
+    """Bad input or impossible settings. The message is one line, fit to show as it is."""
+
+    def __init__(self, cause: str, file: object = None) -> None:
+        super().__init__(cause, file)
+        self.cause, self.file = cause, file
+
+    def __str__(self) -> str:
+        return " ".join((self.cause if self.file is None else f"{self.file}: {self.cause}").split())
+
+
+@contextmanager
+def naming(file: object) -> Iterator[None]:
+    """Put a file's name on errors raised by code that does not know it."""
+    try:
+        yield
+    except InputError as error:
+        if error.file is None:
+            raise InputError(error.cause, file) from None
+        raise
+
+
+def missing_extra(purpose: str, extra: str) -> InputError:
+    return InputError(
+        f"{purpose} needs the optional extra '{extra}': "
+        f"run pip install '.[{extra}]' in vtcodebook's checkout"
+    )

@@ -1,0 +1,1 @@
+"""HDF5, tables, audio, Praat's files, pipes and safe writing."""

@@ -1,0 +1,1 @@
+"""Observations to shapes: candidates, search, refinement, speakers, cross-validation."""

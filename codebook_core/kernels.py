@@ -1,0 +1,76 @@
+"""How hot loops are compiled, and the lane layout that lets them use vector instructions.
+
+A kernel that works across shapes takes blocks of shape (blocks, values, LANES), and loops over
+the lanes innermost. Every block is full, so a shape's result never depends on its neighbours.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.core.caching import FunctionCache
+
+from codebook_core.cache import cache_folder
+
+LANES = 64
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Not "nnan" or "ninf": NaN marks a missing formant, and infinity a forbidden shape.
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"contract", "reassoc", "nsz", "arcp"},
+}
+
+
+class _ForgivingCache(FunctionCache):
+    """A damaged entry is compiled again, and a full disk only loses the saving."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # unpickling damaged bytes can raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(sig, data)
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, and keep the result wherever a folder can be written."""
+    compiled = numba.njit(**_OPTIONS)(function)
+    for folder in (numba.config.CACHE_DIR, str(cache_folder() / "kernels")):
+        numba.config.CACHE_DIR = folder
+        with suppress(RuntimeError):  # numba found nowhere to write
+            compiled._cache = _ForgivingCache(function)
+            break
+    return cast(Function, compiled)
+
+
+def helper(function: Function) -> Function:
+    """Compile a function that only kernels call; it is cached as part of them."""
+    return cast(Function, numba.njit(**_OPTIONS, no_cpython_wrapper=True)(function))
+
+
+def inline(function: Function) -> Function:
+    """Compile a scalar formula into the loops that call it, so that they still vectorise."""
+    return cast(Function, numba.njit(**_OPTIONS, forceinline=True)(function))
+
+
+def rows_to_lanes(rows: np.ndarray) -> np.ndarray:
+    """(n, values) to float32 (blocks, values, LANES), padded with the last row."""
+    count, width = rows.shape
+    padded = np.empty((-(-count // LANES) * LANES, width), np.float32)
+    padded[:count] = rows
+    padded[count:] = rows[-1:]
+    return padded.reshape(-1, LANES, width).transpose(0, 2, 1).copy()
+
+
+def lanes_to_rows(blocks: np.ndarray, count: int) -> np.ndarray:
+    """(blocks, ..., LANES) to (count, ...)."""
+    return np.moveaxis(blocks, -1, 1).reshape(-1, *blocks.shape[1:-1])[:count]

@@ -1,0 +1,1 @@
+"""Whole stages from file to file, for one input or a corpus."""

@@ -1,0 +1,1 @@
+"""Recordings and formant tables to observations and their weights."""

@@ -1,0 +1,1 @@
+"""Parameters to outline, areas, resonances, flesh points and sound."""

@@ -1,0 +1,202 @@
+"""Shapes to the midsagittal outline and the area function. Shapes are (n, 7) throughout."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from codebook_core.kernels import LANES, helper, inline, kernel, lanes_to_rows, rows_to_lanes
+from codebook_core.tract.coefficients import (
+    ALPHA,
+    BETA,
+    GRID_DIRECTIONS,
+    GRID_ORIGINS,
+    LARYNX,
+    LIPS,
+    SIZE_CORRECTION,
+    TONGUE,
+    UPPER_LIP,
+    WALL,
+)
+from codebook_core.tract.parameters import MIN_AREA
+from codebook_core.tract.speaker import REFERENCE, SECTIONS, Speaker
+
+f32 = np.float32
+POINTS = 29
+INNER_X, INNER_Y, OUTER_X, OUTER_Y = range(4)
+TRACT_SECTIONS = 27  # the last two of the 29 sections are the halves of the lip tube
+LIP_AREA = f32(SIZE_CORRECTION**2 * np.pi / 4)  # times height and width
+
+
+@dataclass(frozen=True)
+class Outline:
+    """Contours from the glottis to the lips: (n, 29, 2) in mm, +x forward and +y up."""
+
+    inner: np.ndarray
+    outer: np.ndarray
+
+
+@dataclass(frozen=True)
+class Tubes:
+    """Area functions from the glottis: (n, sections), in cm² and cm."""
+
+    areas: np.ndarray
+    lengths: np.ndarray
+
+    def constriction_place(self) -> np.ndarray:
+        """cm from the glottis to the middle of the narrowest section."""
+        middles = self.lengths.cumsum(axis=1) - self.lengths / 2
+        return middles[np.arange(len(middles)), self.areas.argmin(axis=1)]
+
+
+def shapes_to_outline(shapes: np.ndarray, speaker: Speaker = REFERENCE) -> Outline:
+    points = lanes_to_rows(_outlines(rows_to_lanes(shapes)), len(shapes))  # (n, 4, 29)
+    scale = model_to_mm(speaker)
+    return Outline(*(points[:, first : first + 2].swapaxes(1, 2) * scale for first in (0, 2)))
+
+
+def model_to_mm(speaker: Speaker) -> np.ndarray:
+    """What the coefficients' (x, y) are multiplied by: the mouth runs along x, the pharynx y."""
+    return 10 * float(SIZE_CORRECTION) * np.array([-speaker.mouth, speaker.pharynx])
+
+
+def shapes_to_tubes(shapes: np.ndarray, speaker: Speaker = REFERENCE) -> Tubes:
+    areas, lengths = (lanes_to_rows(x, len(shapes)) for x in shapes_to_tube_lanes(shapes))
+    return Tubes(areas, lengths * speaker.section_scales().astype(f32))
+
+
+def shapes_to_tube_lanes(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The reference speaker's areas and lengths, each (blocks, 29, LANES)."""
+    return _tubes(rows_to_lanes(shapes))
+
+
+def clearance(shapes: np.ndarray, min_area: float = MIN_AREA) -> np.ndarray:
+    """(n, 2): the narrowest width at the tongue and at the lips, over the least allowed."""
+    return lanes_to_rows(lane_clearance(rows_to_lanes(shapes), min_area), len(shapes))
+
+
+def lane_clearance(blocks: np.ndarray, min_area: float) -> np.ndarray:
+    # Comparing widths spares the power that turns each into an area.
+    return _clearance(blocks, ((ALPHA / min_area) ** (1 / BETA)).astype(f32), f32(min_area))
+
+
+def is_allowed(shapes: np.ndarray, min_area: float = MIN_AREA) -> np.ndarray:
+    room = lane_clearance(rows_to_lanes(shapes), min_area)
+    return ((room[:, 0] > 1) & (room[:, 1] > 1)).ravel()[: len(shapes)]
+
+
+@helper
+def _affine(row: np.ndarray, shapes: np.ndarray, out: np.ndarray) -> None:
+    a, b, c, d, e, f, g, mean = row[0], row[1], row[2], row[3], row[4], row[5], row[6], row[7]
+    for lane in range(LANES):
+        out[lane] = (
+            mean + a * shapes[0, lane] + b * shapes[1, lane] + c * shapes[2, lane]
+            + d * shapes[3, lane] + e * shapes[4, lane] + f * shapes[5, lane] + g * shapes[6, lane]
+        )  # fmt: skip
+
+
+@helper
+def _trace(shapes: np.ndarray, points: np.ndarray, lips: np.ndarray) -> None:
+    """Fill one block's points (4, 29, LANES) and lip protrusion, height and width."""
+    for line in range(len(WALL)):
+        x, y = points[INNER_X, line + 2], points[INNER_Y, line + 2]
+        _affine(TONGUE[line], shapes, x)
+        wall, x0, y0 = WALL[line], GRID_ORIGINS[line, 0], GRID_ORIGINS[line, 1]
+        dx, dy = GRID_DIRECTIONS[line, 0], GRID_DIRECTIONS[line, 1]
+        for lane in range(LANES):
+            distance = x[lane] if x[lane] < wall else wall
+            x[lane] = x0 + dx * distance
+            y[lane] = y0 + dy * distance
+        for lane in range(LANES):
+            points[OUTER_X, line + 2, lane] = x0 + dx * wall
+            points[OUTER_Y, line + 2, lane] = y0 + dy * wall
+    for coordinate in range(4):
+        contour = points[coordinate]
+        _affine(LARYNX[coordinate], shapes, contour[0])
+        for lane in range(LANES):
+            contour[1, lane] = f32(0.5) * (contour[0, lane] + contour[2, lane])
+    for measure in range(3):
+        _affine(LIPS[measure], shapes, lips[measure])
+        for lane in range(LANES):
+            lips[measure, lane] = lips[measure, lane] if lips[measure, lane] > 0 else f32(0)
+    for lane in range(LANES):
+        points[INNER_X, 27, lane] = points[OUTER_X, 27, lane] = UPPER_LIP[0]
+        points[INNER_X, 28, lane] = points[OUTER_X, 28, lane] = UPPER_LIP[0] - lips[0, lane]
+        points[OUTER_Y, 27, lane] = points[OUTER_Y, 28, lane] = UPPER_LIP[1]
+        points[INNER_Y, 27, lane] = points[INNER_Y, 28, lane] = UPPER_LIP[1] - lips[1, lane]
+
+
+@inline
+def _section(points: np.ndarray, i: int, lane: int) -> tuple[np.float32, np.float32]:
+    """Width and length of the quadrilateral between points i and i + 1."""
+    x, y = points[INNER_X, i, lane], points[INNER_Y, i, lane]
+    ax, ay = points[INNER_X, i + 1, lane] - x, points[INNER_Y, i + 1, lane] - y
+    bx, by = points[OUTER_X, i, lane] - x, points[OUTER_Y, i, lane] - y
+    cx, cy = points[OUTER_X, i + 1, lane] - x, points[OUTER_Y, i + 1, lane] - y
+    surface = f32(0.5) * (abs(ax * cy - ay * cx) + abs(bx * cy - by * cx))
+    dx, dy = ax + cx - bx, ay + cy - by
+    span = f32(0.5) * np.sqrt(dx * dx + dy * dy)
+    return SIZE_CORRECTION * surface / span, SIZE_CORRECTION * span
+
+
+@inline
+def _power(width: np.float32, beta: np.float32) -> np.float32:
+    """width ** beta for beta in [1, 1.5], as series, because pow() does not vectorise."""
+    root = np.sqrt(np.sqrt(np.sqrt(width)))
+    u = (root - f32(1)) / (root + f32(1))
+    v = u * u
+    half_log = u * (f32(1) + v * (f32(1 / 3) + v * (f32(1 / 5) + v * (f32(1 / 7) + v / f32(9)))))
+    z = f32(2) * (beta - f32(1)) * half_log
+    tail = f32(1 / 6) + z * (f32(1 / 24) + z * (f32(1 / 120) + z * f32(1 / 720)))
+    eighth = f32(1) + z * (f32(1) + z * (f32(0.5) + z * tail))  # width ** ((beta - 1) / 8)
+    quarter = eighth * eighth
+    half = quarter * quarter
+    return width * half * half
+
+
+@kernel
+def _outlines(blocks: np.ndarray) -> np.ndarray:
+    points = np.empty((len(blocks), 4, POINTS, LANES), f32)
+    lips = np.empty((3, LANES), f32)
+    for block in range(len(blocks)):
+        _trace(blocks[block], points[block], lips)
+    return points
+
+
+@kernel
+def _tubes(blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    areas = np.empty((len(blocks), SECTIONS, LANES), f32)
+    lengths = np.empty((len(blocks), SECTIONS, LANES), f32)
+    points, lips = np.empty((4, POINTS, LANES), f32), np.empty((3, LANES), f32)
+    for block in range(len(blocks)):
+        _trace(blocks[block], points, lips)
+        for i in range(TRACT_SECTIONS):
+            area, length = areas[block, i], lengths[block, i]
+            for lane in range(LANES):
+                area[lane], length[lane] = _section(points, i, lane)
+            alpha, beta = ALPHA[i], BETA[i]
+            for lane in range(LANES):
+                area[lane] = alpha * _power(area[lane], beta)
+        for i in range(TRACT_SECTIONS, SECTIONS):
+            for lane in range(LANES):
+                areas[block, i, lane] = LIP_AREA * lips[1, lane] * lips[2, lane]
+                half = f32(0.5) * SIZE_CORRECTION * lips[0, lane]
+                lengths[block, i, lane] = half if half > f32(0.01) else f32(0.01)
+    return areas, lengths
+
+
+@kernel
+def _clearance(blocks: np.ndarray, per_width: np.ndarray, min_area: np.float32) -> np.ndarray:
+    room = np.empty((len(blocks), 2, LANES), f32)
+    points, lips = np.empty((4, POINTS, LANES), f32), np.empty((3, LANES), f32)
+    for block in range(len(blocks)):
+        _trace(blocks[block], points, lips)
+        tongue = room[block, 0]
+        for lane in range(LANES):
+            tongue[lane] = np.inf
+            room[block, 1, lane] = np.sqrt(LIP_AREA * lips[1, lane] * lips[2, lane] / min_area)
+        for i in range(TRACT_SECTIONS):
+            scale = per_width[i]
+            for lane in range(LANES):
+                relative = scale * _section(points, i, lane)[0]
+                tongue[lane] = relative if relative < tongue[lane] else tongue[lane]
+    return room

@@ -1,0 +1,155 @@
+"""The tract as a lossy transmission line, closed at the glottis, in cgs units.
+
+Per unit length, for a section of area A and perimeter P, with ω = s / j:
+
+    Z = (P / A²) √(ωρμ / 2) + sρ / A
+    Y = P (η − 1) / (ρc²) · √(λω / (2 c_p ρ)) + sA / (ρc²) + P / (r + s m)
+    Z_lips = ρω² / (2πc) + s · 8ρ / (3π √(πA))
+
+These helpers work on one block of LANES tubes. Complex values are kept as two rows.
+"""
+
+import numpy as np
+
+from codebook_core.kernels import LANES, helper, inline
+
+f32 = np.float32
+DENSITY, SOUND_SPEED, VISCOSITY = 1.14e-3, 35_000.0, 1.86e-4
+HEAT_RATIO, CONDUCTIVITY, SPECIFIC_HEAT = 1.4, 5.5e-5, 0.24
+WALL_RESISTANCE, WALL_MASS = 1600.0, 1.5
+
+_STIFFNESS = DENSITY * SOUND_SPEED**2
+_FRICTION = (DENSITY * VISCOSITY / 2) ** 0.5
+_HEAT = (HEAT_RATIO - 1) / _STIFFNESS * (CONDUCTIVITY / (2 * SPECIFIC_HEAT * DENSITY)) ** 0.5
+_RADIATION = DENSITY / (2 * np.pi * SOUND_SPEED)
+_LIP_MASS = 8 * DENSITY / (3 * np.pi**1.5)
+
+# Rows of a prepared line, (sections + 1, 4, LANES). Its last section holds the lips' mass.
+MASS, FRICTION, COMPLIANCE, SURFACE = range(4)
+# Rows of the scratch array; all from PRESSURE on are complex.
+SCRATCH_ROWS = 10
+PRESSURE, FLOW, FREQUENCY, ROOT, WALL = range(0, SCRATCH_ROWS, 2)
+
+
+@inline
+def load(rows: np.ndarray, row: int, lane: int) -> complex:
+    return complex(rows[row, lane], rows[row + 1, lane])
+
+
+@inline
+def store(rows: np.ndarray, row: int, lane: int, value: complex) -> None:
+    rows[row, lane] = value.real
+    rows[row + 1, lane] = value.imag
+
+
+@inline
+def divide(a: complex, b: complex) -> complex:
+    """Complex division without the branches that stop a loop from vectorising."""
+    return _times(a * b.conjugate(), f32(1) / (b.real * b.real + b.imag * b.imag))
+
+
+@inline
+def _times(a: complex, real: float) -> complex:
+    return complex(a.real * real, a.imag * real)
+
+
+@inline
+def _plus(a: complex, real: float) -> complex:
+    return complex(a.real + real, a.imag)
+
+
+@helper
+def prepare(areas: np.ndarray, lengths: np.ndarray, line: np.ndarray) -> None:
+    """Work out all that does not depend on frequency."""
+    sections = len(areas)
+    for i in range(sections):
+        section = line[i]
+        for lane in range(LANES):
+            area, length = areas[i, lane], lengths[i, lane]
+            surface = f32(2 * np.pi**0.5) * np.sqrt(area) * length
+            per_area = f32(1) / area
+            section[MASS, lane] = f32(DENSITY) * length * per_area
+            section[FRICTION, lane] = f32(_FRICTION) * surface * per_area * per_area
+            section[COMPLIANCE, lane] = f32(1 / _STIFFNESS) * area * length
+            section[SURFACE, lane] = surface
+    for lane in range(LANES):
+        line[sections, MASS, lane] = f32(_LIP_MASS) / np.sqrt(areas[sections - 1, lane])
+
+
+@helper
+def count_resonances(
+    line: np.ndarray, omega: np.ndarray, count: np.ndarray, scratch: np.ndarray
+) -> None:
+    """Count the lossless resonances below omega: the sign changes of pressure along the tube."""
+    for lane in range(LANES):
+        w = omega[lane]
+        scratch[PRESSURE, lane], scratch[FLOW, lane] = 1, 0
+        scratch[FREQUENCY, lane] = w * w
+        scratch[WALL, lane] = f32(WALL_MASS) / (f32(WALL_RESISTANCE**2) + f32(WALL_MASS**2) * w * w)
+        scratch[ROOT, lane] = 0  # the count, kept here so that the loop below writes one array
+    for i in range(len(line) - 1):
+        section = line[i]
+        for lane in range(LANES):
+            mass = section[MASS, lane] * scratch[FREQUENCY, lane]
+            give = section[COMPLIANCE, lane] - section[SURFACE, lane] * scratch[WALL, lane]
+            x = mass * give
+            cos = f32(1) + x * (f32(-1 / 2) + x * (f32(1 / 24) - x * f32(1 / 720)))
+            sinc = f32(1) + x * (f32(-1 / 6) + x * f32(1 / 120))
+            pressure, flow = scratch[PRESSURE, lane], scratch[FLOW, lane]
+            after = cos * pressure - sinc * mass * flow
+            scratch[FLOW, lane] = cos * flow + sinc * give * pressure
+            scratch[PRESSURE, lane] = after
+            scratch[ROOT, lane] += f32(1) if after * pressure < 0 else f32(0)
+    lips = line[len(line) - 1]
+    for lane in range(LANES):
+        pressure = scratch[PRESSURE, lane]
+        outside = pressure - lips[MASS, lane] * scratch[FREQUENCY, lane] * scratch[FLOW, lane]
+        count[lane] = scratch[ROOT, lane] + (f32(1) if outside * pressure < 0 else f32(0))
+
+
+@helper
+def glottal_flow(line: np.ndarray, s: np.ndarray, loss: np.float32, scratch: np.ndarray) -> None:
+    """Leave in scratch[FLOW] the glottal flow that drives unit flow at the lips: 1 / H(s).
+
+    `loss` scales every resistance, from 0 (the line that count_resonances sees) to 1.
+    """
+    lips = line[len(line) - 1]
+    for lane in range(LANES):
+        frequency = load(s, 0, lane)
+        real, imaginary = frequency.imag, -frequency.real  # of ω
+        root = np.sqrt(f32(0.5) * (np.sqrt(real * real + imaginary * imaginary) + real))
+        root_omega = _times(complex(root, f32(0.5) * imaginary / root), loss)
+        inertia = _times(frequency, f32(WALL_MASS))
+        # 1 / (r + sm) = (sm − r) / ((sm)² − r²), in which the r on top is the loss.
+        wall = divide(
+            _plus(inertia, -loss * f32(WALL_RESISTANCE)),
+            _plus(inertia * inertia, -f32(WALL_RESISTANCE**2)),
+        )
+        store(scratch, FREQUENCY, lane, frequency)
+        store(scratch, ROOT, lane, root_omega)
+        store(scratch, WALL, lane, wall + _times(root_omega, f32(_HEAT)))
+    for lane in range(LANES):
+        scratch[PRESSURE, lane], scratch[PRESSURE + 1, lane] = 1, 0
+        scratch[FLOW, lane] = scratch[FLOW + 1, lane] = 0
+    for i in range(len(line) - 1):
+        section = line[i]
+        for lane in range(LANES):
+            frequency = load(scratch, FREQUENCY, lane)
+            z = _times(frequency, section[MASS, lane])
+            z += _times(load(scratch, ROOT, lane), section[FRICTION, lane])
+            y = _times(frequency, section[COMPLIANCE, lane])
+            y += _times(load(scratch, WALL, lane), section[SURFACE, lane])
+            x = z * y  # θ²; the series below are cosh θ and sinh θ / θ, good to |θ| = 2
+            cosh = _plus(x * _plus(_times(x, f32(1 / 40320)), f32(1 / 720)), f32(1 / 24))
+            cosh = _plus(x * _plus(x * cosh, f32(1 / 2)), f32(1))
+            sinhc = _plus(x * _plus(_times(x, f32(1 / 5040)), f32(1 / 120)), f32(1 / 6))
+            sinhc = _plus(x * sinhc, f32(1))
+            pressure, flow = load(scratch, PRESSURE, lane), load(scratch, FLOW, lane)
+            store(scratch, PRESSURE, lane, cosh * pressure + sinhc * (z * flow))
+            store(scratch, FLOW, lane, cosh * flow + sinhc * (y * pressure))
+    # By reciprocity, the pressure outside the lips that gives unit pressure at a closed glottis.
+    for lane in range(LANES):
+        frequency = load(scratch, FREQUENCY, lane)
+        radiation = _plus(_times(frequency, -loss * f32(_RADIATION)), lips[MASS, lane]) * frequency
+        outside = load(scratch, PRESSURE, lane) + radiation * load(scratch, FLOW, lane)
+        store(scratch, FLOW, lane, outside)

@@ -1,0 +1,16 @@
+"""The names and limits of what the model takes and gives. Cheap to import."""
+
+PARAMETERS = (
+    "jaw",
+    "dorsum_position",
+    "dorsum_shape",
+    "apex",
+    "lip_height",
+    "lip_protrusion",
+    "larynx_height",
+)
+DIMENSIONS = len(PARAMETERS)
+LIMIT = 3.0  # every parameter lies within this many standard deviations of 0
+MIN_AREA = 0.1  # cm²: a shape is allowed when every section is wider than this
+CLOSED_AREA = 0.01  # cm²: at or below this the tract is closed, and has no formants
+FLESH_POINTS = ("tongue_tip", "tongue_body", "tongue_dorsum", "upper_lip", "lower_lip", "jaw")

@@ -1,0 +1,119 @@
+"""The forward model: shapes or area functions to formants, spectra and cepstra."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+
+from codebook_core.kernels import rows_to_lanes
+from codebook_core.tract.geometry import Tubes, shapes_to_tube_lanes
+from codebook_core.tract.parameters import DIMENSIONS, LIMIT, MIN_AREA
+from codebook_core.tract.poles import tube_lanes_to_poles
+from codebook_core.tract.speaker import REFERENCE, Speaker
+from codebook_core.tract.spectrum import (
+    CEPSTRUM_DAMPING,
+    CEPSTRUM_FREQUENCIES,
+    log_spectrum_to_cepstrum,
+    tube_lanes_to_transfer,
+)
+
+CHUNK = 8192  # shapes at a time: bounds memory, and is what one core is handed
+
+
+@dataclass(frozen=True)
+class Resonances:
+    """(n, count) each, in Hz. NaN for a closed shape."""
+
+    formants: np.ndarray
+    bandwidths: np.ndarray
+
+    @classmethod
+    def from_poles(cls, poles: np.ndarray) -> "Resonances":
+        return cls(poles.imag.astype(float) / (2 * np.pi), poles.real.astype(float) / -np.pi)
+
+
+def in_chunks(
+    function: Callable[[np.ndarray], np.ndarray], shapes: np.ndarray, jobs: int = 1
+) -> np.ndarray:
+    """Apply a function of shapes to a chunk at a time, on `jobs` threads."""
+    if len(shapes) <= CHUNK:
+        return function(shapes)
+    chunks = [shapes[start : start + CHUNK] for start in range(0, len(shapes), CHUNK)]
+    if jobs == 1:
+        return np.concatenate([function(chunk) for chunk in chunks])
+    with ThreadPoolExecutor(jobs) as pool:  # the kernels release the interpreter's lock
+        return np.concatenate(list(pool.map(function, chunks)))
+
+
+def shapes_to_resonances(
+    shapes: np.ndarray, speaker: Speaker = REFERENCE, *, count: int = 3, jobs: int = 1
+) -> Resonances:
+    """The lowest `count` formants and bandwidths of shapes (n, 7)."""
+
+    def solve(chunk: np.ndarray) -> np.ndarray:
+        return tube_lanes_to_poles(*_unit_size_tubes(chunk, speaker), count)[: len(chunk)]
+
+    return Resonances.from_poles(in_chunks(solve, shapes, jobs) / speaker.size)
+
+
+def tubes_to_resonances(tubes: Tubes, *, count: int = 4) -> Resonances:
+    """The same for any area functions. Pad short ones with sections of length 0."""
+    # The line's series need sections that are short against the wavelength.
+    pieces = np.ceil(24 * (tubes.lengths / tubes.lengths.sum(axis=1, keepdims=True)).max(axis=0))
+    pieces = np.maximum(pieces, 1).astype(int)
+    areas, lengths = (
+        rows_to_lanes(np.repeat(x, pieces, axis=1)) for x in (tubes.areas, tubes.lengths / pieces)
+    )
+    return Resonances.from_poles(tube_lanes_to_poles(areas, lengths, count)[: len(tubes.areas)])
+
+
+def shapes_to_transfer(
+    shapes: np.ndarray, hz: np.ndarray, speaker: Speaker = REFERENCE, *, damping: float = 0.0
+) -> np.ndarray:
+    """Complex transfer functions (n, len(hz)), with `damping` Hz added to every bandwidth."""
+    areas, lengths = _unit_size_tubes(shapes, speaker)
+    transfer = tube_lanes_to_transfer(areas, lengths, hz * speaker.size, damping * speaker.size)
+    return transfer[: len(shapes)]
+
+
+def shapes_to_cepstra(shapes: np.ndarray, speaker: Speaker = REFERENCE) -> np.ndarray:
+    """(n, 12) liftered cepstra, over a band that scales with the speaker."""
+    hz, damping = CEPSTRUM_FREQUENCIES / speaker.size, CEPSTRUM_DAMPING / speaker.size
+
+    def analyse(chunk: np.ndarray) -> np.ndarray:
+        transfer = shapes_to_transfer(chunk, hz, speaker, damping=damping)
+        return log_spectrum_to_cepstrum(np.log(np.abs(transfer)))
+
+    return in_chunks(analyse, shapes)
+
+
+def _unit_size_tubes(shapes: np.ndarray, speaker: Speaker) -> tuple[np.ndarray, np.ndarray]:
+    areas, lengths = shapes_to_tube_lanes(shapes)
+    if speaker.proportion != 1:
+        lengths *= (speaker.section_scales() / speaker.size).astype(np.float32)[:, None]
+    return areas, lengths
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """The simulation behind the same protocol as a codebook."""
+
+    features: str = "formants"
+    speaker: Speaker = REFERENCE
+    low: float = -LIMIT
+    high: float = LIMIT
+    min_area: float = MIN_AREA
+
+    def predict(self, shapes: np.ndarray) -> np.ndarray:
+        if self.features == "cepstrum":
+            return shapes_to_cepstra(shapes, self.speaker)
+        return shapes_to_resonances(shapes, self.speaker).formants
+
+    def linearise(self, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        step = 0.02  # well above the rounding of single precision
+        offsets = step * np.vstack([np.zeros(DIMENSIONS), np.eye(DIMENSIONS), -np.eye(DIMENSIONS)])
+        around = self.predict((shapes[:, None] + offsets).reshape(-1, DIMENSIONS))
+        around = around.reshape(len(shapes), len(offsets), around.shape[1])
+        slopes = (around[:, 1 : DIMENSIONS + 1] - around[:, DIMENSIONS + 1 :]) / (2 * step)
+        return around[:, 0], np.ascontiguousarray(np.nan_to_num(slopes).swapaxes(1, 2))

@@ -1,0 +1,151 @@
+"""Run tasks here, in worker processes, or on a Dask cluster. Results never depend on which."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ProcessPoolExecutor, wait
+from functools import partial
+from typing import Any, Self, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+from codebook_core.errors import InputError, missing_extra
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class WorkerDied(InputError):
+    """Stands for the result of a task that took its process down with it."""
+
+    def __init__(self, cause: str = "its worker process died (out of memory?)", file: object = None):
+        super().__init__(cause, file)
+
+
+def usable_cores() -> int:
+    """The cores that this process may run on, which a batch system sets below the host's."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+class Workers:
+    """`jobs` processes, started on first need, or the workers behind a Dask `scheduler`."""
+
+    def __init__(self, jobs: int = 1, scheduler: str | None = None) -> None:
+        self.jobs = jobs
+        self._pool: ProcessPoolExecutor | None = None
+        self._client = _connect(scheduler) if scheduler else None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop_pool()
+        if self._client:
+            self._client.close()
+
+    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """Every result, in the items' order."""
+        results: dict[int, Result] = {}
+        for index, result in self.as_finished(function, items):
+            if isinstance(result, WorkerDied):
+                raise result
+            results[index] = result
+        return [results[index] for index in range(len(items))]
+
+    def as_finished(
+        self, function: Callable[[Item], Result], items: Sequence[Item]
+    ) -> Iterator[tuple[int, Result | WorkerDied]]:
+        """Each item's index and result, as soon as it is ready."""
+        if self._client:
+            yield from self._on_cluster(partial(_on_one_thread, function), items)
+        elif self.jobs == 1 or len(items) == 1:
+            yield from enumerate(map(function, items))
+        else:
+            yield from self._in_processes(function, items)
+
+    def _in_processes(
+        self, function: Callable[[Item], Result], items: Sequence[Item]
+    ) -> Iterator[tuple[int, Result | WorkerDied]]:
+        waiting = deque(range(len(items)))
+        while waiting:
+            # One death breaks the whole pool, so each task that was under way is tried alone.
+            for suspect in (yield from self._until_broken(function, items, waiting)):
+                if (yield from self._until_broken(function, items, deque([suspect]))):
+                    yield suspect, WorkerDied()
+
+    def _until_broken(self, function: Callable, items: Sequence, waiting: deque[int]) -> Any:
+        self._pool = self._pool or ProcessPoolExecutor(self.jobs, initializer=_start_worker)
+        running: dict[Future, int] = {}
+        try:
+            while waiting or running:
+                while waiting and len(running) < 4 * self.jobs:
+                    future = self._pool.submit(function, items[waiting[0]])
+                    running[future] = waiting.popleft()
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    yield running[future], future.result()
+                    del running[future]
+        except BrokenExecutor:
+            self._stop_pool()
+        return sorted(running.values())
+
+    def _on_cluster(self, function: Callable, items: Sequence) -> Iterator[tuple[int, Any]]:
+        from distributed import KilledWorker, as_completed
+
+        assert self._client
+        # Each item is bound to its function, so that Dask does not look inside it for task keys.
+        futures = [self._client.submit(partial(function, item), pure=False) for item in items]
+        places = {future.key: index for index, future in enumerate(futures)}
+        for future in as_completed(futures):
+            try:
+                yield places[future.key], future.result()
+            except KilledWorker:
+                yield places[future.key], WorkerDied()
+
+    def _stop_pool(self) -> None:
+        if self._pool:
+            processes = list(self._pool._processes.values())
+            self._pool.shutdown(wait=False, cancel_futures=True)
+            for process in processes:
+                process.terminate()
+            for process in processes:
+                process.join()
+            self._pool = None
+
+
+def _connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise missing_extra("--scheduler", "cluster") from None
+    try:
+        return Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"no Dask scheduler answers there ({error})", address) from None
+
+
+def _start_worker() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    ThreadpoolController().limit(limits=1)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent
+    parent.join()
+    os._exit(1)
+
+
+_ONE_TASK = threading.Lock()
+
+
+def _on_one_thread(function: Callable[[Item], Result], item: Item) -> Result:
+    # A Dask worker may have many threads, but Praat keeps global state.
+    with _ONE_TASK, ThreadpoolController().limit(limits=1):
+        return function(item)
