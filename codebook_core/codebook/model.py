@@ -5,6 +5,7 @@ from typing import Protocol
 import numpy as np
 
 from codebook_core.bark import hz_to_bark
+from codebook_core.tract.geometry import is_allowed
 
 
 class ForwardModel(Protocol):
@@ -33,3 +34,10 @@ class ForwardModel(Protocol):
 def to_distance_scale(values: np.ndarray, features: str) -> np.ndarray:
     """The scale on which errors are measured: Bark for formants, and cepstra as they are."""
     return hz_to_bark(values) if features == "formants" else values
+
+
+def blank_uncovered(values: np.ndarray, shapes: np.ndarray, model: ForwardModel) -> np.ndarray:
+    """Set to NaN the rows of shapes that are forbidden, or outside the model's range."""
+    inside = ((shapes >= model.low) & (shapes <= model.high)).all(axis=1)
+    values[~(inside & is_allowed(shapes, model.min_area))] = np.nan
+    return values

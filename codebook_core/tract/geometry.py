@@ -50,13 +50,9 @@ class Tubes:
 
 def shapes_to_outline(shapes: np.ndarray, speaker: Speaker = REFERENCE) -> Outline:
     points = lanes_to_rows(_outlines(rows_to_lanes(shapes)), len(shapes))  # (n, 4, 29)
-    scale = model_to_mm(speaker)
-    return Outline(*(points[:, first : first + 2].swapaxes(1, 2) * scale for first in (0, 2)))
-
-
-def model_to_mm(speaker: Speaker) -> np.ndarray:
-    """What the coefficients' (x, y) are multiplied by: the mouth runs along x, the pharynx y."""
-    return 10 * float(SIZE_CORRECTION) * np.array([-speaker.mouth, speaker.pharynx])
+    to_mm = 10 * float(SIZE_CORRECTION) * np.array([-1, 1])
+    inner, outer = (points[:, first : first + 2].swapaxes(1, 2) * to_mm for first in (0, 2))
+    return Outline(speaker.place(inner), speaker.place(outer))
 
 
 def shapes_to_tubes(shapes: np.ndarray, speaker: Speaker = REFERENCE) -> Tubes:

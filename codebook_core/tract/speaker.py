@@ -7,6 +7,7 @@ import numpy as np
 SECTIONS = 29
 # How much of each section, from the glottis, belongs to the pharynx: the bend is shared.
 PHARYNX_SHARE = np.interp(np.arange(SECTIONS), [10, 17], [1, 0])
+PALATE, THROAT_TOP, GLOTTIS = 35.0, -15.0, -55.0  # their heights in the reference outline, mm
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,14 @@ class Speaker:
     def section_scales(self) -> np.ndarray:
         """(29,): what each section's length is multiplied by."""
         return self.pharynx**PHARYNX_SHARE * self.mouth ** (1 - PHARYNX_SHARE)
+
+    def place(self, points: np.ndarray) -> np.ndarray:
+        """Where the reference speaker's points (..., 2), in mm, lie in this speaker's head."""
+        placed = points * self.mouth
+        # The throat takes up the difference, so that the tract's whole height follows the pharynx.
+        depth = np.minimum(points[..., 1] - THROAT_TOP, 0) / (THROAT_TOP - GLOTTIS)
+        placed[..., 1] += (self.pharynx - self.mouth) * (PALATE - GLOTTIS) * depth
+        return placed
 
 
 REFERENCE = Speaker()

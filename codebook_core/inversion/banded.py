@@ -1,0 +1,75 @@
+"""The Gauss-Newton system of a whole path. It is banded, so solving it is linear in time."""
+
+import numpy as np
+
+from codebook_core.inversion.cost import Problem
+from codebook_core.kernels import kernel
+
+
+def factorise(problem: Problem, blocks: np.ndarray, held: np.ndarray) -> np.ndarray:
+    """The Cholesky factor of the frames' blocks plus the dynamics, with `held` values pinned.
+
+    Row r of the result holds column r of the lower factor, from the diagonal down.
+    """
+    return _factorise(blocks, problem.differences, problem.speed**-2.0, held.ravel())
+
+
+@kernel
+def _factorise(
+    blocks: np.ndarray, differences: np.ndarray, stiffness: np.ndarray, held: np.ndarray
+) -> np.ndarray:
+    frames, dimensions, span = len(blocks), blocks.shape[1], differences.shape[1]
+    size, width = frames * dimensions, max(dimensions, (span - 1) * dimensions + 1)
+    band = np.zeros((size + width, width))  # spare rows spare the loops a test for the end
+    for t in range(frames):
+        for i in range(dimensions):
+            for j in range(i, dimensions):
+                band[t * dimensions + i, j - i] = blocks[t, i, j]
+    for t in range(len(differences)):
+        for a in range(span):
+            for b in range(a, span):
+                coupling = differences[t, a] * differences[t, b]
+                for i in range(dimensions):
+                    band[(t + a) * dimensions + i, (b - a) * dimensions] += coupling * stiffness[i]
+    for r in range(size):
+        pivot = 1e-12 if held[r] else 1 / np.sqrt(max(band[r, 0], 1e-12))
+        for i in range(1, width):
+            band[r, i] *= pivot
+        band[r, 0] = 1 / pivot
+        for i in range(1, width):
+            lead = band[r, i]
+            for j in range(width - i):
+                band[r + i, j] -= lead * band[r, i + j]
+    return band
+
+
+@kernel
+def solve(band: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """x in H x = right, both flat."""
+    size, width = len(right), band.shape[1]
+    x = np.zeros(size + width)
+    for r in range(size):
+        x[r] = (x[r] + right[r]) / band[r, 0]
+        for i in range(1, width):
+            x[r + i] -= band[r, i] * x[r]
+    for r in range(size - 1, -1, -1):
+        total = x[r]
+        for i in range(1, width):
+            total -= band[r, i] * x[r + i]
+        x[r] = total / band[r, 0]
+    return x[:size]
+
+
+@kernel
+def inverse_diagonal(band: np.ndarray) -> np.ndarray:
+    """The diagonal of the inverse of H, by Takahashi's recursion within the band."""
+    width = band.shape[1]
+    size = len(band) - width
+    inverse = np.zeros(band.shape)
+    for r in range(size - 1, -1, -1):
+        for j in range(width - 1, -1, -1):
+            total = 0.0 if j else 1 / band[r, 0]
+            for i in range(1, width):
+                total -= band[r, i] * inverse[r + min(i, j), abs(i - j)]
+            inverse[r, j] = total / band[r, 0]
+    return inverse[:size, 0].copy()

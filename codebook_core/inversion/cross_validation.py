@@ -1,0 +1,88 @@
+"""Choose k by cross-validation: hide every fifth frame, and see how well the rest predict it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from codebook_core.codebook.kinds import Codebook
+from codebook_core.errors import InputError
+from codebook_core.inversion.cost import Problem
+from codebook_core.inversion.methods import Paths, find_paths
+from codebook_core.inversion.posing import pose
+from codebook_core.inversion.settings import DEFAULT_K_GRID, InversionSettings
+from codebook_core.inversion.speaker_fit import fit_speaker
+from codebook_core.inversion.targets import make_targets
+from codebook_core.inversion.tuning import Tuning
+from codebook_core.speech.observations import Observations
+from codebook_core.tract.speaker import Speaker
+
+
+@dataclass(frozen=True)
+class Fold:
+    training: Problem  # knows nothing of the hidden frames
+    validation: Problem  # knows the hidden frames alone
+    paths: Paths
+
+
+def hidden_frames(frames: int, fold: int, folds: int) -> np.ndarray:
+    return np.arange(frames) % folds == fold
+
+
+def cross_validate(
+    observations: Observations,
+    codebook: Codebook,
+    settings: InversionSettings | None = None,
+    *,
+    speaker: Speaker | None = None,
+    folds: int = 5,
+    k_grid: Sequence[float] = DEFAULT_K_GRID,
+) -> Tuning:
+    """With no speaker given, each fold fits its own, to the frames that it may see."""
+    check_folds(observations, folds)
+    settings = settings or InversionSettings()
+    masks = (hidden_frames(len(observations), fold, folds) for fold in range(folds))
+    made = (make_fold(observations, hidden, codebook, settings, speaker, k_grid) for hidden in masks)
+    return Tuning(np.array(k_grid), np.array([score_fold(fold, k_grid) for fold in made]))
+
+
+def check_folds(observations: Observations, folds: int) -> None:
+    if observations.time is None:
+        raise InputError("k weighs movement over time, so it cannot be tuned on separate tokens")
+    trusted = observations.trusted()
+    if np.bincount(np.flatnonzero(trusted) % folds, minlength=folds).min() < 2:
+        raise InputError(
+            f"too few frames for {folds} folds: it has {trusted.sum()} with a weight above 0, "
+            "and every fold needs 2"
+        )
+
+
+def make_fold(
+    observations: Observations,
+    hidden: np.ndarray,
+    codebook: Codebook,
+    settings: InversionSettings,
+    speaker: Speaker | None,
+    k_grid: Sequence[float],
+) -> Fold:
+    seen = observations.without(hidden)  # all that follows, up to the scoring, has only this
+    posed = pose(seen, codebook, speaker or fit_speaker([seen]), settings)
+    unseen = make_targets(observations.without(~hidden), posed.speaker, tilt_from=seen)
+    validation = replace(
+        posed.problem,
+        target=posed.timeline.spread(unseen.values, 0),
+        trust=posed.timeline.spread(unseen.trust, 0) * posed.timeline.duration[:, None],
+    )
+    return Fold(posed.problem, validation, find_paths(posed, k_grid, n_best=settings.n_best))
+
+
+def score_fold(fold: Fold, k_grid: Sequence[float]) -> np.ndarray:
+    """(k, 2, 2): for the training and the validation frames, the summed loss and summed weight."""
+    sums = np.zeros((len(k_grid), 2, 2))
+    for k, path in fold.paths:
+        values = fold.training.mapping.predict(path)
+        known = np.flatnonzero(np.isfinite(values).all(axis=1))
+        for side, problem in enumerate((fold.training, fold.validation)):
+            losses, trust = problem.losses(problem.errors(values[known], known)), problem.trust[known]
+            sums[list(k_grid).index(k), side] = (trust * losses).sum(), trust.max(axis=1).sum()
+    return sums

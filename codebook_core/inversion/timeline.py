@@ -1,0 +1,54 @@
+"""The frames on which a path is solved, and how time scales the two terms of the cost."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from codebook_core.speech.observations import FRAME
+
+MOST_FILLERS = 24  # in one gap; longer gaps get them further apart
+# Second differences count per this many frames squared, so that one k suits both orders.
+ACCELERATION_FRAMES = 3.0
+
+
+@dataclass(frozen=True)
+class Timeline:
+    time: np.ndarray  # (frames,), s, with unobserved frames added in gaps
+    observed: np.ndarray  # where the input's frames are among them
+    duration: np.ndarray  # (frames,): how many 10 ms frames each stands for
+
+    def spread(self, values: np.ndarray, fill: float) -> np.ndarray:
+        """The input's rows on this timeline, and `fill` in the gaps."""
+        spread = np.full((len(self.time), *values.shape[1:]), fill, float)
+        spread[self.observed] = values
+        return spread
+
+
+def make_timeline(time: np.ndarray) -> Timeline:
+    """Fill gaps, so that rows that are absent and rows that are empty give the same path."""
+    if len(time) < 2:
+        return Timeline(time, np.arange(len(time)), np.ones(len(time)))
+    steps = np.diff(time)
+    usual = max(float(np.median(steps)), FRAME)
+    fillers = np.where(steps > 1.75 * usual, np.rint(steps / usual) - 1, 0)
+    observed = np.concatenate([[0], np.cumsum(np.minimum(fillers, MOST_FILLERS) + 1)]).astype(int)
+    filled = np.interp(np.arange(observed[-1] + 1), observed, time)
+    steps = np.pad(np.diff(filled), 1, mode="edge")
+    duration = (steps[:-1] + steps[1:]) / 2
+    # A frame beside a long gap says nothing more for being there.
+    steps = np.minimum(steps, 1.75 * usual)
+    duration[observed] = (steps[:-1] + steps[1:])[observed] / 2
+    return Timeline(filled, observed, duration / FRAME)
+
+
+def difference_weights(time: np.ndarray, order: int) -> np.ndarray:
+    """(frames - order, order + 1): row t, times frames t to t + order, is one dynamic term.
+
+    On 10 ms frames, order 1 is A(t + 1) - A(t). On others the squares sum to the same integral.
+    """
+    steps = np.diff(time) / FRAME
+    if order == 1:
+        return np.column_stack([-np.ones(len(steps)), np.ones(len(steps))]) / np.sqrt(steps)[:, None]
+    before, after = 1 / steps[:-1], 1 / steps[1:]
+    span = np.sqrt((steps[:-1] + steps[1:]) / 2)[:, None]
+    return ACCELERATION_FRAMES * np.column_stack([before, -before - after, after]) / span

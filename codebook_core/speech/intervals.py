@@ -1,0 +1,41 @@
+"""Labelled intervals of time, as a TextGrid's tier holds them."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from codebook_core.errors import InputError
+
+LISTED = 40  # labels named in a message
+
+
+@dataclass(frozen=True)
+class Intervals:
+    starts: np.ndarray  # s, rising
+    ends: np.ndarray
+    labels: np.ndarray  # of str
+    numbers: np.ndarray  # each one's place in its tier, from 1
+
+    def matching(self, pattern: str | None) -> "Intervals":
+        """Those in whose label the pattern is found, or with no pattern, all that have a label."""
+        expression = re.compile(pattern or r"\S")
+        keep = np.array([bool(expression.search(label)) for label in self.labels], bool)
+        if not keep.any():
+            present = sorted({label for label in self.labels if label.strip()})
+            if not present:
+                raise InputError("the tier has no labels")
+            listed = ", ".join(present[:LISTED]) + (", ..." if len(present) > LISTED else "")
+            raise InputError(f"no label matches '{pattern}'; the tier has: {listed}")
+        return Intervals(self.starts[keep], self.ends[keep], self.labels[keep], self.numbers[keep])
+
+    def containing(self, time: np.ndarray) -> np.ndarray:
+        """The index of each time's interval, or -1."""
+        index = np.searchsorted(self.starts, time + 1e-9, side="right") - 1
+        index[time + 1e-9 >= self.ends[index]] = -1
+        if (index < 0).all():
+            raise InputError(
+                f"none of its frames, from {time.min():.2f} to {time.max():.2f} s, "
+                "lies in the intervals chosen from the TextGrid"
+            )
+        return index

@@ -1,0 +1,48 @@
+"""What was measured of a stretch of speech, frame by frame, or of a list of vowels."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+FRAME = 0.01  # s: the analysis step, and the frame for which k is stated
+
+
+@dataclass(frozen=True)
+class Observations:
+    """`values` is (frames, 3) F1-F3 in Hz, NaN where missing, or (frames, n) cepstra.
+
+    A cepstrum describes the log spectrum from 0 to `band` Hz. With no band, it is already the
+    liftered cepstrum that codebooks hold.
+    """
+
+    time: np.ndarray | None  # s, rising; None for separate tokens
+    values: np.ndarray
+    weight: np.ndarray  # the trust in each frame, 0 to 1
+    features: str = "formants"
+    band: float | None = None
+    sibilance: np.ndarray | None = None  # 0 to 1: how much each frame sounds like s or sh
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def trusted(self) -> np.ndarray:
+        return (self.weight > 0) & np.isfinite(self.values).any(axis=1)
+
+    def take(self, rows: np.ndarray) -> "Observations":
+        time, sibilance = (None if x is None else x[rows] for x in (self.time, self.sibilance))
+        values, weight = self.values[rows], self.weight[rows]
+        return replace(self, time=time, values=values, weight=weight, sibilance=sibilance)
+
+    def without(self, hidden: np.ndarray) -> "Observations":
+        """The same frames, with nothing left of those marked in `hidden`."""
+        return replace(
+            self,
+            values=np.where(hidden[:, None], np.nan, self.values),
+            weight=np.where(hidden, 0.0, self.weight),
+            sibilance=None if self.sibilance is None else np.where(hidden, 0.0, self.sibilance),
+        )
+
+
+def ramp(values: np.ndarray, zero: float, one: float) -> np.ndarray:
+    """A weight that runs straight from 0 at `zero` to 1 at `one`, and stays there."""
+    return np.clip((values - zero) / (one - zero), 0, 1)

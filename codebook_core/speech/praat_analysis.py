@@ -1,0 +1,66 @@
+"""Praat's own pitch and formant analyses, on the frames of a stretch."""
+
+import numpy as np
+import parselmouth
+from parselmouth.praat import call
+
+from codebook_core.speech.observations import FRAME
+from codebook_core.speech.recording import WINDOW, Stretch
+
+PEAKS = 5
+PITCH_FLOOR, PITCH_CEILING = 75.0, 600.0  # Hz: Praat's defaults
+PRE_EMPHASIS = 50.0  # Hz
+
+
+def describe(ceiling: float | None, rate: float) -> dict[str, object]:
+    """The settings, for a file's record."""
+    settings: dict[str, object] = {
+        "praat_version": parselmouth.PRAAT_VERSION,
+        "time_step_s": FRAME,
+        "pitch_floor_hz": PITCH_FLOOR,
+        "pitch_ceiling_hz": PITCH_CEILING,
+    }
+    if ceiling is not None:
+        maximum, count = within_rate(ceiling, rate)
+        settings |= {
+            "formant_method": "burg",
+            "ceiling_hz": maximum,
+            "formant_count": count,
+            "window_length_s": WINDOW / 2,
+            "pre_emphasis_hz": PRE_EMPHASIS,
+        }
+    return settings
+
+
+def within_rate(ceiling: float, rate: float) -> tuple[float, float]:
+    """The highest frequency and the formants below it: fewer, if the rate cuts the band short."""
+    maximum = min(ceiling, rate / 2)
+    return maximum, max(round(2 * PEAKS * maximum / ceiling) / 2, 2)
+
+
+def pitch(stretch: Stretch) -> tuple[np.ndarray, np.ndarray]:
+    """F0 in Hz, 0 where unvoiced, and how periodic each frame is, from 0 to 1."""
+    # Pitch's window is one frame shorter than the formants', so trim to centre it on them.
+    analysis = _sound(stretch, trim=FRAME / 2).to_pitch(FRAME, PITCH_FLOOR, PITCH_CEILING)
+    chosen = analysis.selected_array[_nearest(analysis, stretch.times)]
+    return chosen["frequency"], chosen["strength"]
+
+
+def formant_peaks(stretch: Stretch, ceiling: float) -> tuple[np.ndarray, np.ndarray]:
+    """Frequencies and bandwidths in Hz, (frames, 5) each, NaN where there are fewer."""
+    maximum, count = within_rate(ceiling, stretch.rate)
+    analysis = _sound(stretch).to_formant_burg(FRAME, count, maximum, WINDOW / 2, PRE_EMPHASIS)
+    table = call(analysis, "Down to Table", False, False, 6, False, 3, False, 4, True)
+    pairs = call(table, "Down to Matrix").values[_nearest(analysis, stretch.times)]
+    pairs = np.pad(pairs, ((0, 0), (0, 2 * PEAKS - pairs.shape[1])), constant_values=np.nan)
+    return pairs[:, 0::2], pairs[:, 1::2]
+
+
+def _sound(stretch: Stretch, trim: float = 0.0) -> parselmouth.Sound:
+    cut = round(trim * stretch.rate)
+    samples = stretch.samples[cut : len(stretch.samples) - cut]
+    return parselmouth.Sound(samples, stretch.rate, stretch.start + cut / stretch.rate)
+
+
+def _nearest(analysis: parselmouth.Sampled, times: np.ndarray) -> np.ndarray:
+    return np.clip(np.rint((times - analysis.x1) / analysis.dx).astype(int), 0, analysis.nx - 1)

@@ -1,0 +1,71 @@
+"""A recording that is read a stretch at a time, on a grid of 10 ms frames."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from codebook_core.errors import InputError
+from codebook_core.speech.observations import FRAME
+
+WINDOW = 0.05  # s: what Praat's default formant analysis really spans
+MARGIN = 8  # frames read on either side of a stretch, so that its own frames see no edge
+LONGEST_STRETCH = 3000  # frames: bounds memory, whatever the recording's length
+
+
+@dataclass(frozen=True)
+class Recording:
+    rate: float  # Hz
+    samples: int
+    channels: int
+    read: Callable[[int, int], np.ndarray]  # from sample, to sample: (samples, channels)
+
+    @classmethod
+    def from_array(cls, samples: np.ndarray, rate: float) -> "Recording":
+        """samples: (samples,) or (samples, channels)."""
+        columns = samples.reshape(len(samples), -1)
+        return cls(rate, len(columns), columns.shape[1], lambda start, stop: columns[start:stop])
+
+    def frame_times(self) -> np.ndarray:
+        """Centred in the recording, as Praat's frames are."""
+        duration = self.samples / self.rate
+        count = int((duration - WINDOW) / FRAME + 1 + 1e-6)
+        if count < 1:
+            raise InputError(f"it lasts {duration:.3f} s, and analysis needs {WINDOW} s")
+        return duration / 2 + FRAME * (np.arange(count) - (count - 1) / 2)
+
+    def stretch(self, times: np.ndarray, channel: int) -> "Stretch":
+        """The sound round consecutive frames. Channels count from 0."""
+        reach = MARGIN * FRAME + WINDOW / 2 + FRAME / 4
+        start, stop = round((times[0] - reach) * self.rate), round((times[-1] + reach) * self.rate)
+        inside = self.read(max(start, 0), min(stop, self.samples))[:, channel].astype(float)
+        samples = np.zeros(stop - start)
+        samples[max(-start, 0) :][: len(inside)] = inside - inside.mean()
+        return Stretch(samples, self.rate, start / self.rate, times)
+
+
+@dataclass(frozen=True)
+class Stretch:
+    samples: np.ndarray
+    rate: float
+    start: float  # s, on the recording's clock
+    times: np.ndarray  # of its frames
+
+    def power_spectra(self, window: float) -> tuple[np.ndarray, np.ndarray]:
+        """Frequencies in Hz, and each frame's power in each bin, through a Hann window."""
+        from scipy import fft
+
+        length = round(window * self.rate)
+        size = fft.next_fast_len(length, real=True)
+        starts = np.rint((self.times - self.start) * self.rate - length / 2).astype(int)
+        frames = np.lib.stride_tricks.sliding_window_view(self.samples.astype(np.float32), length)
+        taper = (np.hanning(length) / length).astype(np.float32)
+        spectra = fft.rfft(frames[starts] * taper, size)
+        return fft.rfftfreq(size, 1 / self.rate), spectra.real**2 + spectra.imag**2
+
+
+def consecutive_runs(frames: np.ndarray) -> Iterator[np.ndarray]:
+    """Split rising frame numbers into runs that can each be analysed as one stretch."""
+    for run in np.split(frames, np.flatnonzero(np.diff(frames) > 4 * MARGIN) + 1):
+        whole = np.arange(run[0], run[-1] + 1)
+        yield from np.array_split(whole, -(-len(whole) // LONGEST_STRETCH))

@@ -1,0 +1,127 @@
+"""A recording to observations: what was said in each 10 ms frame, and how far to trust it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from codebook_core.errors import InputError
+from codebook_core.speech import cepstrum, formants, praat_analysis, weights
+from codebook_core.speech.channels import choose_channel
+from codebook_core.speech.intervals import Intervals
+from codebook_core.speech.observations import Observations
+from codebook_core.speech.recording import Recording, Stretch, consecutive_runs
+from codebook_core.speech.settings import TrackSettings
+
+SILENCE = -90.0  # dB against full scale: a recording that never passes this holds nothing
+BANDS = ((0, 3000), (300, 3000), (3500, 8000), (0, np.inf))  # Hz: Voicing's three, then all
+EXCERPT_FRAMES = 50
+
+
+@dataclass(frozen=True)
+class Track:
+    observations: Observations
+    pitch: np.ndarray  # Hz, NaN where unvoiced
+    loudness: np.ndarray  # dB against full scale
+    settings: dict[str, object]
+
+
+@dataclass(frozen=True)
+class Survey:
+    """All that is learnt of a recording before its formants are sought."""
+
+    recording: Recording
+    channel: int  # from 0
+    frames: np.ndarray  # the chosen ones, among the recording's
+    time: np.ndarray
+    voicing: weights.Voicing
+    loudness: np.ndarray
+    weight: np.ndarray
+
+    def excerpts(self, count: int = 12) -> list[tuple[Stretch, np.ndarray]]:
+        """Up to `count` half seconds of clear speech from all over it, with their weights."""
+        times = self.recording.frame_times()
+        weight = np.zeros(len(times))
+        weight[self.frames] = self.weight
+        starts = np.arange(0, len(times), EXCERPT_FRAMES)
+        amounts = np.add.reduceat(weight, starts)
+        spoken = np.flatnonzero(amounts > 0.05 * amounts.max())
+        parts = np.array_split(spoken, max(min(count, len(spoken)), 1))
+        best = [starts[part[amounts[part].argmax()]] for part in parts if len(part)]
+        frames = np.flatnonzero(np.isin(np.arange(len(times)) // EXCERPT_FRAMES * EXCERPT_FRAMES, best))
+        runs = consecutive_runs(frames) if best else ()
+        return [(self.recording.stretch(times[run], self.channel), weight[run]) for run in runs]
+
+
+def survey(
+    recording: Recording, *, channel: int | None = None, intervals: Intervals | None = None
+) -> Survey:
+    """`channel` counts from 1."""
+    if channel is not None and channel > recording.channels:
+        raise InputError(f"there is no channel {channel}: it has {recording.channels}")
+    times = recording.frame_times()
+    frames = np.arange(len(times)) if intervals is None else np.flatnonzero(intervals.containing(times) >= 0)
+    chosen = choose_channel(recording) if channel is None else channel - 1
+    measures = _measure(recording, chosen, frames, lambda stretch, _: _voicing_columns(stretch))
+    if measures[:, -1].max() < SILENCE:
+        where = f"channel {chosen + 1}" if channel and recording.channels > 1 else "the recording"
+        raise InputError(f"{where} is silent" + (" in the intervals chosen" if intervals else ""))
+    voicing = weights.Voicing(*measures.T[:-1])
+    weight = weights.recording_weights(voicing, times[frames])
+    return Survey(recording, chosen, frames, times[frames], voicing, measures[:, -1], weight)
+
+
+def track(
+    recording: Recording, settings: TrackSettings | None = None, intervals: Intervals | None = None
+) -> Track:
+    """With `intervals`, only the frames inside them."""
+    settings = settings or TrackSettings()
+    found = survey(recording, channel=settings.channel, intervals=intervals)
+    where, pitch = (recording, found.channel, found.frames), found.voicing.pitch
+    band = ceiling = None
+    if settings.features == "cepstrum":
+        band = cepstrum.band_for(recording.rate)
+        values = _measure(
+            *where, lambda part, run: cepstrum.measure_cepstra(part, np.interp(run, found.frames, pitch))
+        )
+    else:
+        ceiling = chosen = settings.ceiling or ceiling_for([found])
+        peaks = _measure(*where, lambda part, _: np.hstack(praat_analysis.formant_peaks(part, chosen)))
+        values = formants.read_peaks(*np.hsplit(peaks, 2), found.weight)
+    weight = found.weight * np.isfinite(values).any(axis=1)
+    sibilance = weights.sibilance(found.voicing)
+    return Track(
+        Observations(found.time, values, weight, settings.features, band, sibilance),
+        np.where(pitch > 0, pitch, np.nan),
+        found.loudness,
+        praat_analysis.describe(ceiling, recording.rate)
+        | {"channel": found.channel + 1, "sampling_rate_hz": recording.rate, "speaker_ceiling_hz": ceiling},
+    )
+
+
+def ceiling_for(surveys: list[Survey]) -> float:
+    """One formant ceiling for recordings of one speaker."""
+    excerpts = [part for one in surveys for part in one.excerpts(max(12 // len(surveys), 2))]
+    return formants.choose_ceiling(excerpts) if excerpts else formants.REFERENCE_CEILING
+
+
+def _measure(
+    recording: Recording,
+    channel: int,
+    frames: np.ndarray,
+    analyse: Callable[[Stretch, np.ndarray], np.ndarray],
+) -> np.ndarray:
+    """One row for each of `frames`, from an analysis of a stretch and its frame numbers."""
+    times, rows = recording.frame_times(), []
+    chosen = np.zeros(len(times), bool)
+    chosen[frames] = True
+    for run in consecutive_runs(frames):
+        rows.append(analyse(recording.stretch(times[run], channel), run)[chosen[run]])
+    return np.concatenate(rows)
+
+
+def _voicing_columns(stretch: Stretch) -> np.ndarray:
+    hz, power = stretch.power_spectra(0.025)
+    bands = power @ np.transpose([(hz >= low) & (hz < high) for low, high in BANDS])
+    # 16 / 3 undoes the Hann window, and adds the negative frequencies.
+    return np.column_stack([*praat_analysis.pitch(stretch), 10 * np.log10(16 / 3 * bands + 1e-20)])

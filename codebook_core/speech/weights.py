@@ -1,0 +1,74 @@
+"""The trust w(t) in each frame, which makes k vary in time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from codebook_core.speech.observations import FRAME, ramp
+
+QUIETEST = -30.0  # dB against the loud frames nearby, at which trust ends
+NEARBY = 2.0  # s either way
+
+
+@dataclass(frozen=True)
+class Voicing:
+    """What a recording shows of each frame, apart from its formants."""
+
+    pitch: np.ndarray  # Hz, 0 where unvoiced
+    periodicity: np.ndarray  # 0 to 1
+    low: np.ndarray  # dB up to 3 kHz
+    middle: np.ndarray  # dB from 300 Hz to 3 kHz, where nasal murmur and voice bars are weak
+    high: np.ndarray  # dB from 3.5 to 8 kHz
+
+
+def recording_weights(voicing: Voicing, time: np.ndarray) -> np.ndarray:
+    """0 for silent and unvoiced frames; otherwise rising with loudness and signal-to-noise ratio."""
+    voiced = voicing.pitch > 0
+    if not voiced.any():
+        return np.zeros(len(time))
+    noise = -_greatest_nearby(np.where(voiced, np.inf, voicing.middle) * -1, time, NEARBY / 2)
+    above_noise = np.where(np.isfinite(noise), ramp(voicing.middle - noise, -3, 20), 1)
+    loudness = ramp(_relative_level(voicing.middle, time, voiced), QUIETEST, 0)
+    # Periodicity is the signal-to-noise ratio within the frame, and needs no pause to show it.
+    return voiced * loudness * above_noise * ramp(voicing.periodicity, 0.1, 0.8)
+
+
+def sibilance(voicing: Voicing) -> np.ndarray:
+    """1 where hiss above 3.5 kHz outweighs the rest, and is not just the room's."""
+    voiced = voicing.pitch > 0
+    if not voiced.any():
+        return np.zeros(len(voiced))
+    floor = max(np.percentile(voicing.low[voiced], 90) - 40, np.percentile(voicing.high, 10) + 5)
+    return ramp(voicing.high - voicing.low, -5, 5) * ramp(voicing.high, floor, floor + 15)
+
+
+def table_weights(
+    time: np.ndarray, level: np.ndarray | None, bandwidths: np.ndarray | None
+) -> np.ndarray:
+    """For formants without their audio. Praat lists them for unvoiced and silent frames too.
+
+    level: dB. bandwidths: (frames, 2), B1 and B2 in Hz. Either may have gaps.
+    """
+    weight = np.ones(len(time))
+    if level is not None and np.isfinite(level).any():
+        relative = _relative_level(np.nan_to_num(level, nan=-300), time, np.isfinite(level))
+        weight *= np.where(np.isnan(level), 1, ramp(relative, QUIETEST, -5))
+    if bandwidths is not None:
+        # Noise gives broad peaks, above all in place of F1.
+        sharp = ramp(bandwidths[:, 0], 550, 200) * (0.5 + 0.5 * ramp(bandwidths[:, 1], 900, 400))
+        weight *= np.where(np.isnan(sharp), np.nan_to_num(ramp(bandwidths[:, 0], 550, 200), nan=1), sharp)
+    return weight
+
+
+def _relative_level(level: np.ndarray, time: np.ndarray, speech: np.ndarray) -> np.ndarray:
+    """dB against the loud speech nearby, so that a quieter turn is not written off."""
+    loud = np.percentile(level[speech], 95)
+    nearby = _greatest_nearby(np.where(speech, level, -np.inf), time, NEARBY)
+    return level - np.clip(nearby - 2, loud - 12, loud)
+
+
+def _greatest_nearby(values: np.ndarray, time: np.ndarray, reach: float) -> np.ndarray:
+    step = np.median(np.diff(time)) if len(time) > 1 else FRAME
+    size = min(2 * round(reach / step) + 1, 2 * len(values) + 1)
+    return ndimage.maximum_filter1d(values, size, mode="nearest")

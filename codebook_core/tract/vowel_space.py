@@ -1,0 +1,88 @@
+"""Which formants a mouth can make, and which it is likely to make while speaking.
+
+Formants are (n, 3) in Hz, already multiplied by the speaker's size. Any of them may be NaN.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from scipy import ndimage
+
+from codebook_core.bark import hz_to_bark
+from codebook_core.tract.geometry import is_allowed
+from codebook_core.tract.parameters import LIMIT
+from codebook_core.tract.random_shapes import random_shapes
+from codebook_core.tract.simulation import shapes_to_resonances
+from codebook_core.tract.speaker import Speaker
+from codebook_core.tract.vowels import vowel_like_shapes
+
+LOG_PROPORTIONS = np.linspace(-0.3, 0.3, 7)  # of pharynx to mouth, for which there are tables
+MISMATCH = np.array([0.10, 0.06, 0.05])  # a real mouth against the model, as SDs of log F1-F3
+OUTLIERS = 0.05  # the share of frames that are not like the vowels: r, l, nasals, tracker errors
+_LOG_CORNER, _LOG_STEP, _LOG_SIZE = np.log([120, 400, 1100]), MISMATCH * 0.7, (38, 56, 44)
+_BARK_CORNER, _BARK_STEP, _BARK_SIZE = np.array([-1.0, 1.0, 7.0]), np.full(3, 0.25), (56, 72, 56)
+
+
+def log_likelihood(formants: np.ndarray, proportion_index: int = len(LOG_PROPORTIONS) // 2) -> np.ndarray:
+    """The log of how much likelier speech makes these formants than chance does."""
+    return _likelihood_table(proportion_index).look_up(np.log(formants))
+
+
+def distance_from_possible(formants: np.ndarray) -> np.ndarray:
+    """Bark from the nearest formants that any allowed shape makes."""
+    return _distance_table().look_up(hz_to_bark(formants))
+
+
+@dataclass(frozen=True)
+class _Table:
+    """A 3-D grid. One more plane at the end of each axis answers when that formant is missing."""
+
+    values: np.ndarray
+    corner: np.ndarray
+    step: np.ndarray
+
+    def look_up(self, points: np.ndarray) -> np.ndarray:
+        size = np.array(self.values.shape) - 1
+        places = np.clip((points - self.corner) / self.step, 0, size - 1)
+        places = np.where(np.isnan(places), size, places)
+        return ndimage.map_coordinates(self.values, places.T, order=1, mode="nearest")
+
+
+def _histogram(points: np.ndarray, corner: np.ndarray, step: np.ndarray, size: tuple) -> np.ndarray:
+    bins = np.ravel_multi_index(np.rint((points - corner) / step).astype(int).T, size, mode="clip")
+    return np.bincount(bins, minlength=np.prod(size)).reshape(size).astype(np.float32)
+
+
+@cache
+def _likely_log_formants() -> tuple[np.ndarray, np.ndarray]:
+    """Of a sample of likely shapes, and their slopes against the log of the proportion."""
+    shapes = vowel_like_shapes(8192)
+    short, long = (
+        np.log(shapes_to_resonances(shapes, Speaker.from_size(1, np.exp(change))).formants)
+        for change in (-0.1, 0.1)
+    )
+    return (short + long) / 2, (long - short) / 0.2
+
+
+@cache
+def _likelihood_table(proportion_index: int) -> _Table:
+    logs, slopes = _likely_log_formants()
+    logs = logs + LOG_PROPORTIONS[proportion_index] * slopes
+    density = _histogram(logs, _LOG_CORNER, _LOG_STEP, _LOG_SIZE)
+    density = ndimage.gaussian_filter(density / density.mean(), MISMATCH / _LOG_STEP)
+    for axis in range(3):
+        density = np.concatenate([density, density.mean(axis, keepdims=True)], axis)
+    return _Table(np.log(OUTLIERS + (1 - OUTLIERS) * density), _LOG_CORNER, _LOG_STEP)
+
+
+@cache
+def _distance_table() -> _Table:
+    # Pushed toward the range's faces, where the extremes are.
+    shapes = np.clip(1.3 * random_shapes(16384, np.random.default_rng(0))[0], -LIMIT, LIMIT)
+    formants = shapes_to_resonances(shapes[is_allowed(shapes)]).formants
+    empty = _histogram(hz_to_bark(formants), _BARK_CORNER, _BARK_STEP, _BARK_SIZE) == 0
+    distance = ndimage.distance_transform_edt(empty, _BARK_STEP)
+    for axis in range(3):
+        distance = np.concatenate([distance, distance.min(axis, keepdims=True)], axis)
+    return _Table(distance, _BARK_CORNER, _BARK_STEP)
