@@ -31,3 +31,7 @@ def missing_extra(purpose: str, extra: str) -> InputError:
         f"{purpose} needs the optional extra '{extra}': "
         f"run pip install '.[{extra}]' in vtcodebook's checkout"
     )
+
+
+class InputWarning(UserWarning):
+    """Something that the user should know of their input, which does not stop the work."""

@@ -13,6 +13,7 @@ from typing import Any, Self, TypeVar
 from threadpoolctl import ThreadpoolController
 
 from codebook_core.errors import InputError, missing_extra
+from codebook_core.temporaries import forget_temporaries, remove_temporaries
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -21,7 +22,9 @@ Result = TypeVar("Result")
 class WorkerDied(InputError):
     """Stands for the result of a task that took its process down with it."""
 
-    def __init__(self, cause: str = "its worker process died (out of memory?)", file: object = None):
+    def __init__(
+        self, cause: str = "its worker process died (out of memory?)", file: object = None
+    ):
         super().__init__(cause, file)
 
 
@@ -44,7 +47,7 @@ class Workers:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stop_pool()
+        self.restart()
         if self._client:
             self._client.close()
 
@@ -90,7 +93,7 @@ class Workers:
                     yield running[future], future.result()
                     del running[future]
         except BrokenExecutor:
-            self._stop_pool()
+            self.restart()
         return sorted(running.values())
 
     def _on_cluster(self, function: Callable, items: Sequence) -> Iterator[tuple[int, Any]]:
@@ -106,7 +109,8 @@ class Workers:
             except KilledWorker:
                 yield places[future.key], WorkerDied()
 
-    def _stop_pool(self) -> None:
+    def restart(self) -> None:
+        """End the worker processes. New ones start when they are next needed."""
         if self._pool:
             processes = list(self._pool._processes.values())
             self._pool.shutdown(wait=False, cancel_futures=True)
@@ -130,7 +134,8 @@ def _connect(address: str) -> Any:
 
 def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    signal.signal(signal.SIGTERM, _exit_cleanly)
+    forget_temporaries()
     ThreadpoolController().limit(limits=1)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
@@ -139,6 +144,11 @@ def _exit_with_parent() -> None:
     parent = multiprocessing.parent_process()
     assert parent
     parent.join()
+    _exit_cleanly()
+
+
+def _exit_cleanly(*_: object) -> None:
+    remove_temporaries()
     os._exit(1)
 
 

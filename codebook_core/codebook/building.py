@@ -57,7 +57,9 @@ def build_polynomial_codebook(
         _check_limits(settings, len(nodes), cells, [nodes[index] for *_, index in waiting])
 
         # The size of a wave depends on the tree alone, so the cores used cannot change it.
-        splits = min(len(waiting), max(1, min(cells // 6, 64 if settings.budget else 2048 // pieces)))
+        splits = min(
+            len(waiting), max(1, min(cells // 6, 64 if settings.budget else 2048 // pieces))
+        )
         if settings.budget is not None:
             splits = min(splits, (settings.budget - cells) // (pieces - 1))
         new = []
@@ -99,7 +101,9 @@ def _split(nodes: list[_Node], index: int, settings: BuildSettings) -> list[int]
     return leaves
 
 
-def _check_limits(settings: BuildSettings, examined: int, cells: int, still_open: list[_Node]) -> None:
+def _check_limits(
+    settings: BuildSettings, examined: int, cells: int, still_open: list[_Node]
+) -> None:
     """Stop as soon as even a hopeful forecast passes the limits."""
     fitted = [node for node in still_open if node.verdict.coefficients is not None]
     forecast = float(cells - len(still_open))
@@ -128,7 +132,9 @@ def _to_codebook(nodes: list[_Node], settings: BuildSettings) -> PolynomialCodeb
         degree=settings.degree,
         threshold=settings.reported_threshold,
         node_axis=np.array([node.axis for node in nodes], np.uint8),
-        node_cut=np.array([node.box.centre[node.axis] if node.child else np.inf for node in nodes], np.float32),
+        node_cut=np.array(
+            [node.box.centre[node.axis] if node.child else np.inf for node in nodes], np.float32
+        ),
         node_child=np.array([node.child or i for i, node in enumerate(nodes)], np.uint32),
         node_cell=np.where(kept, kept.cumsum() - 1, -1).astype(np.int32),
         centres=np.array([cell.box.centre for cell in cells], np.float32),

@@ -29,7 +29,9 @@ def exponents(degree: int) -> np.ndarray:
 def recipe(degree: int) -> np.ndarray:
     """(monomials, 2): each is an earlier monomial times one variable."""
     places = _places(degree)
-    return np.array([(places[term[:-1]], term[-1]) if term else (0, 0) for term in places], np.uint32)
+    return np.array(
+        [(places[term[:-1]], term[-1]) if term else (0, 0) for term in places], np.uint32
+    )
 
 
 def design_matrix(points: np.ndarray, degree: int) -> np.ndarray:

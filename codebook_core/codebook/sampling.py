@@ -32,5 +32,3 @@ def paper_samples(degree: int, monomials: int, seed: int) -> np.ndarray:
     # Three levels cannot tell x from x³.
     extra = [sobol(max(1024, 2 * monomials), seed)] if degree >= 3 else []
     return np.vstack([lattice, round_centre, *extra])
-
-

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from codebook_core.errors import InputError
 from codebook_core.tract.parameters import DIMENSIONS, LIMIT, MIN_AREA
 
-FEATURES = ("formants", "cepstrum")
+FEATURE_COUNTS = {"formants": 3, "cepstrum": 12}
 SPLITS = ("hypercube", "longest", "perturbation", "lookahead")
 BOUNDARIES = ("reject", "clip")
 
@@ -54,10 +54,10 @@ class BuildSettings:
 
     @property
     def cell_limit(self) -> int:
-        outputs = 3 if self.features == "formants" else 12
+        coefficients = FEATURE_COUNTS[self.features] * self.monomials
         # A fit's cost grows as the square of the monomials, which bounds the high degrees.
         affordable = 1_500_000_000 // self.monomials**2
-        return min(MAX_CELLS, MAX_COEFFICIENTS // (outputs * self.monomials), affordable)
+        return min(MAX_CELLS, MAX_COEFFICIENTS // coefficients, affordable)
 
     @property
     def pieces(self) -> int:

@@ -8,11 +8,11 @@ import numpy as np
 from codebook_core.bark import bark_per_hz
 from codebook_core.codebook import polynomials
 from codebook_core.codebook.model import ForwardModel, to_distance_scale
-from codebook_core.tract.vowels import speech_like_shapes
 from codebook_core.kernels import LANES, rows_to_lanes
 from codebook_core.tract.parameters import DIMENSIONS
 from codebook_core.tract.simulation import Simulation
 from codebook_core.tract.speaker import Speaker
+from codebook_core.tract.vowels import speech_like_shapes
 
 DEGREE = 3
 SAMPLES = 4096
@@ -30,10 +30,14 @@ class Adapted:
     speaker: Speaker
 
     def predict(self, shapes: np.ndarray) -> np.ndarray:
+        return to_distance_scale(self.features(shapes), self.model.features)
+
+    def features(self, shapes: np.ndarray) -> np.ndarray:
+        """In the model's own units: Hz for formants."""
         values = self.model.predict(shapes)
         if self.speaker.proportion != 1:
             values += _evaluate(shapes, self._correction, DEGREE)
-        return to_distance_scale(values / self._divisor, self.model.features)
+        return values / self._divisor
 
     def linearise(self, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         values, slopes = self.model.linearise(shapes)

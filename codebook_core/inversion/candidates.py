@@ -56,7 +56,9 @@ def _shapes_in_cells(codebook: PolynomialCodebook) -> np.ndarray:
     shapes = codebook.centres[:, None] + codebook.radii[:, None] * offsets  # (cells, tried, 7)
     allowed = is_allowed(shapes.reshape(-1, shapes.shape[2]), codebook.min_area).reshape(cells, -1)
     effort = np.where(allowed, ((shapes - REST) ** 2).sum(axis=2), np.inf)
-    return shapes[np.arange(cells)[:, None], effort.argsort(axis=1)[:, :kept]].reshape(cells * kept, -1)
+    return shapes[np.arange(cells)[:, None], effort.argsort(axis=1)[:, :kept]].reshape(
+        cells * kept, -1
+    )
 
 
 def best_acoustic_fits(problem: Problem, seeds: Seeds, count: int) -> np.ndarray:
@@ -86,7 +88,11 @@ def diverse_candidates(problem: Problem, seeds: Seeds) -> np.ndarray:
     best = np.empty((frames, len(groups)), int)
     for start in range(0, frames, step):
         rows = slice(start, start + step)
-        best[rows] = squared_distances(wanted[rows], weights[rows], points).reshape(-1, *groups.shape).argmin(2)
+        best[rows] = (
+            squared_distances(wanted[rows], weights[rows], points)
+            .reshape(-1, *groups.shape)
+            .argmin(2)
+        )
     starts = seeds.shapes[groups[np.arange(len(groups)), best]]
     usual = keep_feasible(problem, problem.expected, starts[:, 0])
     starts = np.concatenate([usual[:, None], starts], axis=1)

@@ -121,7 +121,9 @@ class Problem:
         weights = self.k * self.trust[heard] / (1 + (errors / self.outlier) ** 2)
         if self.slack:
             weights[errors == 0] = 0
-        _add_squares(heard, errors, slopes.astype(np.float32, copy=False), weights, gradient, blocks)
+        _add_squares(
+            heard, errors, slopes.astype(np.float32, copy=False), weights, gradient, blocks
+        )
         if self.min_area is not None:
             self._add_walls(shapes, self.min_area, gradient, blocks)
         if self.order:
@@ -138,7 +140,9 @@ class Problem:
         moved = (shapes[near, None] + step * np.eye(dimensions)).reshape(-1, dimensions)
         deeper = WALL_MARGIN - clearance(moved, min_area).reshape(len(near), dimensions, 2)
         slopes = ((deeper - depth[:, None]) / step).swapaxes(1, 2).astype(np.float32, order="C")
-        _add_squares(near, depth, slopes, self.wall_weight(near)[:, None] * (depth > 0), gradient, blocks)
+        _add_squares(
+            near, depth, slopes, self.wall_weight(near)[:, None] * (depth > 0), gradient, blocks
+        )
 
 
 def diagonals(blocks: np.ndarray) -> np.ndarray:

@@ -30,29 +30,45 @@ def hidden_frames(frames: int, fold: int, folds: int) -> np.ndarray:
 
 
 def cross_validate(
-    observations: Observations,
+    tracks: Sequence[Observations],
     codebook: Codebook,
     settings: InversionSettings | None = None,
     *,
-    speaker: Speaker | None = None,
+    speakers: Sequence[Speaker] | None = None,
     folds: int = 5,
     k_grid: Sequence[float] = DEFAULT_K_GRID,
 ) -> Tuning:
-    """With no speaker given, each fold fits its own, to the frames that it may see."""
-    check_folds(observations, folds)
+    """`tracks` are one speaker's. `speakers` has one for each fold; by default they are fitted."""
+    _check_folds(tracks, folds)
     settings = settings or InversionSettings()
-    masks = (hidden_frames(len(observations), fold, folds) for fold in range(folds))
-    made = (make_fold(observations, hidden, codebook, settings, speaker, k_grid) for hidden in masks)
-    return Tuning(np.array(k_grid), np.array([score_fold(fold, k_grid) for fold in made]))
+    sums = np.zeros((folds, len(k_grid), 2, 2))
+    for fold, speaker in enumerate(speakers or fold_speakers(tracks, folds)):
+        for track in tracks:
+            hidden = hidden_frames(len(track), fold, folds)
+            if (track.trusted() & ~hidden).any():
+                sums[fold] += score_fold(
+                    make_fold(track, hidden, codebook, settings, speaker, k_grid), k_grid
+                )
+    if not sums[..., 1].all():
+        raise InputError("too few frames have formants that a mouth could make")
+    return Tuning(np.array(k_grid, float), sums)
 
 
-def check_folds(observations: Observations, folds: int) -> None:
-    if observations.time is None:
+def fold_speakers(tracks: Sequence[Observations], folds: int) -> list[Speaker]:
+    """Each fold's own speaker, fitted to the frames that it may see."""
+    return [
+        fit_speaker([track.without(hidden_frames(len(track), fold, folds)) for track in tracks])
+        for fold in range(folds)
+    ]
+
+
+def _check_folds(tracks: Sequence[Observations], folds: int) -> None:
+    if any(track.time is None for track in tracks):
         raise InputError("k weighs movement over time, so it cannot be tuned on separate tokens")
-    trusted = observations.trusted()
-    if np.bincount(np.flatnonzero(trusted) % folds, minlength=folds).min() < 2:
+    trusted = np.concatenate([np.flatnonzero(track.trusted()) for track in tracks])
+    if np.bincount(trusted % folds, minlength=folds).min() < 2:
         raise InputError(
-            f"too few frames for {folds} folds: it has {trusted.sum()} with a weight above 0, "
+            f"too few frames for {folds} folds: it has {len(trusted)} with a weight above 0, "
             "and every fold needs 2"
         )
 
@@ -62,11 +78,11 @@ def make_fold(
     hidden: np.ndarray,
     codebook: Codebook,
     settings: InversionSettings,
-    speaker: Speaker | None,
+    speaker: Speaker,
     k_grid: Sequence[float],
 ) -> Fold:
     seen = observations.without(hidden)  # all that follows, up to the scoring, has only this
-    posed = pose(seen, codebook, speaker or fit_speaker([seen]), settings)
+    posed = pose(seen, codebook, speaker, settings)
     unseen = make_targets(observations.without(~hidden), posed.speaker, tilt_from=seen)
     validation = replace(
         posed.problem,
@@ -83,6 +99,9 @@ def score_fold(fold: Fold, k_grid: Sequence[float]) -> np.ndarray:
         values = fold.training.mapping.predict(path)
         known = np.flatnonzero(np.isfinite(values).all(axis=1))
         for side, problem in enumerate((fold.training, fold.validation)):
-            losses, trust = problem.losses(problem.errors(values[known], known)), problem.trust[known]
+            losses, trust = (
+                problem.losses(problem.errors(values[known], known)),
+                problem.trust[known],
+            )
             sums[list(k_grid).index(k), side] = (trust * losses).sum(), trust.max(axis=1).sum()
     return sums

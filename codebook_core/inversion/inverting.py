@@ -8,7 +8,7 @@ from codebook_core.codebook.kinds import Codebook
 from codebook_core.inversion import tokens
 from codebook_core.inversion.candidates import find_seeds
 from codebook_core.inversion.methods import find_paths
-from codebook_core.inversion.posing import pose
+from codebook_core.inversion.posing import check_observations, pose
 from codebook_core.inversion.settings import InversionSettings
 from codebook_core.inversion.speaker_fit import fit_speaker
 from codebook_core.inversion.uncertainty import standard_deviations
@@ -36,6 +36,8 @@ def invert(
 ) -> Inversion:
     """The codebook's kind picks the method. With no speaker, one is fitted to the observations."""
     settings = settings or InversionSettings()
+    if speaker is None or observations.features != codebook.features:
+        check_observations(observations, codebook.features)
     posed = pose(observations, codebook, speaker or fit_speaker([observations]), settings)
     problem, rows = posed.problem, np.arange(len(observations))
     if observations.time is None:

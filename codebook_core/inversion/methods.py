@@ -27,6 +27,9 @@ Paths = Iterator[tuple[float, np.ndarray]]  # each k, in any order, with its pat
 
 
 def find_paths(posed: Posed, ks: Sequence[float], *, n_best: int = 100) -> Paths:
+    if not len(posed.problem.heard()):
+        still = np.tile(find_seeds(posed).calmest(), (len(posed.problem.target), 1))
+        return ((k, still) for k in ks)
     if isinstance(posed.codebook, PointCodebook):
         return _search_points(posed, ks, n_best)
     start = network_start if isinstance(posed.codebook, NetworkCodebook) else searched_start
@@ -40,7 +43,10 @@ def refine_over_k(
     first = min(ks, key=lambda k: abs(np.log(k)))
     middle = refine(problem.with_k(first), start(problem.with_k(first)))
     yield first, middle
-    for side in (sorted(k for k in ks if k > first), sorted((k for k in ks if k < first), reverse=True)):
+    for side in (
+        sorted(k for k in ks if k > first),
+        sorted((k for k in ks if k < first), reverse=True),
+    ):
         path = middle
         for k in side:
             path = refine(problem.with_k(k), path, tolerance=5e-3)

@@ -1,6 +1,7 @@
 """Pose the cost for some observations: their timeline, the priors and the bounds."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -37,14 +38,20 @@ class Posed:
         return Adapted(Simulation(self.codebook.features, self.speaker), REFERENCE)
 
 
+def check_observations(observations: Observations, codebook_features: str) -> None:
+    if observations.features != codebook_features:
+        raise InputError(
+            f"its features are '{observations.features}', and the codebook's are "
+            f"'{codebook_features}': use a codebook with --features {observations.features}, "
+            "or give the recording itself"
+        )
+    if not observations.trusted().any():
+        raise InputError("it has no voiced speech: no frame has both features and a weight above 0")
+
+
 def pose(
     observations: Observations, codebook: Codebook, speaker: Speaker, settings: InversionSettings
 ) -> Posed:
-    if observations.features != codebook.features:
-        raise InputError(
-            f"it holds {observations.features}, but the codebook is over {codebook.features}: "
-            f"use a codebook built with --features {observations.features}, or give the recording"
-        )
     targets = make_targets(observations, speaker)
     frames = len(observations)
     if observations.time is None:
@@ -64,8 +71,6 @@ def pose(
             *(timeline.spread(x, 0) for x in (usual, targets.weight, sibilance))
         )
         differences, default_k = difference_weights(timeline.time, settings.order), DEFAULT_K
-    if not trust.any():
-        raise InputError("no frame has formants that a mouth could make: are they F1-F3, in Hz?")
     low, high = _bounds(codebook, settings)
     problem = Problem(
         mapping=Adapted(codebook, speaker),
@@ -91,13 +96,21 @@ def pose(
 def _usual_shapes(targets: Targets, features: str, speaker: Speaker, tokens: bool) -> np.ndarray:
     formant_mismatch = priors.TOKEN_MISMATCH if tokens else priors.FORMANT_MISMATCH
     mismatch = formant_mismatch if features == "formants" else priors.CEPSTRUM_MISMATCH
-    shapes = speech_like_shapes(priors.USUAL_SHAPES)
-    values = to_distance_scale(Simulation(features, speaker).predict(shapes), features)
-    known, heard = np.isfinite(values).all(axis=1), targets.weight > 0
+    heard = targets.weight > 0
     precision = targets.trust[heard] / targets.weight[heard, None] / mismatch**2
     usual = np.tile(REST, (len(heard), 1))
-    usual[heard] = priors.usual_shapes(targets.values[heard], precision, shapes[known], values[known])
+    usual[heard] = priors.usual_shapes(
+        targets.values[heard], precision, *_speech_sample(features, speaker)
+    )
     return usual
+
+
+@lru_cache(4)
+def _speech_sample(features: str, speaker: Speaker) -> tuple[np.ndarray, np.ndarray]:
+    shapes = speech_like_shapes(priors.USUAL_SHAPES)
+    values = to_distance_scale(Simulation(features, speaker).predict(shapes), features)
+    known = np.isfinite(values).all(axis=1)
+    return shapes[known], values[known]
 
 
 def _bounds(codebook: Codebook, settings: InversionSettings) -> tuple[np.ndarray, np.ndarray]:

@@ -35,7 +35,9 @@ def refine(
         finite_costs = np.minimum(trial_costs, 1e9)
         choice = cheapest_path(trials / problem.speed, finite_costs, problem.differences)
         shapes, costs = trials[frames, choice], trial_costs[frames, choice]
-        damping = np.clip(damping * np.array([10, 3, 0.3])[choice], least_damping, 1e7 * least_damping)
+        damping = np.clip(
+            damping * np.array([10, 3, 0.3])[choice], least_damping, 1e7 * least_damping
+        )
 
         before = total
         total = costs[np.isfinite(costs)].sum() + (problem.dynamic_terms(shapes) ** 2).sum()
@@ -48,7 +50,9 @@ def refine(
 def _newton_step(problem: Problem, shapes: np.ndarray, damping: np.ndarray) -> np.ndarray:
     gradient, blocks = problem.gauss_newton(shapes)
     diagonals(blocks)[:] += damping[:, None]
-    held = ((shapes <= problem.low) & (gradient >= 0)) | ((shapes >= problem.high) & (gradient <= 0))
+    held = ((shapes <= problem.low) & (gradient >= 0)) | (
+        (shapes >= problem.high) & (gradient <= 0)
+    )
     held |= problem.low == problem.high
     step = -banded.solve(banded.factorise(problem, blocks, held), gradient.ravel())
     return np.clip(step.reshape(shapes.shape), -LONGEST_STEP, LONGEST_STEP)

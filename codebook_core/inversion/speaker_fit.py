@@ -77,7 +77,9 @@ def _cepstrum_log_likelihood(observations: Observations) -> np.ndarray:
 
     def pattern(cepstra: np.ndarray) -> np.ndarray:
         cepstra = cepstra[:, TILT_ORDERS:]
-        return (cepstra / (np.linalg.norm(cepstra, axis=1, keepdims=True) + 1e-9)).astype(np.float32)
+        return (cepstra / (np.linalg.norm(cepstra, axis=1, keepdims=True) + 1e-9)).astype(
+            np.float32
+        )
 
     evidence = independent_evidence(to_model_cepstra(observations, 1), observations)
     frames, evidence = _representatives(evidence)

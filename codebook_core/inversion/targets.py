@@ -73,7 +73,7 @@ def _tilt(observations: Observations, speaker: Speaker) -> np.ndarray:
     """What the glottis and the channel add: how the mean cepstrum differs from the model's."""
     cepstra = np.nan_to_num(to_model_cepstra(observations, speaker.size))
     evidence = independent_evidence(cepstra, observations)
-    difference = np.average(cepstra, axis=0, weights=evidence) - vowel_cepstra().mean(axis=0)
+    difference = evidence @ cepstra / max(evidence.sum(), 1e-12) - vowel_cepstra().mean(axis=0)
     # The mean of few sounds is mostly those sounds, so only its tilt can be blamed on the channel.
     difference[TILT_ORDERS:] *= evidence.sum() ** 2 / (evidence.sum() ** 2 + 50)
     return difference

@@ -48,7 +48,9 @@ def difference_weights(time: np.ndarray, order: int) -> np.ndarray:
     """
     steps = np.diff(time) / FRAME
     if order == 1:
-        return np.column_stack([-np.ones(len(steps)), np.ones(len(steps))]) / np.sqrt(steps)[:, None]
+        return (
+            np.column_stack([-np.ones(len(steps)), np.ones(len(steps))]) / np.sqrt(steps)[:, None]
+        )
     before, after = 1 / steps[:-1], 1 / steps[1:]
     span = np.sqrt((steps[:-1] + steps[1:]) / 2)[:, None]
     return ACCELERATION_FRAMES * np.column_stack([before, -before - after, after]) / span

@@ -1,5 +1,10 @@
 """Praat's own pitch and formant analyses, on the frames of a stretch."""
 
+import ctypes
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 import parselmouth
 from parselmouth.praat import call
@@ -41,7 +46,8 @@ def within_rate(ceiling: float, rate: float) -> tuple[float, float]:
 def pitch(stretch: Stretch) -> tuple[np.ndarray, np.ndarray]:
     """F0 in Hz, 0 where unvoiced, and how periodic each frame is, from 0 to 1."""
     # Pitch's window is one frame shorter than the formants', so trim to centre it on them.
-    analysis = _sound(stretch, trim=FRAME / 2).to_pitch(FRAME, PITCH_FLOOR, PITCH_CEILING)
+    with _on_this_core():
+        analysis = _sound(stretch, trim=FRAME / 2).to_pitch(FRAME, PITCH_FLOOR, PITCH_CEILING)
     chosen = analysis.selected_array[_nearest(analysis, stretch.times)]
     return chosen["frequency"], chosen["strength"]
 
@@ -54,6 +60,20 @@ def formant_peaks(stretch: Stretch, ceiling: float) -> tuple[np.ndarray, np.ndar
     pairs = call(table, "Down to Matrix").values[_nearest(analysis, stretch.times)]
     pairs = np.pad(pairs, ((0, 0), (0, 2 * PEAKS - pairs.shape[1])), constant_values=np.nan)
     return pairs[:, 0::2], pairs[:, 1::2]
+
+
+@contextmanager
+def _on_this_core() -> Iterator[None]:
+    """Praat's pitch starts a thread for each of the host's cores, and has no setting against it."""
+    if not hasattr(os, "sched_setaffinity"):
+        yield
+        return
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, allowed & {ctypes.CDLL(None).sched_getcpu()} or allowed)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
 
 
 def _sound(stretch: Stretch, trim: float = 0.0) -> parselmouth.Sound:

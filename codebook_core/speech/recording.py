@@ -51,12 +51,12 @@ class Stretch:
     start: float  # s, on the recording's clock
     times: np.ndarray  # of its frames
 
-    def power_spectra(self, window: float) -> tuple[np.ndarray, np.ndarray]:
+    def power_spectra(self, window: float, *, padding: int = 1) -> tuple[np.ndarray, np.ndarray]:
         """Frequencies in Hz, and each frame's power in each bin, through a Hann window."""
         from scipy import fft
 
         length = round(window * self.rate)
-        size = fft.next_fast_len(length, real=True)
+        size = fft.next_fast_len(padding * length, real=True)
         starts = np.rint((self.times - self.start) * self.rate - length / 2).astype(int)
         frames = np.lib.stride_tricks.sliding_window_view(self.samples.astype(np.float32), length)
         taper = (np.hanning(length) / length).astype(np.float32)

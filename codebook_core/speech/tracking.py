@@ -16,6 +16,7 @@ from codebook_core.speech.settings import TrackSettings
 SILENCE = -90.0  # dB against full scale: a recording that never passes this holds nothing
 BANDS = ((0, 3000), (300, 3000), (3500, 8000), (0, np.inf))  # Hz: Voicing's three, then all
 EXCERPT_FRAMES = 50
+CEILING_EXCERPTS = 12
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Survey:
     loudness: np.ndarray
     weight: np.ndarray
 
-    def excerpts(self, count: int = 12) -> list[tuple[Stretch, np.ndarray]]:
+    def excerpts(self, count: int) -> list[tuple[Stretch, np.ndarray]]:
         """Up to `count` half seconds of clear speech from all over it, with their weights."""
         times = self.recording.frame_times()
         weight = np.zeros(len(times))
@@ -48,7 +49,9 @@ class Survey:
         spoken = np.flatnonzero(amounts > 0.05 * amounts.max())
         parts = np.array_split(spoken, max(min(count, len(spoken)), 1))
         best = [starts[part[amounts[part].argmax()]] for part in parts if len(part)]
-        frames = np.flatnonzero(np.isin(np.arange(len(times)) // EXCERPT_FRAMES * EXCERPT_FRAMES, best))
+        frames = np.flatnonzero(
+            np.isin(np.arange(len(times)) // EXCERPT_FRAMES * EXCERPT_FRAMES, best)
+        )
         runs = consecutive_runs(frames) if best else ()
         return [(self.recording.stretch(times[run], self.channel), weight[run]) for run in runs]
 
@@ -60,7 +63,11 @@ def survey(
     if channel is not None and channel > recording.channels:
         raise InputError(f"there is no channel {channel}: it has {recording.channels}")
     times = recording.frame_times()
-    frames = np.arange(len(times)) if intervals is None else np.flatnonzero(intervals.containing(times) >= 0)
+    frames = (
+        np.arange(len(times))
+        if intervals is None
+        else np.flatnonzero(intervals.containing(times) >= 0)
+    )
     chosen = choose_channel(recording) if channel is None else channel - 1
     measures = _measure(recording, chosen, frames, lambda stretch, _: _voicing_columns(stretch))
     if measures[:, -1].max() < SILENCE:
@@ -82,11 +89,14 @@ def track(
     if settings.features == "cepstrum":
         band = cepstrum.band_for(recording.rate)
         values = _measure(
-            *where, lambda part, run: cepstrum.measure_cepstra(part, np.interp(run, found.frames, pitch))
+            *where,
+            lambda part, run: cepstrum.measure_cepstra(part, np.interp(run, found.frames, pitch)),
         )
     else:
-        ceiling = chosen = settings.ceiling or ceiling_for([found])
-        peaks = _measure(*where, lambda part, _: np.hstack(praat_analysis.formant_peaks(part, chosen)))
+        ceiling = chosen = settings.ceiling or ceiling_for(found.excerpts(CEILING_EXCERPTS))
+        peaks = _measure(
+            *where, lambda part, _: np.hstack(praat_analysis.formant_peaks(part, chosen))
+        )
         values = formants.read_peaks(*np.hsplit(peaks, 2), found.weight)
     weight = found.weight * np.isfinite(values).any(axis=1)
     sibilance = weights.sibilance(found.voicing)
@@ -95,13 +105,16 @@ def track(
         np.where(pitch > 0, pitch, np.nan),
         found.loudness,
         praat_analysis.describe(ceiling, recording.rate)
-        | {"channel": found.channel + 1, "sampling_rate_hz": recording.rate, "speaker_ceiling_hz": ceiling},
+        | {
+            "channel": found.channel + 1,
+            "sampling_rate_hz": recording.rate,
+            "speaker_ceiling_hz": ceiling,
+        },
     )
 
 
-def ceiling_for(surveys: list[Survey]) -> float:
-    """One formant ceiling for recordings of one speaker."""
-    excerpts = [part for one in surveys for part in one.excerpts(max(12 // len(surveys), 2))]
+def ceiling_for(excerpts: list[tuple[Stretch, np.ndarray]]) -> float:
+    """One formant ceiling for excerpts of one speaker."""
     return formants.choose_ceiling(excerpts) if excerpts else formants.REFERENCE_CEILING
 
 

@@ -27,7 +27,7 @@ def recording_weights(voicing: Voicing, time: np.ndarray) -> np.ndarray:
     voiced = voicing.pitch > 0
     if not voiced.any():
         return np.zeros(len(time))
-    noise = -_greatest_nearby(np.where(voiced, np.inf, voicing.middle) * -1, time, NEARBY / 2)
+    noise = -_greatest_nearby(np.where(voiced, -np.inf, -voicing.middle), time, NEARBY / 2)
     above_noise = np.where(np.isfinite(noise), ramp(voicing.middle - noise, -3, 20), 1)
     loudness = ramp(_relative_level(voicing.middle, time, voiced), QUIETEST, 0)
     # Periodicity is the signal-to-noise ratio within the frame, and needs no pause to show it.
@@ -56,8 +56,8 @@ def table_weights(
         weight *= np.where(np.isnan(level), 1, ramp(relative, QUIETEST, -5))
     if bandwidths is not None:
         # Noise gives broad peaks, above all in place of F1.
-        sharp = ramp(bandwidths[:, 0], 550, 200) * (0.5 + 0.5 * ramp(bandwidths[:, 1], 900, 400))
-        weight *= np.where(np.isnan(sharp), np.nan_to_num(ramp(bandwidths[:, 0], 550, 200), nan=1), sharp)
+        first, second = np.nan_to_num(bandwidths).T
+        weight *= ramp(first, 550, 200) * (0.5 + 0.5 * ramp(second, 900, 400))
     return weight
 
 
@@ -69,6 +69,7 @@ def _relative_level(level: np.ndarray, time: np.ndarray, speech: np.ndarray) -> 
 
 
 def _greatest_nearby(values: np.ndarray, time: np.ndarray, reach: float) -> np.ndarray:
-    step = np.median(np.diff(time)) if len(time) > 1 else FRAME
+    steps = np.diff(time)[np.diff(time) > 0]
+    step = np.median(steps) if len(steps) else FRAME
     size = min(2 * round(reach / step) + 1, 2 * len(values) + 1)
     return ndimage.maximum_filter1d(values, size, mode="nearest")

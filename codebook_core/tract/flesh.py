@@ -69,5 +69,7 @@ def _swept_area(tongue: np.ndarray) -> np.ndarray:
 def _interpolate(rising: np.ndarray, values: np.ndarray, at: np.ndarray | float) -> np.ndarray:
     """np.interp, for each row by itself."""
     after = np.clip((rising < at).sum(axis=1, keepdims=True), 1, rising.shape[1] - 1)
-    x0, x1, y0, y1 = (np.take_along_axis(a, i, 1) for a in (rising, values) for i in (after - 1, after))
+    x0, x1, y0, y1 = (
+        np.take_along_axis(a, i, 1) for a in (rising, values) for i in (after - 1, after)
+    )
     return (y0 + (y1 - y0) * np.clip((at - x0) / np.maximum(x1 - x0, 1e-9), 0, 1))[:, 0]

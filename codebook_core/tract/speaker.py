@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+SCALE_LIMITS = (0.3, 2.0)
 SECTIONS = 29
 # How much of each section, from the glottis, belongs to the pharynx: the bend is shared.
 PHARYNX_SHARE = np.interp(np.arange(SECTIONS), [10, 17], [1, 0])

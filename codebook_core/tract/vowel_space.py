@@ -24,7 +24,9 @@ _LOG_CORNER, _LOG_STEP, _LOG_SIZE = np.log([120, 400, 1100]), MISMATCH * 0.7, (3
 _BARK_CORNER, _BARK_STEP, _BARK_SIZE = np.array([-1.0, 1.0, 7.0]), np.full(3, 0.25), (56, 72, 56)
 
 
-def log_likelihood(formants: np.ndarray, proportion_index: int = len(LOG_PROPORTIONS) // 2) -> np.ndarray:
+def log_likelihood(
+    formants: np.ndarray, proportion_index: int = len(LOG_PROPORTIONS) // 2
+) -> np.ndarray:
     """The log of how much likelier speech makes these formants than chance does."""
     return _likelihood_table(proportion_index).look_up(np.log(formants))
 

@@ -1,0 +1,48 @@
+"""The look that all pictures share."""
+
+import io
+from contextlib import AbstractContextManager
+
+import matplotlib
+from matplotlib.figure import Figure
+
+BLUE, ORANGE, RED, GREY = "#0072b2", "#e69f00", "#d55e00", "#8a8a8a"  # safe for colour blindness
+LONGEST_LABEL = 40
+
+
+def house_style() -> AbstractContextManager:
+    return matplotlib.rc_context({
+        "text.parse_math": False,  # a label's $ is just a character
+        "text.usetex": False,
+        "font.family": "DejaVu Sans",  # comes with matplotlib, and covers the IPA
+        "font.size": 9,
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "legend.frameon": False,
+        "pdf.fonttype": 42,
+        "svg.fonttype": "none",
+        "svg.hashsalt": "vtcodebook",
+    })  # fmt: skip
+
+
+def new_figure(width: float, height: float) -> Figure:
+    """Inches. It is tied to no window, so needs no display."""
+    return Figure((width, height), layout="constrained")
+
+
+def render(figure: Figure, form: str, dpi: int = 150) -> bytes:
+    image = io.BytesIO()
+    undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(form)
+    figure.savefig(image, format=form, dpi=dpi, metadata=undated)
+    return image.getvalue()
+
+
+def shorten(label: str) -> str:
+    label = "".join(c if c.isprintable() else " " for c in label)
+    return label if len(label) <= LONGEST_LABEL else label[: LONGEST_LABEL - 1] + "…"
+
+
+def plain_log_axis(axis: matplotlib.axis.Axis) -> None:
+    """Label a log axis 0.1, 1, 10: its usual labels are mathematical text, which is turned off."""
+    axis.set_major_formatter(lambda value, _: f"{value:g}")
+    axis.set_minor_formatter("")

@@ -1,0 +1,75 @@
+"""The names and units of a trajectory's columns, and how people spell them."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+from codebook_core.tract.parameters import FLESH_POINTS, PARAMETERS
+
+SD = "Maeda's standard deviations"
+
+
+@dataclass(frozen=True)
+class Field:
+    """One dataset of a trajectory file, which is one or more columns of a table."""
+
+    units: str
+    columns: tuple[str, ...] = ()  # none: a single column that has the field's name
+    widths: tuple[int, ...] = ()  # how many of the columns it may have, if not all
+    in_tables: bool = True
+
+
+def _numbered(pattern: str, count: int) -> tuple[str, ...]:
+    return tuple(pattern.format(n + 1) for n in range(count))
+
+
+FIELDS = {
+    "time": Field("s"),
+    "token": Field("row of the input, from 1"),
+    "solution": Field("rank, from 1"),
+    "shapes": Field(SD, PARAMETERS),
+    "formants": Field("Hz", _numbered("F{}", 4), (3, 4)),
+    "bandwidths": Field("Hz", _numbered("B{}", 4), (3, 4)),
+    "observed": Field("Hz", _numbered("F{}_observed", 3)),
+    "weight": Field("0 to 1"),
+    "misfit": Field("Bark, or cepstral units"),
+    "shape_sd": Field(SD, tuple(f"{name}_sd" for name in PARAMETERS)),
+    "length": Field("cm"),
+    "min_area": Field("cm²"),
+    "constriction_place": Field("cm from the glottis"),
+    "flesh_points": Field("mm", tuple(f"{name}_{axis}" for name in FLESH_POINTS for axis in "xy")),
+    "speaker": Field("times the reference speaker's", ("pharynx_scale", "mouth_scale")),
+    "pitch": Field("Hz"),
+    "loudness": Field("dB against full scale"),
+    "sibilance": Field("0 to 1"),
+    "cepstrum": Field("cepstral units", _numbered("cepstrum_{}", 12)),
+    "cepstrum_observed": Field("nepers", _numbered("cepstrum_{}_observed", 48), (12, 48)),
+    "cepstrum_band": Field("Hz"),
+    "areas": Field("cm²", _numbered("area_{}", 29), in_tables=False),
+    "section_lengths": Field("cm", _numbered("section_length_{}", 29), in_tables=False),
+}
+
+_TIME_UNITS = "s|secs?|seconds?|ms|msecs?|millisec(?:ond)?s?"
+_SPELLINGS = (
+    (rf"(?:time|t|times|timestamp)(?:_?(?:in_)?(?P<unit>{_TIME_UNITS}))?", "time"),
+    (r"(?P<unit>seconds|secs?|ms|msec)", "time"),
+    (r"(?:f|formant)_?(?P<n>[1-4])(?:_?(?:in_)?(?P<unit>hz|hertz|khz|barks?|mels?|erb))?", "F{n}"),
+    (r"(?:b|bw|bandwidth)_?(?P<n>[1-4])(?:_?(?P<unit>hz))?", "B{n}"),
+    (r"f(?P<n>[1-3])_observed(?:_(?P<unit>hz))?", "F{n}_observed"),
+    (r"(?:pitch|f0)(?:_?(?P<unit>hz))?", "pitch"),
+    (r"intensity(?:_?(?P<unit>db))?", "intensity"),
+    (r"area(?:_?(?P<unit>cm_?2|mm_?2))?", "area"),
+    (r"length(?:_?(?P<unit>cm|mm))?", "length"),
+    (r"section(?:_from_glottis|_number)?", "section"),
+    (r"(?P<n>\w+_[xy])_(?P<unit>mm|cm)", "{n}"),
+)
+
+
+@lru_cache(4096)
+def understand(header: str) -> tuple[str, str]:
+    """A header's meaning as one of our names, and the unit that it states, in lower case."""
+    plain = re.sub(r"[\W_]+", "_", header.lower().replace("²", "2")).strip("_")
+    for pattern, name in _SPELLINGS:
+        if match := re.fullmatch(pattern, plain):
+            return name.format(**match.groupdict()), match.groupdict().get("unit") or ""
+    return plain, ""

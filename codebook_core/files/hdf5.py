@@ -1,0 +1,168 @@
+"""The HDF5 container that all of the project's files share. See docs/files.md."""
+
+import io
+import json
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import h5py
+import numpy as np
+
+from codebook_core import __version__
+from codebook_core.errors import InputError
+from codebook_core.files.sources import Source
+from codebook_core.files.writing import Output, open_output
+
+FORMAT_VERSION = 1
+MAX_BYTES = 8 * 2**30  # of all the datasets in a file
+MAX_EXPANSION = 50  # times the file's own size; leaves room for a user's h5repack
+MAX_DATASETS = 5000
+TEXT = np.dtypes.StringDType()
+
+
+@dataclass(frozen=True)
+class Record:
+    """What made a file."""
+
+    command: str = ""
+    settings: dict[str, Any] = field(default_factory=dict)
+    inputs: list[dict[str, Any]] = field(default_factory=list)
+    version: str = __version__
+
+
+@dataclass(frozen=True)
+class Contents:
+    kind: str
+    arrays: dict[str, np.ndarray]
+    labels: dict[str, dict[str, Any]]  # each dataset's attributes: its units, and more
+    record: Record = field(default_factory=Record)
+    attributes: dict[str, Any] = field(default_factory=dict)
+    format_version: int = FORMAT_VERSION
+
+    def array(self, name: str, shape: tuple[int | None, ...], kinds: str = "f") -> np.ndarray:
+        """A dataset that must be there, with this shape (None for any length) and kind of value."""
+        if name not in self.arrays:
+            raise inconsistent(f"it has no dataset '{name}'")
+        array = self.arrays[name]
+        if array.ndim != len(shape) or any(
+            n not in (None, m) for n, m in zip(shape, array.shape, strict=True)
+        ):
+            wanted = " x ".join("n" if n is None else str(n) for n in shape)
+            raise inconsistent(f"dataset '{name}' has shape {array.shape}, not {wanted}")
+        if array.dtype.kind not in kinds:
+            raise inconsistent(f"dataset '{name}' holds the wrong type of value")
+        return array
+
+
+def inconsistent(cause: str) -> InputError:
+    return InputError(f"the file is inconsistent: {cause}")
+
+
+def write_hdf5(output: Output, contents: Contents) -> None:
+    # Built in memory: HDF5 then needs no locks, no seeking, and never meets a full disk.
+    image = io.BytesIO()
+    with h5py.File(image, "w", track_order=True) as file:
+        record = contents.record
+        file.attrs.update(
+            kind=contents.kind,
+            format_version=FORMAT_VERSION,
+            vtcodebook_version=record.version,
+            command=record.command.encode(errors="backslashreplace").decode(),
+            settings=json.dumps(record.settings),
+            inputs=json.dumps(record.inputs),
+            **contents.attributes,
+        )
+        for name, array in contents.arrays.items():
+            if array.dtype.kind in "TUO":
+                dataset = file.create_dataset(
+                    name, data=array.astype(object), dtype=h5py.string_dtype()
+                )
+            else:
+                rows = max(1, 2**18 // max(array[:1].nbytes, 1))
+                rows = -(-len(array) // -(-len(array) // rows))  # equal chunks waste no space
+                chunks = (rows, *array.shape[1:])
+                dataset = file.create_dataset(name, data=array, chunks=chunks, fletcher32=True)
+            dataset.attrs.update(contents.labels[name])
+    with open_output(output) as stream:
+        stream.write(image.getbuffer())
+
+
+def read_hdf5(source: Source, *kinds: str) -> Contents:
+    """The whole of a file, which must be of one of these kinds if any are given."""
+    wanted = " or ".join(kinds) or "vtcodebook"
+    if source.kind != "hdf5":
+        found = {"audio": "a recording", "praat": "a Praat file"}.get(source.kind, "not HDF5")
+        raise InputError(f"a {wanted} file is needed, and this is {found}")
+    try:
+        with source.path.open("rb") as stream, h5py.File(stream, "r") as file:
+            attributes = {name: _plain(value) for name, value in file.attrs.items()}
+            kind, version = attributes.pop("kind", None), attributes.pop("format_version", None)
+            if not isinstance(kind, str) or not isinstance(version, int):
+                raise InputError(
+                    "it is HDF5, but not vtcodebook's: it has no kind or format version"
+                )
+            if not 1 <= version <= FORMAT_VERSION:
+                raise InputError(
+                    f"its format version is {version}, and this release reads up to "
+                    f"{FORMAT_VERSION}: upgrade vtcodebook"
+                )
+            if kinds and kind not in kinds:
+                raise InputError(f"a {wanted} file is needed, and this is a {kind} file")
+            datasets = _datasets(file, source.path.stat().st_size)
+            arrays = {name: _values(dataset) for name, dataset in datasets.items()}
+            labels = {
+                name: {key: _plain(value) for key, value in dataset.attrs.items()}
+                for name, dataset in datasets.items()
+            }
+            return Contents(kind, arrays, labels, _record(attributes), attributes, version)
+    except InputError:
+        raise
+    except (OSError, KeyError, ValueError, RuntimeError, TypeError, OverflowError) as error:
+        cause = "truncated" if "truncated" in str(error) else "damaged, or not HDF5"
+        raise InputError(f"the HDF5 file is {cause}") from None
+
+
+def _datasets(file: h5py.File, file_size: int) -> dict[str, h5py.Dataset]:
+    """Every dataset, once it is sure that they can be read within bounds."""
+    names: list[str] = []
+    file.visit(names.append)  # follows hard links only, so never leaves the file
+    if len(names) > MAX_DATASETS:
+        raise InputError(f"it has more than the limit of {MAX_DATASETS} datasets")
+    datasets = {name: item for name in names if isinstance(item := file[name], h5py.Dataset)}
+    room = min(MAX_BYTES, MAX_EXPANSION * file_size + 2**20)
+    for name, dataset in datasets.items():
+        if dataset.is_virtual or dataset.external:
+            raise InputError(f"dataset '{name}' keeps its data in another file")
+        size = math.prod(dataset.shape or ()) * dataset.dtype.itemsize
+        room -= size
+        if room < 0 or math.prod(dataset.chunks or ()) * dataset.dtype.itemsize > max(size, 2**26):
+            raise InputError(
+                f"dataset '{name}' declares {size:,} bytes in a file of {file_size:,}; the limit "
+                f"is {MAX_EXPANSION} times the file's size, and {MAX_BYTES // 2**30} GiB"
+            )
+    return datasets
+
+
+def _values(dataset: h5py.Dataset) -> np.ndarray:
+    if h5py.check_string_dtype(dataset.dtype):
+        return np.asarray(dataset.asstr("utf-8")[()]).astype(TEXT)
+    return np.asarray(dataset[()])
+
+
+def _plain(value: Any) -> Any:
+    value = value.tolist() if isinstance(value, np.generic | np.ndarray) else value
+    return value.decode() if isinstance(value, bytes) else value
+
+
+def _record(attributes: dict[str, Any]) -> Record:
+    settings = json.loads(attributes.pop("settings", "{}"))
+    inputs = json.loads(attributes.pop("inputs", "[]"))
+    if not (
+        isinstance(settings, dict)
+        and isinstance(inputs, list)
+        and all(isinstance(x, dict) for x in inputs)
+    ):
+        raise inconsistent("its record of settings and inputs is malformed")
+    command, version = (str(attributes.pop(key, "")) for key in ("command", "vtcodebook_version"))
+    return Record(command, settings, inputs, version)

@@ -1,0 +1,251 @@
+"""What a table's columns mean: formants, shapes, area functions or measured articulation."""
+
+import warnings
+from collections.abc import Collection
+
+import numpy as np
+
+from codebook_core.bark import bark_to_hz
+from codebook_core.errors import InputError, InputWarning
+from codebook_core.files.columns import FIELDS
+from codebook_core.files.hdf5 import Record, read_hdf5
+from codebook_core.files.sources import Source
+from codebook_core.files.table_reading import Table, read_table
+from codebook_core.files.trajectories import (
+    BOUNDS,
+    MEASURED,
+    Trajectory,
+    out_of_bounds,
+    to_trajectory,
+)
+from codebook_core.tract.parameters import PARAMETERS
+
+FORMANTS = FIELDS["formants"].columns[:3]
+OBSERVED = FIELDS["observed"].columns
+# Columns of these names may be the user's own and mean something else; then they are just carried.
+OPTIONAL = ("weight", "pitch", "loudness", "sibilance", "token", "solution", "length", "misfit")
+MOST_DISORDER = 0.2  # the share of rows out of order beyond which the columns must be wrong
+MAX_SECTIONS = 2000
+
+
+def read_trajectory(source: Source, names: Collection[str] = tuple(FIELDS)) -> Trajectory:
+    """A trajectory file or a table. Columns that are not among the fields `names` become text."""
+    if source.kind in ("hdf5", "audio"):
+        return to_trajectory(read_hdf5(source, "trajectory")).only(names)
+    table = read_table(source, (*PARAMETERS, "time", *FORMANTS, *OBSERVED))
+    fields, used = _fields(table, [name for name in names if FIELDS[name].in_tables])
+    if not fields:
+        raise InputError(f"it has none of the columns {', '.join(PARAMETERS)}")
+    return Trajectory(fields, table.others(used))
+
+
+def read_observations(source: Source, *, tokens: bool = False) -> Trajectory:
+    """What a trajectory file or a table says was heard, with a weight for every row."""
+    if source.kind == "hdf5":
+        whole = to_trajectory(read_hdf5(source, "trajectory"))
+        fields = whole.only(MEASURED).fields
+        if not fields.keys() & {"observed", "cepstrum_observed"}:
+            if "cepstrum" in whole.fields:
+                fields["cepstrum_observed"] = whole.fields["cepstrum"]
+            else:
+                fields["observed"] = whole.need("formants", "inversion")[:, :3].astype(float)
+        return Trajectory({"weight": np.ones(len(whole))} | fields, whole.text, whole.record)
+
+    table = read_table(source, (*FORMANTS, "time", *OBSERVED, "cepstrum_1_observed"))
+    fields, used = _fields(table, MEASURED)
+    if not fields.keys() & {"observed", "cepstrum_observed"}:
+        fields["observed"] = _formants(table, FORMANTS)
+        used += FORMANTS
+    if "weight" not in fields:
+        # Tokens were chosen by someone, and the model's own bandwidths are no sign of noise.
+        is_track = "time" in fields and "F1" in used and not tokens and not table.header("jaw")
+        fields["weight"] = _weights(table, fields["time"]) if is_track else np.ones(len(table))
+    if "observed" in fields:
+        fields["weight"] = fields["weight"] * _in_order(
+            table, fields["observed"], fields["weight"], source
+        )
+    return Trajectory(fields, table.others(used), Record())
+
+
+def read_area_functions(source: Source) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
+    """Areas and lengths (functions, sections), and the columns that name the functions.
+
+    One row is one section, glottis first. A function ends where the section number restarts or,
+    with no such column, where another column changes.
+    """
+    table = read_table(source, ("area", "length", "section"))
+    areas = table.numbers("area") / (100 if table.unit("area").startswith("mm") else 1)
+    lengths = table.numbers("length") / (10 if table.unit("length") == "mm" else 1)
+    table.refuse(~((areas >= 0) & (areas <= 100)), "the area is {}, not 0 to 100 cm²", areas)
+    table.refuse(
+        ~((lengths > 0) & (lengths <= 40)), "the length is {}, not above 0 and up to 40 cm", lengths
+    )
+    text = table.others(("area", "length", "section"))
+    changes = {name: column[1:] != column[:-1] for name, column in text.items()}
+    if table.header("section"):
+        section = table.numbers("section")
+        new = section[1:] == section[0]
+        table.refuse(
+            np.append(False, ~(new | (np.diff(section) > 0))), "the sections are out of order"
+        )
+    else:
+        naming = [change for change in changes.values() if not change.all()]
+        new = np.any(naming, axis=0) if naming else np.zeros(len(table) - 1, bool)
+    starts = np.flatnonzero(np.append(True, new))
+    counts = np.diff(starts, append=len(table))
+    if counts.max() > MAX_SECTIONS or counts.max() * len(starts) > 20 * len(table) + 10**6:
+        raise InputError(f"an area function has too many sections: the limit is {MAX_SECTIONS}")
+    totals = np.add.reduceat(lengths, starts)
+    table.refuse(
+        np.repeat((totals > 60) | (totals < 2), counts),
+        "this tube is {} cm long, not 2 to 60",
+        np.repeat(totals, counts),
+    )
+    # Short functions are padded at the lips with sections of no length.
+    places = np.arange(counts.max())
+    rows = starts[:, None] + np.minimum(places, counts[:, None] - 1)
+    names = {
+        name: column[starts] for name, column in text.items() if not (changes[name] & ~new).any()
+    }
+    return areas[rows], lengths[rows] * (places < counts[:, None]), names
+
+
+def read_articulation(source: Source) -> dict[str, np.ndarray]:
+    """Measured or true articulation: the time if given, and each sensor or parameter that it has."""
+    names = ("time", *FIELDS["flesh_points"].columns, *PARAMETERS)
+    if source.kind == "hdf5":
+        columns = read_trajectory(source).columns()
+        return {
+            name: columns[name]
+            for name in names
+            if name in columns and columns[name].dtype.kind == "f"
+        }
+    table = read_table(source, names)
+    return {
+        name: _time(table)
+        if name == "time"
+        else table.numbers(name) * (10 if table.unit(name) == "cm" else 1)
+        for name in names
+        if table.header(name)
+    }
+
+
+def _fields(table: Table, names: Collection[str]) -> tuple[dict[str, np.ndarray], list[str]]:
+    """Those of the fields that the table has, and our names for the columns that they used."""
+    fields, used = {}, []
+    for name in names:
+        columns = [column for column in FIELDS[name].columns or (name,) if table.header(column)]
+        if not columns:
+            continue
+        try:
+            fields[name] = _field(table, name, columns)
+        except InputError:
+            if name not in OPTIONAL:
+                raise
+            if name == "weight" and table.header(OBSERVED[0]):
+                raise  # in an export it is ours
+        else:
+            used += columns
+    if "cepstrum_observed" in fields and (fields["cepstrum_observed"].shape[1] == 12) == (
+        "cepstrum_band" in fields
+    ):
+        raise InputError("its cepstra do not match its column cepstrum_band")
+    return fields, used
+
+
+def _field(table: Table, name: str, present: list[str]) -> np.ndarray:
+    spec = FIELDS[name]
+    if name == "time":
+        return _time(table)
+    if name in ("observed", "formants"):
+        return _formants(table, spec.columns[: max(3, len(present))])
+    if name in ("flesh_points", "bandwidths"):  # a table may have only some
+        width = next(
+            n for n in spec.widths or (len(spec.columns),) if set(present) <= set(spec.columns[:n])
+        )
+        return np.column_stack([_numbers_or_gaps(table, column) for column in spec.columns[:width]])
+    wanted = (
+        spec.columns[: len(present)] if len(present) in spec.widths else spec.columns or (name,)
+    )
+    if missing := [column for column in wanted if column not in present]:
+        raise InputError(f"it lacks the column{'s' * (len(missing) > 1)} {', '.join(missing[:7])}")
+    values = np.column_stack([table.numbers(column) for column in wanted])
+    if name == "weight":
+        values = np.nan_to_num(values)
+    for column, numbers in zip(wanted, values.T, strict=True) if name in BOUNDS else ():
+        wrong = out_of_bounds(name, numbers)
+        table.refuse(wrong & np.isnan(numbers), f"{column} is missing")
+        table.refuse(
+            wrong,
+            f"{column} is {{}}, outside the range {BOUNDS[name][0]:g} to {BOUNDS[name][1]:g}",
+            numbers,
+        )
+    return values if spec.columns else values[:, 0]
+
+
+def _numbers_or_gaps(table: Table, meaning: str) -> np.ndarray:
+    return table.numbers(meaning) if table.header(meaning) else np.full(len(table), np.nan)
+
+
+def _time(table: Table) -> np.ndarray:
+    time = table.numbers("time") / (1000 if table.unit("time").startswith("m") else 1)
+    table.refuse(out_of_bounds("time", time), "the time is {}, which is out of range", time)
+    return time
+
+
+def _formants(table: Table, columns: tuple[str, ...]) -> np.ndarray:
+    """In Hz, NaN where missing. F1 and F2 must have columns."""
+    if missing := [column for column in columns[:2] if not table.header(column)]:
+        raise InputError(f"it has no column {' or '.join(missing)}")
+    formants = []
+    for column in columns:
+        values, unit = _numbers_or_gaps(table, column), table.unit(column)
+        values[values == 0] = np.nan
+        if unit.startswith(("mel", "erb")):
+            raise InputError(f"{column} is in {unit}, which has several formulas: convert it to Hz")
+        hz = (
+            1000 * values
+            if unit == "khz"
+            else bark_to_hz(values)
+            if unit.startswith("bark")
+            else values
+        )
+        hint = (
+            f"which is impossible in {unit}"
+            if unit.startswith(("k", "b"))
+            else f"which cannot be Hz: if it is kHz or Bark, name the column {column}_kHz or {column}_Bark; "
+            "remove any thousands separators"
+        )
+        table.refuse(out_of_bounds("observed", hz), f"{column} is {{}}, {hint}", values)
+        formants.append(hz)
+    return np.column_stack(formants)
+
+
+def _in_order(table: Table, formants: np.ndarray, weight: np.ndarray, source: Source) -> np.ndarray:
+    below = np.fmax.accumulate(formants, axis=1)[:, :-1]
+    wrong = (formants[:, 1:] <= below).any(axis=1) & (weight > 0)
+    if wrong.sum() > MOST_DISORDER * (np.isfinite(formants).any(axis=1) & (weight > 0)).sum():
+        table.refuse(
+            wrong, "the formants are out of order: F1 < F2 < F3 must hold. Are columns swapped?"
+        )
+    if wrong.any():
+        warnings.warn(
+            f"{source.name}: {wrong.sum()} rows have formants out of order, first on line "
+            f"{table.lines[wrong.argmax()]}; they get weight 0",
+            InputWarning,
+            stacklevel=2,
+        )
+    return ~wrong
+
+
+def _weights(table: Table, time: np.ndarray) -> np.ndarray:
+    """From intensity and bandwidths, where a track has them."""
+    from codebook_core.speech.weights import table_weights
+
+    level = _numbers_or_gaps(table, "intensity")
+    # Praat's Formant files give a power in Pa², which is small. Anything else is dB.
+    if table.unit("intensity") != "db" and not ((level < 0) | (level > 10)).any():
+        level = 10 * np.log10(np.maximum(level, 1e-20))
+    return table_weights(
+        time, level, np.column_stack([_numbers_or_gaps(table, b) for b in ("B1", "B2")])
+    )

@@ -1,0 +1,152 @@
+"""Trajectories: rows of frames or tokens, as HDF5 files or tables."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from urllib.parse import quote
+
+import numpy as np
+
+from codebook_core.errors import InputError
+from codebook_core.files.columns import FIELDS
+from codebook_core.files.hdf5 import Contents, Record, inconsistent, write_hdf5
+from codebook_core.files.table_writing import write_table
+from codebook_core.files.writing import TRAJECTORY_FORMATS, Output, output_format
+from codebook_core.tract.parameters import LIMIT
+from codebook_core.tract.speaker import SCALE_LIMITS
+
+# What was measured, which every later stage keeps.
+MEASURED = (
+    "time", "observed", "weight", "pitch", "loudness", "sibilance", "cepstrum_observed", "cepstrum_band",
+)  # fmt: skip
+# Limits of the fields that later stages compute with, and whether a value may be missing.
+BOUNDS = {
+    "time": (-1e10, 1e10, True),
+    "shapes": (-LIMIT, LIMIT, False),
+    "observed": (30, 20_000, True),
+    "weight": (0, 1, False),
+    "sibilance": (0, 1, False),
+    "speaker": (*SCALE_LIMITS, False),
+    "pitch": (0, 5000, True),
+    "loudness": (-300, 200, True),
+    "cepstrum_observed": (-1000, 1000, True),
+    "cepstrum_band": (1000, 50_000, False),
+}
+
+
+@dataclass(frozen=True)
+class Trajectory:
+    fields: dict[str, np.ndarray]  # by the names in FIELDS: (rows,) or (rows, columns)
+    text: dict[str, np.ndarray] = field(default_factory=dict)  # labels, and columns carried through
+    record: Record = field(default_factory=Record)
+
+    def __len__(self) -> int:
+        return len(next(iter(self.fields.values())))
+
+    def take(self, rows: np.ndarray) -> "Trajectory":
+        fields, text = (
+            {name: x[rows] for name, x in part.items()} for part in (self.fields, self.text)
+        )
+        return Trajectory(fields, text, self.record)
+
+    def only(self, names: Collection[str]) -> "Trajectory":
+        return replace(self, fields={name: x for name, x in self.fields.items() if name in names})
+
+    def plus(self, fields: dict[str, np.ndarray]) -> "Trajectory":
+        return replace(self, fields=self.fields | fields)
+
+    def need(self, name: str, purpose: str) -> np.ndarray:
+        if name not in self.fields:
+            raise InputError(f"it has no {name}, which {purpose} needs")
+        return self.fields[name]
+
+    def text_column(self, name: str) -> np.ndarray | None:
+        """By its name, in any letter case."""
+        headers = [h for h in self.text if h == name] or [
+            h for h in self.text if h.lower() == name.lower()
+        ]
+        return self.text[headers[0]] if headers else None
+
+    @property
+    def is_track(self) -> bool:
+        """Whether the rows are frames in the order of time, and not tokens or several tracks."""
+        time = self.fields.get("time")
+        return (
+            time is not None
+            and not self.record.settings.get("tokens")
+            and bool((np.diff(time) > 0).all())
+        )
+
+    def columns(self) -> dict[str, np.ndarray]:
+        """As a table: ours, and then the text."""
+        columns = {
+            column: values
+            for name in FIELDS
+            if name in self.fields and FIELDS[name].in_tables
+            for column, values in zip(
+                column_names(name, self.fields[name]),
+                np.atleast_2d(self.fields[name].T),
+                strict=True,
+            )
+        }
+        return with_text(columns, self.text)
+
+
+def column_names(name: str, array: np.ndarray) -> tuple[str, ...]:
+    return FIELDS[name].columns[: array.shape[-1]] or (name,)
+
+
+def with_text(columns: dict[str, np.ndarray], text: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Add carried columns. One whose name is taken gets the suffix _input."""
+    joined = dict(columns)
+    for header, values in text.items():
+        name = header
+        while name in joined or (name != header and name in text):
+            name += "_input"
+        joined[name] = values
+    return joined
+
+
+def write_trajectory(output: Output, trajectory: Trajectory, form: str | None = None) -> None:
+    form = form or output_format(output, TRAJECTORY_FORMATS)
+    if form != "h5":
+        return write_table(output, [trajectory.columns()], form)
+    arrays = {name: trajectory.fields[name] for name in FIELDS if name in trajectory.fields}
+    labels: dict[str, dict] = {
+        name: {"units": FIELDS[name].units, "columns": column_names(name, x)}
+        for name, x in arrays.items()
+    }
+    for place, (header, values) in enumerate(trajectory.text.items()):
+        name = "text/" + quote(header, safe=" ()[]").replace(".", "%2E")
+        arrays[name], labels[name] = values, {"units": "text", "column": header, "place": place}
+    write_hdf5(output, Contents("trajectory", arrays, labels, trajectory.record))
+
+
+def to_trajectory(contents: Contents) -> Trajectory:
+    fields, rows = {}, None
+    for name, spec in FIELDS.items():
+        if name in contents.arrays:
+            array = fields[name] = contents.array(
+                name, (rows, None) if spec.columns else (rows,), "fiu"
+            )
+            rows = len(array)
+            if spec.columns and array.shape[1] not in (spec.widths or (len(spec.columns),)):
+                raise inconsistent(f"dataset '{name}' has {array.shape[1]} columns")
+            if np.isinf(array).any() or (name in BOUNDS and out_of_bounds(name, array).any()):
+                raise inconsistent(f"dataset '{name}' has values that are missing or out of range")
+    if not rows or not fields.keys() & {"shapes", "formants", "observed", "cepstrum_observed"}:
+        raise inconsistent("it holds no shapes, formants or cepstra")
+    if "cepstrum_observed" in fields and (fields["cepstrum_observed"].shape[1] == 12) == (
+        "cepstrum_band" in fields
+    ):
+        raise inconsistent("its cepstra do not match its dataset 'cepstrum_band'")
+    names = [name for name in contents.arrays if name.startswith("text/")]
+    names.sort(key=lambda name: str(contents.labels[name].get("place")).zfill(9))
+    text = {
+        str(contents.labels[n].get("column", n[5:])): contents.array(n, (rows,), "T") for n in names
+    }
+    return Trajectory(fields, text, contents.record)
+
+
+def out_of_bounds(name: str, values: np.ndarray) -> np.ndarray:
+    low, high, may_be_missing = BOUNDS[name]
+    return ~((values >= low) & (values <= high) | (np.isnan(values) & may_be_missing))

@@ -1,0 +1,84 @@
+"""Outputs appear whole or not at all: each is written beside its place, then renamed."""
+
+import os
+import secrets
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from codebook_core.errors import InputError
+from codebook_core.files.sources import explain
+from codebook_core.temporaries import temporary
+
+Output = str | Path  # "-" is standard output
+TRAJECTORY_FORMATS = ("h5", "csv", "tsv")
+
+
+@contextmanager
+def open_output(name: Output) -> Iterator[BinaryIO]:
+    path = Path(os.path.realpath(name))  # through a link, so that the link survives
+    try:
+        if str(name) == "-":
+            yield sys.stdout.buffer
+            sys.stdout.buffer.flush()
+        elif Path(name).exists() and not Path(name).is_file():  # such as a named pipe
+            with Path(name).open("wb") as file:
+                yield file
+        else:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with temporary(path.with_name(f".{secrets.token_hex(8)}.part")) as partial:
+                with partial.open("xb") as file:
+                    yield file
+                    file.flush()
+                    os.fsync(file.fileno())
+                with suppress(OSError):
+                    partial.chmod(path.stat().st_mode)
+                partial.replace(path)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        label = "standard output" if str(name) == "-" else name
+        raise InputError(f"cannot write it: {explain(error)}", label) from None
+
+
+def output_format(name: Output, allowed: Sequence[str], default: str | None = None) -> str:
+    """The format that an output's extension asks for. Streams get `default`, or the first allowed."""
+    path = Path(name)
+    suffix = path.suffix.lower().removeprefix(".").replace("hdf5", "h5")
+    if suffix in allowed:
+        return suffix
+    if str(name) == "-" or (path.exists() and not path.is_file() and not path.is_dir()):
+        return default or allowed[0]
+    endings = ", ".join("." + ending for ending in allowed)
+    raise InputError(f"the output's extension must be one of {endings}", name)
+
+
+def refuse_overwriting(outputs: Iterable[Output | None], inputs: Iterable[Output | None]) -> None:
+    """Stop if an output is one of the inputs under any name, or if two outputs are one file."""
+
+    def identity(name: Output | None, stream: int) -> object:
+        with suppress(OSError):
+            status = os.fstat(stream) if str(name) == "-" else Path(name or "").stat()
+            if Path(name or "").is_file() or (str(name) == "-" and status.st_size):
+                return status.st_dev, status.st_ino
+        return ("stream", stream) if str(name) == "-" else os.path.realpath(name or "")
+
+    read, written = {identity(name, 0) for name in inputs if name}, set()
+    for name in filter(None, outputs):
+        if identity(name, 1) in read:
+            raise InputError("the output would overwrite an input", name)
+        if identity(name, 1) in written and Path(name) != Path(os.devnull):
+            raise InputError("two outputs would be written there", name)
+        written.add(identity(name, 1))
+
+
+def keep_newer(output: Output, inputs: Iterable[Output | None]) -> None:
+    """Make expects an output to be newer than its inputs, even if another clock dated those."""
+    with suppress(OSError, ValueError):
+        newest = max(
+            Path(name).stat().st_mtime_ns for name in inputs if name and Path(name).is_file()
+        )
+        if Path(output).is_file() and Path(output).stat().st_mtime_ns <= newest:
+            os.utime(output, ns=(newest + 10**6,) * 2)

@@ -1,0 +1,176 @@
+"""Any input of speech as a trajectory of observations, with its labels."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from codebook_core.errors import InputError
+from codebook_core.files.hdf5 import TEXT, Record
+from codebook_core.files.sources import Source, open_source
+from codebook_core.files.table_contents import read_observations
+from codebook_core.files.trajectories import Trajectory, with_text
+from codebook_core.speech.intervals import Intervals
+from codebook_core.speech.observations import Observations
+from codebook_core.speech.settings import TrackSettings
+
+SHORTEST_STEP = 1e-5  # s
+LONGEST_USUAL_STEP = 0.9  # s: rows further apart than this are not a track in seconds
+
+
+@dataclass(frozen=True)
+class Listening:
+    """How inputs are read."""
+
+    track: TrackSettings = TrackSettings()  # noqa: RUF009 (it is frozen)
+    tier: str | None = None
+    labels: str | None = None
+    tokens: bool = False
+    group_by: str | None = None
+
+
+def listen(source: Source, options: Listening, textgrid: Path | None = None) -> Trajectory:
+    """Track a recording, or read formants. With a TextGrid, only the intervals chosen."""
+    intervals, inputs = None, [source.describe()]
+    if textgrid:
+        intervals, description = read_chosen_intervals(textgrid, options.tier, options.labels)
+        inputs.append(description)
+    if source.kind == "audio":
+        heard = _track(source, options.track, intervals)
+    else:
+        heard = read_observations(source, tokens=options.tokens)
+        if heard.record.command or heard.record.inputs:
+            inputs[0]["made_by"] = {"command": heard.record.command, "inputs": heard.record.inputs}
+    settings = {
+        key: heard.record.settings[key]
+        for key in ("analysis", "recording")
+        if key in heard.record.settings
+    }
+    if intervals:
+        heard = label(heard, intervals)
+        settings |= {"tier": options.tier, "labels": options.labels}
+    return replace(heard, record=Record("", settings, inputs))
+
+
+def read_chosen_intervals(
+    textgrid: Path, tier: str | None, labels: str | None
+) -> tuple[Intervals, dict[str, object]]:
+    from codebook_core.files.praat import read_intervals
+
+    with open_source(textgrid) as source:
+        return read_intervals(source, tier).matching(labels), source.describe()
+
+
+def label(trajectory: Trajectory, intervals: Intervals) -> Trajectory:
+    """The rows that lie in the intervals, each with its interval's label, number and times."""
+    index = intervals.containing(trajectory.need("time", "a TextGrid"))
+    kept, index = trajectory.take(np.flatnonzero(index >= 0)), index[index >= 0]
+    columns = {
+        "label": intervals.labels,
+        "interval": intervals.numbers.astype(TEXT),
+        "interval_start": intervals.starts.round(9).astype(TEXT),
+        "interval_end": intervals.ends.round(9).astype(TEXT),
+    }
+    return replace(kept, text=with_text({name: x[index] for name, x in columns.items()}, kept.text))
+
+
+def shared_ceiling(
+    recordings: Sequence[tuple[Path, Path | None]], options: Listening
+) -> float | None:
+    """One formant ceiling for a speaker's recordings, each given with its TextGrid."""
+    from codebook_core.files.audio import open_recording
+    from codebook_core.speech.tracking import CEILING_EXCERPTS, ceiling_for, survey
+
+    excerpts = []
+    for path, textgrid in recordings:
+        try:
+            with ExitStack() as stack:
+                source = stack.enter_context(open_source(path))
+                if source.kind == "audio":
+                    intervals = (
+                        read_chosen_intervals(textgrid, options.tier, options.labels)[0]
+                        if textgrid
+                        else None
+                    )
+                    recording = stack.enter_context(open_recording(source))
+                    found = survey(recording, channel=options.track.channel, intervals=intervals)
+                    excerpts += found.excerpts(max(2 * CEILING_EXCERPTS // len(recordings), 2))
+        except InputError:
+            continue  # it is reported when its own turn comes
+    return ceiling_for(excerpts) if excerpts else None
+
+
+def to_observations(trajectory: Trajectory, *, tokens: bool = False) -> Observations:
+    fields = trajectory.fields
+    features = "formants" if "observed" in fields else "cepstrum"
+    values = fields["observed" if features == "formants" else "cepstrum_observed"].astype(float)
+    band = float(fields["cepstrum_band"][0]) if "cepstrum_band" in fields else None
+    if not tokens and "time" not in fields:
+        raise InputError(
+            "it has no time column: add one, or pass --tokens if its rows are separate vowels"
+        )
+    time = None if tokens else fields["time"].astype(float)
+    return Observations(
+        time, values, fields["weight"].astype(float), features, band, fields.get("sibilance")
+    )
+
+
+def split_groups(trajectory: Trajectory, options: Listening) -> dict[str, np.ndarray]:
+    """The rows of each speaker's tokens, or of each track, by the name in the --group-by column."""
+    groups = {"": np.arange(len(trajectory))}
+    if options.group_by:
+        column = trajectory.text_column(options.group_by)
+        if column is None:
+            others = ", ".join(trajectory.text) or "none"
+            raise InputError(
+                f"it has no column '{options.group_by}' to group by; its other columns: {others}"
+            )
+        rows: dict[str, list[int]] = {}
+        for row, name in enumerate(column.tolist()):
+            rows.setdefault(name, []).append(row)
+        groups = {name: np.array(members) for name, members in rows.items()}
+    if not options.tokens:
+        for members in groups.values():
+            _check_time(trajectory.fields["time"][members], members)
+    return groups
+
+
+def _check_time(time: np.ndarray, rows: np.ndarray) -> None:
+    if np.isnan(time).any():
+        raise InputError(f"row {rows[np.isnan(time).argmax()] + 1} has no time")
+    steps = np.diff(time)
+    if (steps < SHORTEST_STEP).any():
+        at = int((steps < SHORTEST_STEP).argmax()) + 1
+        raise InputError(
+            f"time restarts or repeats at row {rows[at] + 1} ({time[at - 1]:g} s, then {time[at]:g} s): "
+            "split the tracks with --group-by COLUMN, or pass --tokens if each row is one vowel"
+        )
+    if len(steps) > 1 and np.percentile(steps, 10) > LONGEST_USUAL_STEP:
+        raise InputError(
+            f"its rows are about {np.median(steps):g} s apart: name the column time_ms if it is in "
+            "milliseconds, or pass --tokens if each row is one vowel"
+        )
+
+
+def _track(source: Source, settings: TrackSettings, intervals: Intervals | None) -> Trajectory:
+    from codebook_core.files.audio import open_recording  # Praat loads only for recordings
+    from codebook_core.speech.tracking import track
+
+    with open_recording(source) as recording:
+        found = track(recording, settings, intervals)
+    observations = found.observations
+    assert observations.time is not None and observations.sibilance is not None
+    fields = {
+        "time": observations.time,
+        "observed" if observations.band is None else "cepstrum_observed": observations.values,
+        "weight": observations.weight,
+        "pitch": found.pitch,
+        "loudness": found.loudness.astype(np.float32),
+        "sibilance": observations.sibilance.astype(np.float32),
+    }
+    if observations.band is not None:
+        fields["cepstrum_band"] = np.full(len(observations), observations.band)
+    about = source.describe() | {"duration_s": recording.samples / recording.rate}
+    return Trajectory(fields, {}, Record("", {"analysis": found.settings, "recording": about}))

@@ -1,0 +1,142 @@
+"""Which inputs there are, whose they are, and where each one's output goes."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from codebook_core.errors import InputError
+from codebook_core.files.sources import AUDIO_SUFFIXES, open_source
+from codebook_core.files.table_reading import read_text
+
+
+@dataclass(frozen=True)
+class Item:
+    path: str  # as the user would write it
+    name: str  # its place in a mirrored folder, without the extension
+    textgrid: Path | None = None
+    speaker: str | None = None  # the pool that it belongs to
+
+    @property
+    def folder(self) -> str:
+        return Path(self.name).parent.as_posix()
+
+
+def find_items(
+    inputs: Sequence[str],
+    *,
+    lists: Sequence[str] = (),
+    glob: str | None = None,
+    skip: Path | None = None,
+) -> list[Item]:
+    """Files by their own names, and folders and lists mirrored. Nothing under `skip` is found."""
+    items, folders = [], [name for name in inputs if name != "-" and Path(name).is_dir()]
+    for name in inputs:
+        if name in folders:
+            # Several folders may hold the same names, so each keeps its own.
+            prefix = Path(os.path.abspath(name)).name if len(folders) > 1 else ""  # noqa: PTH100
+            items += [
+                _item(path, prefix / path.relative_to(name))
+                for path in _files_under(Path(name), glob, skip)
+            ]
+        else:
+            items.append(_item(name, Path("stdin" if name == "-" else Path(name).name or "input")))
+    listed = [line for name in lists for line in _read_list(name)]
+    if listed:
+        whole = [Path(os.path.abspath(line)) for line in listed]  # noqa: PTH100 (links stay as named)
+        root = os.path.commonpath([path.parent for path in whole])
+        items += [
+            _item(line, path.relative_to(root)) for line, path in zip(listed, whole, strict=True)
+        ]
+    return items
+
+
+def with_speakers(items: list[Item], pool: str | None) -> list[Item]:
+    """`pool` is 'all', 'folder' for the folder that each input is in, or None."""
+    if pool != "folder":
+        return [replace(item, speaker=pool) for item in items]
+    folders = [Path(item.path).absolute().parent for item in items]
+    root = Path(os.path.commonpath(folders))
+    names = [
+        root.name if folder == root else folder.relative_to(root).as_posix() for folder in folders
+    ]
+    return [replace(item, speaker=name) for item, name in zip(items, names, strict=True)]
+
+
+def with_textgrids(items: list[Item], textgrid: str | None, *, beside: bool) -> list[Item]:
+    """One TextGrid for all, a folder of them, or if `beside`, the one next to each input."""
+    if textgrid and not Path(textgrid).is_dir():
+        return [replace(item, textgrid=Path(textgrid)) for item in items]
+    if not textgrid and not beside:
+        return items
+    found = []
+    for item in items:
+        stem = (
+            Path(textgrid, item.name) if textgrid else Path(item.path).parent / Path(item.path).stem
+        )
+        paths = [Path(f"{stem}.{ending}") for ending in ("TextGrid", "textgrid", "TEXTGRID")]
+        found.append(
+            replace(item, textgrid=next((path for path in paths if path.exists()), paths[0]))
+        )
+    return found
+
+
+def shard(items: list[Item], index: int, count: int) -> list[Item]:
+    """Every count-th input, or pooled speaker, in an order that does not depend on the shell's."""
+    keys = sorted({item.speaker or item.name for item in items})
+    mine = set(keys[index::count])
+    return [item for item in items if (item.speaker or item.name) in mine]
+
+
+def output_paths(items: Sequence[Item], folder: Path, form: str) -> list[Path]:
+    """Refuses two inputs that would share an output, even where names ignore case."""
+    owners: dict[str, Item] = {}
+    for item in items:
+        if (other := owners.setdefault(item.name.casefold(), item)) is not item:
+            raise InputError(
+                f"{other.path} and {item.path} would share the output {folder / item.name}.{form}: "
+                "give their folder, which is mirrored, or pick one of them with --glob"
+            )
+    return [folder / f"{item.name}.{form}" for item in items]
+
+
+def _item(path: str | Path, place: Path) -> Item:
+    return Item(str(path), (place.parent / place.stem).as_posix())
+
+
+def _files_under(folder: Path, glob: str | None, skip: Path | None) -> list[Path]:
+    skip = skip.resolve() if skip else None
+    found, seen = [], {skip} - {folder.resolve()}
+
+    def refuse(error: OSError) -> None:
+        raise InputError("this folder cannot be listed", error.filename)
+
+    for place, subfolders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        seen.add(Path(place).resolve())  # a link may lead back up
+        subfolders[:] = sorted(
+            n for n in subfolders if n[0] != "." and Path(place, n).resolve() not in seen
+        )
+        for path in (Path(place, name) for name in sorted(names) if name[0] != "."):
+            if (
+                path.match(glob.removeprefix("**/"))
+                if glob
+                else path.suffix.lower() in AUDIO_SUFFIXES
+            ):
+                found.append(path)
+    if not found:
+        raise InputError(
+            f"no file under it matches '{glob}'"
+            if glob
+            else "it has no recordings; use --glob for other files",
+            folder,
+        )
+    return found
+
+
+def _read_list(name: str) -> list[str]:
+    with open_source(name) as source:
+        lines = [line.strip().strip('"') for line in read_text(source).splitlines()]
+        paths = [line for line in lines if line and not line.startswith("#")]
+        if not paths:
+            raise InputError("the list names no files")
+        return paths

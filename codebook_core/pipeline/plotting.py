@@ -1,0 +1,216 @@
+"""Choose and save the natural picture of a file."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from codebook_core.errors import InputError, InputWarning
+from codebook_core.figures import animation, style
+from codebook_core.figures.codebook import codebook_figure
+from codebook_core.figures.outline import Pose, outlines_figure
+from codebook_core.figures.trajectory import Label, trajectory_figure
+from codebook_core.figures.tuning import tuning_figure
+from codebook_core.files.audio import open_recording
+from codebook_core.files.codebooks import to_codebook
+from codebook_core.files.hdf5 import read_hdf5
+from codebook_core.files.sources import Source, open_source
+from codebook_core.files.speakers import to_voices
+from codebook_core.files.table_contents import read_trajectory
+from codebook_core.files.trajectories import Trajectory, to_trajectory
+from codebook_core.files.tunings import to_tuning
+from codebook_core.files.writing import Output, open_output
+from codebook_core.pipeline.exporting import interval_span, labelled_runs
+from codebook_core.speech.channels import choose_channel
+from codebook_core.speech.recording import Recording
+from codebook_core.tract.parameters import PARAMETERS
+from codebook_core.tract.speaker import Speaker
+from codebook_core.tract.vowels import VOWELS
+
+FORMATS = ("png", "svg", "pdf", "gif", "mp4")
+MOST_OUTLINES = 12
+LABEL_COLUMNS = ("label", "ipa", "vowel", "phone", "name")
+
+
+@dataclass(frozen=True)
+class PlotOptions:
+    at: float | None = None
+    rows: tuple[int, ...] = ()  # from 1
+    start: float | None = None
+    end: float | None = None
+    audio: str | None = None
+    label_column: str | None = None
+    axes: tuple[str, ...] = PARAMETERS[1:3]
+    title: str | None = None
+
+
+def plot_file(source: Source, output: Output, form: str, options: PlotOptions) -> None:
+    contents = (
+        None
+        if source.kind == "text"
+        else read_hdf5(source, "trajectory", "codebook", "tuning", "speaker")
+    )
+    moving = form in ("gif", "mp4")
+    with style.house_style():
+        if contents is None or contents.kind == "trajectory":
+            trajectory = _between(
+                to_trajectory(contents) if contents else read_trajectory(source), options
+            )
+            if moving:
+                return _animate(trajectory, output, form, options)
+            figure = _trajectory_picture(trajectory, options)
+        elif moving or options.at is not None or options.rows:
+            raise InputError(f"that picture needs a trajectory, and this is a {contents.kind} file")
+        elif contents.kind == "tuning":
+            figure = tuning_figure(to_tuning(contents))
+        elif contents.kind == "codebook":
+            figure = codebook_figure(to_codebook(contents), *map(PARAMETERS.index, options.axes))
+        else:
+            corners = {"i": VOWELS["iy"], "a": VOWELS["aa"], "u": VOWELS["uw"]}
+            poses = [
+                Pose(np.array(shape), voice.speaker, f"{name}: /{vowel}/")
+                for name, voice in to_voices(contents).items()
+                for vowel, shape in corners.items()
+            ]
+            figure = outlines_figure(poses[:MOST_OUTLINES])
+        if options.title:
+            figure.suptitle(options.title)
+        with open_output(output) as file:
+            file.write(style.render(figure, form))
+
+
+def _between(trajectory: Trajectory, options: PlotOptions) -> Trajectory:
+    if options.start is None and options.end is None:
+        return trajectory
+    time = trajectory.need("time", "--start or --end")
+    start, end = (
+        -np.inf if options.start is None else options.start,
+        np.inf if options.end is None else options.end,
+    )
+    rows = np.flatnonzero((time >= start) & (time <= end))
+    if not len(rows):
+        raise InputError(
+            f"no frame lies between --start and --end: it runs from {time.min():g} to {time.max():g} s"
+        )
+    return trajectory.take(rows)
+
+
+def _trajectory_picture(trajectory: Trajectory, options: PlotOptions) -> Figure:
+    names = _names(trajectory, options.label_column)
+    if options.at is not None:
+        time = trajectory.need("time", "--at")
+        row = int(np.nan_to_num(np.abs(time - options.at), nan=np.inf).argmin())
+        step = np.median(np.abs(np.diff(time))) if len(time) > 1 else 0
+        if not abs(time[row] - options.at) <= max(0.05, step):
+            raise InputError(
+                f"it has no frame at {options.at:g} s; the nearest is at {time[row]:g} s"
+            )
+        return outlines_figure([_pose(trajectory, row, f"{names[row]}  {time[row]:.3f} s".strip())])
+    if trajectory.is_track and not options.rows and len(trajectory) > 1:
+        with _recording(trajectory, options) as (recording, channel):
+            return trajectory_figure(trajectory.fields, _labels(trajectory), recording, channel)
+    if max(options.rows, default=0) > len(trajectory) or len(options.rows) > 4 * MOST_OUTLINES:
+        raise InputError(f"--row takes up to {4 * MOST_OUTLINES} of its {len(trajectory)} rows")
+    rows = np.array(options.rows, int) - 1 if options.rows else _one_of_each(trajectory, names)
+    return outlines_figure(
+        [_pose(trajectory, row, f"{names[row]} (row {row + 1})".strip()) for row in rows]
+    )
+
+
+def _one_of_each(trajectory: Trajectory, names: list[str]) -> np.ndarray:
+    """The most typical row of each label, or the first rows."""
+    shapes, labels = trajectory.need("shapes", "an outline"), np.array(names)
+    if "solution" in trajectory.fields or len(set(names)) < 2 or len(names) <= MOST_OUTLINES:
+        return np.arange(min(len(names), MOST_OUTLINES))
+    groups = [np.flatnonzero(labels == name) for name in list(dict.fromkeys(names))[:MOST_OUTLINES]]
+    return np.array(
+        [
+            rows[((shapes[rows] - np.median(shapes[rows], axis=0)) ** 2).sum(axis=1).argmin()]
+            for rows in groups
+        ]
+    )
+
+
+def _names(trajectory: Trajectory, column: str | None) -> list[str]:
+    for name in [column] if column else LABEL_COLUMNS:
+        if (text := trajectory.text_column(name)) is not None:
+            return [style.shorten(label) for label in text.tolist()]
+    if column:
+        raise InputError(
+            f"it has no column '{column}'; its text columns: {', '.join(trajectory.text) or 'none'}"
+        )
+    return [""] * len(trajectory)
+
+
+def _pose(trajectory: Trajectory, row: int, title: str) -> Pose:
+    fields = trajectory.fields
+    speaker = Speaker(*fields["speaker"][row].tolist()) if "speaker" in fields else Speaker()
+    trusted = "weight" not in fields or bool(fields["weight"][row] > 0)
+    return Pose(trajectory.need("shapes", "an outline")[row], speaker, title, trusted)
+
+
+def _labels(trajectory: Trajectory) -> list[Label]:
+    names = _names(trajectory, None)
+    return [
+        Label(*interval_span(trajectory, run), names[run[0]]) for run in labelled_runs(trajectory)
+    ]
+
+
+@contextmanager
+def _recording(
+    trajectory: Trajectory, options: PlotOptions
+) -> Iterator[tuple[Recording | None, int]]:
+    """The recording that a trajectory came from and its channel, if it is still there unchanged."""
+    known, analysis = (
+        trajectory.record.settings.get(key) or {} for key in ("recording", "analysis")
+    )
+    places = [str(known[key]) for key in ("path", "name") if known.get("path") and known.get(key)]
+    path = options.audio or next((place for place in places if Path(place).is_file()), None)
+    with ExitStack() as stack:
+        source = stack.enter_context(open_source(path)) if path else None
+        if source is None or not (options.audio or source.sha256 == known.get("sha256")):
+            stack.close()
+            if places:
+                warnings.warn(
+                    f"{places[0]} has moved or changed: give --audio to include it",
+                    InputWarning,
+                    stacklevel=2,
+                )
+            yield None, 0
+        else:
+            recording = stack.enter_context(open_recording(source))
+            channel = analysis.get("channel")
+            yield (
+                recording,
+                channel - 1
+                if channel in range(1, recording.channels + 1)
+                else choose_channel(recording),
+            )
+
+
+def _animate(trajectory: Trajectory, output: Output, form: str, options: PlotOptions) -> None:
+    trajectory.need("shapes", "an animation")
+    if not trajectory.is_track:
+        raise InputError(
+            "an animation needs one track whose time rises, not tokens or several tracks"
+        )
+    film = animation.Film(
+        trajectory.fields, _labels(trajectory), _pose(trajectory, 0, "").speaker, options.title
+    )
+    if form == "gif":
+        data = animation.to_gif(film)
+    else:
+        animation.check_mp4(film)
+        with _recording(trajectory, options) as (recording, channel):
+            if recording is None:  # then the model speaks for itself
+                from codebook_core.pipeline.synthesis import trajectory_to_sound
+                from codebook_core.tract.sound import RATE
+
+                recording = Recording.from_array(trajectory_to_sound(trajectory), RATE)
+            data = animation.to_mp4(film, recording, channel)
+    with open_output(output) as file:
+        file.write(data)

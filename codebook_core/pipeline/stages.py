@@ -1,0 +1,215 @@
+"""What track, invert and tune-k do with one input, and with a pooled speaker's several."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from codebook_core.errors import InputError, InputWarning
+from codebook_core.files.hdf5 import Record
+from codebook_core.files.sources import Source, open_source
+from codebook_core.files.speakers import Voice, pick_voice
+from codebook_core.files.trajectories import Trajectory
+from codebook_core.inversion.cross_validation import cross_validate, fold_speakers
+from codebook_core.inversion.inverting import invert
+from codebook_core.inversion.posing import check_observations
+from codebook_core.inversion.settings import DEFAULT_K_GRID, InversionSettings
+from codebook_core.inversion.speaker_fit import fit_speaker
+from codebook_core.inversion.tuning import Tuning
+from codebook_core.pipeline.codebooks import CodebookChoice
+from codebook_core.pipeline.listening import (
+    Listening,
+    listen,
+    shared_ceiling,
+    split_groups,
+    to_observations,
+)
+from codebook_core.pipeline.plan import Item
+from codebook_core.pipeline.synthesis import acoustics, anatomy, merge
+from codebook_core.speech.observations import Observations
+from codebook_core.tract.speaker import REFERENCE, Speaker
+
+POOL_SAMPLE = 24  # inputs, evenly chosen, that a pooled speaker is fitted to
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str  # "track", "invert" or "tune-k"
+    listening: Listening = Listening()  # noqa: RUF009 (frozen, as are the next two)
+    codebook: CodebookChoice = CodebookChoice()  # noqa: RUF009
+    inversion: InversionSettings = InversionSettings()  # noqa: RUF009
+    voices: dict[str, Voice] = field(default_factory=dict)  # none: fit them
+    auto_k: bool = False
+    folds: int = 5
+    k_grid: tuple[float, ...] = DEFAULT_K_GRID
+
+    def settings(self) -> dict[str, object]:
+        """All that decides a result, apart from the inputs and the code."""
+        settings: dict[str, object] = asdict(self.listening)
+        if self.name != "track":
+            settings |= self.codebook.describe() | asdict(self.inversion)
+            settings["speaker"] = {
+                name: asdict(voice) for name, voice in self.voices.items()
+            } or "auto"
+        if self.name == "tune-k" or self.auto_k:
+            settings |= {"k": "auto", "folds": self.folds, "k_grid": self.k_grid}
+        return settings
+
+
+@dataclass(frozen=True)
+class Pooled:
+    """What a speaker's inputs share."""
+
+    voice: Voice
+    fold_speakers: list[Speaker] | None = None
+
+
+@dataclass(frozen=True)
+class Result:
+    trajectory: Trajectory
+    voices: dict[str, Voice] = field(default_factory=dict)
+    tuning: Tuning | None = None
+
+
+def run_stage(
+    stage: Stage,
+    source: Source,
+    item: Item,
+    pooled: Pooled | None = None,
+    *,
+    before_inverting: Callable[[], None] = lambda: None,
+) -> Result:
+    listening, by_group = stage.listening, stage.listening.tokens and stage.listening.group_by
+    voice = pooled.voice if pooled else None
+    if stage.voices and not by_group:
+        voice = pick_voice(
+            stage.voices,
+            item.name,
+            item.speaker or item.folder,
+            Path(item.path).absolute().parent.name,
+        )
+    if stage.name == "track" and source.kind != "audio":
+        raise InputError("a recording is needed: WAV, FLAC, MP3, AIFF or SPHERE")
+    heard = listen(source, _with_ceiling(listening, voice and voice.ceiling), item.textgrid)
+    heard = replace(
+        heard, record=replace(heard.record, settings=stage.settings() | heard.record.settings)
+    )
+    if stage.name == "track":
+        if not heard.fields["weight"].any():
+            warnings.warn(
+                f"{source.name}: no frame is voiced, so every weight is 0",
+                InputWarning,
+                stacklevel=2,
+            )
+        return Result(heard)
+
+    whole = to_observations(heard, tokens=listening.tokens)
+    check_observations(whole, stage.codebook.features)
+    groups = split_groups(heard, listening)
+    parts = {name: whole.take(rows) for name, rows in groups.items()}
+    before_inverting()
+    codebook, settings, tuning = stage.codebook.load(), stage.inversion, None
+    if stage.name == "tune-k" or stage.auto_k:
+        given = pooled.fold_speakers if pooled else voice and [voice.speaker] * stage.folds
+        tuning = cross_validate(
+            list(parts.values()),
+            codebook,
+            settings,
+            speakers=given,
+            folds=stage.folds,
+            k_grid=stage.k_grid,
+        )
+        if stage.name == "tune-k":
+            return Result(heard, tuning=tuning)
+        settings = replace(settings, k=tuning.k)
+
+    if by_group:
+        voices = {
+            name: pick_voice(stage.voices, name) if stage.voices else Voice(fit_speaker([part]))
+            for name, part in parts.items()
+        }
+        speakers = {name: one.speaker for name, one in voices.items()}
+    else:
+        ceiling = heard.record.settings.get("analysis", {}).get("speaker_ceiling_hz")
+        voice = voice or Voice(fit_speaker(list(parts.values())), ceiling)
+        voices, speakers = {item.speaker or item.name: voice}, dict.fromkeys(parts, voice.speaker)
+    return Result(_invert_groups(heard, groups, parts, speakers, stage, settings), voices, tuning)
+
+
+def _invert_groups(
+    heard: Trajectory,
+    groups: dict[str, np.ndarray],
+    parts: dict[str, Observations],
+    speakers: dict[str, Speaker],
+    stage: Stage,
+    settings: InversionSettings,
+) -> Trajectory:
+    results = []
+    for name, rows in groups.items():
+        found = invert(parts[name], stage.codebook.load(), settings, speaker=speakers[name])
+        fields = {
+            "token": rows[found.rows] + 1,
+            "solution": np.arange(len(found.rows)) - np.searchsorted(found.rows, found.rows) + 1,
+            "shapes": found.shapes,
+            "shape_sd": found.shape_sd.astype(np.float32),
+            "weight": found.weight,
+            "misfit": found.misfit.astype(np.float32),
+        }
+        fields |= acoustics(found.shapes, found.speaker) | anatomy(found.shapes, found.speaker)
+        results.append((fields["token"], fields))
+    fields = merge(results)
+    if not fields["weight"].any():
+        raise InputError("no frame has formants that a mouth could make: are they F1-F3, in Hz?")
+    if settings.solutions > 1:
+        heard = heard.take(fields["token"] - 1)
+    else:
+        del fields["token"], fields["solution"]
+    return replace(
+        heard.plus(fields),
+        record=Record("", heard.record.settings | {"k": found.k}, heard.record.inputs),
+    )
+
+
+def pool_speaker(stage: Stage, items: Sequence[Item]) -> Pooled:
+    """One ceiling and one anatomy for a speaker's inputs. Bad ones are left to fail in their turn."""
+    sample = [
+        items[i] for i in np.unique(np.linspace(0, len(items) - 1, POOL_SAMPLE).round().astype(int))
+    ]
+    ceiling = stage.listening.track.ceiling
+    if ceiling is None and stage.listening.track.features == "formants":
+        ceiling = shared_ceiling(
+            [(Path(item.path), item.textgrid) for item in sample], stage.listening
+        )
+    listening, tracks = _with_ceiling(stage.listening, ceiling), []
+    for item in sample if stage.name != "track" else ():
+        with suppress(InputError), open_source(item.path) as source:
+            observations = to_observations(
+                listen(source, listening, item.textgrid), tokens=listening.tokens
+            )
+            check_observations(observations, stage.codebook.features)
+            tracks.append(observations)
+    if not tracks:
+        return (
+            Pooled(Voice(REFERENCE, ceiling))
+            if stage.name == "track"
+            else _pool_rest(stage, items, sample)
+        )
+    per_fold = (
+        fold_speakers(tracks, stage.folds) if stage.name == "tune-k" or stage.auto_k else None
+    )
+    return Pooled(Voice(fit_speaker(tracks), ceiling), per_fold)
+
+
+def _pool_rest(stage: Stage, items: Sequence[Item], failed: Sequence[Item]) -> Pooled:
+    rest = [item for item in items if item not in failed]
+    return pool_speaker(stage, rest) if rest else Pooled(Voice(REFERENCE))
+
+
+def _with_ceiling(listening: Listening, ceiling: float | None) -> Listening:
+    """A ceiling that the user gave wins over the speaker's."""
+    return replace(
+        listening, track=replace(listening.track, ceiling=listening.track.ceiling or ceiling)
+    )
