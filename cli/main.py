@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import click
 
-from codebook_cli import build, evaluate, export, info, invert, plot, synth, track, tune_k
+from codebook_cli import build, evaluate, example, export, info, invert, plot, synth, track, tune_k
 from codebook_cli.reporting import say
 from codebook_core import __version__
 from codebook_core.errors import InputError, InputWarning
@@ -37,7 +37,7 @@ def main() -> None:
     """
 
 
-for module in (synth, build, evaluate, track, invert, tune_k, export, plot, info):
+for module in (synth, build, evaluate, track, invert, tune_k, export, plot, info, example):
     main.add_command(module.command)
 
 

@@ -65,7 +65,7 @@ inversion_options = together(
     option("--tokens", is_flag=True, help="Take rows as separate vowels, not as frames in time."),
     option("--fix", multiple=True, metavar="NAME=VALUE", callback=_fixed,
            help="Hold a parameter, in standard deviations from -3 to 3, such as jaw=0.5. Repeatable."),
-    option("--priors", type=Number(0, 100), default=1.0, metavar="STRENGTH",
+    option("--priors", type=Number(0, 100), show_default="1, and 0 in cross-validation", metavar="STRENGTH",
            help="Strength of the effort and phonetic priors. 0 leaves only fit and smoothness."),
     option("--n-best", type=click.IntRange(1, 1000), default=100, metavar="N", help="Candidates for each frame with --method dp."),
     option("--folds", type=click.IntRange(2, 100), default=5, metavar="N", help="Interleaved folds in cross-validation."),

@@ -1,5 +1,8 @@
 """Praat's own formats, which Praat reads: Formant files, tables and TextGrids."""
 
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
 import numpy as np
 import parselmouth
 from parselmouth.praat import call
@@ -7,6 +10,7 @@ from parselmouth.praat import call
 from codebook_core.errors import InputError
 from codebook_core.files.hdf5 import TEXT
 from codebook_core.files.sources import Source
+from codebook_core.files.writing import Output, open_output
 from codebook_core.speech.intervals import Intervals
 
 MAX_BYTES = 2**30
@@ -72,3 +76,10 @@ def _read(source: Source, *classes: str) -> parselmouth.Data:
     if thing.class_name not in classes:
         raise InputError(f"a Praat {wanted} file is needed, and this is a {thing.class_name}")
     return thing
+
+
+def write_textgrid(output: Output, grid: parselmouth.Data) -> None:
+    with TemporaryDirectory() as folder, open_output(output) as file:
+        path = Path(folder, "grid")  # Praat writes only to a path
+        grid.save(str(path))
+        file.write(path.read_bytes())

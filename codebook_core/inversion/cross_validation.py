@@ -41,6 +41,7 @@ def cross_validate(
     """`tracks` are one speaker's. `speakers` has one for each fold; by default they are fitted."""
     _check_folds(tracks, folds)
     settings = settings or InversionSettings()
+    settings = replace(settings, priors=settings.priors or 0.0)
     sums = np.zeros((folds, len(k_grid), 2, 2))
     for fold, speaker in enumerate(speakers or fold_speakers(tracks, folds)):
         for track in tracks:

@@ -65,22 +65,25 @@ def pose(
     else:
         timeline = make_timeline(observations.time)
         trust = targets.trust
-        usual = _usual_shapes(targets, codebook.features, speaker, False)
+        usual = np.zeros((frames, DIMENSIONS))
+        if settings.priors != 0:
+            usual = _usual_shapes(targets, codebook.features, speaker, False)
         sibilance = np.zeros(frames) if observations.sibilance is None else observations.sibilance
         expected, pull = priors.combine_pulls(
             *(timeline.spread(x, 0) for x in (usual, targets.weight, sibilance))
         )
         differences, default_k = difference_weights(timeline.time, settings.order), DEFAULT_K
     low, high = _bounds(codebook, settings)
+    strength = 1.0 if settings.priors is None else settings.priors
     problem = Problem(
         mapping=Adapted(codebook, speaker),
         target=timeline.spread(targets.values, 0),
         trust=timeline.spread(trust, 0) * timeline.duration[:, None],
         k=FULL_PRIOR_K,
         differences=differences,
-        speed=priors.SPEED if settings.priors else np.ones(DIMENSIONS),
+        speed=priors.SPEED if strength else np.ones(DIMENSIONS),
         expected=expected,
-        pull=settings.priors * pull * timeline.duration[:, None],
+        pull=strength * pull * timeline.duration[:, None],
         duration=timeline.duration,
         low=low,
         high=high,

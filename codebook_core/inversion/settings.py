@@ -13,6 +13,8 @@ class InversionSettings:
     k: float | None = None  # for 10 ms frames; None for the default
     order: int = 1
     fixed: tuple[tuple[str, float], ...] = ()  # parameters that are held, and their values
-    priors: float = 1.0  # their strength; 0 leaves the paper's cost, with all speeds equal
+    # The priors' strength. 0 leaves the paper's cost, in which all speeds are equal. None is 1 for
+    # inverting and 0 for cross-validation, whose minimum is then the paper's ratio of variances.
+    priors: float | None = None
     n_best: int = 100  # candidates for each frame from a point codebook
     solutions: int = 1  # shapes for each token

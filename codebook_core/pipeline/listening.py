@@ -81,7 +81,8 @@ def shared_ceiling(
 ) -> float | None:
     """One formant ceiling for a speaker's recordings, each given with its TextGrid."""
     from codebook_core.files.audio import open_recording
-    from codebook_core.speech.tracking import CEILING_EXCERPTS, ceiling_for, survey
+    from codebook_core.speech.formants import choose_ceiling
+    from codebook_core.speech.tracking import CEILING_EXCERPTS, survey
 
     excerpts = []
     for path, textgrid in recordings:
@@ -99,7 +100,7 @@ def shared_ceiling(
                     excerpts += found.excerpts(max(2 * CEILING_EXCERPTS // len(recordings), 2))
         except InputError:
             continue  # it is reported when its own turn comes
-    return ceiling_for(excerpts) if excerpts else None
+    return choose_ceiling(excerpts) if excerpts else None
 
 
 def to_observations(trajectory: Trajectory, *, tokens: bool = False) -> Observations:

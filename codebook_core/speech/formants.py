@@ -1,6 +1,7 @@
 """From Praat's peaks to F1-F3, and the ceiling that suits a speaker."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,16 +19,23 @@ READINGS = np.array([(0, 1, 2), (0, 1, 3), (0, 2, 3), (1, 2, 3), (-1, 0, 1), (0,
 DOUBT = 4.5  # the log odds against overruling Praat
 
 
-def choose_ceiling(excerpts: Sequence[tuple[Stretch, np.ndarray]]) -> float:
-    """The ceiling whose formants are steadiest, sharpest and most like one mouth's.
+class Excerpt(NamedTuple):
+    stretch: Stretch
+    weight: np.ndarray  # of its frames
+    pitch: float  # Hz: the median of its whole recording
 
-    excerpts: stretches of one speaker, each with its frames' weights.
-    """
-    weight = np.concatenate([np.append(weight, 0) for _, weight in excerpts])
+
+def choose_ceiling(excerpts: Sequence[Excerpt]) -> float:
+    """The ceiling whose formants are steadiest, sharpest and most like one mouth's."""
+    if not excerpts:
+        return REFERENCE_CEILING
+    # Pitch only breaks near ties: a man's 100 Hz suggests 4,700 Hz, and a child's 300 Hz 6,200.
+    suggested = 4700 * (np.median([excerpt.pitch for excerpt in excerpts]) / 100) ** 0.25
+    weight = np.concatenate([np.append(excerpt.weight, 0) for excerpt in excerpts])
     heard, pair_weight = weight > 0, np.minimum(weight[1:], weight[:-1]) + 1e-9
     scores = []
     for ceiling in CEILINGS:
-        peaks = [praat_analysis.formant_peaks(stretch, ceiling) for stretch, _ in excerpts]
+        peaks = [praat_analysis.formant_peaks(excerpt.stretch, ceiling) for excerpt in excerpts]
         formants, bandwidths = (
             np.vstack([np.pad(x[:, :3], ((0, 1), (0, 0)), mode="edge") for x in part])
             for part in zip(*peaks, strict=True)
@@ -38,7 +46,8 @@ def choose_ceiling(excerpts: Sequence[tuple[Stretch, np.ndarray]]) -> float:
         breadth = np.log(np.fmin(bandwidths[heard], 2000)).mean(axis=1)
         jumpiness = np.average(jumps, weights=pair_weight)
         scores.append(likelihood - 10 * jumpiness - np.average(breadth, weights=weight[heard]))
-    return float(CEILINGS[np.argmax(scores)])
+    surprise = 0.5 * (np.log(CEILINGS / suggested) / 0.15) ** 2
+    return float(CEILINGS[np.argmax(scores - surprise)])
 
 
 def read_peaks(peaks: np.ndarray, bandwidths: np.ndarray, weight: np.ndarray) -> np.ndarray:

@@ -39,21 +39,23 @@ class Survey:
     loudness: np.ndarray
     weight: np.ndarray
 
-    def excerpts(self, count: int) -> list[tuple[Stretch, np.ndarray]]:
-        """Up to `count` half seconds of clear speech from all over it, with their weights."""
+    def excerpts(self, count: int) -> list[formants.Excerpt]:
+        """Up to `count` half seconds of clear speech, from all over the recording."""
+        if not self.weight.any():
+            return []
         times = self.recording.frame_times()
         weight = np.zeros(len(times))
         weight[self.frames] = self.weight
-        starts = np.arange(0, len(times), EXCERPT_FRAMES)
-        amounts = np.add.reduceat(weight, starts)
+        block = np.arange(len(times)) // EXCERPT_FRAMES
+        amounts = np.bincount(block, weight)
         spoken = np.flatnonzero(amounts > 0.05 * amounts.max())
-        parts = np.array_split(spoken, max(min(count, len(spoken)), 1))
-        best = [starts[part[amounts[part].argmax()]] for part in parts if len(part)]
-        frames = np.flatnonzero(
-            np.isin(np.arange(len(times)) // EXCERPT_FRAMES * EXCERPT_FRAMES, best)
-        )
-        runs = consecutive_runs(frames) if best else ()
-        return [(self.recording.stretch(times[run], self.channel), weight[run]) for run in runs]
+        parts = np.array_split(spoken, min(count, len(spoken)))
+        best = [part[amounts[part].argmax()] for part in parts]
+        pitch = float(np.median(self.voicing.pitch[self.weight > 0]))
+        return [
+            formants.Excerpt(self.recording.stretch(times[run], self.channel), weight[run], pitch)
+            for run in consecutive_runs(np.flatnonzero(np.isin(block, best) & (weight > 0)))
+        ]
 
 
 def survey(
@@ -93,11 +95,12 @@ def track(
             lambda part, run: cepstrum.measure_cepstra(part, np.interp(run, found.frames, pitch)),
         )
     else:
-        ceiling = chosen = settings.ceiling or ceiling_for(found.excerpts(CEILING_EXCERPTS))
+        ceiling = chosen = settings.ceiling or formants.choose_ceiling(found.excerpts(CEILING_EXCERPTS))
         peaks = _measure(
             *where, lambda part, _: np.hstack(praat_analysis.formant_peaks(part, chosen))
         )
-        values = formants.read_peaks(*np.hsplit(peaks, 2), found.weight)
+        frequencies, bandwidths = np.hsplit(peaks, 2)
+        values = formants.read_peaks(frequencies, bandwidths, found.weight)
     weight = found.weight * np.isfinite(values).any(axis=1)
     sibilance = weights.sibilance(found.voicing)
     return Track(
@@ -111,11 +114,6 @@ def track(
             "speaker_ceiling_hz": ceiling,
         },
     )
-
-
-def ceiling_for(excerpts: list[tuple[Stretch, np.ndarray]]) -> float:
-    """One formant ceiling for excerpts of one speaker."""
-    return formants.choose_ceiling(excerpts) if excerpts else formants.REFERENCE_CEILING
 
 
 def _measure(

@@ -19,7 +19,8 @@ from codebook_core.tract.vowels import vowel_like_shapes
 
 LOG_PROPORTIONS = np.linspace(-0.3, 0.3, 7)  # of pharynx to mouth, for which there are tables
 MISMATCH = np.array([0.10, 0.06, 0.05])  # a real mouth against the model, as SDs of log F1-F3
-OUTLIERS = 0.05  # the share of frames that are not like the vowels: r, l, nasals, tracker errors
+ODD_F3_SHARE, ODD_F3_SD = 0.3, 0.2  # r lowers F3 and l raises it, far more than any vowel
+OUTLIERS = 0.05  # the share of frames that are like no vowel: nasals, and the tracker's errors
 _LOG_CORNER, _LOG_STEP, _LOG_SIZE = np.log([120, 400, 1100]), MISMATCH * 0.7, (38, 56, 44)
 _BARK_CORNER, _BARK_STEP, _BARK_SIZE = np.array([-1.0, 1.0, 7.0]), np.full(3, 0.25), (56, 72, 56)
 
@@ -73,6 +74,7 @@ def _likelihood_table(proportion_index: int) -> _Table:
     logs = logs + LOG_PROPORTIONS[proportion_index] * slopes
     density = _histogram(logs, _LOG_CORNER, _LOG_STEP, _LOG_SIZE)
     density = ndimage.gaussian_filter(density / density.mean(), MISMATCH / _LOG_STEP)
+    density += ODD_F3_SHARE * (ndimage.gaussian_filter1d(density, ODD_F3_SD / _LOG_STEP[2]) - density)
     for axis in range(3):
         density = np.concatenate([density, density.mean(axis, keepdims=True)], axis)
     return _Table(np.log(OUTLIERS + (1 - OUTLIERS) * density), _LOG_CORNER, _LOG_STEP)
