@@ -65,7 +65,9 @@ def write_speech(path: Path, seconds: float) -> Path:
     folder = data_folder()
     real = sorted(folder.glob("speech/arctic/*aew*.wav")) if folder else []
     samples = np.concatenate([soundfile.read(one)[0] for one in real] or [speak_example()[0]])
-    soundfile.write(path, np.resize(samples.astype(np.float32), round(seconds * RATE)), RATE, "PCM_16")
+    soundfile.write(
+        path, np.resize(samples.astype(np.float32), round(seconds * RATE)), RATE, "PCM_16"
+    )
     return path
 
 

@@ -7,6 +7,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -35,7 +36,9 @@ def one_core() -> Iterator[None]:
 def stage_seconds(name: str, path: Path, repeats: int) -> float:
     """From the file to the finished result, without the start of Python."""
     with open_source(path) as source:
-        return best_time(lambda: run_stage(Stage(name), source, Item(str(path), path.stem)), repeats)
+        return best_time(
+            lambda: run_stage(Stage(name), source, Item(str(path), path.stem)), repeats
+        )
 
 
 def against_maedeep(folder: Path, peer_python: str) -> Iterator[Row]:
@@ -43,15 +46,33 @@ def against_maedeep(folder: Path, peer_python: str) -> Iterator[Row]:
     np.save(folder / "shapes.npy", shapes[:300])
     script = Path(__file__).with_name("time_maedeep.py")
     peer = float(subprocess.check_output([peer_python, script, folder / "shapes.npy"]))
-    simulation, lookup = (best_time(lambda m=m: m.predict(shapes)) / len(shapes) for m in (Simulation(), codebook))
-    yield "Open shapes to F1-F3, by simulation", "1,500 times maedeep", f"{peer / simulation:,.0f} ({simulation * 1e6:.2f} µs against {peer * 1e3:.2f} ms)"
-    yield "The same from the default codebook", "4 times the simulation", f"{simulation / lookup:.1f} ({lookup * 1e6:.2f} µs)"
+    simulation, lookup = (
+        best_time(partial(m.predict, shapes)) / len(shapes) for m in (Simulation(), codebook)
+    )
+    yield (
+        "Open shapes to F1-F3, by simulation",
+        "1,500 times maedeep",
+        f"{peer / simulation:,.0f} ({simulation * 1e6:.2f} µs against {peer * 1e3:.2f} ms)",
+    )
+    yield (
+        "The same from the default codebook",
+        "4 times the simulation",
+        f"{simulation / lookup:.1f} ({lookup * 1e6:.2f} µs)",
+    )
 
     track = folder / "minute.h5"
     run_command("track", write_speech(folder / "minute.wav", 60), "-o", track)
     invert, tune = stage_seconds("invert", track, 3), stage_seconds("tune-k", track, 1)
-    yield "`invert` on a minute's formant track", "25 frames per maedeep shape", f"{6000 * peer / invert:.0f} ({invert / 6000 * 1e6:.0f} µs a frame)"
-    yield "`tune-k` on it, 5 folds by 11 values", "At most 20 times `invert`", f"{tune / invert:.1f}"
+    yield (
+        "`invert` on a minute's formant track",
+        "25 frames per maedeep shape",
+        f"{6000 * peer / invert:.0f} ({invert / 6000 * 1e6:.0f} µs a frame)",
+    )
+    yield (
+        "`tune-k` on it, 5 folds by 11 values",
+        "At most 20 times `invert`",
+        f"{tune / invert:.1f}",
+    )
 
 
 def long_recordings(folder: Path) -> Iterator[Row]:
@@ -61,20 +82,41 @@ def long_recordings(folder: Path) -> Iterator[Row]:
         runs[minutes] = run_command("invert", recording, "-o", folder / "long.h5")
     sound = parselmouth.Sound(str(recording))
     praat = best_time(lambda: (sound.to_formant_burg(0.01), sound.to_pitch(0.01)), 1)
-    yield "`invert` on ten minutes of audio, whole process", "At most 4 times Praat's two analyses", f"{runs[10][0] / praat:.1f} ({runs[10][0]:.1f} s against {praat:.1f} s)"
-    yield "One hour of audio against six minutes", "At most 12 times, under 1.5 GB", f"{runs[60][0] / runs[6][0]:.1f} ({runs[60][0]:.0f} s), {runs[60][1] / 1024:.2f} GB"
+    yield (
+        "`invert` on ten minutes of audio, whole process",
+        "At most 4 times Praat's two analyses",
+        f"{runs[10][0] / praat:.1f} ({runs[10][0]:.1f} s against {praat:.1f} s)",
+    )
+    yield (
+        "One hour of audio against six minutes",
+        "At most 12 times, under 1.5 GB",
+        f"{runs[60][0] / runs[6][0]:.1f} ({runs[60][0]:.0f} s), {runs[60][1] / 1024:.2f} GB",
+    )
 
 
 def two_cores(folder: Path) -> Iterator[Row]:
-    one, two = (run_command("build", "-j", jobs, "-o", folder / "codebook.h5")[0] for jobs in (1, 2))
-    yield "Two cores against one, on `build`", "1.7 times", f"{one / two:.2f} ({two:.1f} s against {one:.1f} s)"
+    one, two = (
+        run_command("build", "-j", jobs, "-o", folder / "codebook.h5")[0] for jobs in (1, 2)
+    )
+    yield (
+        "Two cores against one, on `build`",
+        "1.7 times",
+        f"{one / two:.2f} ({two:.1f} s against {one:.1f} s)",
+    )
     corpus = folder / "corpus"
     corpus.mkdir()
     recording = write_speech(folder / "sentence.wav", 4)
     for number in range(100):
         shutil.copy(recording, corpus / f"{number}.wav")
-    one, two = (run_command("invert", corpus, "-q", "-j", jobs, "-o", folder / f"by{jobs}")[0] for jobs in (1, 2))
-    yield "Two cores against one, on 100 recordings of 4 s", "1.7 times", f"{one / two:.2f} ({two:.1f} s against {one:.1f} s)"
+    one, two = (
+        run_command("invert", corpus, "-q", "-j", jobs, "-o", folder / f"by{jobs}")[0]
+        for jobs in (1, 2)
+    )
+    yield (
+        "Two cores against one, on 100 recordings of 4 s",
+        "1.7 times",
+        f"{one / two:.2f} ({two:.1f} s against {one:.1f} s)",
+    )
 
 
 def main() -> None:

@@ -1,6 +1,7 @@
 """make bench: the simulation against a plain NumPy sweep, the default build, and inversion."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,9 @@ from tests.numpy_acoustics import sweep_peaks
 
 def main() -> None:
     shapes = random_shapes(200_000, np.random.default_rng(0))[0]
-    three, four = (len(shapes) / best_time(lambda n=n: shapes_to_resonances(shapes, count=n)) for n in (3, 4))
+    three, four = (
+        len(shapes) / best_time(partial(shapes_to_resonances, shapes, count=n)) for n in (3, 4)
+    )
     tubes = shapes_to_tubes(shapes[:20])
     sweep = 20 / best_time(lambda: list(map(sweep_peaks, tubes.areas, tubes.lengths)), 3)
     with tempfile.TemporaryDirectory() as name:
@@ -24,16 +27,35 @@ def main() -> None:
         seconds = {}
         for length in (3, 3, 120):
             recording = write_speech(folder / "speech.wav", length)
-            seconds[length] = run_command("invert", recording, "-j", 1, "-q", "-o", folder / "out.h5")[0]
-        whole_synth = run_command("synth", "--random", 10**6, "-j", 1, "-o", folder / "shapes.h5")[0]
+            seconds[length] = run_command(
+                "invert", recording, "-j", 1, "-q", "-o", folder / "out.h5"
+            )[0]
+        whole_synth = run_command("synth", "--random", 10**6, "-j", 1, "-o", folder / "shapes.h5")[
+            0
+        ]
     print(hardware() + "\n")
     rows = [
         ("Plain NumPy sweep, 1 Hz grid to 5 kHz, one core", f"{sweep:,.0f} shapes/s"),
-        ("Simulation of F1-F3, one core", f"{three:,.0f} shapes/s, {three / sweep:,.0f} times the sweep"),
-        ("Simulation of F1-F4, as `synth` does, one core", f"{four:,.0f} shapes/s, {four / sweep:,.0f} times the sweep"),
-        ("`synth --random 1000000`, whole process, one core", f"{10**6 / whole_synth:,.0f} shapes/s"),
-        ("`build`, the default codebook, all cores", f"{build:.1f} s, {memory:.0f} MB in its largest process"),
-        ("`invert`, 2 minutes of speech, whole process, one core", f"{120 / seconds[120]:.0f} s of speech a second"),
+        (
+            "Simulation of F1-F3, one core",
+            f"{three:,.0f} shapes/s, {three / sweep:,.0f} times the sweep",
+        ),
+        (
+            "Simulation of F1-F4, as `synth` does, one core",
+            f"{four:,.0f} shapes/s, {four / sweep:,.0f} times the sweep",
+        ),
+        (
+            "`synth --random 1000000`, whole process, one core",
+            f"{10**6 / whole_synth:,.0f} shapes/s",
+        ),
+        (
+            "`build`, the default codebook, all cores",
+            f"{build:.1f} s, {memory:.0f} MB in its largest process",
+        ),
+        (
+            "`invert`, 2 minutes of speech, whole process, one core",
+            f"{120 / seconds[120]:.0f} s of speech a second",
+        ),
         ("`invert`, 3 s of speech, whole process", f"{seconds[3]:.1f} s"),
         ("`--help`", f"{min(run_command('--help')[0] for _ in range(3)):.2f} s"),
     ]

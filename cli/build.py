@@ -17,8 +17,15 @@ CELL_OPTIONS = ("degree", "split", "boundary", "min_volume", "max_cells")
 @option(
     "-o", "--output", metavar="OUT.h5", show_default="standard output", help="The codebook file."
 )
-@option("--range", "span", type=Number(-LIMIT, LIMIT), nargs=2, default=(-LIMIT, LIMIT), metavar="LO HI",
-        help="The range of every parameter, in standard deviations.")  # fmt: skip
+@option(
+    "--range",
+    "span",
+    type=Number(-LIMIT, LIMIT),
+    nargs=2,
+    default=(-LIMIT, LIMIT),
+    metavar="LO HI",
+    help="The range of every parameter, in standard deviations.",
+)
 @option(
     "--degree",
     type=int,
@@ -26,25 +33,46 @@ CELL_OPTIONS = ("degree", "split", "boundary", "min_volume", "max_cells")
     metavar="D",
     help=f"Degree of the polynomials, 0 to {limits.MAX_DEGREE}.",
 )
-@option("--threshold", type=Number(0, math.inf, min_open=True), metavar="BARK",
-        show_default="spend --max-cells; 1 with --boundary reject",
-        help="Split a cell until its largest error is below this. inf turns the test off.")  # fmt: skip
+@option(
+    "--threshold",
+    type=Number(0, math.inf, min_open=True),
+    metavar="BARK",
+    show_default="spend --max-cells; 1 with --boundary reject",
+    help="Split a cell until its largest error is below this. inf turns the test off.",
+)
 @option(
     "--split",
     type=click.Choice(limits.SPLITS),
     default=BuildSettings.split,
     help="How a cell is split.",
 )
-@option("--boundary", type=click.Choice(limits.BOUNDARIES), default=BuildSettings.boundary,
-        help="Reject cells that touch the forbidden space, as the paper does, or fit their allowed part.")  # fmt: skip
-@option("--min-area", type=Number(CLOSED_AREA, 5), default=BuildSettings.min_area, metavar="CM2",
-        help="A shape is allowed if it is wider than this everywhere, in cm².")  # fmt: skip
-@option("--min-volume", type=Number(0, min_open=True), metavar="V",
-        show_default="1/21870 of the range with reject, and 1/2^24 with clip",
-        help="The smallest cell, in standard deviations to the 7th power.")  # fmt: skip
-@option("--max-cells", type=click.IntRange(1), metavar="N",
-        show_default=f"{limits.DEFAULT_CELLS}, unless there is a --threshold",
-        help="A budget of cells, spent where it helps most.")  # fmt: skip
+@option(
+    "--boundary",
+    type=click.Choice(limits.BOUNDARIES),
+    default=BuildSettings.boundary,
+    help="Reject cells that touch forbidden space, as the paper does, or fit their allowed part.",
+)
+@option(
+    "--min-area",
+    type=Number(CLOSED_AREA, 5),
+    default=BuildSettings.min_area,
+    metavar="CM2",
+    help="A shape is allowed if it is wider than this everywhere, in cm².",
+)
+@option(
+    "--min-volume",
+    type=Number(0, min_open=True),
+    metavar="V",
+    show_default="1/21870 of the range with reject, and 1/2^24 with clip",
+    help="The smallest cell, in standard deviations to the 7th power.",
+)
+@option(
+    "--max-cells",
+    type=click.IntRange(1),
+    metavar="N",
+    show_default=f"{limits.DEFAULT_CELLS}, unless there is a --threshold",
+    help="A budget of cells, spent where it helps most.",
+)
 @option(
     "--features",
     type=click.Choice(list(limits.FEATURE_COUNTS)),

@@ -55,6 +55,7 @@ def command(
     from codebook_core.files.table_contents import read_trajectory
     from codebook_core.files.trajectories import to_trajectory
 
+    report: dict[str, Any]
     with open_source(file) as source:
         contents = None if source.kind == "text" else read_hdf5(source, "codebook", "trajectory")
         if contents and contents.kind == "codebook":
@@ -92,9 +93,7 @@ def _score(trajectory: "Trajectory", reference: str | None, all_frames: bool) ->
     fields = trajectory.fields
     report = acoustic_fit(fields)
     if not reference and not report.keys() & {"median_error_hz", "median_misfit"}:
-        raise InputError(
-            "it lacks either observations or the model's formants: invert it first, or give --reference"
-        )
+        raise InputError("it has no fit to score: invert it first, or give --reference")
     if trajectory.is_track and "shapes" in fields:
         report["rms_step"] = rms_step(fields["time"], fields["shapes"])
     if reference:

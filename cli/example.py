@@ -28,7 +28,7 @@ def command(output: str | None, textgrid: str | None) -> None:
     output = binary_output(output)
     output_format(output, ["wav"])
     refuse_overwriting([output, textgrid], [])
-    say(f"Praat's synthesiser speaks \"{SENTENCE}\"; it is not a real recording")
+    say(f'Praat\'s synthesiser speaks "{SENTENCE}"; it is not a real recording')
     samples, grid = speak_example()
     write_wav(output, samples, RATE)
     if textgrid:

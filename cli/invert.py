@@ -23,9 +23,14 @@ def _k(context: click.Context, param: click.Parameter, value: str | None) -> flo
 
 @click.command("invert")
 @output_options
-@option("-k", metavar="NUMBER|auto|FILE", callback=_k, show_default=f"{DEFAULT_K:g}, or {DEFAULT_TOKEN_K:g} for tokens",
-        help="The weight of acoustic fit (Bark²) against movement, for 10 ms frames. "
-        "auto cross-validates it, and FILE is from tune-k.")  # fmt: skip
+@option(
+    "-k",
+    metavar="NUMBER|auto|FILE",
+    callback=_k,
+    show_default=f"{DEFAULT_K:g}, or {DEFAULT_TOKEN_K:g} for tokens",
+    help="The weight of acoustic fit (Bark²) against movement, for 10 ms frames. "
+    "auto cross-validates it, and FILE is from tune-k.",
+)
 @option(
     "--solutions",
     type=click.IntRange(1, 100),

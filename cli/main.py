@@ -70,7 +70,7 @@ def _fail(message: str) -> None:
 
 
 def _stop(number: int, _: object) -> None:
-    """Die by the signal, as shells and Make expect. An exception could be swallowed by a library."""
+    """Die by the signal, as shells and Make expect. A library could swallow an exception."""
     remove_temporaries()
     signal.signal(number, signal.SIG_DFL)
     signal.raise_signal(number)

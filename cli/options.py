@@ -126,15 +126,43 @@ def _cores(_: click.Context, __: click.Parameter, jobs: int | None) -> int:
 def common(*, jobs: bool = False, seed: bool = False) -> Decorator:
     """Every command accepts -j and --seed. These say whether its function wants them."""
     return together(
-        option("-c", "--config", metavar="FILE.toml", is_eager=True, expose_value=False, callback=_read_config,
-               help="Options from this command's table in a TOML file. Flags win over it."),
-        option("-j", "--jobs", type=click.IntRange(1), metavar="N", callback=_cores, expose_value=jobs,
-               show_default="all that this process may use", help="Cores to use, in total."),
-        option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N", expose_value=seed,
-               hidden=not seed, help="Seed of whatever is random."),
-        option("-q", "--quiet", is_flag=True, expose_value=False, callback=_note_quiet,
-               help="No progress bars or notes."),
-    )  # fmt: skip
+        option(
+            "-c",
+            "--config",
+            metavar="FILE.toml",
+            is_eager=True,
+            expose_value=False,
+            callback=_read_config,
+            help="Options from this command's table in a TOML file. Flags win over it.",
+        ),
+        option(
+            "-j",
+            "--jobs",
+            type=click.IntRange(1),
+            metavar="N",
+            callback=_cores,
+            expose_value=jobs,
+            show_default="all that this process may use",
+            help="Cores to use, in total.",
+        ),
+        option(
+            "--seed",
+            type=click.IntRange(0, 2**32 - 1),
+            default=0,
+            metavar="N",
+            expose_value=seed,
+            hidden=not seed,
+            help="Seed of whatever is random.",
+        ),
+        option(
+            "-q",
+            "--quiet",
+            is_flag=True,
+            expose_value=False,
+            callback=_note_quiet,
+            help="No progress bars or notes.",
+        ),
+    )
 
 
 as_json = option(
@@ -146,10 +174,23 @@ scheduler = option(
     help="Run on this Dask scheduler's workers, such as tcp://node1:8786.",
 )
 textgrid_options = together(
-    option("--textgrid", metavar="FILE", help="A TextGrid, or a folder of them, that chooses and labels the intervals. "
-           "With --tier or --labels alone, the one beside each input."),
-    option("--tier", metavar="NAME_OR_NUMBER", show_default="the phones, or the first with intervals",
-           help="Its tier; numbers start at 1."),
-    option("--labels", metavar="REGEX", callback=pattern, show_default="every interval with a label",
-           help="Keep intervals in whose label this is found; ^a$ is exactly a."),
-)  # fmt: skip
+    option(
+        "--textgrid",
+        metavar="FILE",
+        help="A TextGrid, or a folder of them, that chooses and labels the intervals. "
+        "With --tier or --labels alone, the one beside each input.",
+    ),
+    option(
+        "--tier",
+        metavar="NAME_OR_NUMBER",
+        show_default="the phones, or the first with intervals",
+        help="Its tier; numbers start at 1.",
+    ),
+    option(
+        "--labels",
+        metavar="REGEX",
+        callback=pattern,
+        show_default="every interval with a label",
+        help="Keep intervals in whose label this is found; ^a$ is exactly a.",
+    ),
+)

@@ -10,16 +10,28 @@ SECONDS = Number(-1e10, 1e10)
 
 @click.command("plot")
 @click.argument("file")
-@option("-o", "--output", metavar="OUT", show_default="PNG on standard output",
-        help="A .png, .svg or .pdf picture, or a .gif or .mp4 of the moving tract. MP4 needs ffmpeg.")  # fmt: skip
+@option(
+    "-o",
+    "--output",
+    metavar="OUT",
+    show_default="PNG on standard output",
+    help="A .png, .svg or .pdf picture, or a .gif or .mp4 of the moving tract. MP4 needs ffmpeg.",
+)
 @option(
     "--at",
     type=SECONDS,
     metavar="TIME",
     help="Draw the outline and area function at this time, in s.",
 )
-@option("--row", "rows", type=click.IntRange(1), multiple=True, metavar="N",
-        show_default="one of each label, or the first 12", help="Draw this token or row, from 1. Repeatable.")  # fmt: skip
+@option(
+    "--row",
+    "rows",
+    type=click.IntRange(1),
+    multiple=True,
+    metavar="N",
+    show_default="one of each label, or the first 12",
+    help="Draw this token or row, from 1. Repeatable.",
+)
 @option(
     "--start",
     type=SECONDS,

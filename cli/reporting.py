@@ -42,7 +42,7 @@ def progress_bar(**options: Any) -> Any:
 @contextmanager
 def build_progress(announcement: str | None = None) -> Iterator[Callable[[float], None]]:
     """A callback for the share of a build that is done. Nothing shows unless it is called."""
-    bars = []
+    bars: list[Any] = []
 
     def update(share: float) -> None:
         if not bars:

@@ -1,3 +1,4 @@
+import sys
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
@@ -91,7 +92,7 @@ def command(**options: Any) -> None:
     _check_usage(options)
     audio, output = options["audio"], options["output"]
     # Someone who asks only for sound at a terminal wants nothing else.
-    if output or not audio or not (audio == "-" or click.get_text_stream("stdout").isatty()):
+    if output or not audio or not (audio == "-" or sys.stdout.isatty()):
         output = output or "-"
         if writing.output_format(output, writing.TRAJECTORY_FORMATS) == "h5":
             binary_output(output)

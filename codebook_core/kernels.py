@@ -44,8 +44,9 @@ class _ForgivingCache(FunctionCache):
 def kernel(function: Function) -> Function:
     """Compile on first use, and keep the result wherever a folder can be written."""
     compiled = numba.njit(**_OPTIONS)(function)
-    for folder in (numba.config.CACHE_DIR, str(cache_folder() / "kernels")):
-        numba.config.CACHE_DIR = folder
+    config: Any = numba.config
+    for folder in (config.CACHE_DIR, str(cache_folder() / "kernels")):
+        config.CACHE_DIR = folder
         with suppress(RuntimeError):  # numba found nowhere to write
             compiled._cache = _ForgivingCache(function)
             break
@@ -54,7 +55,7 @@ def kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call; it is cached as part of them."""
-    return cast(Function, numba.njit(**_OPTIONS, no_cpython_wrapper=True)(function))
+    return cast(Function, numba.njit(**_OPTIONS | {"no_cpython_wrapper": True})(function))
 
 
 def inline(function: Function) -> Function:

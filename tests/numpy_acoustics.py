@@ -9,7 +9,9 @@ WALL_R, WALL_M = 1600.0, 1.5
 def inverse_transfer(areas, lengths, s):
     """Glottal flow over lip flow for one tube, at complex frequencies s in rad/s."""
     omega = s / 1j
-    pressure = RHO * omega**2 / (2 * np.pi * C) + s * 8 * RHO / (3 * np.pi * np.sqrt(np.pi * areas[-1]))
+    pressure = RHO * omega**2 / (2 * np.pi * C) + s * 8 * RHO / (
+        3 * np.pi * np.sqrt(np.pi * areas[-1])
+    )
     flow = np.ones_like(s)
     for area, length in zip(map(float, areas[::-1]), map(float, lengths[::-1]), strict=True):
         perimeter = 2 * np.sqrt(np.pi * area)
@@ -18,7 +20,10 @@ def inverse_transfer(areas, lengths, s):
         y = y + s * area / (RHO * C**2) + perimeter / (WALL_R + s * WALL_M)
         gamma = np.sqrt(z * y)
         cosh, sinh = np.cosh(gamma * length), np.sinh(gamma * length)
-        pressure, flow = cosh * pressure + z / gamma * sinh * flow, cosh * flow + y / gamma * sinh * pressure
+        pressure, flow = (
+            cosh * pressure + z / gamma * sinh * flow,
+            cosh * flow + y / gamma * sinh * pressure,
+        )
     return flow
 
 
@@ -39,6 +44,8 @@ def polish_poles(areas, lengths, s):
 def count_poles(areas, lengths, top):
     """The poles from 120 Hz up to `top`, and up to 3 kHz wide, by the argument principle."""
     corners = 2 * np.pi * np.array([20 + 120j, 20 + 1j * top, -1500 + 1j * top, -1500 + 120j])
-    path = np.concatenate([np.linspace(a, b, 1500) for a, b in zip(corners, np.roll(corners, -1), strict=True)])
+    path = np.concatenate(
+        [np.linspace(a, b, 1500) for a, b in zip(corners, np.roll(corners, -1), strict=True)]
+    )
     phase = np.unwrap(np.angle(inverse_transfer(areas, lengths, path)))
     return round((phase[-1] - phase[0]) / (2 * np.pi))

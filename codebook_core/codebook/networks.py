@@ -49,7 +49,9 @@ class NetworkCodebook:
             if depth:
                 signal[:, 0] = np.tanh(signal[:, 0])
                 signal[:, 1:] *= 1 - signal[:, :1] ** 2
-            signal = (signal.reshape(-1, len(weights)) @ weights).reshape(*signal.shape[:2], len(biases))
+            signal = (signal.reshape(-1, len(weights)) @ weights).reshape(
+                *signal.shape[:2], len(biases)
+            )
             signal[:, 0] += biases
         if self.features == "formants":
             signal[:, 0] = bark_to_hz(signal[:, 0])
@@ -82,7 +84,12 @@ def _train(settings: BuildSettings, hidden: tuple[int, ...]) -> Layers:
     values = to_distance_scale(values, settings.features)
     centre, spread, mean = shapes.mean(axis=0), shapes.std(axis=0), values.mean(axis=0)
     network = MLPRegressor(
-        hidden_layer_sizes=hidden, activation="tanh", alpha=0, batch_size=256, tol=0, warm_start=True
+        hidden_layer_sizes=hidden,
+        activation="tanh",
+        alpha=0,
+        batch_size=256,
+        tol=0,
+        warm_start=True,
     )
     for stage, (rate, epochs) in enumerate(SCHEDULE):
         network.set_params(learning_rate_init=rate, max_iter=epochs, n_iter_no_change=epochs)

@@ -35,7 +35,8 @@ class Film:
         start, end = self.fields["time"][[0, -1]]
         if end - start > LONGEST[form]:
             raise InputError(
-                f"it lasts {end - start:.0f} s, and the limit for {form} is {LONGEST[form]} s: use --start and --end"
+                f"it lasts {end - start:.0f} s, and the limit for {form} is {LONGEST[form]} s: "
+                "use --start and --end"
             )
         return start + np.arange(int((end - start) * FRAME_RATE) + 1) / FRAME_RATE
 
@@ -96,8 +97,9 @@ def to_mp4(film: Film, recording: Recording, channel: int) -> bytes:
         audio, video, log = (Path(folder, name) for name in ("sound", "film.mp4", "log"))
         audio.write_bytes(sound.tobytes())
         command = (
-            f"ffmpeg -v error -f rawvideo -pix_fmt rgb24 -s {SIZE[0]}x{SIZE[1]} -r {FRAME_RATE} -i - "
-            f"-f f32le -ar {round(recording.rate)} -i {audio.name} -pix_fmt yuv420p -threads 1 {video.name}"
+            f"ffmpeg -v error -f rawvideo -pix_fmt rgb24 -s {SIZE[0]}x{SIZE[1]} "
+            f"-r {FRAME_RATE} -i - -f f32le -ar {round(recording.rate)} -i {audio.name} "
+            f"-pix_fmt yuv420p -threads 1 {video.name}"
         ).split()
         with (
             log.open("wb") as errors,

@@ -23,9 +23,8 @@ def codebook_figure(codebook: Codebook, across: int, up: int) -> Figure:
     # Near the neutral shape, but off the faces where cells meet.
     level = float(np.clip(0.0, low, high - 0.1 * (high - low)) + 0.017 * (high - low))
     ticks = low + (high - low) * (np.arange(PIXELS) + 0.5) / PIXELS
-    shapes = np.full((PIXELS, PIXELS, DIMENSIONS), level)
-    shapes[..., across], shapes[..., up] = np.meshgrid(ticks, ticks)
-    shapes = shapes.reshape(-1, DIMENSIONS)
+    shapes = np.full((PIXELS**2, DIMENSIONS), level)
+    shapes[:, across], shapes[:, up] = np.tile(ticks, PIXELS), np.repeat(ticks, PIXELS)
     truth = blank_uncovered(Simulation(codebook.features).predict(shapes), shapes, codebook)
     estimate = codebook.predict(shapes)
     error = np.abs(

@@ -157,11 +157,17 @@ def draw_head(axes: Axes, pose: Pose, *, named: bool = False) -> list[Artist]:
     ]
     glottis = [inner[0], inner[0] + (0, -3), outer[0] + (0, -3), outer[0]]
     parts = (
-        (head, SKIN, EDGE), (floor, SKIN, EDGE), (_rounded(HARD_PALATE, closed=True), BONE, "none"),
-        (_rounded(jaw + JAW_BONE, closed=True), BONE, "none"), (tongue, TONGUE if pose.trusted else FADED_TONGUE, EDGE),
-        (_rounded(upper_lip), LIP, "none"), (_rounded(lower_lip), LIP, "none"), (UPPER_TOOTH, "white", EDGE),
-        (jaw + LOWER_TOOTH, "white", EDGE), (glottis, LIP, EDGE),
-    )  # fmt: skip
+        (head, SKIN, EDGE),
+        (floor, SKIN, EDGE),
+        (_rounded(HARD_PALATE, closed=True), BONE, "none"),
+        (_rounded(jaw + JAW_BONE, closed=True), BONE, "none"),
+        (tongue, TONGUE if pose.trusted else FADED_TONGUE, EDGE),
+        (_rounded(upper_lip), LIP, "none"),
+        (_rounded(lower_lip), LIP, "none"),
+        (UPPER_TOOTH, "white", EDGE),
+        (jaw + LOWER_TOOTH, "white", EDGE),
+        (glottis, LIP, EDGE),
+    )
     place = pose.speaker.place
     artists: list[Artist] = [
         axes.add_patch(
@@ -173,10 +179,14 @@ def draw_head(axes: Axes, pose: Pose, *, named: bool = False) -> list[Artist]:
         *place(flesh).T, "o", color=style.BLUE, markersize=3, scalex=False, scaley=False
     )
     names = {
-        "hard palate": ((14, 38), (14, 56)), "soft palate": ((-22, 30), (-34, 52)), "tongue": ((5, -5), (5, -5)),
-        "pharynx": (outer[7] + (2, 0), (-48, -28)), "larynx": ((inner[0] + outer[0]) / 2 - (0, 2), (-47, -68)),
-        "lips": (lower + (3, -4), (74, -4)), "jaw": (jaw + (-2, -16), (62, -48)),
-    }  # fmt: skip
+        "hard palate": ((14, 38), (14, 56)),
+        "soft palate": ((-22, 30), (-34, 52)),
+        "tongue": ((5, -5), (5, -5)),
+        "pharynx": (outer[7] + (2, 0), (-48, -28)),
+        "larynx": ((inner[0] + outer[0]) / 2 - (0, 2), (-47, -68)),
+        "lips": (lower + (3, -4), (74, -4)),
+        "jaw": (jaw + (-2, -16), (62, -48)),
+    }
     for name, (point, text) in names.items() if named else ():
         line = None if name == "tongue" else {"arrowstyle": "-", "color": EDGE, "linewidth": 0.6}
         at, label = (tuple(place(np.array(x, float))) for x in (point, text))

@@ -111,7 +111,7 @@ def read_area_functions(source: Source) -> tuple[np.ndarray, np.ndarray, dict[st
 
 
 def read_articulation(source: Source) -> dict[str, np.ndarray]:
-    """Measured or true articulation: the time if given, and each sensor or parameter that it has."""
+    """Measured or true articulation: its time, sensors and parameters, where given."""
     names = ("time", *FIELDS["flesh_points"].columns, *PARAMETERS)
     if source.kind == "hdf5":
         columns = read_trajectory(source).columns()
@@ -213,8 +213,8 @@ def _formants(table: Table, columns: tuple[str, ...]) -> np.ndarray:
         hint = (
             f"which is impossible in {unit}"
             if unit.startswith(("k", "b"))
-            else f"which cannot be Hz: if it is kHz or Bark, name the column {column}_kHz or {column}_Bark; "
-            "remove any thousands separators"
+            else f"which cannot be Hz: if it is kHz or Bark, name the column {column}_kHz or "
+            f"{column}_Bark; remove any thousands separators"
         )
         table.refuse(out_of_bounds("observed", hz), f"{column} is {{}}, {hint}", values)
         formants.append(hz)

@@ -16,8 +16,15 @@ from codebook_core.tract.speaker import SCALE_LIMITS
 
 # What was measured, which every later stage keeps.
 MEASURED = (
-    "time", "observed", "weight", "pitch", "loudness", "sibilance", "cepstrum_observed", "cepstrum_band",
-)  # fmt: skip
+    "time",
+    "observed",
+    "weight",
+    "pitch",
+    "loudness",
+    "sibilance",
+    "cepstrum_observed",
+    "cepstrum_band",
+)
 # Limits of the fields that later stages compute with, and whether a value may be missing.
 BOUNDS = {
     "time": (-1e10, 1e10, True),

@@ -44,7 +44,7 @@ def open_output(name: Output) -> Iterator[BinaryIO]:
 
 
 def output_format(name: Output, allowed: Sequence[str], default: str | None = None) -> str:
-    """The format that an output's extension asks for. Streams get `default`, or the first allowed."""
+    """The format that the extension asks for. Streams get `default`, or the first allowed."""
     path = Path(name)
     suffix = path.suffix.lower().removeprefix(".").replace("hdf5", "h5")
     if suffix in allowed:

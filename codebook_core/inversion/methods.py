@@ -21,6 +21,7 @@ from codebook_core.inversion.search import cheapest_path
 from codebook_core.inversion.timeline import difference_weights
 
 KEY_SPACING = 0.05  # s between the frames that get candidates, before refinement takes in all
+STEPS_PER_DECADE = 6  # of refinement, from the path for a neighbouring k
 MOST_SECOND_ORDER = 40  # candidates, where the search's time grows as their cube
 
 Paths = Iterator[tuple[float, np.ndarray]]  # each k, in any order, with its path
@@ -47,9 +48,10 @@ def refine_over_k(
         sorted(k for k in ks if k > first),
         sorted((k for k in ks if k < first), reverse=True),
     ):
-        path = middle
+        path, last = middle, first
         for k in side:
-            path = refine(problem.with_k(k), path, tolerance=5e-3)
+            steps = max(round(STEPS_PER_DECADE * abs(np.log10(k / last))), 2)
+            path, last = refine(problem.with_k(k), path, steps=steps), k
             yield k, path
 
 

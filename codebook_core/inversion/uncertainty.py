@@ -19,7 +19,9 @@ def standard_deviations(problem: Problem, shapes: np.ndarray) -> np.ndarray:
     The phonetic prior is left out: it is read from the sound, which would then count twice.
     """
     pull = PULLS[problem.order] * problem.duration[:, None] * np.ones_like(shapes)
-    hearing = replace(problem, pull=pull / problem.speed**2 if problem.order else pull, min_area=None)
+    hearing = replace(
+        problem, pull=pull / problem.speed**2 if problem.order else pull, min_area=None
+    )
     deaf = replace(hearing, trust=np.zeros_like(problem.trust))
     held = np.tile(problem.low == problem.high, (len(shapes), 1))
     left, whole = (

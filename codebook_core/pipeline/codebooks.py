@@ -125,7 +125,8 @@ class CodebookChoice:
                 "mlp": "networks (build --mlp)",
             }
             raise InputError(
-                f"--method {method} needs a codebook of {needs[method]}, and this one has {needs[choice.method]}",
+                f"--method {method} needs a codebook of {needs[method]}, "
+                f"and this one has {needs[choice.method]}",
                 source.name,
             )
         if features not in (None, choice.features):

@@ -24,7 +24,7 @@ LONGEST_USUAL_STEP = 0.9  # s: rows further apart than this are not a track in s
 class Listening:
     """How inputs are read."""
 
-    track: TrackSettings = TrackSettings()  # noqa: RUF009 (it is frozen)
+    track: TrackSettings = TrackSettings()
     tier: str | None = None
     labels: str | None = None
     tokens: bool = False
@@ -43,7 +43,7 @@ def listen(source: Source, options: Listening, textgrid: Path | None = None) -> 
         heard = read_observations(source, tokens=options.tokens)
         if heard.record.command or heard.record.inputs:
             inputs[0]["made_by"] = {"command": heard.record.command, "inputs": heard.record.inputs}
-    settings = {
+    settings: dict[str, object] = {
         key: heard.record.settings[key]
         for key in ("analysis", "recording")
         if key in heard.record.settings
@@ -145,7 +145,8 @@ def _check_time(time: np.ndarray, rows: np.ndarray) -> None:
     if (steps < SHORTEST_STEP).any():
         at = int((steps < SHORTEST_STEP).argmax()) + 1
         raise InputError(
-            f"time restarts or repeats at row {rows[at] + 1} ({time[at - 1]:g} s, then {time[at]:g} s): "
+            f"time restarts or repeats at row {rows[at] + 1} "
+            f"({time[at - 1]:g} s, then {time[at]:g} s): "
             "split the tracks with --group-by COLUMN, or pass --tokens if each row is one vowel"
         )
     if len(steps) > 1 and np.percentile(steps, 10) > LONGEST_USUAL_STEP:

@@ -94,7 +94,7 @@ def _between(trajectory: Trajectory, options: PlotOptions) -> Trajectory:
     rows = np.flatnonzero((time >= start) & (time <= end))
     if not len(rows):
         raise InputError(
-            f"no frame lies between --start and --end: it runs from {time.min():g} to {time.max():g} s"
+            f"no frame is between --start and --end: it spans {time.min():g} to {time.max():g} s"
         )
     return trajectory.take(rows)
 
@@ -183,7 +183,7 @@ def _recording(
             yield None, 0
         else:
             recording = stack.enter_context(open_recording(source))
-            channel = analysis.get("channel")
+            channel = analysis.get("channel", 0)
             yield (
                 recording,
                 channel - 1

@@ -38,9 +38,9 @@ POOL_SAMPLE = 24  # inputs, evenly chosen, that a pooled speaker is fitted to
 @dataclass(frozen=True)
 class Stage:
     name: str  # "track", "invert" or "tune-k"
-    listening: Listening = Listening()  # noqa: RUF009 (frozen, as are the next two)
-    codebook: CodebookChoice = CodebookChoice()  # noqa: RUF009
-    inversion: InversionSettings = InversionSettings()  # noqa: RUF009
+    listening: Listening = Listening()
+    codebook: CodebookChoice = CodebookChoice()
+    inversion: InversionSettings = InversionSettings()
     voices: dict[str, Voice] = field(default_factory=dict)  # none: fit them
     auto_k: bool = False
     folds: int = 5
@@ -93,7 +93,9 @@ def run_stage(
         )
     if stage.name == "track" and source.kind != "audio":
         raise InputError("a recording is needed: WAV, FLAC, MP3, AIFF or SPHERE")
-    heard = listen(source, _with_ceiling(listening, voice and voice.ceiling), item.textgrid)
+    heard = listen(
+        source, _with_ceiling(listening, voice.ceiling if voice else None), item.textgrid
+    )
     heard = replace(
         heard, record=replace(heard.record, settings=stage.settings() | heard.record.settings)
     )
@@ -113,7 +115,8 @@ def run_stage(
     before_inverting()
     codebook, settings, tuning = stage.codebook.load(), stage.inversion, None
     if stage.name == "tune-k" or stage.auto_k:
-        given = pooled.fold_speakers if pooled else voice and [voice.speaker] * stage.folds
+        given = [voice.speaker] * stage.folds if voice else None
+        given = pooled.fold_speakers if pooled else given
         tuning = cross_validate(
             list(parts.values()),
             codebook,
@@ -174,7 +177,7 @@ def _invert_groups(
 
 
 def pool_speaker(stage: Stage, items: Sequence[Item]) -> Pooled:
-    """One ceiling and one anatomy for a speaker's inputs. Bad ones are left to fail in their turn."""
+    """One ceiling and one anatomy for a speaker's inputs. Bad ones will fail in their turn."""
     sample = [
         items[i] for i in np.unique(np.linspace(0, len(items) - 1, POOL_SAMPLE).round().astype(int))
     ]

@@ -95,7 +95,9 @@ def track(
             lambda part, run: cepstrum.measure_cepstra(part, np.interp(run, found.frames, pitch)),
         )
     else:
-        ceiling = chosen = settings.ceiling or formants.choose_ceiling(found.excerpts(CEILING_EXCERPTS))
+        ceiling = chosen = settings.ceiling or formants.choose_ceiling(
+            found.excerpts(CEILING_EXCERPTS)
+        )
         peaks = _measure(
             *where, lambda part, _: np.hstack(praat_analysis.formant_peaks(part, chosen))
         )

@@ -23,7 +23,7 @@ class Voicing:
 
 
 def recording_weights(voicing: Voicing, time: np.ndarray) -> np.ndarray:
-    """0 for silent and unvoiced frames; otherwise rising with loudness and signal-to-noise ratio."""
+    """0 for silent and unvoiced frames; else it rises with loudness and signal-to-noise ratio."""
     voiced = voicing.pitch > 0
     if not voiced.any():
         return np.zeros(len(time))

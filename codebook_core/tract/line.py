@@ -49,12 +49,12 @@ def divide(a: complex, b: complex) -> complex:
 
 
 @inline
-def _times(a: complex, real: float) -> complex:
+def _times(a: complex, real: np.float32) -> complex:
     return complex(a.real * real, a.imag * real)
 
 
 @inline
-def _plus(a: complex, real: float) -> complex:
+def _plus(a: complex, real: np.float32) -> complex:
     return complex(a.real + real, a.imag)
 
 

@@ -41,6 +41,8 @@ class Speaker:
     def place(self, points: np.ndarray) -> np.ndarray:
         """Where the reference speaker's points (..., 2), in mm, lie in this speaker's head."""
         placed = points * self.mouth
+        if self.pharynx == self.mouth:
+            return placed
         # The throat takes up the difference, so that the tract's whole height follows the pharynx.
         depth = np.minimum(points[..., 1] - THROAT_TOP, 0) / (THROAT_TOP - GLOTTIS)
         placed[..., 1] += (self.pharynx - self.mouth) * (PALATE - GLOTTIS) * depth

@@ -74,7 +74,9 @@ def _likelihood_table(proportion_index: int) -> _Table:
     logs = logs + LOG_PROPORTIONS[proportion_index] * slopes
     density = _histogram(logs, _LOG_CORNER, _LOG_STEP, _LOG_SIZE)
     density = ndimage.gaussian_filter(density / density.mean(), MISMATCH / _LOG_STEP)
-    density += ODD_F3_SHARE * (ndimage.gaussian_filter1d(density, ODD_F3_SD / _LOG_STEP[2]) - density)
+    density += ODD_F3_SHARE * (
+        ndimage.gaussian_filter1d(density, ODD_F3_SD / _LOG_STEP[2]) - density
+    )
     for axis in range(3):
         density = np.concatenate([density, density.mean(axis, keepdims=True)], axis)
     return _Table(np.log(OUTLIERS + (1 - OUTLIERS) * density), _LOG_CORNER, _LOG_STEP)

@@ -1,0 +1,135 @@
+# Every target makes its own virtual environment first. docs/development.md lists them.
+
+PYTHON ?= python3
+VENV ?= .venv
+OUT ?= out
+BIN := $(VENV)/bin
+VT := $(BIN)/vtcodebook
+PY := $(BIN)/python
+PIP := $(PY) -m pip install --quiet --disable-pip-version-check
+INSTALLED := $(VENV)/.installed
+EXTRAS := $(VENV)/.extras
+CODE := $(wildcard codebook_core/*.py codebook_core/*/*.py codebook_core/*/*.json)
+CODEBOOK_CODE := $(filter codebook_core/tract/% codebook_core/codebook/%,$(CODE))
+
+.PHONY: demo test table1 error-against-size sigmoid walk speech accuracy bench bench-peers \
+	pictures clean FORCE
+.DELETE_ON_ERROR:
+.SECONDARY:
+.DEFAULT_GOAL := demo
+
+$(INSTALLED): pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(PIP) --editable .
+	touch $@
+
+$(EXTRAS): $(INSTALLED)
+	$(PIP) --editable '.[dev]'
+	touch $@
+
+test: $(EXTRAS)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest -n auto --maxprocesses 4
+
+clean:
+	rm -rf $(OUT)
+
+# ---- The demo: every stage, on WAV=FILE or else on a sentence that Praat speaks.
+
+DEMO := $(OUT)/demo
+RECORDING := $(or $(WAV),$(DEMO)/example.wav)
+LABELS := $(if $(WAV),,--textgrid $(DEMO)/example.TextGrid)
+# Make reads WAV as it reads any name, so the shell gets it from the environment, in quotes.
+export RECORDING
+
+demo: $(addprefix $(DEMO)/,movement.csv movement.png movement.gif tuning.png again.wav)
+	$(VT) evaluate $(DEMO)/codebook.h5
+	$(VT) evaluate $(DEMO)/movement.h5
+	@echo "The results are in $(DEMO)."
+	$(if $(WAV),,@echo "Praat's synthesiser spoke this sentence. For a real one: make demo WAV=speech.wav")
+
+$(DEMO)/example.wav: $(CODE) | $(INSTALLED)
+	$(VT) example -o $@ --textgrid $(DEMO)/example.TextGrid
+
+# Changes only when another recording is named, or its content changes.
+$(DEMO)/recording.id: $(if $(WAV),,$(DEMO)/example.wav) FORCE
+	@mkdir -p $(@D)
+	@id=$$(cksum "$$RECORDING") && { echo "$$id" | cmp -s - $@ || echo "$$id" > $@; }
+
+$(DEMO)/codebook.h5: $(CODEBOOK_CODE) | $(INSTALLED)
+	$(VT) build -o $@
+
+$(DEMO)/track.h5: $(DEMO)/recording.id $(CODE) | $(INSTALLED)
+	$(VT) track "$$RECORDING" $(LABELS) -o $@
+
+$(DEMO)/tuning.h5: $(DEMO)/track.h5 $(DEMO)/codebook.h5
+	$(VT) tune-k $< --codebook $(DEMO)/codebook.h5 -o $@
+
+$(DEMO)/movement.h5: $(DEMO)/track.h5 $(DEMO)/codebook.h5
+	$(VT) invert $< --codebook $(DEMO)/codebook.h5 -o $@
+
+$(DEMO)/again.wav: $(DEMO)/movement.h5
+	$(VT) synth $< --audio $@ -o $(DEMO)/again.h5
+
+$(DEMO)/%.csv: $(DEMO)/%.h5
+	$(VT) export $< -o $@
+
+$(DEMO)/%.png: $(DEMO)/%.h5
+	$(VT) plot $< -o $@
+
+$(DEMO)/%.gif: $(DEMO)/%.h5
+	$(VT) plot $< --end 30 -o $@
+
+# ---- Codebooks: one for each file in configs/table1 and configs/beyond.
+
+TABLE1 := $(patsubst configs/%.toml,$(OUT)/codebooks/%.json,$(wildcard configs/table1/*.toml))
+BEYOND := $(patsubst configs/%.toml,$(OUT)/codebooks/%.json,$(wildcard configs/beyond/*.toml))
+
+$(OUT)/codebooks/%.h5: configs/%.toml $(CODEBOOK_CODE) | $(INSTALLED)
+	$(VT) build -c $< -q -o $@
+
+$(OUT)/codebooks/%.json: $(OUT)/codebooks/%.h5
+	$(VT) evaluate $< --json > $@.part && mv $@.part $@
+
+table1: $(TABLE1) $(BEYOND)
+	@$(PY) -m benchmarks.table1 $^
+
+error-against-size: $(OUT)/error_against_size.png
+
+$(OUT)/error_against_size.png: configs/error_against_size.toml benchmarks/error_against_size.py $(TABLE1)
+	$(PY) -m benchmarks.error_against_size $< $@ $(TABLE1)
+
+# ---- Experiments. Each prints its table, and leaves its pictures in $(OUT).
+
+sigmoid walk accuracy: %: $(OUT)/%.md
+	@cat $<
+
+$(OUT)/sigmoid.md $(OUT)/walk.md $(OUT)/accuracy.md: $(OUT)/%.md: configs/%.toml \
+		$(wildcard benchmarks/*.py) $(CODE) | $(EXTRAS)
+	@mkdir -p $(@D)
+	$(PY) -m benchmarks.$* $< $(OUT)/$*.png > $@.part && mv $@.part $@
+
+speech: configs/speech.toml $(DEMO)/recording.id | $(EXTRAS)
+	$(PY) -m benchmarks.speech $< "$$RECORDING" $(OUT)
+
+# The docs' pictures, from the last run of each experiment.
+pictures: $(DEMO)/movement.png $(DEMO)/movement.gif
+	cp $^ $(wildcard $(OUT)/*.png) docs/pictures/
+
+# ---- Timings. Run them alone, on a quiet machine.
+
+PEER := $(OUT)/maedeep
+
+bench: | $(INSTALLED)
+	$(PY) -m benchmarks.speed
+
+bench-peers: $(PEER)/.installed | $(INSTALLED)
+	$(PY) -m benchmarks.peers $(PEER)/bin/python
+
+$(PEER)/.installed:
+	$(PYTHON) -m venv $(PEER)
+	$(PEER)/bin/pip install --quiet numpy scipy h5py tqdm shapely scikit-learn
+	$(PEER)/bin/pip install --quiet --no-deps maedeep==0.1.3
+	touch $@
