@@ -54,7 +54,7 @@ def main(config: str, picture: str, *table1_scores: str) -> None:
         axes.set(
             xscale="log", yscale="log", xlabel="file size (kB)", ylabel="mean error over F1-F3 (Hz)"
         )
-        axes.set_title("Ours cover all allowed shapes; the paper's method covers the easier half")
+        figure.suptitle("Ours cover all allowed shapes, and the paper's method covers half")
         axes.set_yticks([1, 2, 5, 10, 20])
         style.plain_log_axis(axes.xaxis)
         style.plain_log_axis(axes.yaxis)

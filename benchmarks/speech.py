@@ -79,7 +79,7 @@ def draw_paths(
                 sound_axes[row + 1, column], Recording.from_array(sound, RATE), 0, span, 4000
             )
             for axes in (path_axes[row, column], sound_axes[row + 1, column]):
-                axes.set_title(f"{method}, {name} k = {k:.3g}")
+                axes.set_title(f"{method}, {name} k = {k:.4g}")
     paths.legend(lines, PARAMETERS, loc="outside upper center", ncols=len(PARAMETERS))
     for figure, unit, name in (
         (paths, "standard deviations", "figure5"),

@@ -1,7 +1,7 @@
 """How hot loops are compiled, and the lane layout that lets them use vector instructions.
 
 A kernel that works across shapes takes blocks of shape (blocks, values, LANES), and loops over
-the lanes innermost. Every block is full, so a shape's result never depends on its neighbours.
+the lanes innermost. Every block is full, and no lane's arithmetic depends on another's.
 """
 
 from collections.abc import Callable
@@ -55,7 +55,8 @@ def kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call; it is cached as part of them."""
-    return cast(Function, numba.njit(**_OPTIONS | {"no_cpython_wrapper": True})(function))
+    options: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
+    return cast(Function, numba.njit(**options)(function))
 
 
 def inline(function: Function) -> Function:

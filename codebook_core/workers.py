@@ -103,7 +103,7 @@ class Workers:
         # Each item is bound to its function, so that Dask does not look inside it for task keys.
         futures = [self._client.submit(partial(function, item), pure=False) for item in items]
         places = {future.key: index for index, future in enumerate(futures)}
-        for future in as_completed(futures):
+        for future in as_completed(futures, loop=self._client.loop):
             try:
                 yield places[future.key], future.result()
             except KilledWorker:

@@ -7,7 +7,7 @@
 
 import heapq
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -67,7 +67,7 @@ def build_polynomial_codebook(
             new += _split(nodes, heapq.heappop(waiting)[2], settings)
         cells += splits * (pieces - 1)
     progress(1.0)
-    return _to_codebook(nodes, settings)
+    return _to_codebook(_without_dead_branches(nodes), settings)
 
 
 def _examine_all(settings: BuildSettings, boxes: list[Box], workers: Workers) -> list[Verdict]:
@@ -117,6 +117,21 @@ def _check_limits(
             f"these options need more than the limit of {settings.cell_limit:,} cells kept or "
             f"{MAX_EXAMINED:,} examined: raise --threshold or --min-volume, or set --max-cells"
         )
+
+
+def _without_dead_branches(nodes: list[_Node]) -> list[_Node]:
+    """The same tree, with each branch that only traced the forbidden space made one leaf."""
+    alive = [node.verdict.coefficients is not None for node in nodes]
+    for index, node in reversed(list(enumerate(nodes))):
+        if node.child:
+            alive[index] = alive[node.child] or alive[node.child + 1]
+    order, pruned = [0], []
+    for index in order:  # grows as it is walked
+        node = nodes[index]
+        pruned.append(replace(node, child=len(order) if node.child and alive[index] else None))
+        if node.child and alive[index]:
+            order += [node.child, node.child + 1]
+    return pruned
 
 
 def _to_codebook(nodes: list[_Node], settings: BuildSettings) -> PolynomialCodebook:

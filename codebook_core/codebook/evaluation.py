@@ -13,6 +13,8 @@ from codebook_core.tract.parameters import DIMENSIONS
 from codebook_core.tract.random_shapes import random_shapes
 from codebook_core.tract.simulation import Simulation, in_chunks
 
+VOLUME_POINTS = 300_000  # coverage needs no acoustics, so it can be measured finely
+
 
 @dataclass(frozen=True)
 class CodebookScore:
@@ -36,14 +38,18 @@ def evaluate_codebook(
 ) -> CodebookScore:
     # Another stream than the one that builds use, or a point codebook would meet its own points.
     rng = np.random.default_rng([seed, 1])
-    shapes, allowed_share = random_shapes(
-        points, rng, low=codebook.low, high=codebook.high, min_area=codebook.min_area
-    )
+    bounds = {"low": codebook.low, "high": codebook.high, "min_area": codebook.min_area}
+    shapes, allowed_share = random_shapes(max(points, VOLUME_POINTS), rng, **bounds)
+    coverage = 1.0  # points and networks answer for every allowed shape
+    if isinstance(codebook, PolynomialCodebook):
+        in_a_cell = in_chunks(codebook.locate, shapes, jobs) >= 0
+        shapes, coverage = shapes[in_a_cell], float(in_a_cell.mean())
+    shapes = shapes[:points]
     estimate = in_chunks(codebook.predict, shapes, jobs).astype(float)
     truth = in_chunks(Simulation(codebook.features).predict, shapes, jobs)
     covered = np.isfinite(estimate + truth).all(axis=1)
     if not covered.any():
-        raise InputError(f"the codebook covers none of {points} test shapes: raise --points")
+        raise InputError("the codebook covers next to none of its range")
     estimate, truth = estimate[covered], truth[covered]
     scaled = [to_distance_scale(values, codebook.features) for values in (estimate, truth)]
     distance, error = np.abs(scaled[0] - scaled[1]).max(axis=1), np.abs(estimate - truth)
@@ -57,9 +63,9 @@ def evaluate_codebook(
         features=codebook.features,
         cells=cells,
         degree=degree,
-        points=points,
-        volume=(codebook.high - codebook.low) ** DIMENSIONS * allowed_share * float(covered.mean()),
-        coverage=float(covered.mean()),
+        points=len(truth),
+        volume=(codebook.high - codebook.low) ** DIMENSIONS * allowed_share * coverage,
+        coverage=coverage,
         mean_error_hz=error.mean(axis=0).tolist() if in_hz else None,
         max_error_hz=error.max(axis=0).tolist() if in_hz else None,
         mean_distance=float(distance.mean()),

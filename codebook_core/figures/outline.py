@@ -26,8 +26,8 @@ VIEW = np.array([[-62.0, -78.0], [84.0, 72.0]])  # mm, round the reference speak
 
 # The model gives only the airway. The face, teeth and bone round it are drawn for the eye, in the
 # reference speaker's mm, and no result depends on them.
-NOSE = [(59, 34), (63, 36.5), (72, 39), (74, 44), (67, 56), (60, 68), (58, 80), (58, 90)]
-BACK_OF_HEAD = [(-75, 90), (-75, -95)]
+NOSE = [(59, 34), (63, 36.5), (72, 39), (74, 44), (67, 56), (60, 68), (58, 80), (58, 200)]
+BACK_OF_HEAD = [(-200, 200), (-200, -200)]
 HARD_PALATE = [
     (-6, 35.5),
     (6, 37.5),
@@ -133,7 +133,7 @@ def draw_head(axes: Axes, pose: Pose, *, named: bool = False) -> list[Artist]:
     )
     chin = jaw + CHIN
     chin[:, 1] = np.minimum(chin[:, 1], lower[1] - 13 - np.array([0, 6, 12, 15, 16]))
-    neck = [(inner[0, 0] + 17, -50), inner[0] + (14, -8), (inner[0, 0] + 12, -95)]
+    neck = [(inner[0, 0] + 17, -50), inner[0] + (14, -8), (inner[0, 0] + 12, -200)]
     under_tip = jaw + np.array([(-7, 1), (-12, -8)])
     under_tip[0, 1] = min(under_tip[0, 1], inner[26, 1] - 4)
     tongue = [
@@ -141,14 +141,14 @@ def draw_head(axes: Axes, pose: Pose, *, named: bool = False) -> list[Artist]:
         *_rounded([under_tip[1], jaw + (-13, -20), (0, -38), inner[3]]),
     ]
     head = [
-        (outer[0, 0], -95),
+        (outer[0, 0], -200),
         *outer[:27],
         outer[27],
         *_rounded([*upper_lip[:4], (57, upper[1] + 12), *NOSE]),
         *BACK_OF_HEAD,
     ]
     floor = [
-        (inner[0, 0], -95),
+        (inner[0, 0], -200),
         *inner[:4],
         (0, -30),
         *under_tip[::-1],

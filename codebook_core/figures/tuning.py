@@ -30,7 +30,7 @@ def draw_tuning(axes: Axes, tuning: Tuning) -> None:
         axes.fill_between(
             tuning.k_grid, error - spread, error + spread, color=colour, alpha=0.18, linewidth=0
         )
-    axes.axvline(tuning.k, color="black", linestyle=":", label=f"chosen: k = {tuning.k:g}")
+    axes.axvline(tuning.k, color="black", linestyle=":", label=f"chosen: k = {tuning.k:.4g}")
     axes.set(
         xscale="log",
         xlabel="k: weight of acoustic fit against smoothness",
@@ -38,4 +38,4 @@ def draw_tuning(axes: Axes, tuning: Tuning) -> None:
         ylim=(0, None),
     )
     style.plain_log_axis(axes.xaxis)
-    axes.legend()
+    axes.legend(frameon=True, edgecolor="none", framealpha=0.9)

@@ -15,6 +15,7 @@ from codebook_core.files.sources import Source
 from codebook_core.files.writing import Output, open_output
 from codebook_core.speech.recording import Recording
 
+FORMATS = ("WAV", "WAVEX", "RF64", "FLAC", "MP3", "AIFF", "NIST")  # in which a cut can be noticed
 MAX_HOURS = 6
 MAX_CHANNELS = 32
 RATES = (6000, 384_000)  # Hz
@@ -81,8 +82,10 @@ def _check_length(view: mmap.mmap) -> bool:
     Returns whether `view` was mended, for a WAV streamed with a length of 0.
     """
     start = declared = 0
-    if view[:4] in (b"RIFF", b"FORM"):
+    if view[:4] in (b"RIFF", b"RIFX", b"FORM"):
         start, declared = _find_samples(view)
+    elif view[:4] == b"RF64":  # its true length is in its first chunk
+        start, declared = _find_samples(view)[0], int.from_bytes(view[28:36], "little")
     elif view[:7] == b"NIST_1A":
         fields = dict(re.findall(rb"(\w+) -i (\d{1,18})", view[:1024]))
         if b"shorten" in view[:1024]:
@@ -109,7 +112,7 @@ def _find_samples(view: mmap.mmap) -> tuple[int, int]:
     place = 12
     for _ in range(1000):
         size = int.from_bytes(
-            view[place + 4 : place + 8], "little" if view[:4] == b"RIFF" else "big"
+            view[place + 4 : place + 8], "big" if view[:4] in (b"RIFX", b"FORM") else "little"
         )
         if view[place : place + 4] in (b"data", b"SSND") and place + 8 <= len(view):
             return place + 8, size
@@ -118,6 +121,8 @@ def _find_samples(view: mmap.mmap) -> tuple[int, int]:
 
 
 def _check_limits(file: soundfile.SoundFile) -> None:
+    if file.format not in FORMATS:
+        raise InputError(f"it is {file.format}, not WAV, FLAC, MP3, AIFF or SPHERE: convert it")
     if not file.frames:
         raise InputError("the recording is empty")
     if not RATES[0] <= file.samplerate <= RATES[1]:

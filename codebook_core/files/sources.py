@@ -14,20 +14,8 @@ from pathlib import Path
 from codebook_core.errors import InputError, naming
 from codebook_core.temporaries import temporary
 
-AUDIO_SUFFIXES = {
-    ".wav", ".flac", ".mp3", ".aif", ".aiff", ".aifc", ".sph", ".nist", ".ogg", ".au", ".w64",
-}  # fmt: skip
-_AUDIO_STARTS = (
-    b"RIFF",
-    b"RIFX",
-    b"RF64",
-    b"riff",
-    b"fLaC",
-    b"FORM\0",
-    b"NIST_1A",
-    b"OggS",
-    b".snd",
-)
+AUDIO_SUFFIXES = {".wav", ".flac", ".mp3", ".aif", ".aiff", ".aifc", ".sph", ".nist"}
+_AUDIO_STARTS = (b"RIFF", b"RIFX", b"RF64", b"fLaC", b"NIST_1A")
 _PRAAT_MARKS = (b"ooTextFile", b"ooBinaryFile", b"Praat chronological TextGrid")
 
 

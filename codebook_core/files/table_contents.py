@@ -223,7 +223,7 @@ def _formants(table: Table, columns: tuple[str, ...]) -> np.ndarray:
 
 def _in_order(table: Table, formants: np.ndarray, weight: np.ndarray, source: Source) -> np.ndarray:
     below = np.fmax.accumulate(formants, axis=1)[:, :-1]
-    wrong = (formants[:, 1:] <= below).any(axis=1) & (weight > 0)
+    wrong = (formants[:, 1:] < below).any(axis=1) & (weight > 0)
     if wrong.sum() > MOST_DISORDER * (np.isfinite(formants).any(axis=1) & (weight > 0)).sum():
         table.refuse(
             wrong, "the formants are out of order: F1 < F2 < F3 must hold. Are columns swapped?"

@@ -91,9 +91,9 @@ def read_text(source: Source) -> str:
     if source.path.stat().st_size > MAX_BYTES:
         raise InputError(f"it is larger than the limit of {MAX_BYTES // 2**30} GiB for text")
     data = source.path.read_bytes()
-    match = from_bytes(
-        data, cp_isolation=ENCODINGS, threshold=1e9, preemptive_behaviour=False
-    ).best()
+    matches = from_bytes(data, cp_isolation=ENCODINGS, threshold=1e9, preemptive_behaviour=False)
+    # They come best first, but IPA looks messy enough to rank valid UTF-8 below a code page.
+    match = min(matches, key=lambda m: m.encoding != "utf_8" or "\0" in str(m), default=None)
     if match is None or "\0" in str(match):
         raise InputError("it is not text, a recording, or a file from Praat or vtcodebook")
     return str(match)

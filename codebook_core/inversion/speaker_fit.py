@@ -22,7 +22,7 @@ LOG_SIZES = np.linspace(np.log(0.5), np.log(1.35), 51)
 # Of log size among speakers. The reference is about a man's, and few are much larger.
 SIZE_SD = np.where(LOG_SIZES < 0, 0.12, 0.08)
 # Women and children are short in the pharynx above all.
-PROPORTION_PER_SIZE, PROPORTION_SD = 0.35, 0.06
+PROPORTION_PER_SIZE, PROPORTION_SD = 0.35, 0.09
 MOST_FRAMES = 400
 
 

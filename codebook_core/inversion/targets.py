@@ -14,6 +14,8 @@ from codebook_core.tract.vowel_space import distance_from_possible
 from codebook_core.tract.vowels import vowel_like_shapes
 
 POSSIBLE, IMPOSSIBLE = 0.5, 1.2  # Bark beyond what a mouth can make: full trust, and none
+SMOOTH, JUMP = 1.5, 2.5  # Bark from the median of the frames nearby: full trust, and none
+NEARBY = FRAME * np.arange(-6, 7)  # s
 TILT_ORDERS = 2  # the cepstral coefficients that the glottis and the channel dominate
 REGIONS = {"formants": (slice(0, 2), [1.0, 1.5]), "cepstrum": (slice(2, 5), [1.5, 1.5, 1.5])}
 
@@ -36,6 +38,10 @@ def make_targets(
     if observations.features == "formants":
         values = hz_to_bark(observations.values)
         trust = np.minimum(trust, _could_be_spoken(observations.values * speaker.size))
+        if observations.time is not None:
+            trust = np.minimum(
+                trust, _could_be_reached(observations.time, values, observations.trusted())
+            )
     else:
         values = to_model_cepstra(observations, speaker.size)
         if observations.band is not None:
@@ -63,10 +69,30 @@ def vowel_cepstra() -> np.ndarray:
 
 
 def _could_be_spoken(formants: np.ndarray) -> np.ndarray:
-    """(frames, 3). A lost F1 or F2 spoils the frame; an impossible F3 spoils only itself."""
-    pair = ramp(distance_from_possible(formants * [1, 1, np.nan]), IMPOSSIBLE, POSSIBLE)
-    triple = ramp(distance_from_possible(formants), IMPOSSIBLE, POSSIBLE)
-    return np.column_stack([pair, pair, np.minimum(pair, triple)])
+    pair, triple = (distance_from_possible(formants * [1, 1, f3]) for f3 in (np.nan, 1))
+    return _each_formant(ramp(pair, IMPOSSIBLE, POSSIBLE), ramp(triple, IMPOSSIBLE, POSSIBLE))
+
+
+def _could_be_reached(time: np.ndarray, bark: np.ndarray, trusted: np.ndarray) -> np.ndarray:
+    """No mouth leaps away and back within 60 ms. A median keeps steps and glides, but not leaps."""
+    trust, heard = np.ones(bark.shape), np.flatnonzero(trusted)
+    if len(heard):
+        wanted = time[heard, None] + NEARBY
+        nearest = heard[np.rint(np.interp(wanted, time[heard], np.arange(len(heard)))).astype(int)]
+        near = np.abs(time[nearest] - wanted) < 1.25 * FRAME
+        around = np.sort(np.where(near[:, None], bark[nearest].swapaxes(1, 2), np.nan), axis=2)
+        known = np.isfinite(around).sum(axis=2, keepdims=True)  # NaN sorts last
+        leap = np.abs(bark[heard] - np.take_along_axis(around, known // 2, axis=2)[..., 0])
+        each = ramp(
+            np.where(known[..., 0] > len(NEARBY) // 2, np.nan_to_num(leap), 0), JUMP, SMOOTH
+        )
+        trust[heard] = _each_formant(each[:, :2].min(axis=1), each[:, 2])
+    return trust
+
+
+def _each_formant(pair: np.ndarray, third: np.ndarray) -> np.ndarray:
+    """(frames, 3). A wrong F1 or F2 spoils the frame; a wrong F3 spoils only itself."""
+    return np.column_stack([pair, pair, np.minimum(pair, third)])
 
 
 def _tilt(observations: Observations, speaker: Speaker) -> np.ndarray:

@@ -63,9 +63,10 @@ def read_peaks(peaks: np.ndarray, bandwidths: np.ndarray, weight: np.ndarray) ->
     options = np.pad(peaks[heard], ((0, 0), (0, 1)), constant_values=np.nan)[:, READINGS]
     scores = log_likelihood(size * options.reshape(-1, 3)).reshape(len(heard), -1)
     # A broad peak is the likelier to be spurious.
-    sharpness = np.nan_to_num(1 / (1 + (bandwidths[heard] / 500) ** 2))
+    sharpness = np.nan_to_num(1 / (1 + (bandwidths[heard] / 500) ** 2), nan=0.5)
     scores[:, 1:4] -= 2 * DOUBT * sharpness[:, 2::-1] + 1
     scores[:, 4:] -= DOUBT
+    scores -= np.pad(DOUBT * (1 - sharpness) ** 8, ((0, 0), (0, 1)))[:, READINGS].sum(axis=2)
     formants[heard] = options[np.arange(len(heard)), scores.argmax(axis=1)]
     return formants
 

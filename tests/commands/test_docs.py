@@ -1,0 +1,48 @@
+"""The docs' own commands and code, run as a reader would."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+
+from codebook_core.files.columns import FIELDS
+from tests.helpers import ROOT, shell
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return "".join(re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.S))
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "sh")], ids=lambda page: page.name
+)
+def test_the_commands_run_and_write_what_they_name(codebook, tmp_path, page):
+    done = shell(blocks(page, "sh"), cwd=tmp_path)
+    assert done.returncode == 0 and b"warning" not in done.stderr, done.stderr.decode()
+    outputs = re.findall(r"-o (\S+)", blocks(page, "sh"))
+    assert len(outputs) > 3 and all((tmp_path / name).stat().st_size for name in outputs)
+
+
+def test_the_python_example_runs(codebook):
+    printed = subprocess.check_output(
+        [sys.executable, "-c", blocks(ROOT / "docs" / "python.md", "python")], text=True
+    )
+    assert printed.startswith("[[45") and "Speaker(" in printed
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text()):
+            assert (page.parent / target).exists(), (page, target)
+            assert (
+                not anchor
+                or f"# {anchor.replace('-', ' ')}\n" in (page.parent / target).read_text().lower()
+            )
+
+
+def test_every_dataset_is_documented():
+    page = (ROOT / "docs" / "files.md").read_text()
+    assert [name for name in FIELDS if f"`{name}`" not in page] == []

@@ -1,0 +1,247 @@
+"""Signals, full disks, broken pipes, and caches that are cold, damaged or out of reach."""
+
+import os
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from codebook_core.workers import WorkerDied, Workers
+from tests.helpers import COMMAND, ROOT, read_rows, run, shell, wait_until
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def with_startup_code(folder, code):
+    """An environment in which every Python process runs `code` first."""
+    (folder / "startup").mkdir()
+    (folder / "startup" / "sitecustomize.py").write_text(code)
+    return {"PYTHONPATH": str(folder / "startup")}
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
+def test_a_signal_while_writing_leaves_the_old_output(tmp_path, number):
+    (tmp_path / "out.csv").write_text("old")
+    job = subprocess.Popen(
+        [COMMAND, "synth", "--random", "100000", "-o", "out.csv"], stderr=subprocess.PIPE
+    )
+    wait_until(lambda: any(path.stat().st_size for path in tmp_path.glob(".*.part")))
+    job.send_signal(number)
+    assert job.communicate()[1] == b"" and job.returncode == -number
+    assert (tmp_path / "out.csv").read_text() == "old"
+    assert len(list(tmp_path.iterdir())) == 1 + (
+        number == signal.SIGKILL
+    )  # that one cannot tidy up
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
+def test_workers_do_not_outlive_a_killed_command(tmp_path):
+    job = psutil.Popen([COMMAND, "build", "-j", "2", "-o", "out.h5"])
+    wait_until(lambda: len(job.children()) >= 2)
+    workers = job.children()
+    job.kill()
+    job.wait()
+    wait_until(
+        lambda: all(not w.is_running() or w.status() == psutil.STATUS_ZOMBIE for w in workers), 20
+    )
+    assert not list(tmp_path.iterdir())
+
+
+def die_on_three(number):
+    return os._exit(1) if number == 3 else 2 * number
+
+
+def test_a_task_that_kills_its_worker_does_not_stop_the_rest():
+    with Workers(2) as workers:
+        results = dict(workers.as_finished(die_on_three, range(12)))
+    assert isinstance(results.pop(3), WorkerDied)
+    assert results == {number: 2 * number for number in range(12) if number != 3}
+
+
+@pytest.mark.parametrize("name", ["out.h5", "out.csv"])
+def test_a_full_disk_leaves_the_old_output(tmp_path, name):
+    (tmp_path / name).write_text("old")
+    done = run(
+        "synth",
+        "--random",
+        5000,
+        "-o",
+        name,
+        expect=1,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000)),
+    )
+    assert f"{name}: cannot write it" in done.stderr.decode() and done.stderr.count(b"\n") == 1
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_full_standard_output_is_a_failure():
+    done = shell("vtcodebook synth --random 10 > /dev/full")
+    assert (done.returncode, done.stderr) == (
+        1,
+        b"vtcodebook: standard output: cannot write it: no space left on device\n",
+    )
+
+
+def test_an_output_never_overwrites_its_input(files, tmp_path):
+    shutil.copy(files / "path.csv", "in.csv")
+    (tmp_path / "link.csv").symlink_to("in.csv")
+    for command in (
+        "invert in.csv -o ./in.csv",
+        "export in.csv -o link.csv",
+        "invert . --glob in.csv --format csv -o .",
+        "invert - -o in.csv < in.csv",
+    ):
+        done = shell(f"vtcodebook {command}")
+        assert done.returncode == 1 and b"would overwrite an input" in done.stderr
+    assert (tmp_path / "in.csv").read_bytes() == (files / "path.csv").read_bytes()
+
+
+def test_an_output_is_newer_than_its_input_even_one_from_the_future(files, tmp_path):
+    shutil.copy(files / "path.csv", "in.csv")
+    os.utime("in.csv", (4e9, 4e9))
+    run("export", "in.csv", "-o", "out.csv")
+    assert (tmp_path / "out.csv").stat().st_mtime > 4e9
+
+
+def test_a_failed_stage_fails_the_next_and_head_is_no_error_message(tmp_path):
+    done = shell(
+        "set +o pipefail; vtcodebook track gone.wav | vtcodebook invert -"
+        " | vtcodebook export - -o out.csv"
+    )
+    assert done.returncode == 1 and done.stderr.count(b"\n") == 3 and not list(tmp_path.iterdir())
+    done = shell("vtcodebook synth --random 5000 | vtcodebook export - | head -n 1")
+    assert done.stdout.startswith(b"jaw,") and done.stderr == b""
+
+
+def test_eight_cold_commands_build_the_codebook_once_and_damage_is_mended(files, tmp_path):
+    cache = {"VTCODEBOOK_CACHE": str(tmp_path / "cache")}
+    command = [
+        COMMAND,
+        "invert",
+        files / "path.csv",
+        "--method",
+        "dp",
+        "-o",
+    ]  # the quickest default
+    jobs = [
+        subprocess.Popen([*command, f"{n}.csv"], stderr=subprocess.PIPE, env=os.environ | cache)
+        for n in range(8)
+    ]
+    messages = [job.communicate()[1] for job in jobs]
+    assert [job.returncode for job in jobs] == [0] * 8
+    assert sum(b"building the default codebook" in message for message in messages) == 1
+    (cached,) = (tmp_path / "cache").glob("*.h5")
+    content = bytearray(cached.read_bytes())
+    content[len(content) // 2] ^= 0xFF
+    cached.write_bytes(content)
+    assert b"building" in run(*command[1:], "8.csv", env=cache).stderr
+    assert len({(tmp_path / f"{n}.csv").read_bytes() for n in range(9)}) == 1
+
+
+def test_damaged_compiled_kernels_are_compiled_again(tmp_path):
+    (tmp_path / "kernel.py").write_text(
+        "from codebook_core.kernels import kernel\n@kernel\ndef f(x): return 2 * x\nprint(f(21))"
+    )
+    assert subprocess.check_output([sys.executable, "kernel.py"]) == b"42\n"
+    for pattern in ("*.nbc", "*.nbi"):
+        (path,) = tmp_path.rglob(pattern)
+        path.write_bytes(path.read_bytes()[:40])
+        assert subprocess.check_output([sys.executable, "kernel.py"]) == b"42\n"
+        assert path.stat().st_size > 40
+
+
+def test_a_file_system_without_locks(files, tmp_path):
+    code = "import errno, fcntl\ndef refuse(*_): raise OSError(errno.ENOSYS, 'no locks')\n"
+    code += "fcntl.flock = fcntl.lockf = refuse"
+    environment = with_startup_code(tmp_path, code) | {"VTCODEBOOK_CACHE": "cache"}
+    run("invert", files / "path.csv", "--method", "dp", "-o", "out.csv", env=environment)
+    assert len(read_rows("out.csv")) == 151 and list((tmp_path / "cache").glob("*.h5"))
+
+
+def test_an_installed_wheel_works_read_only_with_no_home(files, tmp_path):
+    for name in ("cli", "codebook_core"):
+        shutil.copytree(ROOT / name, f"source/{name}", ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md"):
+        shutil.copy(ROOT / name, "source")
+    pip = [
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "-q",
+        "--no-deps",
+        "--no-build-isolation",
+        "--no-compile",
+        "--no-index",
+    ]
+    subprocess.run([*pip, "--target", "site", "./source"], check=True)
+    # Permissions do not stop root, but a file where a folder is needed stops anyone.
+    for module in (tmp_path / "site").rglob("__init__.py"):
+        (module.parent / "__pycache__").touch()
+    (tmp_path / "home").touch()
+    environment = {
+        "PYTHONPATH": "site",
+        "HOME": str(tmp_path / "home"),
+        "VTCODEBOOK_CACHE": "",
+        "XDG_CACHE_HOME": str(tmp_path / "home"),
+    }
+    where = subprocess.check_output(
+        [sys.executable, "-c", "import codebook_cli.main as m; print(m.__file__)"],
+        env=os.environ | environment,
+    )
+    assert str(tmp_path / "site").encode() in where
+    done = run("invert", files / "say.wav", "--method", "dp", "-o", "out.csv", env=environment)
+    assert b"set VTCODEBOOK_CACHE" in done.stderr and len(read_rows("out.csv")) > 100
+
+
+def test_cores_follow_the_affinity_and_blas_gets_no_more(files, tmp_path):
+    code = (
+        "import atexit, os, sys, threadpoolctl\n"
+        "os.register_at_fork(before=lambda: print('forked', file=sys.stderr))\n"
+        "threads = lambda: {x['num_threads'] for x in threadpoolctl.threadpool_info()}\n"
+        "atexit.register(lambda: print(threads(), file=sys.stderr))"
+    )
+    environment = with_startup_code(tmp_path, code) | {"OPENBLAS_NUM_THREADS": "8"}
+    build = ("build", "--degree", 1, "--max-cells", 4, "-o", "out.h5")
+    one_core = {min(os.sched_getaffinity(0))}
+    assert (
+        run(*build, env=environment, preexec_fn=lambda: os.sched_setaffinity(0, one_core)).stderr
+        == b"{1}\n"
+    )
+    assert run(*build, "-j", 1, env=environment).stderr == b"{1}\n"
+    assert (b"forked" in run(*build, env=environment).stderr) == (len(os.sched_getaffinity(0)) > 1)
+
+
+@pytest.mark.parametrize(
+    ("command", "extra"),
+    [("build --mlp -o out.h5", "mlp"), ("build --scheduler 127.0.0.1:1 -o out.h5", "cluster")],
+)
+def test_a_missing_extra_gets_an_install_hint(tmp_path, command, extra):
+    environment = with_startup_code(
+        tmp_path, "import sys\nsys.modules.update(sklearn=None, distributed=None)"
+    )
+    assert (
+        f"pip install '.[{extra}]'"
+        in run(*command.split(), env=environment, expect=1).stderr.decode()
+    )
+
+
+def test_stored_networks_invert_without_scikit_learn(files, tmp_path):
+    environment = with_startup_code(tmp_path, "import sys\nsys.modules['sklearn'] = None")
+    run(
+        "invert",
+        files / "path.csv",
+        "--codebook",
+        ROOT / "tests/released/format1/networks.h5",
+        "-o",
+        "out.csv",
+        env=environment,
+    )
+    assert len(read_rows("out.csv")) == 151

@@ -1,0 +1,127 @@
+import io
+import shutil
+import subprocess
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from codebook_core.errors import InputError, InputWarning
+from codebook_core.files.sources import open_source
+from codebook_core.files.trajectories import write_trajectory
+from codebook_core.pipeline.listening import Listening
+from codebook_core.pipeline.plan import Item
+from codebook_core.pipeline.plotting import PlotOptions, plot_file
+from codebook_core.pipeline.stages import Stage, run_stage
+from tests.helpers import ROOT
+
+
+@pytest.fixture(scope="module")
+def result(files):
+    with open_source(files / "say.wav") as source:
+        found = run_stage(
+            Stage("invert", Listening(tier="word")), source, Item("", "say", files / "say.TextGrid")
+        ).trajectory
+    found.text["label"][found.text["label"] == "away"] = r"$\bad{ə$"
+    return found
+
+
+@pytest.fixture
+def draw(tmp_path):
+    def draw(what, form, **options):
+        if not hasattr(what, "exists"):
+            write_trajectory(tmp_path / "in.h5", what)
+            what = tmp_path / "in.h5"
+        with open_source(what) as source:
+            plot_file(source, tmp_path / f"out.{form}", form, PlotOptions(**options))
+        return (tmp_path / f"out.{form}").read_bytes()
+
+    return draw
+
+
+def test_a_track_shows_its_spectrogram_labels_and_doubts(result, draw):
+    picture = draw(result, "svg").decode()
+    for part in (
+        "<image",
+        r">$\bad{ə$<",
+        ">observed<",
+        ">fitted<",
+        "± 1 SD",
+        "not trusted",
+        "lip protrusion",
+    ):
+        assert part in picture
+
+
+def test_a_changed_recording_is_not_drawn_as_if_it_were_the_original(result, draw):
+    settings = result.record.settings | {
+        "recording": result.record.settings["recording"] | {"sha256": "other"}
+    }
+    with pytest.warns(InputWarning, match="moved or changed"):
+        assert b"<image" not in draw(
+            replace(result, record=replace(result.record, settings=settings)), "svg"
+        )
+
+
+def test_one_frame_names_the_parts_of_the_mouth(result, draw):
+    picture = draw(result, "svg", at=0.2).decode()
+    assert all(
+        f">{part}<" in picture for part in ("hard palate", "tongue", "lips", "larynx", "area (cm²)")
+    )
+    with pytest.raises(InputError, match="no frame at 99 s"):
+        draw(result, "svg", at=99)
+
+
+def test_a_gif_runs_in_real_time_and_moves(result, draw):
+    film = Image.open(io.BytesIO(draw(result, "gif", start=0.1, end=0.7)))
+    first, total = np.array(film.convert("L"))[:, :370], 0
+    for frame in range(film.n_frames):
+        film.seek(frame)
+        total += film.info["duration"]
+    assert total == pytest.approx(600, abs=50)
+    assert (np.abs(np.array(film.convert("L"))[:, :370].astype(int) - first) > 30).mean() > 0.01
+
+
+@pytest.mark.skipif(not shutil.which("ffprobe"), reason="needs ffmpeg")
+def test_an_mp4_has_picture_and_sound_of_one_length(result, draw, tmp_path):
+    draw(result, "mp4", start=0.1, end=0.7)
+    probe = [
+        "ffprobe",
+        "-v",
+        "error",
+        "-show_entries",
+        "stream=codec_type,duration",
+        "-of",
+        "csv=p=0",
+        tmp_path / "out.mp4",
+    ]
+    streams = dict(
+        line.split(",")[:2] for line in subprocess.check_output(probe, text=True).split()
+    )
+    assert [float(streams[kind]) for kind in ("video", "audio")] == pytest.approx(
+        [0.6, 0.6], abs=0.08
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("tuning", "chosen: k ="),
+        ("polynomial", "largest error"),
+        ("points", "largest error"),
+        ("networks", "F2 (Hz)"),
+        ("speaker", "/u/"),
+        ("track", "weight"),
+        ("cepstrum_track", "weight"),
+        ("synth", "(row 2)"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::codebook_core.errors.InputWarning")
+def test_every_kind_of_file_has_a_picture(draw, name, words):
+    assert words in draw(ROOT / "tests" / "released" / "format1" / f"{name}.h5", "svg").decode()
+
+
+@pytest.mark.parametrize(("form", "start"), [("png", b"\x89PNG"), ("pdf", b"%PDF")])
+def test_the_extension_picks_the_format(result, draw, form, start):
+    assert draw(result, form, at=0.2).startswith(start)

@@ -1,0 +1,143 @@
+import shutil
+
+import h5py
+import numpy as np
+import pytest
+
+from codebook_core.errors import InputError
+from codebook_core.files.codebooks import read_codebook, to_codebook, write_codebook
+from codebook_core.files.hdf5 import read_hdf5
+from codebook_core.files.sources import open_source
+from codebook_core.files.speakers import to_voices
+from codebook_core.files.trajectories import to_trajectory
+from codebook_core.files.tunings import to_tuning
+from codebook_core.pipeline.describing import describe
+from tests.helpers import ROOT
+
+RELEASED = ROOT / "tests" / "released" / "format1"
+NAMES = (
+    "polynomial",
+    "points",
+    "networks",
+    "track",
+    "cepstrum_track",
+    "trajectory",
+    "synth",
+    "tuning",
+    "speaker",
+)
+
+
+def contents(path):
+    with open_source(path) as source:
+        describe(source)
+        return read_hdf5(source)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_released_files_open_whole_and_plain_h5py_finds_their_units(name):
+    read = contents(RELEASED / f"{name}.h5")
+    with h5py.File(RELEASED / f"{name}.h5") as file:
+        assert file.attrs["format_version"] == 1 and file.attrs["kind"] == read.kind
+        paths = []
+        file.visit(paths.append)
+        datasets = {path: file[path] for path in paths if isinstance(file[path], h5py.Dataset)}
+        assert datasets.keys() == read.arrays.keys()
+        for path, dataset in datasets.items():
+            assert dataset.attrs["units"]
+            stored = dataset.asstr()[()] if dataset.dtype == object else dataset[()]
+            np.testing.assert_equal(read.arrays[path].tolist(), stored.tolist())
+    if read.kind == "trajectory":
+        trajectory = to_trajectory(read)
+        assert len(trajectory.fields) + len(trajectory.text) == len(datasets)
+
+
+@pytest.mark.parametrize("name", ["polynomial", "points", "networks"])
+def test_released_codebooks_still_know_the_neutral_vowel(name, tmp_path):
+    codebook = to_codebook(contents(RELEASED / f"{name}.h5"))
+    np.testing.assert_allclose(
+        codebook.predict(np.zeros((1, 7)))[0], [454, 1729, 2500], rtol=0.05
+    )  # VTCalcs's
+    write_codebook(tmp_path / "again.h5", codebook)
+    with open_source(tmp_path / "again.h5") as source:
+        np.testing.assert_array_equal(
+            read_codebook(source).predict(np.zeros((1, 7))), codebook.predict(np.zeros((1, 7)))
+        )
+
+
+def test_released_results_keep_their_meaning():
+    trajectory, tuning, speaker = (
+        contents(RELEASED / f"{name}.h5") for name in ("trajectory", "tuning", "speaker")
+    )
+    (voice,) = to_voices(speaker).values()
+    assert to_trajectory(trajectory).fields["speaker"][0].tolist() == [
+        voice.speaker.pharynx,
+        voice.speaker.mouth,
+    ]
+    assert to_trajectory(trajectory).text["label"][0] == "eɪ"
+    assert to_tuning(tuning).k == tuning.attributes["k"]
+
+
+def replace_dataset(file, name, **options):
+    del file[name]
+    file.create_dataset(name, **options)
+
+
+def set_first(name, value):
+    return lambda file: file[name].__setitem__(0, value)
+
+
+FAULTS = {
+    "newer": ("trajectory", lambda f: f.attrs.modify("format_version", 2), "format version is 2"),
+    "foreign": ("trajectory", lambda f: f.attrs.clear(), "not vtcodebook's"),
+    "huge": (
+        "trajectory",
+        lambda f: replace_dataset(f, "shapes", shape=(10**11, 7), dtype="f8", chunks=(10, 7)),
+        "'shapes' declares",
+    ),
+    "external": (
+        "trajectory",
+        lambda f: replace_dataset(f, "time", shape=(9,), dtype="f8", external=[("other", 0, 72)]),
+        "another file",
+    ),
+    "short": (
+        "trajectory",
+        lambda f: replace_dataset(f, "weight", data=np.ones(2)),
+        "'weight' has shape",
+    ),
+    "narrow": (
+        "trajectory",
+        lambda f: replace_dataset(f, "shapes", data=f["shapes"][:, :5]),
+        "5 columns",
+    ),
+    "out of range": ("trajectory", set_first("shapes", 9), "'shapes' has values"),
+    "record": ("trajectory", lambda f: f.attrs.modify("settings", "[]"), "malformed"),
+    "looping tree": ("polynomial", set_first("tree/child", 0), "tree"),
+    "stray cell": ("polynomial", set_first("tree/cell", 999), "tree"),
+    "stray axis": ("polynomial", set_first("tree/axis", 7), "tree"),
+    "degree": ("polynomial", lambda f: f.attrs.modify("degree", 4), "has shape"),
+    "missing": ("networks", lambda f: f.__delitem__("networks/1/biases_0"), "no dataset"),
+    "not finite": ("points", set_first("values", np.nan), "not finite"),
+    "giant": ("speaker", set_first("mouth_scale", 50), "impossible"),
+    "negative": ("tuning", set_first("k_grid", -1), "curves"),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_faulty_files_are_refused_by_name(tmp_path, fault):
+    name, spoil, cause = FAULTS[fault]
+    path = shutil.copy(RELEASED / f"{name}.h5", tmp_path / "bad.h5")
+    with h5py.File(path, "r+") as file:
+        spoil(file)
+    with pytest.raises(InputError, match=f"bad.h5: .*{cause}"):
+        contents(path)
+
+
+def test_a_flipped_bit_in_the_data_is_noticed(tmp_path):
+    with h5py.File(RELEASED / "polynomial.h5") as file:
+        place = file["cells/coefficients"].id.get_chunk_info(0).byte_offset
+    content = bytearray((RELEASED / "polynomial.h5").read_bytes())
+    content[place + 8] ^= 1
+    (tmp_path / "bad.h5").write_bytes(content)
+    with pytest.raises(InputError, match="damaged"):
+        contents(tmp_path / "bad.h5")

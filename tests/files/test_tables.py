@@ -1,0 +1,224 @@
+import numpy as np
+import pytest
+
+from codebook_core.bark import hz_to_bark
+from codebook_core.errors import InputError, InputWarning
+from codebook_core.files.cells import parse_numbers, protect, unprotect
+from codebook_core.files.hdf5 import TEXT
+from codebook_core.files.sources import open_source
+from codebook_core.files.table_contents import (
+    read_area_functions,
+    read_observations,
+    read_trajectory,
+)
+from codebook_core.files.trajectories import write_trajectory
+from codebook_core.pipeline.listening import Listening, split_groups
+from codebook_core.tract.parameters import PARAMETERS
+
+CLEAN = (
+    "time,F1,F2,F3,label\n0.01,500.5,1500,2500,é\n0.02,510,1510.25,,é\n0.03,520,1520,2520,Müller\n"
+)
+FORMANTS = [[500.5, 1500, 2500], [510, 1510.25, np.nan], [520, 1520, 2520]]
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+SPACED = CLEAN.replace(",,", ",NA,").replace(",", "   ")
+FORMS = {
+    "clean": CLEAN.encode(),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "utf-16, no mark": CLEAN.encode("utf-16-be"),
+    "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
+    "old mac lines": CLEAN.replace("\n", "\r").encode(),
+    "decimal commas": GERMAN.encode(),
+    "decimal commas, tabs": GERMAN.replace(";", "\t").encode(),
+    "thousands": GERMAN.replace("1500", "1.500,0").replace("2500", "2 500").encode(),
+    "quoted thousands": CLEAN.replace("1500", '"1,500"').encode(),
+    "sep line": ("sep=;\n" + GERMAN).encode(),
+    "spaces": SPACED.encode(),
+    "spaces, units apart": SPACED.replace("F1", "F1 (Hz)").replace("time", "time (s)").encode(),
+    "title": ("Time and F1 F2 F3, speaker 2\n\n,,,,\n" + CLEAN).encode(),
+    "blank rows": CLEAN.replace("\n", "\n\n,,,,\n").encode(),
+    "comments": CLEAN.replace("\n0.02", "\n# checked\n0.02").encode(),
+    "trailing separators": CLEAN.replace("\n", ",,\n").encode(),
+    "no last newline": CLEAN.strip().encode(),
+    "padded": CLEAN.replace(",", " , ").encode(),
+    "praat's headers": CLEAN.replace("time,F1,F2,F3", "time(s),F1(Hz),F2(Hz),F3(Hz)")
+    .replace(",,", ",--undefined--,")
+    .encode(),
+    "other headers": CLEAN.replace("time,F1,F2,F3", "Time_s,f1_hz,Formant 2,f3")
+    .replace(",,", ",0,")
+    .encode(),
+    "milliseconds": CLEAN.replace("time", "time_ms")
+    .replace("0.01", "10")
+    .replace("0.02", "20")
+    .replace("0.03", "30")
+    .encode(),
+    "r's write.csv": (
+        '"","time","F1","F2","F3","label"\n'
+        + "".join(
+            f'"{n}",{row}\n' for n, row in enumerate(CLEAN.replace(",,", ",NA,").split()[1:], 1)
+        )
+    ).encode(),
+    "r's write.table": (
+        '"time" "F1" "F2" "F3" "label"\n'
+        + "".join(f'"{n}" {row}\n' for n, row in enumerate(SPACED.splitlines()[1:], 1))
+    ).encode(),
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, reader=read_observations):
+        (tmp_path / "table.csv").write_bytes(
+            content if isinstance(content, bytes) else content.encode()
+        )
+        with open_source(tmp_path / "table.csv") as source:
+            return reader(source)
+
+    return read
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_same_values(read, form):
+    table = read(FORMS[form])
+    np.testing.assert_allclose(table.fields["time"], [0.01, 0.02, 0.03])
+    np.testing.assert_array_equal(table.fields["observed"], FORMANTS)
+    np.testing.assert_array_equal(table.fields["weight"], 1)
+    assert table.text["label"].tolist() == ["é", "é", "Müller"]
+
+
+@pytest.mark.parametrize("label", ["ə", "ɑ̃ː", "−", "ʃ ŋ", "ˈɔɪ", "č", "我"])
+@pytest.mark.parametrize("rows", [1, 40])
+def test_ipa_in_utf8_is_never_taken_for_a_code_page(read, label, rows):
+    assert read("F1,F2,label\n" + f"500,1500,{label}\n" * rows).text["label"][0] == label
+
+
+def test_stated_units_are_converted_and_f3_may_be_absent(read):
+    table = read(f"time,F1 (kHz),F2_Bark\n0,0.5,{hz_to_bark(1500.0)}\n")
+    np.testing.assert_allclose(table.fields["observed"], [[500, 1500, np.nan]])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("time,F1,F2\n0,0.5,1.5\n", "line 2: F1 is 0.5, which cannot be Hz"),
+        ("time,F1,F2\n0,500,1500\n0.01,4.9,11.1\n", "line 3: F1 is 4.9"),
+        ("time,F1,F2\n0,-1.2,0.3\n", "cannot be Hz"),
+        ("time\tF1\tF2\n0\t500\t1,500\n", "thousands"),
+        ("time,F1_mel,F2_mel\n0,600,1300\n", "mel"),
+        ("time,F1,F2\n0,1500,500\n", "out of order"),
+        ("time,F1,F2\n0,500,1500\n0.01,5oo,1500\n", "line 3: F1 is '5oo'"),
+        ("time,F1,F2\n0,500,inf\n", "not a number"),
+        ("time,F1,F2\n0,500,1500\n0,01,500,1500\n", "line 3 has 4 cells"),
+        ("time,F1,F2,F3\n0,500,1500,2500\n0.01,500,150", "truncated"),
+        ('time,F1,F2,x\n0,500,1500,"a\n1,500,1500,b\n2,500,1500,c\n', "quote"),
+        ("time,F1,f1,F2\n0,500,510,1500\n", "could both be F1"),
+        ("time,F1\n0,500\n", "no column F2"),
+        ("time,F1,F2\n", "no rows"),
+        ("0,500,1500\n", "no header"),
+        (b"\x00\x01\x02\xff\x00" * 50, "not text"),
+    ],
+)
+def test_what_is_wrong_or_ambiguous_is_named(read, text, cause):
+    with pytest.raises(InputError, match=f"table.csv: .*{cause}"):
+        read(text)
+
+
+def test_a_rare_row_out_of_order_is_set_aside_aloud(read):
+    rows = [f"{n / 100},500,1500" for n in range(9)] + ["0.09,1500,500"]
+    with pytest.warns(InputWarning, match="line 11"):
+        assert read("\n".join(["time,F1,F2", *rows])).fields["weight"].tolist() == [1] * 9 + [0]
+
+
+def test_an_export_is_read_by_its_observations(read):
+    table = read("time,F1,F2,F1_observed,F2_observed,F3_observed,weight\n0,1,2,500,1500,,0.25\n")
+    np.testing.assert_array_equal(table.fields["observed"], [[500, 1500, np.nan]])
+    assert table.fields["weight"].tolist() == [0.25]
+
+
+def test_a_speakers_weight_in_kilograms_is_only_carried(read):
+    columns = read("time,F1,F2,weight,weight_input\n0,500,1500,71,x\n").columns()
+    assert [columns[name][0] for name in ("weight", "weight_input", "weight_input_input")] == [
+        1,
+        "x",
+        "71",
+    ]
+
+
+def test_tracks_whose_time_restarts_are_split_or_refused(read):
+    table = read("time,F1,F2,ID\n0,500,1500,a\n0.01,500,1500,a\n0,300,900,b\n0.01,300,900,b\n")
+    with pytest.raises(InputError, match=r"row 3 .*--group-by"):
+        split_groups(table, Listening())
+    assert {
+        name: rows.tolist() for name, rows in split_groups(table, Listening(group_by="id")).items()
+    } == {"a": [0, 1], "b": [2, 3]}
+
+
+def test_shapes_are_read_by_name_and_checked(read):
+    header = ";".join(name.replace("_", " ").title() for name in reversed(PARAMETERS))
+    assert read(f"{header}\n0;0;0;0;0;−1,5;0,5\n", read_trajectory).fields["shapes"].tolist() == [
+        [0.5, -1.5, 0, 0, 0, 0, 0]
+    ]
+    for row, cause in (
+        ("0;0;0;3,5;0;0;0", "apex is 3.5, outside"),
+        ("0;0;0;;0;0;0", "apex is missing"),
+    ):
+        with pytest.raises(InputError, match=cause):
+            read(f"{header}\n{row}\n", read_trajectory)
+    with pytest.raises(InputError, match="lacks the columns dorsum_position"):
+        read("jaw,apex\n0,0\n", read_trajectory)
+
+
+def test_area_functions_of_different_lengths(read):
+    areas, lengths, names = read(
+        "vowel,length_mm,area_cm2\na,90,1\na,80,6\ni,170,3\n", read_area_functions
+    )
+    assert (areas.tolist(), lengths.tolist(), names["vowel"].tolist()) == (
+        [[1, 6], [3, 3]],
+        [[9, 8], [17, 0]],
+        ["a", "i"],
+    )
+
+
+@pytest.mark.parametrize(
+    "label", ["@", "@U", "@r", "-", "+", "-1.5", "-1e-05", "+voice", "{", "a=b", "'a", "$", "r\\`"]
+)
+def test_phone_labels_and_numbers_are_written_unchanged(label):
+    assert protect(label) == unprotect(label) == label
+
+
+@pytest.mark.parametrize(
+    "formula", ["=1+1", " =A1", "+1+1", "-2+3", "@SUM(A1)", "-cmd|x!A0", "'=1+1"]
+)
+def test_formulas_stay_text_and_come_back(formula):
+    assert protect(formula) == "'" + formula and unprotect(protect(formula)) == formula
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "h5"])
+def test_any_text_survives_a_round_trip(read, tmp_path, rng, suffix):
+    table = read(CLEAN)
+    for _ in range(30):
+        labels = [
+            "x".join(
+                [
+                    "".join(rng.choice(list("=@'+-ə$\"a/."), 2)),
+                    "".join(rng.choice(list(',;\t" %|'), 3)),
+                    "y",
+                ]
+            )
+            for _ in range(4)
+        ]
+        table.text.clear()
+        table.text[labels[3]] = np.array(labels[:3], TEXT)
+        write_trajectory(tmp_path / f"out.{suffix}", table)
+        with open_source(tmp_path / f"out.{suffix}") as source:
+            again = read_observations(source)
+        assert {name: x.tolist() for name, x in again.text.items()} == {labels[3]: labels[:3]}
+        np.testing.assert_array_equal(again.fields["observed"], FORMANTS)
+
+
+@pytest.mark.parametrize("style", ["{:.3f}", "{:,.2f}", "{:.6e}"])
+@pytest.mark.parametrize("marks", [".,", ",."])
+def test_numbers_in_any_style(rng, style, marks):
+    values = rng.normal(0, 3000, 50).round(2)
+    cells = np.array([style.format(x).translate(str.maketrans(".,", marks)) for x in values], TEXT)
+    np.testing.assert_allclose(parse_numbers(cells), values, rtol=1e-6)

@@ -1,0 +1,96 @@
+"""What several tests need: tables, known speech, and the installed command."""
+
+import csv
+import os
+import subprocess
+import sys
+import time as clock
+from pathlib import Path
+
+import numpy as np
+from scipy import signal
+
+from codebook_core.speech.observations import Observations
+from codebook_core.tract.parameters import PARAMETERS
+from codebook_core.tract.simulation import shapes_to_resonances
+from codebook_core.tract.speaker import REFERENCE
+from codebook_core.tract.vowels import VOWEL_SHAPES
+
+ROOT = Path(__file__).parent.parent
+REFERENCE_TABLES = ROOT / "tests" / "reference"
+BIN = Path(sys.executable).parent
+COMMAND = str(BIN / "vtcodebook")
+
+
+def read_rows(path):
+    with Path(path).open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file, delimiter="\t" if str(path).endswith(".tsv") else ","))
+
+
+def numbers(rows, *columns):
+    return np.array([[float(row[column] or "nan") for column in columns] for row in rows])
+
+
+def shapes_of(rows):
+    return numbers(rows, *PARAMETERS)
+
+
+def write_csv(path, header, rows):
+    with Path(path).open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([header, *rows])
+    return path
+
+
+def vowel_path(step=0.01, seconds_each=0.15):
+    """Times, and a smooth path through the 11 vowels."""
+    time = np.arange(round(10 * seconds_each / step) + 1) * step
+    index = np.minimum((time / seconds_each).astype(int), 9)
+    blend = (1 - np.cos(np.pi * (time / seconds_each - index)))[:, None] / 2
+    return time, VOWEL_SHAPES[index] * (1 - blend) + VOWEL_SHAPES[index + 1] * blend
+
+
+def heard_path(step=0.01, speaker=REFERENCE):
+    time, shapes = vowel_path(step)
+    return Observations(time, shapes_to_resonances(shapes, speaker).formants, np.ones(len(time)))
+
+
+def as_tokens(formants):
+    return Observations(None, np.array(formants, float), np.ones(len(formants)))
+
+
+def resonator_vowel(formants, seconds=0.4, rate=16_000, pitch=100):
+    """Pulses through two-pole filters: a vowel whose formants owe nothing to our own model."""
+    pulses = np.zeros(round(seconds * rate))
+    pulses[:: round(rate / pitch)] = 1
+    sound = signal.lfilter([1], [1, -np.exp(-2 * np.pi * 50 / rate)], pulses - pulses.mean())
+    for hz in (hz for hz in formants if hz < rate / 2):
+        radius = np.exp(-np.pi * 80 / rate)
+        sound = signal.lfilter(
+            [1], [1, -2 * radius * np.cos(2 * np.pi * hz / rate), radius**2], sound
+        )
+    return 0.3 * sound / np.abs(sound).max()
+
+
+def run(*arguments, expect=0, env=None, **options):
+    """The installed command. Whatever happens, it must not print a traceback."""
+    environment = os.environ | (env or {})
+    done = subprocess.run(
+        [COMMAND, *map(str, arguments)], capture_output=True, env=environment, **options
+    )
+    assert b"Traceback" not in done.stderr, done.stderr.decode()
+    assert done.returncode == expect, done.stderr.decode()
+    return done
+
+
+def shell(script, **options):
+    environment = os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
+    return subprocess.run(
+        ["bash", "-euo", "pipefail", "-c", script], capture_output=True, env=environment, **options
+    )
+
+
+def wait_until(condition, seconds=120):
+    deadline = clock.monotonic() + seconds
+    while not condition():
+        assert clock.monotonic() < deadline
+        clock.sleep(0.02)

@@ -1,0 +1,86 @@
+"""Against real mouths. These are the floors under docs/accuracy.md."""
+
+import numpy as np
+import pytest
+
+from benchmarks import measured
+from benchmarks.accuracy import scores, share_made
+from codebook_core.errors import InputError
+from codebook_core.files.sources import AUDIO_SUFFIXES, open_source
+from codebook_core.inversion.inverting import invert
+from codebook_core.inversion.scoring import compare_articulation
+from codebook_core.pipeline.listening import Listening, listen, to_observations
+from codebook_core.tract.flesh import shapes_to_flesh_points
+from codebook_core.tract.geometry import is_allowed
+
+
+def test_movement_follows_the_sensors_and_has_their_size(data, codebook):
+    result = scores(measured.read_ema(data), codebook)
+    assert result[:, 0].mean() >= 0.62
+    ratios = np.median(result[:, 1], axis=0)
+    assert (ratios > 0.5).all() and (ratios < 2).all()
+
+
+def test_vowel_tokens_follow_the_microbeam_pellets(data, codebook):
+    assert scores([measured.read_microbeam(data)], codebook)[:, 0].mean() >= 0.70
+
+
+def test_men_women_and_children_get_their_vowels_and_their_sizes(data, codebook):
+    speakers = measured.read_peterson_barney(data)
+    found = [invert(tokens, codebook) for *_, tokens in speakers]
+    made = share_made(speakers, found)
+    assert made["all"] >= 0.93 and min(made.values()) >= 0.9
+    sizes = []
+    for kind in "mwc":
+        own = [
+            (names, one) for (k, names, _), one in zip(speakers, found, strict=True) if k == kind
+        ]
+        sizes.append(np.mean([one.speaker.size for _, one in own]))
+        shapes = [
+            np.vstack([one.shapes[names == v] for names, one in own]).mean(axis=0)
+            for v in ("iy", "aa", "uw")
+        ]
+        i, a, u = shapes_to_flesh_points(np.array(shapes))
+        assert i[1, 0] > max(a[1, 0], u[1, 0]) + 3  # the tongue is forward in i
+        assert (
+            min(i[2, 1], u[2, 1]) > a[2, 1] + 3 and min(i[5, 1], u[5, 1]) > a[5, 1] + 2
+        )  # tongue and jaw are low in a
+        assert (
+            u[3, 0] > max(i[3, 0], a[3, 0]) + 1 and u[4, 1] > max(i[4, 1], a[4, 1]) + 2
+        )  # the lips are rounded in u
+    assert sizes[0] > 1.1 * sizes[1] > 1.2 * sizes[2]
+
+
+def test_every_recording_inverts_and_sizes_make_sense(data, codebook):
+    sizes = {}
+    for path in (
+        path for path in data.glob("speech/**/*") if path.suffix.lower() in AUDIO_SUFFIXES
+    ):
+        with open_source(path) as source:
+            found = invert(to_observations(listen(source, Listening())), codebook)
+        assert is_allowed(found.shapes).all() and np.abs(found.shapes).max() <= 3
+        assert np.nanmedian(found.misfit) < 1.3, path
+        sizes[str(path)] = found.speaker.size
+    man, woman, children = (
+        [size for name, size in sizes.items() if part in name]
+        for part in ("_aew_", "_axb_", "children")
+    )
+    assert min(man) > max(woman) > min(woman) > max(children)
+
+
+def test_sensors_at_another_rate_with_gaps_and_an_offset():
+    time, own = 0.01 * np.arange(200), 0.004 * np.arange(500)
+    measured_y = 2 * np.sin(5 * own) + 30
+    measured_y[100:150] = np.nan
+    keep = (own < 1.2) | (own > 1.5)
+    estimate, reference = (
+        {"time": time, "jaw_y": np.sin(5 * time)},
+        {"time": own[keep], "jaw_y": measured_y[keep]},
+    )
+    score = compare_articulation(estimate, reference, np.ones(200, bool), by_time=True)["jaw_y"]
+    assert (score["r"], score["sd_ratio"]) == pytest.approx((1, 0.5), abs=1e-4)
+    assert score["rms_error"] == pytest.approx(0.7, abs=0.05) and 145 <= score["frames"] <= 152
+    with pytest.raises(InputError, match="clocks"):
+        compare_articulation(
+            estimate | {"time": time + 9}, reference, np.ones(200, bool), by_time=True
+        )

@@ -1,0 +1,90 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from benchmarks.common import read_config
+from benchmarks.sigmoid import run_trial
+from benchmarks.walk import tune_walk
+from codebook_core.errors import InputError
+from codebook_core.inversion.cross_validation import (
+    cross_validate,
+    fold_speakers,
+    hidden_frames,
+    make_fold,
+)
+from codebook_core.inversion.settings import InversionSettings
+from codebook_core.inversion.tuning import Tuning
+from codebook_core.pipeline.codebooks import default_codebook
+from tests.helpers import ROOT, heard_path
+
+
+@pytest.mark.parametrize("method", ["refine", "dp", "mlp"])
+def test_a_hidden_frame_changes_nothing_in_its_fold(method):
+    heard = replace(heard_path(), sibilance=np.zeros(151))
+
+    def paths(observations):
+        speaker, hidden = (
+            fold_speakers([observations], 5)[2],
+            hidden_frames(len(observations), 2, 5),
+        )
+        return dict(
+            make_fold(
+                observations,
+                hidden,
+                default_codebook(method),
+                InversionSettings(),
+                speaker,
+                [0.1, 1, 10],
+            ).paths
+        )
+
+    def spoilt(frame):
+        values, weight, sibilance = heard.values.copy(), heard.weight.copy(), np.zeros(151)
+        values[frame], weight[frame], sibilance[frame] = [800, 1900, 2900], 0.5, 1
+        return replace(heard, values=values, weight=weight, sibilance=sibilance)
+
+    original = paths(heard)
+    np.testing.assert_equal(paths(spoilt(42)), original)
+    assert not np.array_equal(paths(spoilt(43))[10], original[10])  # a frame that the fold does see
+
+
+def test_the_sigmoid_experiment_finds_the_ratio_of_variances():
+    experiment = read_config(str(ROOT / "configs" / "sigmoid.toml"), "experiment")
+    trials = [run_trial(experiment, seed) for seed in range(20)]
+    assert (
+        0.5
+        <= np.median([trial.tuning.k for trial in trials])
+        / (experiment["step"] / experiment["noise"]) ** 2
+        <= 2
+    )
+    assert np.median([trial.excess for trial in trials]) < 1.1
+    assert all((np.diff(trial.tuning.errors[:, 0]) < 0).all() for trial in trials)
+
+
+@pytest.mark.parametrize("ratio", [0.1, 1, 10])
+def test_a_walk_in_seven_dimensions_gives_its_ratio(ratio):
+    assert (
+        1 / 4 <= np.median([tune_walk(400, 0.1, ratio, seed).k for seed in range(5)]) / ratio <= 4
+    )
+
+
+def test_too_few_frames_are_refused(codebook):
+    with pytest.raises(InputError, match="too few frames for 5 folds"):
+        cross_validate([heard_path().take(np.arange(7))], codebook)
+
+
+@pytest.mark.parametrize(
+    ("validation", "k", "at_edge", "flat"),
+    [([3, 1, 2], 1, False, False), ([3, 2, 1], 100, True, False), ([3, 1, 1.001], 1, False, True)],
+)
+def test_edges_and_flat_curves_are_named(validation, k, at_edge, flat):
+    sums = np.ones((2, 3, 2, 2))
+    sums[:, :, 1, 0] = validation
+    tuning = Tuning(np.array([0.01, 1, 100]), sums)
+    assert (tuning.k, tuning.at_edge, tuning.flat, len(tuning.notes())) == (
+        k,
+        at_edge,
+        flat,
+        at_edge + flat,
+    )

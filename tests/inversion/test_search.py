@@ -1,0 +1,98 @@
+from itertools import product
+
+import numpy as np
+import pytest
+
+from codebook_core.inversion import banded
+from codebook_core.inversion.cost import Problem
+from codebook_core.inversion.refinement import refine
+from codebook_core.inversion.search import cheapest_path
+from codebook_core.inversion.timeline import difference_weights, make_timeline
+
+
+class Linear:
+    def __init__(self, matrix):
+        self.matrix = matrix
+
+    def predict(self, shapes):
+        return shapes @ self.matrix.T
+
+    def linearise(self, shapes):
+        return self.predict(shapes), np.tile(self.matrix, (len(shapes), 1, 1))
+
+
+def dense(differences):
+    rows, span = differences.shape
+    matrix = np.zeros((rows, rows + span - 1))
+    for row in range(rows):
+        matrix[row, row : row + span] = differences[row]
+    return matrix
+
+
+@pytest.mark.parametrize("order", [1, 2])
+@pytest.mark.parametrize("seed", range(10))
+def test_the_search_equals_brute_force(order, seed):
+    rng = np.random.default_rng(seed)
+    frames, n = rng.integers(2, 7), rng.integers(1, 5)
+    candidates, costs = rng.normal(size=(frames, n, 3)), rng.uniform(0, 8, (frames, n))
+    differences = difference_weights(rng.uniform(0.005, 0.05, frames).cumsum(), order)
+
+    def cost(path):
+        chosen = np.arange(frames), list(path)
+        return costs[chosen].sum() + ((dense(differences) @ candidates[chosen]) ** 2).sum()
+
+    assert tuple(cheapest_path(candidates, costs, differences)) == min(
+        product(range(n), repeat=frames), key=cost
+    )
+
+
+@pytest.mark.parametrize("order", [1, 2])
+def test_a_linear_problem_has_its_closed_form_solution_and_variances(rng, order):
+    frames, k, matrix, speed = 25, 2.0, rng.normal(size=(2, 3)), np.array([1, 0.5, 2])
+    differences = difference_weights(rng.uniform(0.005, 0.02, frames).cumsum(), order)
+    target, trust = rng.normal(size=(frames, 2)), rng.uniform(size=(frames, 2)).round(0)
+    expected, pull = rng.normal(size=(frames, 3)), rng.uniform(0.05, 0.2, (frames, 3))
+    bound = np.full(3, 99.0)
+    problem = Problem(
+        Linear(matrix),
+        target,
+        trust,
+        k,
+        differences,
+        speed,
+        expected,
+        pull,
+        np.ones(frames),
+        -bound,
+        bound,
+        1e4,
+        None,
+    )
+
+    hear, move = np.kron(np.eye(frames), matrix), np.kron(dense(differences), np.diag(1 / speed))
+    hessian = k * hear.T @ (trust.reshape(-1, 1) * hear) + move.T @ move + np.diag(pull.ravel())
+    solution = np.linalg.solve(
+        hessian, k * hear.T @ (trust * target).ravel() + (pull * expected).ravel()
+    )
+    found = refine(problem, np.zeros((frames, 3)), tolerance=1e-9)
+    np.testing.assert_allclose(found.ravel(), solution, atol=1e-4)
+    band = banded.factorise(problem, problem.gauss_newton(found)[1], np.zeros((frames, 3), bool))
+    np.testing.assert_allclose(
+        banded.inverse_diagonal(band), np.diag(np.linalg.inv(hessian)), rtol=1e-4
+    )
+
+
+@pytest.mark.parametrize("order", [1, 2])
+def test_the_dynamics_cost_the_same_at_any_frame_rate(order):
+    costs = []
+    for step in (0.002, 0.01):
+        time = np.arange(0, 2 + step / 2, step)
+        costs.append(
+            ((dense(difference_weights(time, order)) @ np.sin(2 * np.pi * time)) ** 2).sum()
+        )
+    assert costs[0] == pytest.approx(costs[1], rel=0.01)
+
+
+def test_a_long_gap_adds_few_frames_and_no_trust():
+    timeline = make_timeline(np.concatenate([0.01 * np.arange(10), 5000 + 0.01 * np.arange(10)]))
+    assert len(timeline.time) < 50 and timeline.duration[timeline.observed].max() < 1.5

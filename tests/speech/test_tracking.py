@@ -1,0 +1,156 @@
+import numpy as np
+import parselmouth
+import pytest
+import soundfile
+from scipy import signal
+
+from codebook_core.errors import InputError
+from codebook_core.speech import recording as recording_module
+from codebook_core.speech.cepstrum import to_model_cepstra
+from codebook_core.speech.channels import choose_channel
+from codebook_core.speech.formants import read_peaks
+from codebook_core.speech.recording import Recording
+from codebook_core.speech.settings import TrackSettings
+from codebook_core.speech.tracking import track
+from codebook_core.speech.weights import table_weights
+from codebook_core.tract.simulation import shapes_to_cepstra
+from codebook_core.tract.sound import RATE, speak
+from codebook_core.tract.vowels import VOWEL_SHAPES
+from tests.helpers import resonator_vowel
+
+MAN = np.array([[300, 2200, 2900], [700, 1200, 2500], [500, 1500, 2500], [350, 900, 2300.0]])
+
+
+def vowels(scale=1.0, rate=RATE, pitch=100):
+    return np.concatenate(
+        [
+            resonator_vowel(scale * np.append(row, [3500, 4500]), rate=rate, pitch=pitch)
+            for row in MAN
+        ]
+    )
+
+
+def at(found, values, times):
+    return values[np.abs(found.observations.time - np.array(times)[:, None]).argmin(axis=1)]
+
+
+@pytest.fixture(scope="module")
+def sentence(files):
+    return soundfile.read(files / "say.wav")[0]
+
+
+@pytest.mark.parametrize(
+    ("scale", "rate", "pitch"),
+    [(1, 16_000, 100), (1, 8000, 100), (1.17, 44_100, 180), (1.35, 96_000, 200)],
+)
+def test_known_formants_are_found_for_any_size_and_rate(scale, rate, pitch):
+    found = track(Recording.from_array(vowels(scale, rate, pitch), rate))
+    error = np.abs(at(found, found.observations.values, [0.2, 0.6, 1.0, 1.4]) / (scale * MAN) - 1)
+    assert np.median(error) < 0.03 and error[:, 1:].max() < 0.08
+    assert found.settings["ceiling_hz"] <= rate / 2
+    assert found.settings["speaker_ceiling_hz"] == pytest.approx(5000 * scale, rel=0.15)
+
+
+def test_with_a_ceiling_the_formants_are_praats_own(sentence):
+    found = track(Recording.from_array(sentence, RATE), TrackSettings(ceiling=5000))
+    praat = parselmouth.Sound(sentence, RATE).to_formant_burg(0.01, 5, 5000)
+    np.testing.assert_allclose(found.observations.time, praat.xs(), atol=1e-4)
+    expected = np.array([[praat.get_value_at_time(n, t) for n in (1, 2, 3)] for t in praat.xs()])
+    heard = found.observations.weight > 0
+    assert np.nanpercentile(np.abs(found.observations.values / expected - 1)[heard], 90) < 0.005
+
+
+def test_a_long_recording_has_no_seams(sentence, monkeypatch):
+    whole = track(Recording.from_array(sentence, RATE), TrackSettings(ceiling=5000)).observations
+    monkeypatch.setattr(recording_module, "LONGEST_STRETCH", 37)
+    pieces = track(Recording.from_array(sentence, RATE), TrackSettings(ceiling=5000)).observations
+    np.testing.assert_array_equal(pieces.time, whole.time)
+    assert np.nanpercentile(np.abs(pieces.values / whole.values - 1)[whole.weight > 0], 90) < 0.005
+    assert np.abs(pieces.weight - whole.weight).mean() < 0.02
+
+
+def test_silence_and_noise_get_no_weight_and_hiss_is_sibilant(rng):
+    vowel, noise = resonator_vowel([500, 1500, 2500, 3500, 4500]), rng.normal(0, 0.05, 6400)
+    hiss = signal.sosfilt(signal.butter(6, 4000, "high", fs=RATE, output="sos"), noise)
+    found = track(Recording.from_array(np.concatenate([np.zeros(6400), vowel, noise, hiss]), RATE))
+    time, weight = found.observations.time, found.observations.weight
+    assert (weight[(time < 0.36) | (time > 0.84)] == 0).all()
+    assert (weight[(time > 0.45) & (time < 0.75)] > 0.9).all()
+    np.testing.assert_array_equal(
+        at(found, found.observations.sibilance, [0.2, 0.6, 1.4]), [0, 0, 1]
+    )
+
+
+def test_weight_follows_the_local_signal_to_noise_ratio(sentence, rng):
+    padded = np.pad(sentence, 8000)
+    found = track(
+        Recording.from_array(
+            np.append(padded, padded + rng.normal(0, 0.5 * sentence.std(), len(padded))), RATE
+        )
+    )
+    clean, noisy = np.array_split(found.observations.weight, 2)
+    assert 0.05 * clean.sum() < noisy.sum() < 0.75 * clean.sum()
+
+
+def test_a_silent_recording_is_refused():
+    with pytest.raises(InputError, match="silent"):
+        track(Recording.from_array(np.full(16_000, 0.01), RATE))
+
+
+@pytest.mark.parametrize("other", ["silent", "hiss", "laryngograph", "hum", "crosstalk"])
+@pytest.mark.parametrize("place", [0, 1])
+def test_the_channel_with_the_speech_is_chosen(sentence, rng, other, place):
+    time = np.arange(len(sentence)) / RATE
+    envelope = signal.sosfiltfilt(signal.butter(2, 20, fs=RATE, output="sos"), np.abs(sentence))
+    channel = {
+        "silent": np.zeros(len(time)),
+        "hiss": rng.normal(0, 0.2, len(time)),
+        "laryngograph": 8
+        * envelope
+        * signal.sawtooth(2 * np.pi * (90 * time + 10 * time**2), 0.15),
+        "hum": 0.5 * np.sin(2 * np.pi * 50 * time),
+        "crosstalk": 0.01 * sentence,
+    }[other]
+    assert (
+        choose_channel(
+            Recording.from_array(np.roll(np.column_stack([sentence, channel]), place, axis=1), RATE)
+        )
+        == place
+    )
+
+
+def test_an_inverted_channel_does_not_cancel(sentence):
+    mono, stereo = (
+        track(Recording.from_array(x, RATE))
+        for x in (sentence, np.column_stack([sentence, -sentence]))
+    )
+    np.testing.assert_array_equal(stereo.observations.values, mono.observations.values)
+
+
+def test_lost_and_spurious_peaks_are_renumbered():
+    peaks = np.tile(np.column_stack([MAN, np.full((4, 2), [3500, 4500])]), (10, 1))
+    widths = np.full(peaks.shape, 80.0)
+    peaks[0] = [1500, 2500, 3500, 4500, np.nan]
+    peaks[1], widths[1, 1] = [300, 1000, 2250, 2950, 3500], 2500
+    formants = read_peaks(peaks, widths, np.ones(40))
+    np.testing.assert_array_equal(formants[0], [np.nan, 1500, 2500])
+    np.testing.assert_array_equal(formants[1], [300, 2250, 2950])
+    np.testing.assert_array_equal(formants[2:], peaks[2:, :3])
+
+
+def test_quiet_or_broad_rows_of_a_table_lose_their_weight():
+    level, widths = (
+        np.array([70, 70, 70, 30, np.nan]),
+        np.array([[60, 90], [900, 90], [np.nan, np.nan], [60, 90], [60, 90]]),
+    )
+    np.testing.assert_array_equal(
+        table_weights(0.01 * np.arange(5), level, widths), [1, 0, 1, 0, 1]
+    )
+
+
+def test_measured_cepstra_follow_the_models():
+    samples = speak(0.01 * np.arange(330), VOWEL_SHAPES.repeat(30, axis=0))
+    found = track(Recording.from_array(samples, RATE), TrackSettings("cepstrum"))
+    measured = at(found, to_model_cepstra(found.observations, 1), 0.15 + 0.3 * np.arange(11))
+    ours, model = (x - x.mean(axis=0) for x in (measured, shapes_to_cepstra(VOWEL_SHAPES)))
+    assert np.corrcoef(ours.ravel(), model.ravel())[0, 1] > 0.97
