@@ -3,7 +3,15 @@ from typing import Any
 
 import click
 
-from codebook_cli.options import Number, binary_output, common, option, scheduler, was_given
+from codebook_cli.options import (
+    Number,
+    binary_output,
+    common,
+    let_flags_win,
+    option,
+    scheduler,
+    was_given,
+)
 from codebook_cli.reporting import build_progress, command_line
 from codebook_core.codebook import settings as limits
 from codebook_core.codebook.settings import BuildSettings
@@ -91,8 +99,6 @@ CELL_OPTIONS = ("degree", "split", "boundary", "min_volume", "max_cells")
 def command(
     output: str | None,
     span: tuple[float, float],
-    points: int | None,
-    mlp: bool,
     scheduler: str | None,
     jobs: int,
     **options: Any,
@@ -115,6 +121,8 @@ def command(
     from codebook_core.pipeline.codebooks import build_codebook
     from codebook_core.workers import Workers
 
+    let_flags_win(options, "points", "mlp")
+    points, mlp = options.pop("points"), bool(options.pop("mlp"))
     if points and mlp:
         raise click.UsageError("give --points or --mlp, not both")
     if (points or mlp) and (given := [name for name in CELL_OPTIONS if was_given(name)]):

@@ -103,11 +103,7 @@ def _score(trajectory: "Trajectory", reference: str | None, all_frames: bool) ->
         scored = (trajectory.fields.get("weight", np.ones(len(trajectory))) > 0) | all_frames
         with open_source(reference) as source:
             measured = read_articulation(source)
-            by_time = (
-                "time" in measured
-                and "time" in estimate
-                and not trajectory.record.settings.get("tokens")
-            )
+            by_time = "time" in measured and "time" in estimate and "token_row" not in fields
             channels = compare_articulation(estimate, measured, scored, by_time=by_time)
         correlations = [score["r"] for score in channels.values() if score["r"] is not None]
         report |= {

@@ -59,7 +59,7 @@ def command(
     from codebook_core.files.table_writing import write_table
     from codebook_core.files.writing import keep_newer, output_format, refuse_overwriting
     from codebook_core.pipeline.exporting import interval_middles, long_form
-    from codebook_core.pipeline.listening import label, read_chosen_intervals
+    from codebook_core.pipeline.listening import Listening, label, read_textgrid
 
     if outlines and areas:
         raise click.UsageError(
@@ -72,7 +72,9 @@ def command(
     with open_source(file) as source:
         trajectory = read_trajectory(source)
         if textgrid:
-            trajectory = label(trajectory, read_chosen_intervals(Path(textgrid), tier, labels)[0])
+            trajectory = label(
+                trajectory, read_textgrid(Path(textgrid), Listening(tier=tier, labels=labels))[1]
+            )
         if intervals:
             trajectory = interval_middles(trajectory)
         long = "outlines" if outlines else "areas" if areas else None

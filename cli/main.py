@@ -44,6 +44,9 @@ for module in (synth, build, evaluate, track, invert, tune_k, export, plot, info
 def run() -> None:
     # Before numpy loads. Cores go to our own workers, so that -j counts them all.
     os.environ.update(dict.fromkeys(THREAD_SETTINGS, "1"))
+    # Always buffered: under PYTHONUNBUFFERED, a write that a full disk cuts short goes unnoticed.
+    with suppress(OSError):
+        sys.stdout = os.fdopen(1, "w", encoding="utf-8", errors="backslashreplace", closefd=False)
     for number in (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
         if signal.getsignal(number) != signal.SIG_IGN:  # as nohup leaves it
             signal.signal(number, _stop)

@@ -46,8 +46,15 @@ def pattern(_: click.Context, __: click.Parameter, value: str | None) -> str | N
 
 
 def was_given(name: str) -> bool:
+    """As a flag. A config file's value gives way to the flags, and so conflicts with none."""
     source = click.get_current_context().get_parameter_source(name)
-    return source not in (None, click.core.ParameterSource.DEFAULT)
+    return source is click.core.ParameterSource.COMMANDLINE
+
+
+def let_flags_win(options: dict[str, Any], *rivals: str) -> None:
+    """Of options that exclude each other, drop a config file's if another was given as a flag."""
+    if any(map(was_given, rivals)):
+        options.update({name: None for name in rivals if not was_given(name)})
 
 
 def binary_output(output: str | None) -> str:
@@ -62,6 +69,7 @@ def binary_output(output: str | None) -> str:
 def _read_config(context: click.Context, _: click.Parameter, name: str | None) -> None:
     if name is None:
         return
+    import difflib
     import tomllib
 
     from codebook_core.files.sources import open_source
@@ -80,9 +88,9 @@ def _read_config(context: click.Context, _: click.Parameter, name: str | None) -
             raise InputError(
                 f"'{loose[0]}' is outside any table: put it under [{context.info_name}]"
             )
-        if context.info_name not in tables and not tables.keys() & getattr(
-            context.find_root().command, "commands", {}
-        ):
+        commands = getattr(context.find_root().command, "commands", {})
+        misspelt = difflib.get_close_matches(context.info_name or "", tables.keys() - commands)
+        if context.info_name not in tables and (misspelt or not tables.keys() & commands):
             raise InputError(f"it has no table [{context.info_name}]")
         context.default_map = dict(
             _default(context, *pair) for pair in tables.get(context.info_name or "", {}).items()

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from codebook_cli.options import binary_output
+from codebook_cli.options import binary_output, was_given
 from codebook_cli.reporting import build_progress, command_line, progress_bar, say
 from codebook_core.files.hdf5 import Record
 from codebook_core.files.sources import hold_source, open_source
@@ -140,7 +140,7 @@ def _into_file(run: Run) -> bool:
     options, item = run.options, run.items[0]
     output = options["output"] or "-"
     form = output_format(output, TRAJECTORY_FORMATS, options["form"])
-    if options["form"] not in (None, form):
+    if was_given("form") and options["form"] != form:
         raise click.UsageError(f"--format {options['form']} contradicts the extension of {output}")
     if form == "h5":
         binary_output(output)
@@ -179,6 +179,8 @@ def _into_folder(run: Run) -> bool:
         run.files_read(),
     )
     outcomes = run.over_corpus(outputs, summary)
+    if len(outcomes) == 1 and not outcomes[0].error:  # even if it was skipped
+        keep_newer(outcomes[0].task.output or folder, run.files_read())
     voices = {name: voice for outcome in outcomes for name, voice in outcome.voices().items()}
     inputs = [outcome.summary["source"] for outcome in outcomes if outcome.summary]
     _save_speakers(run, voices, Record(command_line(), run.stage.settings(), inputs))
@@ -200,6 +202,8 @@ def _check_usage(name: str, options: Options) -> None:
     mistakes = {
         "give at least one INPUT": not options["inputs"] and not options["lists"],
         "only one input can be standard input": streams.count("-") > 1,
+        "shards would overwrite each other's --save-speaker file": options["shard"]
+        and options.get("save_speaker"),
         "--solutions needs --tokens": options.get("solutions", 1) > 1 and not tokens,
         "k weighs movement over time, so it cannot be tuned with --tokens": tokens
         and (name == "tune-k" or options.get("k") == "auto"),
@@ -227,6 +231,7 @@ def _stage(name: str, options: Options, stack: ExitStack) -> Stage:
             track,
             options["tier"],
             options["labels"],
+            options["labels_are_speakers"],
             options.get("tokens", False),
             options.get("group_by"),
         )
@@ -238,7 +243,7 @@ def _stage(name: str, options: Options, stack: ExitStack) -> Stage:
     k, auto_k = options.get("k"), options.get("k") == "auto"
     if isinstance(k, str) and not auto_k:
         with open_source(k) as tuning:
-            k = read_best_k(tuning)
+            k = read_best_k(tuning, features=choice.features, order=options["order"])
     inversion = InversionSettings(
         None if auto_k else k,
         options["order"],

@@ -76,6 +76,11 @@ input_options = together(
     ),
     textgrid_options,
     option(
+        "--labels-are-speakers",
+        is_flag=True,
+        help="Fit the ceiling and the speaker to the chosen intervals, not to the whole tier.",
+    ),
+    option(
         "--pool",
         type=click.Choice(["all", "folder"]),
         show_default="each input is its own speaker",

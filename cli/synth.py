@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from codebook_cli.options import Number, binary_output, common, option, was_given
+from codebook_cli.options import Number, binary_output, common, let_flags_win, option, was_given
 from codebook_cli.reporting import command_line
 from codebook_core.codebook.settings import FEATURE_COUNTS
 
@@ -88,6 +88,7 @@ def command(**options: Any) -> None:
     from codebook_core.files.hdf5 import Record
     from codebook_core.files.sources import open_source
     from codebook_core.files.trajectories import write_trajectory
+    from codebook_core.pipeline.listening import KEPT_SETTINGS
 
     _check_usage(options)
     audio, output = options["audio"], options["output"]
@@ -115,7 +116,7 @@ def command(**options: Any) -> None:
         kept = {
             key: x
             for key, x in result.record.settings.items()
-            if key in ("analysis", "recording", "tokens", "group_by")
+            if key in (*KEPT_SETTINGS, "group_by")
         }
         used = {
             key: x for key, x in options.items() if key not in ("shapes", "output", "audio", "jobs")
@@ -128,6 +129,7 @@ def command(**options: Any) -> None:
 
 
 def _check_usage(options: dict[str, Any]) -> None:
+    let_flags_win(options, "shapes", "random", "walk")
     if sum(bool(options[name]) for name in ("shapes", "random", "walk")) != 1:
         raise click.UsageError("give one of SHAPES, --random N and --walk FRAMES")
     if not options["walk"] and (was_given("step") or was_given("noise")):
@@ -143,10 +145,11 @@ def _check_usage(options: dict[str, Any]) -> None:
 def _synthesise(source: "Source | None", options: dict[str, Any]) -> "Trajectory":
     import numpy as np
 
+    from codebook_core.files.area_functions import read_area_functions
     from codebook_core.files.codebooks import read_codebook
     from codebook_core.files.sources import open_source
     from codebook_core.files.speakers import pick_voice, read_voices
-    from codebook_core.files.table_contents import read_area_functions, read_trajectory
+    from codebook_core.files.table_contents import read_trajectory
     from codebook_core.files.trajectories import MEASURED, Trajectory
     from codebook_core.pipeline import synthesis
     from codebook_core.tract.random_shapes import random_shapes
@@ -163,7 +166,7 @@ def _synthesise(source: "Source | None", options: dict[str, Any]) -> "Trajectory
         pick_voice(voices, source.path.stem if source else "").speaker if voices else REFERENCE
     )
     if source:
-        shapes = read_trajectory(source, ("shapes", "speaker", "token", "solution", *MEASURED))
+        shapes = read_trajectory(source, ("shapes", "speaker", "token_row", "solution", *MEASURED))
     elif options["walk"]:
         walk = (options[name] for name in ("walk", "step", "noise", "seed"))
         shapes = synthesis.noisy_walk(*walk, features=options["features"], speaker=speaker)

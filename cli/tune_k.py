@@ -6,6 +6,7 @@ import click
 from codebook_cli.options import as_json, binary_output, option
 from codebook_cli.reporting import command_line, print_json, print_rows, say
 from codebook_cli.stage_options import corpus_options, input_options, inversion_options
+from codebook_core.errors import InputError
 
 
 @click.command("tune-k")
@@ -48,8 +49,10 @@ def command(**options: Any) -> None:
         outcomes = run.over_corpus([None] * len(run.items), options["summary"])
     tunings = [outcome.tuning for outcome in outcomes if outcome.tuning]
     failed = len(tunings) < len(outcomes)
+    if not outcomes:
+        raise InputError("no input falls in this shard, so there is nothing to tune")
     if not tunings:
-        sys.exit(int(failed))
+        sys.exit(1)
     tuning = Tuning.pooled(tunings)
     curves = {name: curve.tolist() for name, curve in tuning_curves(tuning).items()}
     if output:

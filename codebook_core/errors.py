@@ -1,5 +1,6 @@
 """The one exception that stands for a user's mistake, not for a bug."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -35,3 +36,7 @@ def missing_extra(purpose: str, extra: str) -> InputError:
 
 class InputWarning(UserWarning):
     """Something that the user should know of their input, which does not stop the work."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, InputWarning, stacklevel=2)

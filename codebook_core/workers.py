@@ -12,7 +12,7 @@ from typing import Any, Self, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
-from codebook_core.errors import InputError, missing_extra
+from codebook_core.errors import InputError, missing_extra, warn
 from codebook_core.temporaries import forget_temporaries, remove_temporaries
 
 Item = TypeVar("Item")
@@ -127,9 +127,12 @@ def _connect(address: str) -> Any:
     except ImportError:
         raise missing_extra("--scheduler", "cluster") from None
     try:
-        return Client(address, timeout=10, set_as_default=False)
+        client = Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"no Dask scheduler answers there ({error})", address) from None
+    if not client.nthreads():
+        warn(f"{address}: the scheduler has no workers yet; waiting for one")
+    return client
 
 
 def _start_worker() -> None:

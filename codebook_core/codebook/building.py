@@ -42,30 +42,29 @@ def build_polynomial_codebook(
     nodes = [_Node(Box(np.full(DIMENSIONS, middle), np.full(DIMENSIONS, radius)))]
     pieces = settings.pieces
     waiting: list[tuple[float, float, int]] = []  # a heap of the cells that are still open
-    new, cells, volume_done = [0], 1, 0.0
+    new, cells, volume_done = [0], 0, 0.0  # cells counts the leaves that have a fit
     while new:
         verdicts = _examine_all(settings, [nodes[index].box for index in new], workers)
         for index, verdict in zip(new, verdicts, strict=True):
             node = nodes[index]
             node.verdict = verdict
+            cells += verdict.coefficients is not None
             if _can_improve(node, settings):
                 heapq.heappush(waiting, (-verdict.benefit, -node.box.volume, index))
             else:
                 volume_done += node.box.volume
-                cells -= verdict.coefficients is None
         progress(max(volume_done / settings.volume, cells / (settings.budget or np.inf)))
         _check_limits(settings, len(nodes), cells, [nodes[index] for *_, index in waiting])
 
         # The size of a wave depends on the tree alone, so the cores used cannot change it.
-        splits = min(
-            len(waiting), max(1, min(cells // 6, 64 if settings.budget else 2048 // pieces))
-        )
-        if settings.budget is not None:
-            splits = min(splits, (settings.budget - cells) // (pieces - 1))
+        wave = max(1, min(len(waiting) // 6, 64)) if settings.budget else 2048 // pieces
         new = []
-        for _ in range(splits):
+        while waiting and len(new) < wave * pieces:
+            replaced = nodes[waiting[0][2]].verdict.coefficients is not None
+            if cells - replaced + len(new) + pieces > (settings.budget or np.inf):
+                break
             new += _split(nodes, heapq.heappop(waiting)[2], settings)
-        cells += splits * (pieces - 1)
+            cells -= replaced
     progress(1.0)
     return _to_codebook(_without_dead_branches(nodes), settings)
 
@@ -106,7 +105,7 @@ def _check_limits(
 ) -> None:
     """Stop as soon as even a hopeful forecast passes the limits."""
     fitted = [node for node in still_open if node.verdict.coefficients is not None]
-    forecast = float(cells - len(still_open))
+    forecast = float(cells - len(fitted))
     if settings.budget is None and fitted:
         excess = np.array([node.verdict.worst_error for node in fitted]) / settings.tested_threshold
         most = np.array([node.box.volume for node in fitted]) / settings.smallest_volume / 2
@@ -138,7 +137,9 @@ def _to_codebook(nodes: list[_Node], settings: BuildSettings) -> PolynomialCodeb
     kept = np.array([node.verdict.coefficients is not None for node in nodes])
     cells = [node for node, keep in zip(nodes, kept, strict=True) if keep]
     if not cells:
-        raise InputError("no cell is left: every one touches the forbidden space")
+        raise InputError(
+            "no cell is clear of the forbidden space: lower --min-volume or raise --max-cells"
+        )
     return PolynomialCodebook(
         features=settings.features,
         low=settings.low,

@@ -4,8 +4,9 @@ import io
 import mmap
 import os
 import re
+import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 import numpy as np
 import soundfile
@@ -17,6 +18,7 @@ from codebook_core.speech.recording import Recording
 
 FORMATS = ("WAV", "WAVEX", "RF64", "FLAC", "MP3", "AIFF", "NIST")  # in which a cut can be noticed
 MAX_HOURS = 6
+MAX_MINUTES_UNSTATED = 20  # such an MP3 is held in memory whole
 MAX_CHANNELS = 32
 RATES = (6000, 384_000)  # Hz
 # What sox, arecord and ffmpeg put for a length that they cannot know, give or take a few frames.
@@ -34,15 +36,16 @@ def open_recording(source: Source) -> Iterator[Recording]:
                 soundfile.SoundFile(view if mended else os.fsencode(source.path))
             )
         _check_limits(file)
+        if file.format == "MP3" and (whole := _mp3_longer_than_it_seems(source, file)):
+            yield whole
+            return
 
         def read(start: int, stop: int) -> np.ndarray:
             with _decoding():
                 file.seek(start)
                 samples = file.read(stop - start, "float32", always_2d=True)
-            # An MP3's length may be only an estimate, which is good to a frame or two.
-            if len(samples) < stop - start - (4608 if file.format == "MP3" else 0) or not len(
-                samples
-            ):
+            slack = 4608 if file.format == "MP3" else 0  # its length is good to a few frames
+            if len(samples) < max(stop - start - slack, 1):
                 raise InputError("the recording is truncated: it ends before its header says")
             if not np.isfinite(samples).all():
                 raise InputError("the recording has samples that are not finite numbers")
@@ -50,6 +53,25 @@ def open_recording(source: Source) -> Iterator[Recording]:
 
         read(max(file.frames - file.samplerate // 2, 0), file.frames)  # finds a cut file at once
         yield Recording(file.samplerate, file.frames, file.channels, read)
+
+
+def _mp3_longer_than_it_seems(source: Source, file: soundfile.SoundFile) -> Recording | None:
+    """libsndfile stops at a guess if a variable-rate MP3 states no length. Praat reads it all."""
+    import parselmouth
+
+    with warnings.catch_warnings(action="ignore"), suppress(parselmouth.PraatError):
+        path = str(source.path.absolute())
+        scanned = parselmouth.praat.call("Open long sound file", path)
+        seconds = parselmouth.praat.call(scanned, "Get total duration")
+        if seconds > file.frames / file.samplerate + 0.25:
+            if seconds > MAX_MINUTES_UNSTATED * 60:
+                raise InputError(
+                    f"an MP3 that states no length is limited to {MAX_MINUTES_UNSTATED} minutes: "
+                    "convert it to WAV"
+                )
+            sound = parselmouth.Sound(path)
+            return Recording.from_array(sound.values.T, sound.sampling_frequency)
+    return None
 
 
 def write_wav(output: Output, samples: np.ndarray, rate: int) -> None:

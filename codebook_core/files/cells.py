@@ -1,6 +1,8 @@
 """A table's cells: numbers as people write them, and text that spreadsheets leave as text."""
 
 import re
+from collections.abc import Iterable
+from contextlib import suppress
 
 import numpy as np
 
@@ -27,17 +29,16 @@ def looks_numeric(cell: str) -> bool:
     return cell.lower() in MISSING or bool(_NUMBER.fullmatch(re.sub(r"[,.]", "", cell)))
 
 
-def parse_numbers(cells: np.ndarray) -> np.ndarray:
-    """Floats, NaN where missing. The whole column decides which mark is the decimal one."""
-    blank = np.isin(cells, ["", "NA", "--undefined--"])
-    try:
-        numbers = np.where(blank, "nan", cells).astype(float)
-        if not np.isinf(numbers).any() and (np.strings.find(cells, "_") < 0).all():
+def parse_numbers(cells: np.ndarray, usual_mark: str = ".") -> np.ndarray:
+    """Floats, NaN where missing. The decimal mark is `usual_mark` unless the cells show another."""
+    with suppress(ValueError):
+        numbers = np.where(np.isin(cells, ["", "NA", "--undefined--"]), "nan", cells).astype(float)
+        plain = not np.isinf(numbers).any() and (np.strings.find(cells, "_") < 0).all()
+        if plain and usual_mark == ".":
             return numbers
-    except ValueError:
-        pass
     tidy = [_tidy(cell) for cell in cells.tolist()]
-    decimal, grouping = (",", ".") if _has_decimal_commas(tidy) else (".", ",")
+    decimal = decimal_mark(tidy) or usual_mark
+    grouping = "," if decimal == "." else "."
     numbers = np.full(len(tidy), np.nan)
     for row, cell in enumerate(tidy):
         if cell.lower() in MISSING:
@@ -57,14 +58,15 @@ def _tidy(cell: str) -> str:
     return cell.replace("−", "-")
 
 
-def _has_decimal_commas(cells: list[str]) -> bool:
-    """Only 1,234 could be either, and is read as the cells round it suggest."""
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The mark that the first telling cell shows. 1,234 and 1.234 could be read either way."""
     for cell in cells:
-        if "," in cell and "." in cell:
-            return cell.rindex(",") > cell.rindex(".")
-        if "," in cell and not _GROUPED[","].fullmatch(cell):
-            return True
-    return not any("." in cell and cell != "." for cell in cells)
+        marks = [mark for mark in ",." if mark in cell and cell != "."]
+        if len(marks) == 2:
+            return max(marks, key=cell.rindex)
+        if marks and not _GROUPED[marks[0]].fullmatch(cell) and looks_numeric(cell):
+            return marks[0]
+    return None
 
 
 def protect(text: str) -> str:

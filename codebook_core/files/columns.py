@@ -25,7 +25,7 @@ def _numbered(pattern: str, count: int) -> tuple[str, ...]:
 
 FIELDS = {
     "time": Field("s"),
-    "token": Field("row of the input, from 1"),
+    "token_row": Field("row of the input, from 1"),
     "solution": Field("rank, from 1"),
     "shapes": Field(SD, PARAMETERS),
     "formants": Field("Hz", _numbered("F{}", 4), (3, 4)),
@@ -37,6 +37,7 @@ FIELDS = {
     "length": Field("cm"),
     "min_area": Field("cm²"),
     "constriction_place": Field("cm from the glottis"),
+    "constriction_area": Field("cm²"),
     "flesh_points": Field("mm", tuple(f"{name}_{axis}" for name in FLESH_POINTS for axis in "xy")),
     "speaker": Field("times the reference speaker's", ("pharynx_scale", "mouth_scale")),
     "pitch": Field("Hz"),
@@ -52,7 +53,6 @@ FIELDS = {
 _TIME_UNITS = "s|secs?|seconds?|ms|msecs?|millisec(?:ond)?s?"
 _SPELLINGS = (
     (rf"(?:time|t|times|timestamp)(?:_?(?:in_)?(?P<unit>{_TIME_UNITS}))?", "time"),
-    (r"(?P<unit>seconds|secs?|ms|msec)", "time"),
     (r"(?:f|formant)_?(?P<n>[1-4])(?:_?(?:in_)?(?P<unit>hz|hertz|khz|barks?|mels?|erb))?", "F{n}"),
     (r"(?:b|bw|bandwidth)_?(?P<n>[1-4])(?:_?(?P<unit>hz))?", "B{n}"),
     (r"f(?P<n>[1-3])_observed(?:_(?P<unit>hz))?", "F{n}_observed"),

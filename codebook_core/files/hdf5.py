@@ -3,6 +3,7 @@
 import io
 import json
 import math
+import mmap
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -61,8 +62,9 @@ def inconsistent(cause: str) -> InputError:
 
 def write_hdf5(output: Output, contents: Contents) -> None:
     # Built in memory: HDF5 then needs no locks, no seeking, and never meets a full disk.
+    # Its 1.10 layout puts checksums on the file's own structure.
     image = io.BytesIO()
-    with h5py.File(image, "w", track_order=True) as file:
+    with h5py.File(image, "w", libver=("v110", "v110"), track_order=True) as file:
         record = contents.record
         file.attrs.update(
             kind=contents.kind,
@@ -95,6 +97,7 @@ def read_hdf5(source: Source, *kinds: str) -> Contents:
         found = {"audio": "a recording", "praat": "a Praat file"}.get(source.kind, "not HDF5")
         raise InputError(f"a {wanted} file is needed, and this is {found}")
     try:
+        _check_string_heaps(source)
         with source.path.open("rb") as stream, h5py.File(stream, "r") as file:
             attributes = {name: _plain(value) for name, value in file.attrs.items()}
             kind, version = attributes.pop("kind", None), attributes.pop("format_version", None)
@@ -121,6 +124,27 @@ def read_hdf5(source: Source, *kinds: str) -> Contents:
     except (OSError, KeyError, ValueError, RuntimeError, TypeError, OverflowError) as error:
         cause = "truncated" if "truncated" in str(error) else "damaged, or not HDF5"
         raise InputError(f"the HDF5 file is {cause}") from None
+
+
+def _check_string_heaps(source: Source) -> None:
+    """Strings lie in heaps that have no checksum, and HDF5 can loop for ever on a damaged one."""
+    with (
+        source.path.open("rb") as stream,
+        mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as view,
+    ):
+        end = 0
+        while (start := view.find(b"GCOL\1", end)) >= 0:
+            place, end = (
+                start + 16,
+                start + max(int.from_bytes(view[start + 8 : start + 16], "little"), 16),
+            )
+            while place + 16 <= end <= len(view):
+                size = int.from_bytes(view[place + 8 : place + 16], "little")
+                is_free_space = view[place : place + 2] == b"\0\0"
+                step = size if is_free_space else 16 + -(-size // 8) * 8
+                if not 16 <= step <= end - place:
+                    raise InputError("the HDF5 file is damaged")
+                place += step
 
 
 def _datasets(file: h5py.File, file_size: int) -> dict[str, h5py.Dataset]:

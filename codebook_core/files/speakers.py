@@ -58,11 +58,16 @@ def to_voices(contents: Contents) -> dict[str, Voice]:
 
 
 def pick_voice(voices: dict[str, Voice], *names: str) -> Voice:
-    """The only one, or the first that has one of the names."""
+    """The only one, or the one that has one of the names."""
     if len(voices) == 1:
         return next(iter(voices.values()))
-    for name in names:
-        if name in voices:
-            return voices[name]
+    found = sorted(set(names) & voices.keys())
+    if len(found) == 1:
+        return voices[found[0]]
+    if found:
+        raise InputError(
+            f"its speaker could be '{found[0]}' or '{found[1]}' in the speaker file: "
+            "add --pool folder to go by its folder"
+        )
     listed = ", ".join(list(voices)[:20]) + (", ..." if len(voices) > 20 else "")
     raise InputError(f"the speaker file has no speaker '{names[0]}'; it has: {listed}")

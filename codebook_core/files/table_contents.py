@@ -1,12 +1,11 @@
-"""What a table's columns mean: formants, shapes, area functions or measured articulation."""
+"""What a table's columns mean: formants, shapes or measured articulation."""
 
-import warnings
 from collections.abc import Collection
 
 import numpy as np
 
 from codebook_core.bark import bark_to_hz
-from codebook_core.errors import InputError, InputWarning
+from codebook_core.errors import InputError, warn
 from codebook_core.files.columns import FIELDS
 from codebook_core.files.hdf5 import Record, read_hdf5
 from codebook_core.files.sources import Source
@@ -23,9 +22,8 @@ from codebook_core.tract.parameters import PARAMETERS
 FORMANTS = FIELDS["formants"].columns[:3]
 OBSERVED = FIELDS["observed"].columns
 # Columns of these names may be the user's own and mean something else; then they are just carried.
-OPTIONAL = ("weight", "pitch", "loudness", "sibilance", "token", "solution", "length", "misfit")
+OPTIONAL = ("weight", "pitch", "loudness", "sibilance", "token_row", "solution", "length", "misfit")
 MOST_DISORDER = 0.2  # the share of rows out of order beyond which the columns must be wrong
-MAX_SECTIONS = 2000
 
 
 def read_trajectory(source: Source, names: Collection[str] = tuple(FIELDS)) -> Trajectory:
@@ -52,7 +50,11 @@ def read_observations(source: Source, *, tokens: bool = False) -> Trajectory:
         return Trajectory({"weight": np.ones(len(whole))} | fields, whole.text, whole.record)
 
     table = read_table(source, (*FORMANTS, "time", *OBSERVED, "cepstrum_1_observed"))
-    fields, used = _fields(table, MEASURED)
+    # Tokens need no time, and their weight is only ours in an export: it may be a syllable's.
+    names = [
+        name for name in MEASURED if name != "weight" or not tokens or table.header(OBSERVED[0])
+    ]
+    fields, used = _fields(table, names, (*OPTIONAL, "time") if tokens else OPTIONAL)
     if not fields.keys() & {"observed", "cepstrum_observed"}:
         fields["observed"] = _formants(table, FORMANTS)
         used += FORMANTS
@@ -65,49 +67,6 @@ def read_observations(source: Source, *, tokens: bool = False) -> Trajectory:
             table, fields["observed"], fields["weight"], source
         )
     return Trajectory(fields, table.others(used), Record())
-
-
-def read_area_functions(source: Source) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
-    """Areas and lengths (functions, sections), and the columns that name the functions.
-
-    One row is one section, glottis first. A function ends where the section number restarts or,
-    with no such column, where another column changes.
-    """
-    table = read_table(source, ("area", "length", "section"))
-    areas = table.numbers("area") / (100 if table.unit("area").startswith("mm") else 1)
-    lengths = table.numbers("length") / (10 if table.unit("length") == "mm" else 1)
-    table.refuse(~((areas >= 0) & (areas <= 100)), "the area is {}, not 0 to 100 cm²", areas)
-    table.refuse(
-        ~((lengths > 0) & (lengths <= 40)), "the length is {}, not above 0 and up to 40 cm", lengths
-    )
-    text = table.others(("area", "length", "section"))
-    changes = {name: column[1:] != column[:-1] for name, column in text.items()}
-    if table.header("section"):
-        section = table.numbers("section")
-        new = section[1:] == section[0]
-        table.refuse(
-            np.append(False, ~(new | (np.diff(section) > 0))), "the sections are out of order"
-        )
-    else:
-        naming = [change for change in changes.values() if not change.all()]
-        new = np.any(naming, axis=0) if naming else np.zeros(len(table) - 1, bool)
-    starts = np.flatnonzero(np.append(True, new))
-    counts = np.diff(starts, append=len(table))
-    if counts.max() > MAX_SECTIONS or counts.max() * len(starts) > 20 * len(table) + 10**6:
-        raise InputError(f"an area function has too many sections: the limit is {MAX_SECTIONS}")
-    totals = np.add.reduceat(lengths, starts)
-    table.refuse(
-        np.repeat((totals > 60) | (totals < 2), counts),
-        "this tube is {} cm long, not 2 to 60",
-        np.repeat(totals, counts),
-    )
-    # Short functions are padded at the lips with sections of no length.
-    places = np.arange(counts.max())
-    rows = starts[:, None] + np.minimum(places, counts[:, None] - 1)
-    names = {
-        name: column[starts] for name, column in text.items() if not (changes[name] & ~new).any()
-    }
-    return areas[rows], lengths[rows] * (places < counts[:, None]), names
 
 
 def read_articulation(source: Source) -> dict[str, np.ndarray]:
@@ -130,7 +89,9 @@ def read_articulation(source: Source) -> dict[str, np.ndarray]:
     }
 
 
-def _fields(table: Table, names: Collection[str]) -> tuple[dict[str, np.ndarray], list[str]]:
+def _fields(
+    table: Table, names: Collection[str], optional: Collection[str] = OPTIONAL
+) -> tuple[dict[str, np.ndarray], list[str]]:
     """Those of the fields that the table has, and our names for the columns that they used."""
     fields, used = {}, []
     for name in names:
@@ -140,12 +101,13 @@ def _fields(table: Table, names: Collection[str]) -> tuple[dict[str, np.ndarray]
         try:
             fields[name] = _field(table, name, columns)
         except InputError:
-            if name not in OPTIONAL:
+            if name not in optional:
                 raise
             if name == "weight" and table.header(OBSERVED[0]):
                 raise  # in an export it is ours
         else:
-            used += columns
+            # One that has another name, such as F0, is read and also carried.
+            used += [] if name in OPTIONAL and table.header(name) != name else columns
     if "cepstrum_observed" in fields and (fields["cepstrum_observed"].shape[1] == 12) == (
         "cepstrum_band" in fields
     ):
@@ -204,11 +166,9 @@ def _formants(table: Table, columns: tuple[str, ...]) -> np.ndarray:
         if unit.startswith(("mel", "erb")):
             raise InputError(f"{column} is in {unit}, which has several formulas: convert it to Hz")
         hz = (
-            1000 * values
-            if unit == "khz"
-            else bark_to_hz(values)
+            bark_to_hz(values)
             if unit.startswith("bark")
-            else values
+            else values * (1000 if unit == "khz" else 1)
         )
         hint = (
             f"which is impossible in {unit}"
@@ -229,11 +189,9 @@ def _in_order(table: Table, formants: np.ndarray, weight: np.ndarray, source: So
             wrong, "the formants are out of order: F1 < F2 < F3 must hold. Are columns swapped?"
         )
     if wrong.any():
-        warnings.warn(
+        warn(
             f"{source.name}: {wrong.sum()} rows have formants out of order, first on line "
-            f"{table.lines[wrong.argmax()]}; they get weight 0",
-            InputWarning,
-            stacklevel=2,
+            f"{table.lines[wrong.argmax()]}; they get weight 0"
         )
     return ~wrong
 

@@ -1,9 +1,7 @@
 """Read a table as Excel, R, Praat or a person saved it."""
 
-import csv
 import io
-import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import islice
 
@@ -15,12 +13,11 @@ from codebook_core.files import cells
 from codebook_core.files.columns import understand
 from codebook_core.files.hdf5 import TEXT
 from codebook_core.files.sources import Source
+from codebook_core.files.table_layout import HEADER_WITHIN, find_layout, full_rows
 
 MAX_BYTES = 2**30
 MAX_ROWS = 5_000_000
 MAX_COLUMNS = 2000
-HEADER_WITHIN = 200  # lines
-SEPARATORS = "\t;,| "
 # One legacy code page: among several, a few accented labels cannot tell which was meant.
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _PLAIN_UNITS = ("", "hz", "hertz", "s", "sec", "secs", "second", "seconds")
@@ -30,7 +27,7 @@ _PLAIN_UNITS = ("", "hz", "hertz", "s", "sec", "secs", "second", "seconds")
 class Table:
     columns: dict[str, np.ndarray]  # text, by the header as it was written
     lines: np.ndarray  # each row's line in the file
-    decimal_commas: bool = False  # whether numbers that we only carry may have them
+    decimal_mark: str = "."  # what the expected columns use
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -57,7 +54,7 @@ class Table:
         if header is None:
             raise InputError(f"it has no column {meaning}")
         try:
-            return cells.parse_numbers(self.columns[header])
+            return cells.parse_numbers(self.columns[header], self.decimal_mark)
         except cells.NotANumber as error:
             cell = str(self.columns[header][error.row])[:40]
             raise InputError(
@@ -79,7 +76,7 @@ class Table:
     def _carried(self, column: np.ndarray) -> np.ndarray:
         if np.strings.startswith(column, "'").any():
             return np.array([cells.unprotect(cell) for cell in column.tolist()], TEXT)
-        has_commas = self.decimal_commas and (np.strings.find(column, ",") >= 0).any()
+        has_commas = self.decimal_mark == "," and (np.strings.find(column, ",") >= 0).any()
         if has_commas and all(
             c.count(",") < 2 and "." not in c and cells.looks_numeric(c) for c in column.tolist()
         ):
@@ -114,17 +111,13 @@ def read_table(source: Source, expected: Collection[str]) -> Table:
 
 def parse_table(text: str, expected: Collection[str]) -> Table:
     stream = io.StringIO(text, newline=None)
-    skipped, separator, header, width = _find_header(
-        list(islice(stream, HEADER_WITHIN + 20)), expected
-    )
-    if len(header) > MAX_COLUMNS:
+    layout = find_layout(list(islice(stream, HEADER_WITHIN + 20)), expected)
+    if len(layout.header) > MAX_COLUMNS:
         raise InputError(f"it has more than the limit of {MAX_COLUMNS} columns")
     if text.count("\n") > MAX_ROWS + HEADER_WITHIN:
         raise InputError(f"it has more than the limit of {MAX_ROWS:,} rows")
     stream.seek(0)
-    rows = _full_rows(
-        islice(stream, skipped, None), separator, skipped, width, text.endswith(("\n", "\r"))
-    )
+    rows = full_rows(stream, layout, text.endswith(("\n", "\r")))
     lines, blocks = [], []
     while batch := list(islice(rows, 10_000)):
         lines += [line for line, _ in batch]
@@ -132,82 +125,17 @@ def parse_table(text: str, expected: Collection[str]) -> Table:
     if not blocks:
         raise InputError("it has a header but no rows")
     columns: dict[str, np.ndarray] = {}
-    for place, name in enumerate([""] * (width - len(header)) + header):
+    for place, name in enumerate(layout.header):
         column = np.concatenate([block[:, place] for block in blocks])
         if name in columns and understand(name)[0] in expected:
             raise InputError(f"it has two columns named '{name}': rename one")
         if name or (column != "").any():
             name = cells.unprotect(name) or f"column_{place + 1}"
             columns[f"{name}_{place + 1}" if name in columns else name] = column
-    return Table(columns, np.array(lines), decimal_commas=separator != ",")
-
-
-def _split(lines: Iterator[str], separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Rows that are not blank, each with the number of its last line among `lines`."""
-    if separator == " ":
-        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    try:
-        for row in reader:
-            if any(cell.strip() for cell in row):
-                yield reader.line_num, row
-    except csv.Error:
-        raise InputError("a cell is too long for a table, or its quotes do not close") from None
-
-
-def _find_header(lines: list[str], expected: Collection[str]) -> tuple[int, str, list[str], int]:
-    """The header's line, the separator, the header's cells and the width of the rows.
-
-    It is the line that names most of the expected columns and has numbers below those names.
-    """
-    best, best_score = None, (0, 0)
-    for number, line in enumerate(lines[:HEADER_WITHIN], 1):
-        for separator in SEPARATORS:
-            if separator == " ":
-                line = re.sub(r"\s+(?=[(\[])", "", line)  # keeps F1 (Hz) in one piece
-            header = [cell.strip() for _, row in _split(iter([line]), separator) for cell in row]
-            known = [place for place, cell in enumerate(header) if understand(cell)[0] in expected]
-            if not known:
-                continue
-            below = [row for _, row in islice(_split(iter(lines[number:]), separator), 10)]
-            # R's write.table gives each row a name, and the names no header.
-            shift = int(
-                bool(below)
-                and all(
-                    len(r) == len(header) + 1 and r[0].strip().isdigit() and r[-1].strip()
-                    for r in below
-                )
-            )
-            numeric = sum(
-                place + shift < len(below[0]) and cells.looks_numeric(below[0][place + shift])
-                for place in (known if below else ())
-            )
-            if (numeric, len(known)) > best_score:
-                best, best_score = (
-                    (number, separator, header, len(header) + shift),
-                    (numeric, len(known)),
-                )
-    if best is None:
-        raise InputError(f"no header names any of the columns {', '.join(list(expected)[:8])}")
-    return best
-
-
-def _full_rows(
-    lines: Iterator[str], separator: str, skipped: int, width: int, ends_in_newline: bool
-) -> Iterator[tuple[int, list[str]]]:
-    cut_short = None
-    for number, row in _split(lines, separator):
-        line, cut_short = skipped + number, None
-        if len(row) != width:
-            if row[0].lstrip().startswith("#"):
-                continue
-            # With spaces between cells, there is no telling which of them is absent.
-            if any(cell.strip() for cell in row[width:]) or separator == " ":
-                raise InputError(f"line {line} has {len(row)} cells, and the header has {width}")
-            cut_short = line if len(row) < width else None
-            row = (row + [""] * width)[:width]
-        if any("\n" in cell and cell.count(separator) >= width - 1 > 0 for cell in row):
-            raise InputError(f"a quote that opens before line {line} swallows whole rows")
-        yield line, row
-    if cut_short and not ends_in_newline:
-        raise InputError(f"line {cut_short} is cut short: the file is truncated")
+    numbers = [x[:1000].tolist() for name, x in columns.items() if understand(name)[0] in expected]
+    mark = cells.decimal_mark(cell for column in numbers for cell in column)
+    if mark is None:
+        # No cell tells. Then a comma is for thousands in a CSV, and for decimals elsewhere.
+        commas = any("," in cell for column in numbers for cell in column)
+        mark = "," if commas and layout.separator != "," else "."
+    return Table(columns, np.array(lines), mark)

@@ -78,9 +78,7 @@ class Trajectory:
         """Whether the rows are frames in the order of time, and not tokens or several tracks."""
         time = self.fields.get("time")
         return (
-            time is not None
-            and not self.record.settings.get("tokens")
-            and bool((np.diff(time) > 0).all())
+            time is not None and "token_row" not in self.fields and bool((np.diff(time) > 0).all())
         )
 
     def columns(self) -> dict[str, np.ndarray]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from codebook_core.errors import InputError
+from codebook_core.errors import InputError, warn
 from codebook_core.files.hdf5 import Contents, Record, inconsistent, read_hdf5, write_hdf5
 from codebook_core.files.sources import Source
 from codebook_core.files.table_reading import read_table
@@ -40,10 +40,17 @@ def to_tuning(contents: Contents) -> Tuning:
     return Tuning(grid, sums)
 
 
-def read_best_k(source: Source) -> float:
-    """The validation minimum in a file from tune-k, whether HDF5 or a table."""
+def read_best_k(source: Source, **used: object) -> float:
+    """The validation minimum in a file from tune-k, whether HDF5 or a table.
+
+    `used` are the settings that it will be used with, which should be those it was tuned for.
+    """
     if source.kind != "text":
-        return to_tuning(read_hdf5(source, "tuning")).k
+        contents = read_hdf5(source, "tuning")
+        for name, value in used.items():
+            if (tuned := contents.record.settings.get(name, value)) != value:
+                warn(f"{source.name}: this k was tuned with --{name} {tuned}, and not {value}")
+        return to_tuning(contents).k
     table = read_table(source, ("k", "validation_error"))
     grid, errors = table.numbers("k"), table.numbers("validation_error")
     if not (grid > 0).all() or np.isnan(errors).any():

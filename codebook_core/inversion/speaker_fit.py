@@ -12,7 +12,12 @@ import numpy as np
 from scipy.special import logsumexp
 
 from codebook_core.bark import hz_to_bark
-from codebook_core.inversion.targets import TILT_ORDERS, independent_evidence, vowel_cepstra
+from codebook_core.inversion.targets import (
+    TILT_ORDERS,
+    independent_evidence,
+    make_targets,
+    vowel_cepstra,
+)
 from codebook_core.speech.cepstrum import to_model_cepstra
 from codebook_core.speech.observations import Observations
 from codebook_core.tract import vowel_space
@@ -28,13 +33,20 @@ MOST_FRAMES = 400
 
 def fit_speaker(recordings: Sequence[Observations]) -> Speaker:
     """One speaker for all the recordings, or tables of tokens, given."""
-    if recordings[0].features == "formants":
-        log_posterior = _formant_log_likelihood(_joined(recordings))
-    else:
+    if recordings[0].features == "cepstrum":
         # Liftered cepstra are too coarse to show the proportion, which keeps its prior.
-        log_posterior = np.mean([_cepstrum_log_likelihood(one) for one in recordings], axis=0)
+        return _posterior_mean(
+            np.mean([_cepstrum_log_likelihood(one) for one in recordings], axis=0)
+        )
+    rough = _posterior_mean(_formant_log_likelihood(_joined(recordings)))
+    # Again, without the frames that such a speaker could not have said.
+    believed = [replace(one, weight=make_targets(one, rough).weight) for one in recordings]
+    return _posterior_mean(_formant_log_likelihood(_joined(believed)))
+
+
+def _posterior_mean(log_likelihood: np.ndarray) -> Speaker:
     proportions = vowel_space.LOG_PROPORTIONS[:, None]
-    log_posterior = log_posterior - 0.5 * (
+    log_posterior = log_likelihood - 0.5 * (
         (LOG_SIZES / SIZE_SD) ** 2
         + ((proportions - PROPORTION_PER_SIZE * LOG_SIZES) / PROPORTION_SD) ** 2
     )

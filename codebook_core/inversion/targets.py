@@ -38,10 +38,13 @@ def make_targets(
     if observations.features == "formants":
         values = hz_to_bark(observations.values)
         trust = np.minimum(trust, _could_be_spoken(observations.values * speaker.size))
-        if observations.time is not None:
-            trust = np.minimum(
-                trust, _could_be_reached(observations.time, values, observations.trusted())
-            )
+        # A frame that falls changes its neighbours' medians. Settling that here means that an
+        # export, inverted again, loses no more.
+        for _ in range(4):
+            heard = (trust[:, 0] > 0) & observations.trusted()
+            trust = np.minimum(trust, _could_be_reached(observations.time, values, heard))
+            if trust[heard, 0].all():
+                break
     else:
         values = to_model_cepstra(observations, speaker.size)
         if observations.band is not None:
@@ -56,7 +59,8 @@ def independent_evidence(values: np.ndarray, observations: Observations) -> np.n
     """
     amount = observations.weight * observations.trusted()
     if observations.time is not None and len(observations) > 1:
-        amount = amount * min(np.median(np.diff(observations.time)) / FRAME, 3) / 10
+        step = np.median(np.abs(np.diff(observations.time)))  # joined tracks restart
+        amount = amount * min(step / FRAME, 3) / 10
     columns, widths = REGIONS[observations.features]
     region = np.nan_to_num(np.floor(values[:, columns] / widths), nan=-40)
     which = np.unique(region @ 100.0 ** np.arange(len(widths)), return_inverse=True)[1]
@@ -73,10 +77,10 @@ def _could_be_spoken(formants: np.ndarray) -> np.ndarray:
     return _each_formant(ramp(pair, IMPOSSIBLE, POSSIBLE), ramp(triple, IMPOSSIBLE, POSSIBLE))
 
 
-def _could_be_reached(time: np.ndarray, bark: np.ndarray, trusted: np.ndarray) -> np.ndarray:
+def _could_be_reached(time: np.ndarray | None, bark: np.ndarray, trusted: np.ndarray) -> np.ndarray:
     """No mouth leaps away and back within 60 ms. A median keeps steps and glides, but not leaps."""
     trust, heard = np.ones(bark.shape), np.flatnonzero(trusted)
-    if len(heard):
+    if time is not None and len(heard):
         wanted = time[heard, None] + NEARBY
         nearest = heard[np.rint(np.interp(wanted, time[heard], np.arange(len(heard)))).astype(int)]
         near = np.abs(time[nearest] - wanted) < 1.25 * FRAME

@@ -1,7 +1,6 @@
 """Build any kind of codebook, and keep the default ones in the user's cache."""
 
 import hashlib
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass
@@ -17,7 +16,7 @@ from codebook_core.codebook.kinds import METHODS, Codebook
 from codebook_core.codebook.networks import build_network_codebook
 from codebook_core.codebook.points import build_point_codebook
 from codebook_core.codebook.settings import DEFAULT_POINTS, BuildSettings
-from codebook_core.errors import InputError, InputWarning, naming
+from codebook_core.errors import InputError, naming, warn
 from codebook_core.files.codebooks import read_codebook, write_codebook
 from codebook_core.files.hdf5 import Record
 from codebook_core.files.sources import Source, open_source
@@ -78,7 +77,7 @@ def default_codebook(
             )
         except InputError as error:
             message = f"{error}; set VTCODEBOOK_CACHE to a folder that can keep the codebook"
-            warnings.warn(message, InputWarning, stacklevel=2)
+            warn(message)
     return codebook
 
 

@@ -65,7 +65,7 @@ def long_form(trajectory: Trajectory, what: str) -> Iterator[Columns]:
             [(own, describe(shapes[rows[own]], speaker)) for own, speaker in by_speaker(batch)]
         )
         repeats = next(iter(wide.values())).shape[1]
-        keys = {"row": rows + 1} | batch.only(("time", "token", "solution")).fields
+        keys = {"row": rows + 1} | batch.only(("time", "token_row", "solution")).fields
         columns = {name: x.repeat(repeats) for name, x in keys.items()} | {
             name: x.ravel() for name, x in wide.items()
         }

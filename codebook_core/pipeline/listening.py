@@ -7,15 +7,18 @@ from pathlib import Path
 
 import numpy as np
 
-from codebook_core.errors import InputError
+from codebook_core.errors import InputError, warn
 from codebook_core.files.hdf5 import TEXT, Record
 from codebook_core.files.sources import Source, open_source
 from codebook_core.files.table_contents import read_observations
 from codebook_core.files.trajectories import Trajectory, with_text
+from codebook_core.inversion.speaker_fit import fit_speaker
 from codebook_core.speech.intervals import Intervals
 from codebook_core.speech.observations import Observations
 from codebook_core.speech.settings import TrackSettings
+from codebook_core.tract.speaker import SCALE_LIMITS, Speaker
 
+KEPT_SETTINGS = ("analysis", "recording", "speaker_of_tier")  # by every later stage
 SHORTEST_STEP = 1e-5  # s
 LONGEST_USUAL_STEP = 0.9  # s: rows further apart than this are not a track in seconds
 
@@ -27,40 +30,56 @@ class Listening:
     track: TrackSettings = TrackSettings()
     tier: str | None = None
     labels: str | None = None
+    labels_are_speakers: bool = False  # then nothing outside the chosen intervals is heard
     tokens: bool = False
     group_by: str | None = None
 
 
 def listen(source: Source, options: Listening, textgrid: Path | None = None) -> Trajectory:
     """Track a recording, or read formants. With a TextGrid, only the intervals chosen."""
-    intervals, inputs = None, [source.describe()]
+    inputs, spoken = [source.describe()], None
     if textgrid:
-        intervals, description = read_chosen_intervals(textgrid, options.tier, options.labels)
+        spoken, chosen, description = read_textgrid(textgrid, options)
         inputs.append(description)
     if source.kind == "audio":
-        heard = _track(source, options.track, intervals)
+        heard = _track(source, options.track, spoken)
     else:
         heard = read_observations(source, tokens=options.tokens)
         if heard.record.command or heard.record.inputs:
             inputs[0]["made_by"] = {"command": heard.record.command, "inputs": heard.record.inputs}
-    settings: dict[str, object] = {
-        key: heard.record.settings[key]
-        for key in ("analysis", "recording")
-        if key in heard.record.settings
-    }
-    if intervals:
-        heard = label(heard, intervals)
-        settings |= {"tier": options.tier, "labels": options.labels}
+    settings = {key: value for key, value in heard.record.settings.items() if key in KEPT_SETTINGS}
+    if spoken:
+        if len(chosen.labels) < len(spoken.labels):
+            # One vowel says little of a speaker, and each choice of labels would get another head.
+            everything = to_observations(label(heard, spoken), tokens=options.tokens)
+            speaker = fit_speaker([everything])
+            settings["speaker_of_tier"] = [speaker.pharynx, speaker.mouth]
+        heard = label(heard, chosen)
     return replace(heard, record=Record("", settings, inputs))
 
 
-def read_chosen_intervals(
-    textgrid: Path, tier: str | None, labels: str | None
-) -> tuple[Intervals, dict[str, object]]:
+def read_textgrid(
+    textgrid: Path, options: Listening
+) -> tuple[Intervals, Intervals, dict[str, object]]:
+    """The intervals in which the speaker speaks, those that are chosen, and the file's record."""
     from codebook_core.files.praat import read_intervals
 
     with open_source(textgrid) as source:
-        return read_intervals(source, tier).matching(labels), source.describe()
+        tier = read_intervals(source, options.tier)
+        chosen = tier.matching(options.labels)
+        labelled = np.strings.strip(tier.labels) != ""
+        spoken = tier.take(labelled | np.isin(tier.numbers, chosen.numbers))
+        return chosen if options.labels_are_speakers else spoken, chosen, source.describe()
+
+
+def speaker_of_tier(heard: Trajectory) -> Speaker | None:
+    """The speaker that was fitted before --labels left only some of the frames."""
+    match heard.record.settings.get("speaker_of_tier"):
+        case [float(pharynx), float(mouth)] if all(
+            SCALE_LIMITS[0] <= x <= SCALE_LIMITS[1] for x in (pharynx, mouth)
+        ):
+            return Speaker(pharynx, mouth)
+    return None
 
 
 def label(trajectory: Trajectory, intervals: Intervals) -> Trajectory:
@@ -90,11 +109,7 @@ def shared_ceiling(
             with ExitStack() as stack:
                 source = stack.enter_context(open_source(path))
                 if source.kind == "audio":
-                    intervals = (
-                        read_chosen_intervals(textgrid, options.tier, options.labels)[0]
-                        if textgrid
-                        else None
-                    )
+                    intervals = read_textgrid(textgrid, options)[0] if textgrid else None
                     recording = stack.enter_context(open_recording(source))
                     found = survey(recording, channel=options.track.channel, intervals=intervals)
                     excerpts += found.excerpts(max(2 * CEILING_EXCERPTS // len(recordings), 2))
@@ -162,6 +177,12 @@ def _track(source: Source, settings: TrackSettings, intervals: Intervals | None)
 
     with open_recording(source) as recording:
         found = track(recording, settings, intervals)
+    duration = recording.samples / recording.rate
+    if intervals and intervals.ends[-1] > duration + 0.25:
+        warn(
+            f"{source.name}: it lasts {duration:.2f} s, and the TextGrid's labels go on to "
+            f"{intervals.ends[-1]:.2f} s: do they belong together?"
+        )
     observations = found.observations
     assert observations.time is not None and observations.sibilance is not None
     fields = {
@@ -174,5 +195,5 @@ def _track(source: Source, settings: TrackSettings, intervals: Intervals | None)
     }
     if observations.band is not None:
         fields["cepstrum_band"] = np.full(len(observations), observations.band)
-    about = source.describe() | {"duration_s": recording.samples / recording.rate}
+    about = source.describe() | {"duration_s": duration}
     return Trajectory(fields, {}, Record("", {"analysis": found.settings, "recording": about}))

@@ -106,7 +106,16 @@ def _item(path: str | Path, place: Path) -> Item:
 
 def _files_under(folder: Path, glob: str | None, skip: Path | None) -> list[Path]:
     skip = skip.resolve() if skip else None
-    found, seen = [], {skip} - {folder.resolve()}
+    found: list[Path] = []
+    seen = {skip} - {folder.resolve()}
+
+    # Path.match would let ** stand for exactly one folder.
+    deep = set(folder.glob(glob)) if glob and "**/" in glob and glob[0] != "/" else set()
+
+    def is_wanted(path: Path) -> bool:
+        if not glob:
+            return path.suffix.lower() in AUDIO_SUFFIXES
+        return path in deep or path.match(glob.removeprefix("**/"))
 
     def refuse(error: OSError) -> None:
         raise InputError("this folder cannot be listed", error.filename)
@@ -116,13 +125,7 @@ def _files_under(folder: Path, glob: str | None, skip: Path | None) -> list[Path
         subfolders[:] = sorted(
             n for n in subfolders if n[0] != "." and Path(place, n).resolve() not in seen
         )
-        for path in (Path(place, name) for name in sorted(names) if name[0] != "."):
-            if (
-                path.match(glob.removeprefix("**/"))
-                if glob
-                else path.suffix.lower() in AUDIO_SUFFIXES
-            ):
-                found.append(path)
+        found += filter(is_wanted, (Path(place, name) for name in sorted(names) if name[0] != "."))
     if not found:
         raise InputError(
             f"no file under it matches '{glob}'"

@@ -1,6 +1,5 @@
 """Choose and save the natural picture of a file."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from codebook_core.errors import InputError, InputWarning
+from codebook_core.errors import InputError, warn
 from codebook_core.figures import animation, style
 from codebook_core.figures.codebook import codebook_figure
 from codebook_core.figures.outline import Pose, outlines_figure
@@ -122,17 +121,24 @@ def _trajectory_picture(trajectory: Trajectory, options: PlotOptions) -> Figure:
 
 
 def _one_of_each(trajectory: Trajectory, names: list[str]) -> np.ndarray:
-    """The most typical row of each label, or the first rows."""
+    """The most typical trusted row of each label, or the first rows."""
     shapes, labels = trajectory.need("shapes", "an outline"), np.array(names)
-    if "solution" in trajectory.fields or len(set(names)) < 2 or len(names) <= MOST_OUTLINES:
-        return np.arange(min(len(names), MOST_OUTLINES))
-    groups = [np.flatnonzero(labels == name) for name in list(dict.fromkeys(names))[:MOST_OUTLINES]]
-    return np.array(
-        [
-            rows[((shapes[rows] - np.median(shapes[rows], axis=0)) ** 2).sum(axis=1).argmin()]
-            for rows in groups
-        ]
+    by_label = (
+        "solution" not in trajectory.fields and len(set(names)) > 1 and len(names) > MOST_OUTLINES
     )
+    kinds = list(dict.fromkeys(names)) if by_label else names
+    if len(kinds) > MOST_OUTLINES:
+        what = "labels" if by_label else "rows"
+        warn(f"drawing the first {MOST_OUTLINES} of {len(kinds)} {what}; --row picks others")
+    if not by_label:
+        return np.arange(min(len(names), MOST_OUTLINES))
+    trusted, typical = trajectory.fields.get("weight", np.ones(len(names))) > 0, []
+    for own in (labels == name for name in kinds[:MOST_OUTLINES]):
+        rows = np.flatnonzero(own & trusted if (own & trusted).any() else own)
+        typical.append(
+            rows[((shapes[rows] - np.median(shapes[rows], axis=0)) ** 2).sum(axis=1).argmin()]
+        )
+    return np.array(typical)
 
 
 def _names(trajectory: Trajectory, column: str | None) -> list[str]:
@@ -175,11 +181,7 @@ def _recording(
         if source is None or not (options.audio or source.sha256 == known.get("sha256")):
             stack.close()
             if places:
-                warnings.warn(
-                    f"{places[0]} has moved or changed: give --audio to include it",
-                    InputWarning,
-                    stacklevel=2,
-                )
+                warn(f"{places[0]} has moved or changed: give --audio to include it")
             yield None, 0
         else:
             recording = stack.enter_context(open_recording(source))

@@ -1,6 +1,5 @@
 """What track, invert and tune-k do with one input, and with a pooled speaker's several."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
@@ -8,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from codebook_core.errors import InputError, InputWarning
+from codebook_core.errors import InputError, warn
 from codebook_core.files.hdf5 import Record
 from codebook_core.files.sources import Source, open_source
 from codebook_core.files.speakers import Voice, pick_voice
@@ -24,6 +23,7 @@ from codebook_core.pipeline.listening import (
     Listening,
     listen,
     shared_ceiling,
+    speaker_of_tier,
     split_groups,
     to_observations,
 )
@@ -85,14 +85,12 @@ def run_stage(
     listening, by_group = stage.listening, stage.listening.tokens and stage.listening.group_by
     voice = pooled.voice if pooled else None
     if stage.voices and not by_group:
-        voice = pick_voice(
-            stage.voices,
-            item.name,
-            item.speaker or item.folder,
-            Path(item.path).absolute().parent.name,
-        )
+        names = (item.speaker,) if item.speaker else (item.name, item.folder)
+        voice = pick_voice(stage.voices, *names, Path(item.path).absolute().parent.name)
     if stage.name == "track" and source.kind != "audio":
         raise InputError("a recording is needed: WAV, FLAC, MP3, AIFF or SPHERE")
+    if source.kind != "audio" and (listening.track.ceiling or listening.track.channel):
+        warn(f"{source.name}: it is not a recording, so --ceiling and --channel do nothing")
     heard = listen(
         source, _with_ceiling(listening, voice.ceiling if voice else None), item.textgrid
     )
@@ -101,17 +99,10 @@ def run_stage(
     )
     if stage.name == "track":
         if not heard.fields["weight"].any():
-            warnings.warn(
-                f"{source.name}: no frame is voiced, so every weight is 0",
-                InputWarning,
-                stacklevel=2,
-            )
+            warn(f"{source.name}: no frame is voiced, so every weight is 0")
         return Result(heard)
 
-    whole = to_observations(heard, tokens=listening.tokens)
-    check_observations(whole, stage.codebook.features)
-    groups = split_groups(heard, listening)
-    parts = {name: whole.take(rows) for name, rows in groups.items()}
+    groups, parts = _split(heard, stage)
     before_inverting()
     codebook, settings, tuning = stage.codebook.load(), stage.inversion, None
     if stage.name == "tune-k" or stage.auto_k:
@@ -137,9 +128,26 @@ def run_stage(
         speakers = {name: one.speaker for name, one in voices.items()}
     else:
         ceiling = heard.record.settings.get("analysis", {}).get("speaker_ceiling_hz")
-        voice = voice or Voice(fit_speaker(list(parts.values())), ceiling)
+        voice = voice or Voice(speaker_of_tier(heard) or fit_speaker(list(parts.values())), ceiling)
         voices, speakers = {item.speaker or item.name: voice}, dict.fromkeys(parts, voice.speaker)
-    return Result(_invert_groups(heard, groups, parts, speakers, stage, settings), voices, tuning)
+    result = _invert_groups(heard, groups, parts, speakers, stage, settings)
+    _warn_of_unheard(source, result, groups, listening.tokens)
+    return Result(result, voices, tuning)
+
+
+def _warn_of_unheard(
+    source: Source, result: Trajectory, groups: dict[str, np.ndarray], tokens: bool
+) -> None:
+    weight = result.fields["weight"]
+    if tokens:
+        unheard, of = len(set(result.fields["token_row"][weight == 0].tolist())), "tokens"
+    else:
+        unheard, of = sum(not weight[rows].any() for rows in groups.values()), "tracks"
+    if unheard:
+        warn(
+            f"{source.name}: {unheard} of its {of} have no formants that this speaker could make; "
+            "their weight is 0, and their shapes mean little"
+        )
 
 
 def _invert_groups(
@@ -154,7 +162,7 @@ def _invert_groups(
     for name, rows in groups.items():
         found = invert(parts[name], stage.codebook.load(), settings, speaker=speakers[name])
         fields = {
-            "token": rows[found.rows] + 1,
+            "token_row": rows[found.rows] + 1,
             "solution": np.arange(len(found.rows)) - np.searchsorted(found.rows, found.rows) + 1,
             "shapes": found.shapes,
             "shape_sd": found.shape_sd.astype(np.float32),
@@ -162,14 +170,16 @@ def _invert_groups(
             "misfit": found.misfit.astype(np.float32),
         }
         fields |= acoustics(found.shapes, found.speaker) | anatomy(found.shapes, found.speaker)
-        results.append((fields["token"], fields))
+        results.append((fields["token_row"], fields))
     fields = merge(results)
     if not fields["weight"].any():
         raise InputError("no frame has formants that a mouth could make: are they F1-F3, in Hz?")
     if settings.solutions > 1:
-        heard = heard.take(fields["token"] - 1)
+        heard = heard.take(fields["token_row"] - 1)
     else:
-        del fields["token"], fields["solution"]
+        del fields["solution"]
+    if not stage.listening.tokens:
+        del fields["token_row"]
     return replace(
         heard.plus(fields),
         record=Record("", heard.record.settings | {"k": found.k}, heard.record.inputs),
@@ -186,29 +196,35 @@ def pool_speaker(stage: Stage, items: Sequence[Item]) -> Pooled:
         ceiling = shared_ceiling(
             [(Path(item.path), item.textgrid) for item in sample], stage.listening
         )
-    listening, tracks = _with_ceiling(stage.listening, ceiling), []
-    for item in sample if stage.name != "track" else ():
-        with suppress(InputError), open_source(item.path) as source:
-            observations = to_observations(
-                listen(source, listening, item.textgrid), tokens=listening.tokens
-            )
-            check_observations(observations, stage.codebook.features)
-            tracks.append(observations)
-    if not tracks:
-        return (
-            Pooled(Voice(REFERENCE, ceiling))
-            if stage.name == "track"
-            else _pool_rest(stage, items, sample)
-        )
-    per_fold = (
-        fold_speakers(tracks, stage.folds) if stage.name == "tune-k" or stage.auto_k else None
+    if stage.name == "track":
+        return Pooled(Voice(REFERENCE, ceiling))
+    listening, tuned = (
+        _with_ceiling(stage.listening, ceiling),
+        stage.name == "tune-k" or stage.auto_k,
     )
-    return Pooled(Voice(fit_speaker(tracks), ceiling), per_fold)
-
-
-def _pool_rest(stage: Stage, items: Sequence[Item], failed: Sequence[Item]) -> Pooled:
-    rest = [item for item in items if item not in failed]
+    if not (listening.labels_are_speakers or tuned):  # folds must hide the very frames they score
+        listening = replace(listening, labels=None)
+    tracks: list[Observations] = []
+    for item in sample:
+        with suppress(InputError), open_source(item.path) as source:
+            tracks += _split(listen(source, listening, item.textgrid), stage)[1].values()
+    if tracks:
+        return Pooled(
+            Voice(fit_speaker(tracks), ceiling),
+            fold_speakers(tracks, stage.folds) if tuned else None,
+        )
+    rest = [item for item in items if item not in sample]
     return pool_speaker(stage, rest) if rest else Pooled(Voice(REFERENCE))
+
+
+def _split(
+    heard: Trajectory, stage: Stage
+) -> tuple[dict[str, np.ndarray], dict[str, Observations]]:
+    """Check an input, and give each of its groups' rows and observations."""
+    whole = to_observations(heard, tokens=stage.listening.tokens)
+    check_observations(whole, stage.codebook.features)
+    groups = split_groups(heard, stage.listening)
+    return groups, {name: whole.take(rows) for name, rows in groups.items()}
 
 
 def _with_ceiling(listening: Listening, ceiling: float | None) -> Listening:

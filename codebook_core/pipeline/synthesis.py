@@ -112,9 +112,7 @@ def trajectory_to_sound(trajectory: Trajectory, *, seed: int = 0) -> np.ndarray:
     from codebook_core.tract.sound import speak
 
     shapes = trajectory.need("shapes", "sound")
-    if trajectory.record.settings.get("tokens") or (
-        "time" in trajectory.fields and not trajectory.is_track
-    ):
+    if trajectory.fields.keys() & {"time", "token_row"} and not trajectory.is_track:
         raise InputError("sound needs one track whose time rises, not tokens or several tracks")
     # Rows with no times are separate shapes, and each is held long enough to be heard.
     time = trajectory.fields.get("time")
@@ -161,8 +159,10 @@ def merge(parts: list[tuple[np.ndarray, Fields]]) -> Fields:
 
 
 def _measures(tubes: Tubes) -> Fields:
+    place, area = tubes.constriction()
     return {
         "length": tubes.lengths.sum(axis=1),
         "min_area": tubes.areas.min(axis=1),
-        "constriction_place": tubes.constriction_place(),
+        "constriction_place": place,
+        "constriction_area": area,
     }

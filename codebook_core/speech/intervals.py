@@ -27,6 +27,9 @@ class Intervals:
                 raise InputError("the tier has no labels")
             listed = ", ".join(present[:LISTED]) + (", ..." if len(present) > LISTED else "")
             raise InputError(f"no label matches '{pattern}'; the tier has: {listed}")
+        return self.take(keep)
+
+    def take(self, keep: np.ndarray) -> "Intervals":
         return Intervals(self.starts[keep], self.ends[keep], self.labels[keep], self.numbers[keep])
 
     def containing(self, time: np.ndarray) -> np.ndarray:

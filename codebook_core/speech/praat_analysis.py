@@ -14,6 +14,7 @@ from codebook_core.speech.recording import WINDOW, Stretch
 
 PEAKS = 5
 PITCH_FLOOR, PITCH_CEILING = 75.0, 600.0  # Hz: Praat's defaults
+SILENCE_SHARE = 0.03  # of the loud peaks: Praat's default too
 PRE_EMPHASIS = 50.0  # Hz
 
 
@@ -24,6 +25,7 @@ def describe(ceiling: float | None, rate: float) -> dict[str, object]:
         "time_step_s": FRAME,
         "pitch_floor_hz": PITCH_FLOOR,
         "pitch_ceiling_hz": PITCH_CEILING,
+        "silence_threshold": SILENCE_SHARE,
     }
     if ceiling is not None:
         maximum, count = within_rate(ceiling, rate)
@@ -46,8 +48,17 @@ def within_rate(ceiling: float, rate: float) -> tuple[float, float]:
 def pitch(stretch: Stretch) -> tuple[np.ndarray, np.ndarray]:
     """F0 in Hz, 0 where unvoiced, and how periodic each frame is, from 0 to 1."""
     # Pitch's window is one frame shorter than the formants', so trim to centre it on them.
+    sound = _sound(stretch, trim=FRAME / 2)
+    # Praat takes silence as a share of the highest sample, which one click would make deafening.
+    size = round(FRAME * stretch.rate)
+    peaks = (
+        np.abs(stretch.samples[: len(stretch.samples) // size * size]).reshape(-1, size).max(axis=1)
+    )
+    silence = SILENCE_SHARE * min(1.5 * np.percentile(peaks, 90) / max(peaks.max(), 1e-12), 1)
     with _on_this_core():
-        analysis = _sound(stretch, trim=FRAME / 2).to_pitch(FRAME, PITCH_FLOOR, PITCH_CEILING)
+        analysis = sound.to_pitch_ac(
+            FRAME, PITCH_FLOOR, silence_threshold=max(silence, 1e-5), pitch_ceiling=PITCH_CEILING
+        )
     chosen = analysis.selected_array[_nearest(analysis, stretch.times)]
     return chosen["frequency"], chosen["strength"]
 

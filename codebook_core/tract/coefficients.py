@@ -23,7 +23,6 @@ def _per_line(name: str) -> np.ndarray:
     return np.array([line[name] for line in _FIGURES["tongue"]], np.float32)
 
 
-JAW = _affine([_FIGURES["jaw"]], [0])[0]
 TONGUE = _affine(_FIGURES["tongue"], [0, 1, 2, 3])  # distance along each of 25 grid lines
 LIPS = _affine(_FIGURES["lips"], [0, 4, 5])  # protrusion, height, width
 LARYNX = _affine(_FIGURES["larynx"], [0, 6])  # front x, front y, back x, back y

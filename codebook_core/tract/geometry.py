@@ -24,6 +24,7 @@ f32 = np.float32
 POINTS = 29
 INNER_X, INNER_Y, OUTER_X, OUTER_Y = range(4)
 TRACT_SECTIONS = 27  # the last two of the 29 sections are the halves of the lip tube
+LARYNX_SHARE = 0.17  # of the tract's length: a tube that is narrow in every vowel
 LIP_AREA = f32(SIZE_CORRECTION**2 * np.pi / 4)  # times height and width
 
 
@@ -42,10 +43,12 @@ class Tubes:
     areas: np.ndarray
     lengths: np.ndarray
 
-    def constriction_place(self) -> np.ndarray:
-        """cm from the glottis to the middle of the narrowest section."""
+    def constriction(self) -> tuple[np.ndarray, np.ndarray]:
+        """The narrowest section above the larynx: cm from the glottis to its middle, and cm²."""
         middles = self.lengths.cumsum(axis=1) - self.lengths / 2
-        return middles[np.arange(len(middles)), self.areas.argmin(axis=1)]
+        above = middles > LARYNX_SHARE * self.lengths.sum(axis=1, keepdims=True)
+        narrowest = np.arange(len(middles)), np.where(above, self.areas, np.inf).argmin(axis=1)
+        return middles[narrowest], self.areas[narrowest]
 
 
 def shapes_to_outline(shapes: np.ndarray, speaker: Speaker = REFERENCE) -> Outline:

@@ -32,6 +32,11 @@ def test_row_2_of_table_1():
     assert is_allowed(corners.reshape(-1, 7), 0.04).all()
 
 
+def test_a_budget_is_not_wasted_on_cells_that_are_rejected():
+    book = build_polynomial_codebook(replace(PAPER, max_cells=60))
+    assert 59 <= len(book.centres) <= 60 and (2 * book.radii).prod(axis=1).sum() > 779 / 2
+
+
 def test_errors_fall_with_the_degree():
     books = (build_polynomial_codebook(replace(OPEN_BOX, degree=degree)) for degree in range(5))
     errors = [evaluate_codebook(book, points=2000).mean_error_hz for book in books]

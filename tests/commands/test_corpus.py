@@ -8,6 +8,10 @@ import pytest
 import soundfile
 from distributed import Client
 
+from codebook_core.errors import InputError
+from codebook_core.files.speakers import Voice, pick_voice
+from codebook_core.pipeline.plan import find_items
+from codebook_core.tract.speaker import Speaker
 from tests.helpers import BIN, COMMAND, read_rows, run, wait_until
 
 pytestmark = pytest.mark.usefixtures("codebook")
@@ -67,6 +71,35 @@ def test_a_pooled_speaker_is_shared_and_redone_when_any_of_their_files_changes()
     run(*command)
     assert statuses() == ["skipped", "skipped", "done", "done"]
     assert list(json.loads(run("info", "who.h5", "--json").stdout)["speakers"]) == ["ann", "bob"]
+
+
+def test_a_bad_file_has_no_say_in_its_pools_speaker(files, tmp_path):
+    shutil.copy(files / "path.csv", "in/good.csv")
+    command = ("invert", "in", "--glob", "*.csv", "--pool", "all", "-o", "out")
+    run(*command)
+    alone = read_rows("out/summary.tsv")[0]["pharynx_scale"]
+    (tmp_path / "in/ms.csv").write_text(
+        "time,F1,F2,F3\n0,400,3000,3900\n10,950,1500,3300\n20,450,1100,3100\n"
+    )
+    (tmp_path / "in/gap.csv").write_text("time,F1,F2\n0,400,3000\n,950,1500\n")
+    run(*command, expect=1)
+    assert statuses() == ["failed", "done", "failed"]
+    assert read_rows("out/summary.tsv")[1]["pharynx_scale"] == alone
+
+
+def test_a_glob_reaches_any_depth(tmp_path):
+    (tmp_path / "in/ann/x/y").mkdir(parents=True)
+    (tmp_path / "in/ann/x/y/deep.wav").touch()
+    assert [item.name for item in find_items(["in"], glob="ann/**/*.wav")] == [
+        "ann/one",
+        "ann/two",
+        "ann/x/y/deep",
+    ]
+
+
+def test_a_name_that_fits_two_speakers_is_refused():
+    with pytest.raises(InputError, match="could be '1' or '2'"):
+        pick_voice({"1": Voice(Speaker()), "2": Voice(Speaker(0.8, 0.8))}, "1", "2")
 
 
 def test_shards_cover_the_corpus_and_keep_speakers_whole():

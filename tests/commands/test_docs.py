@@ -30,7 +30,7 @@ def test_the_python_example_runs(codebook):
     printed = subprocess.check_output(
         [sys.executable, "-c", blocks(ROOT / "docs" / "python.md", "python")], text=True
     )
-    assert printed.startswith("[[45") and "Speaker(" in printed
+    assert "454." in printed and "Speaker(" in printed
 
 
 def test_links_lead_somewhere():

@@ -89,6 +89,11 @@ def test_a_full_standard_output_is_a_failure():
     )
 
 
+def test_unbuffered_standard_output_that_is_cut_short_is_a_failure(files):
+    done = shell(f"ulimit -f 1; PYTHONUNBUFFERED=1 vtcodebook export {files}/path.csv > out.csv")
+    assert done.returncode == 1 and b"cannot write it" in done.stderr
+
+
 def test_an_output_never_overwrites_its_input(files, tmp_path):
     shutil.copy(files / "path.csv", "in.csv")
     (tmp_path / "link.csv").symlink_to("in.csv")
@@ -108,6 +113,10 @@ def test_an_output_is_newer_than_its_input_even_one_from_the_future(files, tmp_p
     os.utime("in.csv", (4e9, 4e9))
     run("export", "in.csv", "-o", "out.csv")
     assert (tmp_path / "out.csv").stat().st_mtime > 4e9
+    for date in (1e9, 4e9):  # the second run finds nothing to do
+        os.utime("in.csv", (date, date))
+        run("invert", "in.csv", "-o", "folder/")
+    assert (tmp_path / "folder/in.h5").stat().st_mtime > 4e9
 
 
 def test_a_failed_stage_fails_the_next_and_head_is_no_error_message(tmp_path):

@@ -124,6 +124,10 @@ def test_a_walk_is_tuned_inverted_and_compared_with_its_truth():
         run("invert", *options, "-k", k, "-o", "out.h5")
         assert report("info", "out.h5")["settings"]["k"] == 1
     assert (
+        b"tuned with --order 1"
+        in run("invert", *options, "-k", "k.h5", "--order", 2, "-o", "other.h5").stderr
+    )
+    assert (
         report("evaluate", "out.h5", "--reference", "walk.h5")["channels"]["dorsum_position"]["r"]
         > 0.5
     )
@@ -139,6 +143,12 @@ def test_flags_win_over_a_config_file(tmp_path):
     )
 
 
+def test_a_config_gives_way_to_a_rival_flag(tmp_path):
+    (tmp_path / "c.toml").write_text("[synth]\nwalk = 50\nstep = 0.2\n")
+    run("synth", "-c", "c.toml", "--random", 3, "-o", "out.csv")
+    assert len(read_rows("out.csv")) == 3
+
+
 def test_labels_reach_every_export_on_the_recordings_clock(files):
     run("invert", files / "say.wav", "--tier", "word", "--labels", "^(you|Roy)", "-o", "out.h5")
     run("export", "out.h5", "--intervals", "-o", "words.csv")
@@ -152,6 +162,26 @@ def test_labels_reach_every_export_on_the_recordings_clock(files):
     np.testing.assert_allclose(areas.min(axis=1), numbers(words, "min_area")[:, 0], rtol=1e-5)
     run("export", "out.h5", "--intervals", "--outlines", "-o", "outlines.csv")
     assert [row["label"] for row in read_rows("outlines.csv")] == ["you"] * 58 + ["Roy?"] * 58
+
+
+def test_labels_choose_the_rows_and_not_the_speaker(files):
+    one_word = (files / "say.wav", "--tier", "word", "--labels", "you")
+    run("invert", files / "say.wav", "--tier", "word", "-o", "all.csv")
+    run("track", *one_word, "-o", "you.h5")
+    run("invert", "you.h5", "-o", "you.csv")
+    run("invert", *one_word, "--labels-are-speakers", "-o", "alone.csv")
+    names = ("time", "F2_observed", "pharynx_scale")
+    expected = numbers([row for row in read_rows("all.csv") if row["label"] == "you"], *names)
+    np.testing.assert_allclose(numbers(read_rows("you.csv"), *names), expected, atol=0.01)
+    assert numbers(read_rows("alone.csv"), "pharynx_scale")[0, 0] != expected[0, 2]
+
+
+def test_timed_tokens_stay_tokens_in_a_table_and_impossible_ones_are_counted():
+    write_csv(
+        "v.csv", ["time", "F1", "F2"], [(1.2, 270, 2290), (3.5, 730, 1090), (7.1, 2400, 3600)]
+    )
+    assert b"1 of its tokens" in run("invert", "v.csv", "--tokens", "-o", "out.csv").stderr
+    assert "rms_step" not in report("evaluate", "out.csv")
 
 
 def test_tokens_keep_their_order_and_get_their_own_speakers():

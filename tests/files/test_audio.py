@@ -1,3 +1,6 @@
+import shutil
+import subprocess
+
 import numpy as np
 import pytest
 import soundfile
@@ -57,6 +60,14 @@ def test_unusable_sound_is_named(tmp_path, values, rate, cause):
     soundfile.write(tmp_path / "x.wav", np.array(values), rate, "FLOAT")
     with pytest.raises(InputError, match=cause):
         samples(tmp_path / "x.wav")
+
+
+@pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs ffmpeg")
+def test_a_streamed_variable_rate_mp3_keeps_its_end(tmp_path, rng):
+    soundfile.write(tmp_path / "x.wav", np.append(rng.normal(0, 0.2, 4000), TONE), 16_000)
+    command = ["ffmpeg", "-v", "error", "-i", tmp_path / "x.wav", "-q:a", "4", "-f", "mp3", "-"]
+    (tmp_path / "x.mp3").write_bytes(subprocess.check_output(command))
+    assert len(samples(tmp_path / "x.mp3")) == pytest.approx(36_000, abs=2000)
 
 
 def test_real_recordings_in_other_formats(data):

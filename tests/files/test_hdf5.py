@@ -133,6 +133,15 @@ def test_faulty_files_are_refused_by_name(tmp_path, fault):
         contents(path)
 
 
+def test_a_damaged_heap_of_strings_is_refused_and_does_not_hang(tmp_path):
+    content = bytearray((RELEASED / "trajectory.h5").read_bytes())
+    first_string = content.index(b"GCOL") + 16
+    content[first_string : first_string + 16] = bytes(16)
+    (tmp_path / "bad.h5").write_bytes(content)
+    with pytest.raises(InputError, match="damaged"):
+        contents(tmp_path / "bad.h5")
+
+
 def test_a_flipped_bit_in_the_data_is_noticed(tmp_path):
     with h5py.File(RELEASED / "polynomial.h5") as file:
         place = file["cells/coefficients"].id.get_chunk_info(0).byte_offset

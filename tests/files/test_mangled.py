@@ -5,11 +5,11 @@ import pytest
 import soundfile
 
 from codebook_core.errors import InputError
+from codebook_core.files.area_functions import read_area_functions
 from codebook_core.files.audio import open_recording
 from codebook_core.files.praat import read_intervals
 from codebook_core.files.sources import open_source
 from codebook_core.files.table_contents import (
-    read_area_functions,
     read_articulation,
     read_observations,
     read_trajectory,

@@ -3,11 +3,11 @@ import pytest
 
 from codebook_core.bark import hz_to_bark
 from codebook_core.errors import InputError, InputWarning
+from codebook_core.files.area_functions import read_area_functions
 from codebook_core.files.cells import parse_numbers, protect, unprotect
 from codebook_core.files.hdf5 import TEXT
 from codebook_core.files.sources import open_source
 from codebook_core.files.table_contents import (
-    read_area_functions,
     read_observations,
     read_trajectory,
 )
@@ -36,6 +36,12 @@ FORMS = {
     "spaces": SPACED.encode(),
     "spaces, units apart": SPACED.replace("F1", "F1 (Hz)").replace("time", "time (s)").encode(),
     "title": ("Time and F1 F2 F3, speaker 2\n\n,,,,\n" + CLEAN).encode(),
+    "units row": CLEAN.replace("label\n", "label\nms,Hz,Hz,Hz,\n")
+    .replace("0.01", "10")
+    .replace("0.02", "20")
+    .replace("0.03", "30")
+    .encode(),
+    "row commented out": CLEAN.replace("\n0.02", "\n#0.015,1,2,3,x\n0.02").encode(),
     "blank rows": CLEAN.replace("\n", "\n\n,,,,\n").encode(),
     "comments": CLEAN.replace("\n0.02", "\n# checked\n0.02").encode(),
     "trailing separators": CLEAN.replace("\n", ",,\n").encode(),
@@ -90,6 +96,30 @@ def test_every_form_gives_the_same_values(read, form):
 @pytest.mark.parametrize("rows", [1, 40])
 def test_ipa_in_utf8_is_never_taken_for_a_code_page(read, label, rows):
     assert read("F1,F2,label\n" + f"500,1500,{label}\n" * rows).text["label"][0] == label
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'time_ms,F1,F2\n"1,000",270,"2,290"\n',
+        "time;F1;F2\n1,0;270;2.290\n",
+        "time\tF1\tF2\n1,000\t270,000\t2290,000\n",
+        '"time" "F1" "F2"\n"i" 1 270 2290\n',
+    ],
+)
+def test_the_whole_table_tells_thousands_from_decimals_and_names_from_numbers(read, text):
+    fields = read(text).fields
+    assert (fields["time"][0], *fields["observed"][0, :2]) == (1, 270, 2290)
+
+
+def test_a_tokens_own_columns_stay_its_own(read):
+    text = (
+        "label,time,weight,F0,F1,F2,note\n#,00:01:12,0,110,270,2290\na,00:01:13,1,120,730,1090,x\n"
+    )
+    columns = read(text, lambda source: read_observations(source, tokens=True)).columns()
+    assert [
+        columns[name][0] for name in ("label", "time", "weight_input", "F0", "weight", "pitch")
+    ] == ["#", "00:01:12", "0", "110", 1, 110]
 
 
 def test_stated_units_are_converted_and_f3_may_be_absent(read):

@@ -16,7 +16,10 @@ from codebook_core.inversion.cross_validation import (
 from codebook_core.inversion.settings import InversionSettings
 from codebook_core.inversion.tuning import Tuning
 from codebook_core.pipeline.codebooks import default_codebook
-from tests.helpers import ROOT, heard_path
+from codebook_core.pipeline.listening import Listening
+from codebook_core.pipeline.plan import Item
+from codebook_core.pipeline.stages import Stage, pool_speaker
+from tests.helpers import ROOT, heard_path, write_csv
 
 
 @pytest.mark.parametrize("method", ["refine", "dp", "mlp"])
@@ -47,6 +50,22 @@ def test_a_hidden_frame_changes_nothing_in_its_fold(method):
     original = paths(heard)
     np.testing.assert_equal(paths(spoilt(42)), original)
     assert not np.array_equal(paths(spoilt(43))[10], original[10])  # a frame that the fold does see
+
+
+def test_a_pooled_speaker_does_not_see_hidden_frames_of_grouped_tracks(tmp_path):
+    heard, stage = heard_path(), Stage("tune-k", Listening(group_by="id"))
+
+    def speakers(scale):
+        rows = [
+            (0.01 * row, *values * (scale if row % 5 == 0 else 1), name)
+            for name, part in (("a", heard.values[:73]), ("b", heard.values[73:]))
+            for row, values in enumerate(part)
+        ]
+        path = write_csv(tmp_path / "t.csv", ["time", "F1", "F2", "F3", "id"], rows)
+        return pool_speaker(stage, [Item(str(path), "t")]).fold_speakers
+
+    plain, changed = speakers(1), speakers(1.2)
+    assert plain[0] == changed[0] and plain[1] != changed[1]
 
 
 def test_the_sigmoid_experiment_finds_the_ratio_of_variances():

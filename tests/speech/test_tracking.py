@@ -92,6 +92,16 @@ def test_weight_follows_the_local_signal_to_noise_ratio(sentence, rng):
     assert 0.05 * clean.sum() < noisy.sum() < 0.75 * clean.sum()
 
 
+def test_a_click_does_not_silence_quiet_speech(sentence):
+    quiet = 0.03 * sentence / np.abs(sentence).max()
+    clicked = quiet.copy()
+    clicked[800:803] = 0.99
+    before, after = (
+        track(Recording.from_array(x, RATE)).observations.weight > 0 for x in (quiet, clicked)
+    )
+    assert (before != after).sum() < 10 < before.sum()
+
+
 def test_a_silent_recording_is_refused():
     with pytest.raises(InputError, match="silent"):
         track(Recording.from_array(np.full(16_000, 0.01), RATE))

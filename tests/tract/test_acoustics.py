@@ -2,8 +2,8 @@ import numpy as np
 import parselmouth
 import pytest
 
+from codebook_core.files.area_functions import read_area_functions
 from codebook_core.files.sources import open_source
-from codebook_core.files.table_contents import read_area_functions
 from codebook_core.tract.geometry import Tubes, shapes_to_tubes
 from codebook_core.tract.random_shapes import random_shapes
 from codebook_core.tract.simulation import (
