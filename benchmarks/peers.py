@@ -95,28 +95,28 @@ def long_recordings(folder: Path) -> Iterator[Row]:
 
 
 def two_cores(folder: Path) -> Iterator[Row]:
-    one, two = (
-        run_command("build", "-j", jobs, "-o", folder / "codebook.h5")[0] for jobs in (1, 2)
-    )
-    yield (
-        "Two cores against one, on `build`",
-        "1.7 times",
-        f"{one / two:.2f} ({two:.1f} s against {one:.1f} s)",
-    )
-    corpus = folder / "corpus"
+    corpus, output = folder / "corpus", folder / "output"
     corpus.mkdir()
     recording = write_speech(folder / "sentence.wav", 4)
-    for number in range(100):
+    for number in range(60):
         shutil.copy(recording, corpus / f"{number}.wav")
-    one, two = (
-        run_command("invert", corpus, "-q", "-j", jobs, "-o", folder / f"by{jobs}")[0]
-        for jobs in (1, 2)
-    )
-    yield (
-        "Two cores against one, on 100 recordings of 4 s",
-        "1.7 times",
-        f"{one / two:.2f} ({two:.1f} s against {one:.1f} s)",
-    )
+
+    def seconds(jobs: int, *command: object) -> float:
+        shutil.rmtree(output, ignore_errors=True)
+        return run_command(*command, "-q", "-j", jobs)[0]
+
+    commands = {
+        "`build`": ("build", "-o", output / "codebook.h5"),
+        "60 recordings of 4 s": ("invert", corpus, "-o", output),
+    }
+    for name, command in commands.items():
+        # The best of three, taken in turns, because a shared machine's speed wanders.
+        one, two = np.min([[seconds(jobs, *command) for jobs in (1, 2)] for _ in range(3)], axis=0)
+        yield (
+            f"Two cores against one, on {name}",
+            "1.7 times",
+            f"{one / two:.2f} ({two:.1f} s against {one:.1f} s)",
+        )
 
 
 def main() -> None:

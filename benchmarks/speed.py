@@ -25,11 +25,10 @@ def main() -> None:
         run_command("build", "--max-cells", 4, "-o", folder / "warm.h5")
         build, memory = run_command("build", "-o", folder / "codebook.h5")
         seconds = {}
-        for length in (3, 3, 120):
+        for length in (3, 120):
             recording = write_speech(folder / "speech.wav", length)
-            seconds[length] = run_command(
-                "invert", recording, "-j", 1, "-q", "-o", folder / "out.h5"
-            )[0]
+            command = ("invert", recording, "-j", 1, "-q", "-o", folder / "out.h5")
+            seconds[length] = min(run_command(*command)[0] for _ in range(3))
         whole_synth = run_command("synth", "--random", 10**6, "-j", 1, "-o", folder / "shapes.h5")[
             0
         ]
