@@ -106,6 +106,7 @@ def main(config: str, picture: str) -> None:
             label="true, against c(t)",
         )
         draw_tuning(axes["errors"], trial.tuning)
+        axes["errors"].set_ylim(0, 1.5 * trial.tuning.errors.max())  # room for the legend
         save_picture(figure, picture)
 
 

@@ -84,9 +84,12 @@ def _could_be_reached(time: np.ndarray | None, bark: np.ndarray, trusted: np.nda
         wanted = time[heard, None] + NEARBY
         nearest = heard[np.rint(np.interp(wanted, time[heard], np.arange(len(heard)))).astype(int)]
         near = np.abs(time[nearest] - wanted) < 1.25 * FRAME
-        around = np.sort(np.where(near[:, None], bark[nearest].swapaxes(1, 2), np.nan), axis=2)
+        around = np.where(near[:, None], bark[nearest].swapaxes(1, 2), np.nan)
+        abruptness = np.nan_to_num(np.abs(np.diff(around))).max(axis=2)
+        around.sort(axis=2)
         known = np.isfinite(around).sum(axis=2, keepdims=True)  # NaN sorts last
         leap = np.abs(bark[heard] - np.take_along_axis(around, known // 2, axis=2)[..., 0])
+        leap = np.minimum(leap, abruptness)  # a quick w goes as far, but in small steps
         each = ramp(
             np.where(known[..., 0] > len(NEARBY) // 2, np.nan_to_num(leap), 0), JUMP, SMOOTH
         )

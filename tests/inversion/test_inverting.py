@@ -133,6 +133,13 @@ def test_lost_formants_and_octave_jumps_do_not_drag_the_path(codebook):
     assert np.abs(spoilt.shapes - clean.shapes).max() < 0.1
 
 
+def test_a_quick_glide_is_not_taken_for_a_jump():
+    time = 0.01 * np.arange(41)
+    dip = np.exp(-0.5 * ((time - 0.2) / 0.02) ** 2)
+    formants = np.column_stack([450 - 130 * dip, 1500 - 700 * dip, 2400 - 200 * dip])
+    assert make_targets(Observations(time, formants, np.ones(41)), REFERENCE).weight.min() > 0.9
+
+
 def test_a_higher_k_fits_better_and_moves_more(codebook):
     heard = to_observations(noisy_walk(200, 0.1, 0.2, 0))
     found = [inverted(heard, codebook, k=k, priors=0) for k in (0.01, 1, 100)]
