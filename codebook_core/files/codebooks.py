@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from codebook_core.codebook.settings import FEATURE_COUNTS, MAX_DEGREE, count_monomials
+from codebook_core.files.columns import SD
 from codebook_core.files.hdf5 import Contents, Record, inconsistent, read_hdf5, write_hdf5
 from codebook_core.files.sources import Source
 from codebook_core.files.writing import Output
@@ -14,7 +15,6 @@ from codebook_core.tract.parameters import DIMENSIONS, LIMIT, PARAMETERS
 if TYPE_CHECKING:
     from codebook_core.codebook.kinds import Codebook
 
-SD = "Maeda's standard deviations"
 _COMMON = ("features", "low", "high", "min_area", "threshold")
 # A polynomial codebook's fields: the dataset that holds each, and its type.
 _POLYNOMIAL = {

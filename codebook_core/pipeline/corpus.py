@@ -77,12 +77,9 @@ def run_corpus(
             else:
                 tasks.append(replace(task, pooled=answer))
     for index, result in workers.as_finished(here(_run_task, stage, command), tasks):
-        died = f"{tasks[index].item.path}: {result}" if isinstance(result, WorkerDied) else ""
-        yield (
-            Outcome(tasks[index], "failed", error=died)
-            if isinstance(result, WorkerDied)
-            else result
-        )
+        if isinstance(result, WorkerDied):
+            result = Outcome(tasks[index], "failed", error=f"{tasks[index].item.path}: {result}")
+        yield result
 
 
 def here(function: Callable[..., Answer], *arguments: object) -> Callable[..., Answer]:
@@ -118,27 +115,26 @@ def _digest_items(items: Sequence[Item]) -> str:
     )
 
 
-def _fingerprint(stage: Stage, task: Task) -> str:
+def _fingerprint(stage: Stage, task: Task, input_digest: str | None) -> str:
     settings = stage.settings() | {"codebook": None}  # its digest counts, and not its name
-    inputs = _digest_items([task.item])
+    inputs = (input_digest, records.file_digest(task.item.textgrid))
     return records.fingerprint(
         stage.name, settings, inputs, task.item.speaker, task.pool_digest, code_digest()
     )
 
 
 def _skip_if_finished(stage: Stage, task: Task, mark: str | None = None) -> Outcome | None:
-    summary = task.output and records.finished_summary(
-        task.output, mark or _fingerprint(stage, task)
-    )
+    if task.output is None:
+        return None
+    mark = mark or _fingerprint(stage, task, records.file_digest(task.item.path))
+    summary = records.finished_summary(task.output, mark)
     return Outcome(task, "skipped", summary) if summary else None
 
 
 def _run_task(stage: Stage, command: str, task: Task) -> Outcome:
     try:
         with open_source(task.item.path) as source:
-            mark = _fingerprint(
-                stage, replace(task, item=replace(task.item, path=str(source.path)))
-            )
+            mark = _fingerprint(stage, task, source.sha256)
             if outcome := _skip_if_finished(stage, task, mark):
                 return outcome
             result = run_stage(stage, source, task.item, task.pooled)

@@ -46,6 +46,10 @@ class Stage:
     folds: int = 5
     k_grid: tuple[float, ...] = DEFAULT_K_GRID
 
+    @property
+    def tunes_k(self) -> bool:
+        return self.name == "tune-k" or self.auto_k
+
     def settings(self) -> dict[str, object]:
         """All that decides a result, apart from the inputs and the code."""
         settings: dict[str, object] = asdict(self.listening)
@@ -54,7 +58,7 @@ class Stage:
             settings["speaker"] = {
                 name: asdict(voice) for name, voice in self.voices.items()
             } or "auto"
-        if self.name == "tune-k" or self.auto_k:
+        if self.tunes_k:
             settings |= {"k": "auto", "folds": self.folds, "k_grid": self.k_grid}
         return settings
 
@@ -105,7 +109,7 @@ def run_stage(
     groups, parts = _split(heard, stage)
     before_inverting()
     codebook, settings, tuning = stage.codebook.load(), stage.inversion, None
-    if stage.name == "tune-k" or stage.auto_k:
+    if stage.tunes_k:
         given = [voice.speaker] * stage.folds if voice else None
         given = pooled.fold_speakers if pooled else given
         tuning = cross_validate(
@@ -198,11 +202,9 @@ def pool_speaker(stage: Stage, items: Sequence[Item]) -> Pooled:
         )
     if stage.name == "track":
         return Pooled(Voice(REFERENCE, ceiling))
-    listening, tuned = (
-        _with_ceiling(stage.listening, ceiling),
-        stage.name == "tune-k" or stage.auto_k,
-    )
-    if not (listening.labels_are_speakers or tuned):  # folds must hide the very frames they score
+    listening = _with_ceiling(stage.listening, ceiling)
+    if not (listening.labels_are_speakers or stage.tunes_k):
+        # Not when tuning: folds must hide the very frames that they score.
         listening = replace(listening, labels=None)
     tracks: list[Observations] = []
     for item in sample:
@@ -211,7 +213,7 @@ def pool_speaker(stage: Stage, items: Sequence[Item]) -> Pooled:
     if tracks:
         return Pooled(
             Voice(fit_speaker(tracks), ceiling),
-            fold_speakers(tracks, stage.folds) if tuned else None,
+            fold_speakers(tracks, stage.folds) if stage.tunes_k else None,
         )
     rest = [item for item in items if item not in sample]
     return pool_speaker(stage, rest) if rest else Pooled(Voice(REFERENCE))
