@@ -4,8 +4,10 @@ A kernel that works across shapes takes blocks of shape (blocks, values, LANES),
 the lanes innermost. Every block is full, and no lane's arithmetic depends on another's.
 """
 
-from collections.abc import Callable
+import hashlib
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from types import CodeType, ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
@@ -26,7 +28,15 @@ _OPTIONS: dict[str, Any] = {
 
 
 class _ForgivingCache(FunctionCache):
-    """A damaged entry is compiled again, and a full disk only loses the saving."""
+    """A damaged entry is compiled again, and a full disk only loses the saving.
+
+    numba keys an entry on the kernel's own file. Helpers and constants from other files are
+    compiled into it too, so they join the key.
+    """
+
+    def _index_key(self, sig: Any, codegen: Any) -> Any:
+        digest = hashlib.sha256(b"".join(_ingredients(self._py_func, set())))
+        return super()._index_key(sig, codegen), digest.hexdigest()
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
@@ -39,6 +49,29 @@ class _ForgivingCache(FunctionCache):
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(Exception):
             super().save_overload(sig, data)
+
+
+def _ingredients(thing: Any, seen: set[object], names: tuple[str, ...] = ()) -> Iterator[bytes]:
+    """The code and the values that numba compiles into a function. `names` are those it uses."""
+    thing = getattr(thing, "py_func", thing)
+    if isinstance(thing, CodeType):
+        yield thing.co_code + repr(thing.co_names).encode()
+        yield from _ingredients(thing.co_consts, seen)
+    elif isinstance(thing, tuple):
+        for part in thing:
+            yield from _ingredients(part, seen)
+    elif isinstance(thing, np.ndarray | np.generic):
+        yield repr((thing.shape, thing.dtype)).encode() + thing.tobytes()
+    elif isinstance(thing, int | float | complex | str):
+        yield repr(thing).encode()
+    elif isinstance(thing, ModuleType):
+        if thing is not np:  # the rest are ours, and reached as module.NAME
+            yield from _ingredients(tuple(map(vars(thing).get, names)), seen)
+    elif hasattr(thing, "__code__") and thing not in seen:
+        seen.add(thing)
+        yield from _ingredients((thing.__code__, thing.__defaults__), seen)
+        for name in (names := thing.__code__.co_names):
+            yield from _ingredients(thing.__globals__.get(name), seen, names)
 
 
 def kernel(function: Function) -> Function:

@@ -48,7 +48,7 @@ def code_digest(*packages: str) -> str:
     """Changes whenever the code or the figures in these packages do; by default, in any."""
     root, digest = Path(codebook_core.__file__).parent, hashlib.sha256()
     for path in sorted(root.rglob("*")):
-        wanted = not packages or path.parent == root or path.parent.name in packages
+        wanted = not packages or path.stem in ("bark", "kernels") or path.parent.name in packages
         if path.suffix in (".py", ".json") and wanted:
             digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
