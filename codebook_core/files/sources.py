@@ -49,10 +49,9 @@ class Source:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
     def describe(self) -> dict[str, object]:
-        """For the record of a file that is made from it."""
+        """For the record of a file that is made from it. Folders often bear people's names."""
         return {
             "name": self.name,
-            "path": None if self.piped else str(self.path.absolute()),
             "bytes": self.path.stat().st_size,
             "sha256": self.sha256,
         }
