@@ -111,7 +111,7 @@ def shared_ceiling(
                 if source.kind == "audio":
                     intervals = read_textgrid(textgrid, options)[0] if textgrid else None
                     recording = stack.enter_context(open_recording(source))
-                    found = survey(recording, channel=options.track.channel, intervals=intervals)
+                    found = survey(recording, options.track, intervals)
                     excerpts += found.excerpts(max(2 * CEILING_EXCERPTS // len(recordings), 2))
         except InputError:
             continue  # it is reported when its own turn comes

@@ -8,3 +8,5 @@ class TrackSettings:
     features: str = "formants"
     ceiling: float | None = None  # Hz; None to choose it for the speaker
     channel: int | None = None  # from 1; None to choose the one with the speech
+    pitch_floor: float | None = None  # Hz; None to choose it for the speaker
+    pitch_ceiling: float | None = None  # Hz; likewise

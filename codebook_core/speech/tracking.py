@@ -59,9 +59,9 @@ class Survey:
 
 
 def survey(
-    recording: Recording, *, channel: int | None = None, intervals: Intervals | None = None
+    recording: Recording, settings: TrackSettings, intervals: Intervals | None = None
 ) -> Survey:
-    """`channel` counts from 1."""
+    channel = settings.channel
     if channel is not None and channel > recording.channels:
         raise InputError(f"there is no channel {channel}: it has {recording.channels}")
     times = recording.frame_times()
@@ -85,7 +85,7 @@ def track(
 ) -> Track:
     """With `intervals`, only the frames inside them."""
     settings = settings or TrackSettings()
-    found = survey(recording, channel=settings.channel, intervals=intervals)
+    found = survey(recording, settings, intervals)
     where, pitch = (recording, found.channel, found.frames), found.voicing.pitch
     band = ceiling = None
     if settings.features == "cepstrum":

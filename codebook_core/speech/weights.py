@@ -29,7 +29,7 @@ def recording_weights(voicing: Voicing, time: np.ndarray) -> np.ndarray:
         return np.zeros(len(time))
     noise = -_greatest_nearby(np.where(voiced, -np.inf, -voicing.middle), time, NEARBY / 2)
     above_noise = np.where(np.isfinite(noise), ramp(voicing.middle - noise, -3, 20), 1)
-    loudness = ramp(_relative_level(voicing.middle, time, voiced), QUIETEST, 0)
+    loudness = ramp(relative_level(voicing.middle, time, voiced), QUIETEST, 0)
     # Periodicity is the signal-to-noise ratio within the frame, and needs no pause to show it.
     return voiced * loudness * above_noise * ramp(voicing.periodicity, 0.1, 0.8)
 
@@ -52,7 +52,7 @@ def table_weights(
     """
     weight = np.ones(len(time))
     if level is not None and np.isfinite(level).any():
-        relative = _relative_level(np.nan_to_num(level, nan=-300), time, np.isfinite(level))
+        relative = relative_level(np.nan_to_num(level, nan=-300), time, np.isfinite(level))
         weight *= np.where(np.isnan(level), 1, ramp(relative, QUIETEST, -5))
     if bandwidths is not None:
         # Noise gives broad peaks, above all in place of F1.
@@ -61,7 +61,7 @@ def table_weights(
     return weight
 
 
-def _relative_level(level: np.ndarray, time: np.ndarray, speech: np.ndarray) -> np.ndarray:
+def relative_level(level: np.ndarray, time: np.ndarray, speech: np.ndarray) -> np.ndarray:
     """dB against the loud speech nearby, so that a quieter turn is not written off."""
     loud = np.percentile(level[speech], 95)
     nearby = _greatest_nearby(np.where(speech, level, -np.inf), time, NEARBY)
