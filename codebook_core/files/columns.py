@@ -66,7 +66,7 @@ _SPELLINGS = (
 
 
 @lru_cache(4096)
-def understand(header: str) -> tuple[str, str]:
+def parse_header(header: str) -> tuple[str, str]:
     """A header's meaning as one of our names, and the unit that it states, in lower case."""
     plain = re.sub(r"[\W_]+", "_", header.lower().replace("²", "2")).strip("_")
     for pattern, name in _SPELLINGS:

@@ -61,7 +61,7 @@ def read_observations(source: Source, *, tokens: bool = False) -> Trajectory:
     if "weight" not in fields:
         # Tokens were chosen by someone, and the model's own bandwidths are no sign of noise.
         is_track = "time" in fields and "F1" in used and not tokens and not table.header("jaw")
-        fields["weight"] = _weights(table, fields["time"]) if is_track else np.ones(len(table))
+        fields["weight"] = _weights(table, fields) if is_track else np.ones(len(table))
     if "observed" in fields:
         fields["weight"] = fields["weight"] * _in_order(
             table, fields["observed"], fields["weight"], source
@@ -196,14 +196,13 @@ def _in_order(table: Table, formants: np.ndarray, weight: np.ndarray, source: So
     return ~wrong
 
 
-def _weights(table: Table, time: np.ndarray) -> np.ndarray:
+def _weights(table: Table, fields: dict[str, np.ndarray]) -> np.ndarray:
     """From intensity and bandwidths, where a track has them."""
-    from codebook_core.speech.weights import table_weights
+    from codebook_core.speech.table_weights import table_weights
 
     level = _numbers_or_gaps(table, "intensity")
     # Praat's Formant files give a power in Pa², which is small. Anything else is dB.
     if table.unit("intensity") != "db" and not ((level < 0) | (level > 10)).any():
         level = 10 * np.log10(np.maximum(level, 1e-20))
-    return table_weights(
-        time, level, np.column_stack([_numbers_or_gaps(table, b) for b in ("B1", "B2")])
-    )
+    bandwidths = np.column_stack([_numbers_or_gaps(table, b) for b in ("B1", "B2")])
+    return table_weights(fields["time"], fields["observed"], bandwidths, level)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import islice
 
 from codebook_core.errors import InputError
-from codebook_core.files.cells import looks_numeric
-from codebook_core.files.columns import understand
+from codebook_core.files.columns import parse_header
+from codebook_core.files.numbers import looks_numeric
 
 HEADER_WITHIN = 200  # lines
 SEPARATORS = "\t;,| "
@@ -30,7 +30,7 @@ def find_layout(lines: list[str], expected: Collection[str]) -> Layout:
             if separator == " ":
                 line = re.sub(r"\s+(?=[(\[])", "", line)  # keeps F1 (Hz) in one piece
             header = [cell.strip() for _, row in _split(iter([line]), separator) for cell in row]
-            if not any(understand(name)[0] in expected for name in header):
+            if not any(parse_header(name)[0] in expected for name in header):
                 continue
             below, last_line = list(islice(_split(iter(lines[number:]), separator), 10)), number
             if below and (with_units := _with_units(header, below[0][1], expected)):
@@ -38,7 +38,9 @@ def find_layout(lines: list[str], expected: Collection[str]) -> Layout:
             rows = [row for _, row in below if not row[0].startswith("#")]
             if _has_row_names(line, header, rows, expected):
                 header = ["", *header]
-            known = [place for place, name in enumerate(header) if understand(name)[0] in expected]
+            known = [
+                place for place, name in enumerate(header) if parse_header(name)[0] in expected
+            ]
             first = rows[0] if rows else []
             score = (
                 sum(place < len(first) and looks_numeric(first[place]) for place in known),
@@ -80,10 +82,12 @@ def _with_units(header: list[str], row: list[str], expected: Collection[str]) ->
     if len(row) != len(header) or any(looks_numeric(cell) for cell in row if cell.strip()):
         return None
     joined = [
-        f"{name} ({unit.strip()})" if understand(name)[0] in expected and unit.strip() else name
+        f"{name} ({unit.strip()})" if parse_header(name)[0] in expected and unit.strip() else name
         for name, unit in zip(header, row, strict=True)
     ]
-    same = all(understand(a)[0] == understand(b)[0] for a, b in zip(header, joined, strict=True))
+    same = all(
+        parse_header(a)[0] == parse_header(b)[0] for a, b in zip(header, joined, strict=True)
+    )
     return joined if same and joined != header else None
 
 
@@ -95,7 +99,7 @@ def _has_row_names(
         return False
     numbered = all(row[0].strip().isdigit() for row in rows)
     named = line.startswith('"') or (
-        understand(header[0])[0] in expected and not looks_numeric(rows[0][0])
+        parse_header(header[0])[0] in expected and not looks_numeric(rows[0][0])
     )
     return (numbered or named) and any(row[-1].strip() for row in rows)
 

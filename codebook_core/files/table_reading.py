@@ -9,9 +9,15 @@ import numpy as np
 from charset_normalizer import from_bytes
 
 from codebook_core.errors import InputError
-from codebook_core.files import cells
-from codebook_core.files.columns import understand
+from codebook_core.files.columns import parse_header
 from codebook_core.files.hdf5 import TEXT
+from codebook_core.files.numbers import (
+    NotANumber,
+    decimal_mark,
+    looks_numeric,
+    parse_numbers,
+    unescape_formula,
+)
 from codebook_core.files.sources import Source
 from codebook_core.files.table_layout import HEADER_WITHIN, find_layout, full_rows
 
@@ -34,9 +40,9 @@ class Table:
 
     def header(self, meaning: str) -> str | None:
         """The header that stands for one of our names."""
-        found = [header for header in self.columns if understand(header)[0] == meaning]
+        found = [header for header in self.columns if parse_header(header)[0] == meaning]
         for preferred in (
-            [header for header in found if understand(header)[1] in _PLAIN_UNITS],
+            [header for header in found if parse_header(header)[1] in _PLAIN_UNITS],
             [header for header in found if header.lower().startswith(meaning.lower())],
         ):
             found = [header for header in found if header in preferred] or found
@@ -47,15 +53,15 @@ class Table:
         return found[0] if found else None
 
     def unit(self, meaning: str) -> str:
-        return understand(self.header(meaning) or "")[1]
+        return parse_header(self.header(meaning) or "")[1]
 
     def numbers(self, meaning: str) -> np.ndarray:
         header = self.header(meaning)
         if header is None:
             raise InputError(f"it has no column {meaning}")
         try:
-            return cells.parse_numbers(self.columns[header], self.decimal_mark)
-        except cells.NotANumber as error:
+            return parse_numbers(self.columns[header], self.decimal_mark)
+        except NotANumber as error:
             cell = str(self.columns[header][error.row])[:40]
             raise InputError(
                 f"line {self.lines[error.row]}: {header} is '{cell}', not a number"
@@ -75,10 +81,10 @@ class Table:
 
     def _carried(self, column: np.ndarray) -> np.ndarray:
         if np.strings.startswith(column, "'").any():
-            return np.array([cells.unprotect(cell) for cell in column.tolist()], TEXT)
+            return np.array([unescape_formula(cell) for cell in column.tolist()], TEXT)
         has_commas = self.decimal_mark == "," and (np.strings.find(column, ",") >= 0).any()
         if has_commas and all(
-            c.count(",") < 2 and "." not in c and cells.looks_numeric(c) for c in column.tolist()
+            c.count(",") < 2 and "." not in c and looks_numeric(c) for c in column.tolist()
         ):
             return np.strings.replace(column, ",", ".")
         return column
@@ -127,13 +133,15 @@ def parse_table(text: str, expected: Collection[str]) -> Table:
     columns: dict[str, np.ndarray] = {}
     for place, name in enumerate(layout.header):
         column = np.concatenate([block[:, place] for block in blocks])
-        if name in columns and understand(name)[0] in expected:
+        if name in columns and parse_header(name)[0] in expected:
             raise InputError(f"it has two columns named '{name}': rename one")
         if name or (column != "").any():
-            name = cells.unprotect(name) or f"column_{place + 1}"
+            name = unescape_formula(name) or f"column_{place + 1}"
             columns[f"{name}_{place + 1}" if name in columns else name] = column
-    numbers = [x[:1000].tolist() for name, x in columns.items() if understand(name)[0] in expected]
-    mark = cells.decimal_mark(cell for column in numbers for cell in column)
+    numbers = [
+        x[:1000].tolist() for name, x in columns.items() if parse_header(name)[0] in expected
+    ]
+    mark = decimal_mark(cell for column in numbers for cell in column)
     if mark is None:
         # No cell tells. Then a comma is for thousands in a CSV, and for decimals elsewhere.
         commas = any("," in cell for column in numbers for cell in column)

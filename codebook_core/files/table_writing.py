@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from codebook_core.files.cells import protect
+from codebook_core.files.numbers import escape_formula
 from codebook_core.files.writing import Output, open_output
 
 BATCH = 5000  # rows
@@ -15,7 +15,7 @@ def write_table(output: Output, parts: Iterable[dict[str, np.ndarray]], form: st
     separator = "\t" if form == "tsv" else ","
 
     def quoted(text: str) -> str:
-        text = protect(text)
+        text = escape_formula(text)
         special = any(mark in text for mark in (separator, '"', "\n", "\r"))
         return '"' + text.replace('"', '""') + '"' if special else text
 

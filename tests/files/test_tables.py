@@ -4,8 +4,8 @@ import pytest
 from codebook_core.bark import hz_to_bark
 from codebook_core.errors import InputError, InputWarning
 from codebook_core.files.area_functions import read_area_functions
-from codebook_core.files.cells import parse_numbers, protect, unprotect
 from codebook_core.files.hdf5 import TEXT
+from codebook_core.files.numbers import escape_formula, parse_numbers, unescape_formula
 from codebook_core.files.sources import open_source
 from codebook_core.files.table_contents import (
     read_observations,
@@ -213,14 +213,17 @@ def test_area_functions_of_different_lengths(read):
     "label", ["@", "@U", "@r", "-", "+", "-1.5", "-1e-05", "+voice", "{", "a=b", "'a", "$", "r\\`"]
 )
 def test_phone_labels_and_numbers_are_written_unchanged(label):
-    assert protect(label) == unprotect(label) == label
+    assert escape_formula(label) == unescape_formula(label) == label
 
 
 @pytest.mark.parametrize(
     "formula", ["=1+1", " =A1", "+1+1", "-2+3", "@SUM(A1)", "-cmd|x!A0", "'=1+1"]
 )
 def test_formulas_stay_text_and_come_back(formula):
-    assert protect(formula) == "'" + formula and unprotect(protect(formula)) == formula
+    assert (
+        escape_formula(formula) == "'" + formula
+        and unescape_formula(escape_formula(formula)) == formula
+    )
 
 
 @pytest.mark.parametrize("suffix", ["csv", "tsv", "h5"])

@@ -36,7 +36,7 @@ def parse_numbers(cells: np.ndarray, usual_mark: str = ".") -> np.ndarray:
         plain = not np.isinf(numbers).any() and (np.strings.find(cells, "_") < 0).all()
         if plain and usual_mark == ".":
             return numbers
-    tidy = [_tidy(cell) for cell in cells.tolist()]
+    tidy = [_tidy(cell) for cell in tolist()]
     decimal = decimal_mark(tidy) or usual_mark
     grouping = "," if decimal == "." else "."
     numbers = np.full(len(tidy), np.nan)
@@ -69,11 +69,11 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     return None
 
 
-def protect(text: str) -> str:
+def escape_formula(text: str) -> str:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
     is_formula = _FORMULA.match(text) and not _NUMBER.fullmatch(text.strip())
     return "'" + text if is_formula else text
 
 
-def unprotect(text: str) -> str:
-    return text[1:] if text.startswith("'") and protect(text[1:]) == text else text
+def unescape_formula(text: str) -> str:
+    return text[1:] if text.startswith("'") and escape_formula(text[1:]) == text else text
