@@ -36,7 +36,7 @@ def parse_numbers(cells: np.ndarray, usual_mark: str = ".") -> np.ndarray:
         plain = not np.isinf(numbers).any() and (np.strings.find(cells, "_") < 0).all()
         if plain and usual_mark == ".":
             return numbers
-    tidy = [_tidy(cell) for cell in tolist()]
+    tidy = [_tidy(cell) for cell in cells.tolist()]
     decimal = decimal_mark(tidy) or usual_mark
     grouping = "," if decimal == "." else "."
     numbers = np.full(len(tidy), np.nan)
