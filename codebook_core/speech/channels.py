@@ -4,35 +4,75 @@ from itertools import pairwise
 
 import numpy as np
 
-from codebook_core.speech.recording import Recording
+from codebook_core.speech.recording import Recording, spread_runs
 
 BAND_EDGES = (100, 500, 1000, 1800, 2700, 3800)  # Hz
 EXCERPTS, EXCERPT_FRAMES = 20, 300
 FAINT = 1e-3  # a channel with less than this share of the best one's power is only crosstalk
+RUNS, RUN_FRAMES = 40, 50  # what is heard inside a tier's intervals, and again outside them
 
 
-def choose_channel(recording: Recording) -> int:
-    """From 0: the first channel that is about as speech-like as any."""
+def choose_channel(recording: Recording, frames: np.ndarray | None = None) -> int:
+    """From 0: the first channel that is about as speech-like as any.
+
+    frames: the rising numbers of the frames in one talker's intervals. Only the channels that
+    speak in them are then considered.
+    """
     if recording.channels == 1:
         return 0
-    scores, powers = np.array([_measure(recording, c) for c in range(recording.channels)]).T
+    times = recording.frame_times()
+    if frames is None:
+        parts = np.array_split(times, min(EXCERPTS, -(-len(times) // EXCERPT_FRAMES)))
+        return _clearest(_band_powers(recording, [part[:EXCERPT_FRAMES] for part in parts]))
+    inside, outside = (
+        _band_powers(recording, [times[run] for run in spread_runs(some, RUNS, RUN_FRAMES)])
+        for some in (frames, np.delete(np.arange(len(times)), frames))
+    )
+    both = np.concatenate([inside, outside], axis=1)
+    likeness = np.array([_measure(bands)[0] for bands in both])
+    voices = np.flatnonzero(likeness >= 0.5 * likeness.max())
+    fit = np.array([_fit_to_intervals(both[channel], inside.shape[1]) for channel in voices])
+    fitting = voices[fit >= fit.max() - 0.2 * abs(fit.max())]
+    return int(fitting[_clearest(inside[fitting])])
+
+
+def _band_powers(recording: Recording, runs: list[np.ndarray]) -> np.ndarray:
+    """(channels, frames, bands), at each run's times."""
+    parts = [np.zeros((recording.channels, 0, len(BAND_EDGES) - 1))]
+    for times in runs:
+        spectra = [
+            recording.stretch(times, c).power_spectra(0.04) for c in range(recording.channels)
+        ]
+        hz = spectra[0][0]
+        bands = np.transpose([(hz >= low) & (hz < high) for low, high in pairwise(BAND_EDGES)])
+        parts.append(np.array([power @ bands for _, power in spectra]))
+    return np.concatenate(parts, axis=1) + 1e-20
+
+
+def _clearest(channels: np.ndarray) -> int:
+    scores, powers = np.array([_measure(bands) for bands in channels]).T
     scores = np.where(powers >= FAINT * powers.max(), scores, -1)
     similar = scores >= 0.85 * scores.max()
     return int(np.argmax(similar & (powers >= 0.5 * powers[similar].max())))
 
 
-def _measure(recording: Recording, channel: int) -> tuple[float, float]:
+def _fit_to_intervals(bands: np.ndarray, inside: int) -> float:
+    """How much more a channel speaks in its first `inside` frames than in the rest.
+
+    Each channel is set against its own loud frames and its own noise, so gain plays no part.
+    """
+    power = bands.sum(axis=1)
+    noise, loud = np.percentile(power, [5, 98])
+    activity = np.sqrt(np.clip((power - 2 * noise) / loud, 0, 1))
+    return float(activity[:inside].mean() - activity[inside:].sum() / max(len(power) - inside, 1))
+
+
+def _measure(bands: np.ndarray) -> tuple[float, float]:
     """How speech-like a channel is, and its power where the formants lie.
 
     A mouth keeps changing the shape of the spectrum. Noise, hum and a laryngograph do not, and
     the last two have little power above 500 Hz.
     """
-    times = recording.frame_times()
-    parts = []
-    for part in np.array_split(times, min(EXCERPTS, -(-len(times) // EXCERPT_FRAMES))):
-        hz, power = recording.stretch(part[:EXCERPT_FRAMES], channel).power_spectra(0.04)
-        parts.append(power @ np.transpose([(hz >= a) & (hz < b) for a, b in pairwise(BAND_EDGES)]))
-    bands = np.concatenate(parts).astype(float) + 1e-20
     total = bands.sum(axis=1, keepdims=True)
     loud = total[:, 0] >= 0.1 * np.percentile(total, 98)
     shape = 10 * np.log10(bands[loud] / total[loud] + 1e-4)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from fractions import Fraction
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from codebook_core.speech.observations import FRAME
 WINDOW = 0.05  # s: what Praat's default formant analysis really spans
 MARGIN = 8  # frames read on either side of a stretch, so that its own frames see no edge
 LONGEST_STRETCH = 3000  # frames: bounds memory, whatever the recording's length
+FILTER_REACH = 40  # samples at the lower rate, either way: the cut then takes 6% of that rate
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,7 @@ class Recording:
     samples: int
     channels: int
     read: Callable[[int, int], np.ndarray]  # from sample, to sample: (samples, channels)
+    original_duration: float | None = None  # s: once resampled, it is no whole number of samples
 
     @classmethod
     def from_array(cls, samples: np.ndarray, rate: float) -> "Recording":
@@ -26,9 +29,13 @@ class Recording:
         columns = samples.reshape(len(samples), -1)
         return cls(rate, len(columns), columns.shape[1], lambda start, stop: columns[start:stop])
 
+    @property
+    def duration(self) -> float:
+        return self.original_duration or self.samples / self.rate
+
     def frame_times(self) -> np.ndarray:
         """Centred in the recording, as Praat's frames are."""
-        duration = self.samples / self.rate
+        duration = self.duration
         count = int((duration - WINDOW) / FRAME + 1 + 1e-6)
         if count < 1:
             raise InputError(f"it lasts {duration:.3f} s, and analysis needs {WINDOW} s")
@@ -42,6 +49,25 @@ class Recording:
         samples = np.zeros(stop - start)
         samples[max(-start, 0) :][: len(inside)] = inside - inside.mean()
         return Stretch(samples, self.rate, start / self.rate, times)
+
+    def downsampled(self, rate: float) -> "Recording":
+        """The same sound and frames at a lower rate, still read a stretch at a time."""
+        from scipy import signal
+
+        up, down = Fraction(rate / self.rate).limit_denominator(2000).as_integer_ratio()
+        taps = signal.firwin(2 * FILTER_REACH * down + 1, 1 / down, window=("kaiser", 7))
+
+        def read(start: int, stop: int) -> np.ndarray:
+            # The two grids of samples meet once in each block, so a read that starts on a block
+            # leaves no seam.
+            block = max(start - FILTER_REACH, 0) // up
+            end = min((stop + FILTER_REACH) * down // up + 1, self.samples)
+            sound = self.read(block * down, end).astype(float)
+            lowered = signal.resample_poly(sound, up, down, window=taps, padtype="edge")
+            return np.asarray(lowered[start - block * up : stop - block * up])
+
+        samples = -(-self.samples * up // down)
+        return Recording(self.rate * up / down, samples, self.channels, read, self.duration)
 
 
 @dataclass(frozen=True)
@@ -62,6 +88,16 @@ class Stretch:
         taper = (np.hanning(length) / length).astype(np.float32)
         spectra = fft.rfft(frames[starts] * taper, size)
         return fft.rfftfreq(size, 1 / self.rate), spectra.real**2 + spectra.imag**2
+
+
+def spread_runs(frames: np.ndarray, count: int, length: int) -> Iterator[np.ndarray]:
+    """Up to `count` evenly spread runs of rising frame numbers, each spanning `length` at most."""
+    ahead = 0
+    for place in np.arange(count) * len(frames) // count:
+        first = max(place, ahead)
+        if first < len(frames):
+            ahead = int(np.searchsorted(frames, frames[first] + length))
+            yield frames[first:ahead]
 
 
 def consecutive_runs(frames: np.ndarray) -> Iterator[np.ndarray]:
