@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks import measured
+from benchmarks import conditions, measured
 from benchmarks.common import data_folder, print_table, read_config, save_picture
 from benchmarks.measured import CHANNELS, Measured, flesh_channels, plain_reading
 from codebook_core.bark import hz_to_bark
@@ -164,6 +164,7 @@ def main(config: str, picture: str) -> None:
         header,
         [(f"`{name}`", *(f"{x[i]:.2f}" for x in columns)) for i, name in enumerate(CHANNELS)],
     )
+    conditions.print_conditions(data, list(conditions.CONDITIONS))
     leave_speakers_out(ema, read_config(config, "settings"))
     draw_corner_vowels(
         speakers, [invert(tokens, default_codebook()) for *_, tokens in speakers], picture

@@ -71,16 +71,20 @@ def plain_reading(observations: Observations) -> np.ndarray:
     return np.column_stack([f2, -f1] * 3 + [-f1, -f1, -f2])
 
 
+def ema_recordings(data: Path) -> list[Path]:
+    return sorted(data.glob("ema/*/*.wav"))
+
+
 def read_ema(data: Path, features: tuple[str, ...] = ("formants",)) -> list[Measured]:
     utterances = []
-    for path in sorted(data.glob("ema/*/*.wav")):
+    for path in ema_recordings(data):
         sound = parselmouth.Sound(str(path))
         pitch, intensity = sound.to_pitch(0.01), sound.to_intensity(100)
         level = np.interp(pitch.xs(), intensity.xs(), intensity.values[0])
         times = pitch.xs()[(pitch.selected_array["frequency"] > 0) & (level > level.max() - 18)]
         with open_source(path) as audio, open_source(path.with_suffix(".csv")) as table:
             heard = {
-                kind: to_observations(listen(audio, Listening(TrackSettings(kind))))
+                kind: to_observations(listen(audio, Listening(TrackSettings(kind))).heard)
                 for kind in features
             }
             sensors = read_articulation(table)
