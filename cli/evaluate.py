@@ -90,6 +90,8 @@ def _score(trajectory: "Trajectory", reference: str | None, all_frames: bool) ->
     from codebook_core.files.table_contents import read_articulation
     from codebook_core.inversion.scoring import acoustic_fit, compare_articulation, rms_step
 
+    if not len(trajectory):
+        raise InputError("it has no rows, so there is nothing to score")
     fields = trajectory.fields
     report = acoustic_fit(fields)
     if not reference and not report.keys() & {"median_error_hz", "median_misfit"}:

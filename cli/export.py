@@ -59,7 +59,12 @@ def command(
     from codebook_core.files.table_writing import write_table
     from codebook_core.files.writing import keep_newer, output_format, refuse_overwriting
     from codebook_core.pipeline.exporting import interval_middles, long_form
-    from codebook_core.pipeline.listening import Listening, label, read_textgrid
+    from codebook_core.pipeline.listening import (
+        Listening,
+        choose_intervals,
+        read_textgrid,
+        with_labels,
+    )
 
     if outlines and areas:
         raise click.UsageError(
@@ -72,9 +77,12 @@ def command(
     with open_source(file) as source:
         trajectory = read_trajectory(source)
         if textgrid:
-            trajectory = label(
-                trajectory, read_textgrid(Path(textgrid), Listening(tier=tier, labels=labels))[1]
-            )
+            whole = read_textgrid(Path(textgrid), Listening(tier=tier, labels=labels))[0]
+            time = trajectory.need("time", "a TextGrid")
+            if len(time):
+                whole.containing(time)
+            chosen = choose_intervals(source, whole, labels).index_of(time) >= 0
+            trajectory = with_labels(trajectory.take(chosen.nonzero()[0]), whole)
         if intervals:
             trajectory = interval_middles(trajectory)
         long = "outlines" if outlines else "areas" if areas else None

@@ -26,14 +26,15 @@ from codebook_core.files.writing import (
 from codebook_core.inversion.settings import InversionSettings
 from codebook_core.pipeline import plan
 from codebook_core.pipeline.codebooks import CodebookChoice
-from codebook_core.pipeline.corpus import Outcome, Task, here, run_corpus, write_summary
+from codebook_core.pipeline.corpus import Outcome, Task, here, is_summary, run_corpus, write_summary
 from codebook_core.pipeline.listening import Listening
-from codebook_core.pipeline.records import record_beside
+from codebook_core.pipeline.records import record_beside, refuse_replacing_others, write_recorded
 from codebook_core.pipeline.stages import Stage, run_stage
 from codebook_core.speech.settings import TrackSettings
 from codebook_core.workers import Workers
 
 Options = dict[str, Any]
+TRACK_OPTIONS = ("ceiling", "channel", "pitch_floor", "pitch_ceiling")
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,9 @@ class Run:
             for item, output in zip(self.items, outputs, strict=True)
             if item in mine
         ]
+        is_ours = bool(summary) and not self.options["summary"]  # a name that we chose
+        named = [task.output for task in tasks if task.output]
+        refuse_replacing_others(named + [Path(summary or "")] * is_ours, is_summary)
         if tasks:
             self.load_codebook()
         finished = {}
@@ -90,7 +94,9 @@ class Run:
                     say(outcome.error, always=True)
                 bar.update()
         outcomes = [finished[task.item] for task in tasks]
-        if summary:
+        if summary and is_ours:
+            write_recorded(Path(summary), Record(), lambda file: write_summary(file, outcomes))
+        elif summary:
             write_summary(summary, outcomes)
         if self.is_corpus:
             counts = Counter(outcome.status for outcome in outcomes)
@@ -204,6 +210,8 @@ def _check_usage(name: str, options: Options) -> None:
         "only one input can be standard input": streams.count("-") > 1,
         "shards would overwrite each other's --save-speaker file": options["shard"]
         and options.get("save_speaker"),
+        "--pitch-floor must be below --pitch-ceiling": (options["pitch_floor"] or 0)
+        >= (options["pitch_ceiling"] or 1e9),
         "--solutions needs --tokens": options.get("solutions", 1) > 1 and not tokens,
         "k weighs movement over time, so it cannot be tuned with --tokens": tokens
         and (name == "tune-k" or options.get("k") == "auto"),
@@ -226,7 +234,7 @@ def _check_usage(name: str, options: Options) -> None:
 
 def _stage(name: str, options: Options, stack: ExitStack) -> Stage:
     def listening(features: str) -> Listening:
-        track = TrackSettings(features, options["ceiling"], options["channel"])
+        track = TrackSettings(features, *(options[name] for name in TRACK_OPTIONS))
         return Listening(
             track,
             options["tier"],

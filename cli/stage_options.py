@@ -74,6 +74,20 @@ input_options = together(
         show_default="the one with the speech",
         help="The channel to analyse, from 1.",
     ),
+    option(
+        "--pitch-floor",
+        type=Number(20, 1000),
+        metavar="HZ",
+        show_default="chosen for the speaker",
+        help="The lowest pitch that is sought, 20 to 1000 Hz.",
+    ),
+    option(
+        "--pitch-ceiling",
+        type=Number(60, 2000),
+        metavar="HZ",
+        show_default="chosen for the speaker",
+        help="The highest pitch that is sought, 60 to 2000 Hz.",
+    ),
     textgrid_options,
     option(
         "--labels-are-speakers",

@@ -88,7 +88,7 @@ def command(**options: Any) -> None:
     from codebook_core.files.hdf5 import Record
     from codebook_core.files.sources import open_source
     from codebook_core.files.trajectories import write_trajectory
-    from codebook_core.pipeline.listening import KEPT_SETTINGS
+    from codebook_core.pipeline.listening import kept_settings
 
     _check_usage(options)
     audio, output = options["audio"], options["output"]
@@ -113,11 +113,8 @@ def command(**options: Any) -> None:
 
             write_wav(audio, trajectory_to_sound(result, seed=options["seed"]), RATE)
     if output:
-        kept = {
-            key: x
-            for key, x in result.record.settings.items()
-            if key in (*KEPT_SETTINGS, "group_by")
-        }
+        kept = kept_settings(result.record)
+        kept |= {key: x for key, x in result.record.settings.items() if key == "group_by"}
         used = {
             key: x for key, x in options.items() if key not in ("shapes", "output", "audio", "jobs")
         }

@@ -14,7 +14,7 @@ def command(**options: Any) -> None:
 
     Every 10 ms frame gets F1-F3 in Hz from Praat, or a cepstrum, with a weight from 0 to 1, its
     pitch and its loudness. Later stages can then be rerun without the audio. INPUT is a
-    recording (WAV, FLAC, MP3, AIFF or SPHERE) or a folder of them.
+    recording, in any usual audio or video format, or a folder of them.
 
     \b
     Example:

@@ -4,13 +4,14 @@ import multiprocessing
 import os
 import signal
 import threading
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ProcessPoolExecutor, wait
 from functools import partial
 from typing import Any, Self, TypeVar
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import threadpool_limits
 
 from codebook_core.errors import InputError, missing_extra, warn
 from codebook_core.temporaries import forget_temporaries, remove_temporaries
@@ -64,16 +65,17 @@ class Workers:
         self, function: Callable[[Item], Result], items: Sequence[Item]
     ) -> Iterator[tuple[int, Result | WorkerDied]]:
         """Each item's index and result, as soon as it is ready."""
-        if self._client:
-            yield from self._on_cluster(partial(_on_one_thread, function), items)
-        elif self.jobs == 1 or len(items) == 1:
+        if not self._client and (self.jobs == 1 or len(items) == 1):
             yield from enumerate(map(function, items))
-        else:
-            yield from self._in_processes(function, items)
+            return
+        run = self._on_cluster if self._client else self._in_processes
+        for index, answer in run(partial(_keeping_warnings, function), items):
+            result, caught = (answer, []) if isinstance(answer, WorkerDied) else answer
+            for category, message in caught:
+                warnings.warn(message, category, stacklevel=2)
+            yield index, result
 
-    def _in_processes(
-        self, function: Callable[[Item], Result], items: Sequence[Item]
-    ) -> Iterator[tuple[int, Result | WorkerDied]]:
+    def _in_processes(self, function: Callable, items: Sequence) -> Iterator[tuple[int, Any]]:
         waiting = deque(range(len(items)))
         while waiting:
             # One death breaks the whole pool, so each task that was under way is tried alone.
@@ -101,7 +103,8 @@ class Workers:
 
         assert self._client
         # Each item is bound to its function, so that Dask does not look inside it for task keys.
-        futures = [self._client.submit(partial(function, item), pure=False) for item in items]
+        calls = (partial(_on_one_thread, function, item) for item in items)
+        futures = [self._client.submit(call, pure=False) for call in calls]
         places = {future.key: index for index, future in enumerate(futures)}
         for future in as_completed(futures, loop=self._client.loop):
             try:
@@ -139,7 +142,7 @@ def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     signal.signal(signal.SIGTERM, _exit_cleanly)
     forget_temporaries()
-    ThreadpoolController().limit(limits=1)
+    threadpool_limits(1)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 
@@ -160,5 +163,12 @@ _ONE_TASK = threading.Lock()
 
 def _on_one_thread(function: Callable[[Item], Result], item: Item) -> Result:
     # A Dask worker may have many threads, but Praat keeps global state.
-    with _ONE_TASK, ThreadpoolController().limit(limits=1):
+    with _ONE_TASK, threadpool_limits(1):
         return function(item)
+
+
+def _keeping_warnings(function: Callable[[Item], Result], item: Item) -> tuple[Result, list]:
+    """A worker's result, and its warnings, which only the process that asked may show."""
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        result = function(item)
+    return result, [(one.category, str(one.message)) for one in caught or ()]

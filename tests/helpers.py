@@ -41,6 +41,17 @@ def write_csv(path, header, rows):
     return path
 
 
+def write_textgrid(path, **tiers):
+    """Each tier is a list of (start, end, label) that covers the same time."""
+    end = max(intervals[-1][1] for intervals in tiers.values())
+    text = f'File type = "ooTextFile"\nObject class = "TextGrid"\n0 {end} <exists> {len(tiers)}\n'
+    for name, intervals in tiers.items():
+        text += f'"IntervalTier" "{name}" 0 {end} {len(intervals)}\n'
+        text += "".join(f'{start} {stop} "{label}"\n' for start, stop, label in intervals)
+    Path(path).write_text(text, encoding="utf-8")
+    return path
+
+
 def vowel_path(step=0.01, seconds_each=0.15):
     """Times, and a smooth path through the 11 vowels."""
     time = np.arange(round(10 * seconds_each / step) + 1) * step

@@ -4,7 +4,9 @@ import io
 import json
 import math
 import mmap
+import zlib
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import h5py
@@ -15,7 +17,7 @@ from codebook_core.errors import InputError
 from codebook_core.files.sources import Source
 from codebook_core.files.writing import Output, open_output
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES = 8 * 2**30  # of all the datasets in a file
 MAX_EXPANSION = 50  # times the file's own size; leaves room for a user's h5repack
 MAX_DATASETS = 5000
@@ -80,6 +82,8 @@ def write_hdf5(output: Output, contents: Contents) -> None:
                 dataset = file.create_dataset(
                     name, data=array.astype(object), dtype=h5py.string_dtype()
                 )
+            elif not len(array):
+                dataset = file.create_dataset(name, data=array)
             else:
                 rows = max(1, 2**18 // max(array[:1].nbytes, 1))
                 rows = -(-len(array) // -(-len(array) // rows))  # equal chunks waste no space
@@ -88,6 +92,18 @@ def write_hdf5(output: Output, contents: Contents) -> None:
             dataset.attrs.update(contents.labels[name])
     with open_output(output) as stream:
         stream.write(image.getbuffer())
+        stream.write(_seal(image.getbuffer()))
+
+
+def is_sealed(path: Path) -> bool:
+    """Whether the file is still, byte for byte, as it was written."""
+    content = memoryview(path.read_bytes())
+    return _seal(content[:-4]) == content[-4:]
+
+
+def _seal(image: memoryview) -> bytes:
+    """A checksum that follows the file's own end, where HDF5 does not look."""
+    return zlib.crc32(image).to_bytes(4, "little")
 
 
 def read_hdf5(source: Source, *kinds: str) -> Contents:

@@ -8,7 +8,7 @@ import numpy as np
 
 from codebook_core.errors import InputError
 from codebook_core.files.columns import FIELDS
-from codebook_core.files.hdf5 import Contents, Record, inconsistent, write_hdf5
+from codebook_core.files.hdf5 import TEXT, Contents, Record, inconsistent, write_hdf5
 from codebook_core.files.table_writing import write_table
 from codebook_core.files.writing import TRAJECTORY_FORMATS, Output, output_format
 from codebook_core.tract.parameters import LIMIT
@@ -45,6 +45,8 @@ class Trajectory:
     fields: dict[str, np.ndarray]  # by the names in FIELDS: (rows,) or (rows, columns)
     text: dict[str, np.ndarray] = field(default_factory=dict)  # labels, and columns carried through
     record: Record = field(default_factory=Record)
+    # A track's frames that were measured but not chosen. They still shape the movement.
+    context: dict[str, np.ndarray] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(next(iter(self.fields.values())))
@@ -54,6 +56,16 @@ class Trajectory:
             {name: x[rows] for name, x in part.items()} for part in (self.fields, self.text)
         )
         return Trajectory(fields, text, self.record)
+
+    def with_context(self) -> tuple["Trajectory", np.ndarray]:
+        """All the frames in the order of time, and which of them are this trajectory's own."""
+        if not self.context:
+            return self, np.ones(len(self), bool)
+        fields = {name: np.concatenate([self.fields[name], x]) for name, x in self.context.items()}
+        blank = np.full(len(self.context["time"]), "", TEXT)
+        text = {name: np.concatenate([x, blank]) for name, x in self.text.items()}
+        order = fields["time"].argsort(kind="stable")
+        return Trajectory(fields, text, self.record).take(order), order < len(self)
 
     def only(self, names: Collection[str]) -> "Trajectory":
         return replace(self, fields={name: x for name, x in self.fields.items() if name in names})
@@ -115,11 +127,11 @@ def write_trajectory(output: Output, trajectory: Trajectory, form: str | None = 
     form = form or output_format(output, TRAJECTORY_FORMATS)
     if form != "h5":
         return write_table(output, [trajectory.columns()], form)
-    arrays = {name: trajectory.fields[name] for name in FIELDS if name in trajectory.fields}
-    labels: dict[str, dict] = {
-        name: {"units": FIELDS[name].units, "columns": column_names(name, x)}
-        for name, x in arrays.items()
-    }
+    arrays, labels = {}, dict[str, dict]()
+    for group, fields in (("", trajectory.fields), ("context/", trajectory.context)):
+        for name in filter(fields.__contains__, FIELDS):
+            arrays[group + name] = x = fields[name]
+            labels[group + name] = {"units": FIELDS[name].units, "columns": column_names(name, x)}
     for place, (header, values) in enumerate(trajectory.text.items()):
         name = "text/" + quote(header, safe=" ()[]").replace(".", "%2E")
         arrays[name], labels[name] = values, {"units": "text", "column": header, "place": place}
@@ -127,29 +139,43 @@ def write_trajectory(output: Output, trajectory: Trajectory, form: str | None = 
 
 
 def to_trajectory(contents: Contents) -> Trajectory:
-    fields, rows = {}, None
-    for name, spec in FIELDS.items():
-        if name in contents.arrays:
-            array = fields[name] = contents.array(
-                name, (rows, None) if spec.columns else (rows,), "fiu"
-            )
-            rows = len(array)
-            if spec.columns and array.shape[1] not in (spec.widths or (len(spec.columns),)):
-                raise inconsistent(f"dataset '{name}' has {array.shape[1]} columns")
-            if np.isinf(array).any() or (name in BOUNDS and out_of_bounds(name, array).any()):
-                raise inconsistent(f"dataset '{name}' has values that are missing or out of range")
-    if not rows or not fields.keys() & {"shapes", "formants", "observed", "cepstrum_observed"}:
+    fields, context = _checked_fields(contents, ""), _checked_fields(contents, "context/")
+    if not fields.keys() & {"shapes", "formants", "observed", "cepstrum_observed"}:
         raise inconsistent("it holds no shapes, formants or cepstra")
     if "cepstrum_observed" in fields and (fields["cepstrum_observed"].shape[1] == 12) == (
         "cepstrum_band" in fields
     ):
         raise inconsistent("its cepstra do not match its dataset 'cepstrum_band'")
+    widths = [{name: x.shape[1:] for name, x in part.items()} for part in (fields, context)]
+    if context and (widths[0] != widths[1] or "time" not in context):
+        raise inconsistent("its context does not match its frames")
+    rows = len(Trajectory(fields))
     names = [name for name in contents.arrays if name.startswith("text/")]
     names.sort(key=lambda name: str(contents.labels[name].get("place")).zfill(9))
     text = {
         str(contents.labels[n].get("column", n[5:])): contents.array(n, (rows,), "T") for n in names
     }
-    return Trajectory(fields, text, contents.record)
+    return Trajectory(fields, text, contents.record, context)
+
+
+def is_only_trajectory(contents: Contents) -> bool:
+    """Whether nobody has added a dataset or an attribute of their own."""
+    return not contents.attributes and all(
+        name in FIELDS or name.startswith("text/") for name in contents.arrays
+    )
+
+
+def _checked_fields(contents: Contents, group: str) -> dict[str, np.ndarray]:
+    fields, rows = {}, None
+    for name, spec in FIELDS.items():
+        if (path := group + name) in contents.arrays:
+            array = contents.array(path, (rows, None) if spec.columns else (rows,), "fiu")
+            fields[name], rows = array, len(array)
+            if spec.columns and array.shape[1] not in (spec.widths or (len(spec.columns),)):
+                raise inconsistent(f"dataset '{path}' has {array.shape[1]} columns")
+            if np.isinf(array).any() or (name in BOUNDS and out_of_bounds(name, array).any()):
+                raise inconsistent(f"dataset '{path}' has values that are missing or out of range")
+    return fields
 
 
 def out_of_bounds(name: str, values: np.ndarray) -> np.ndarray:

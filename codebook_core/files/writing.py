@@ -12,12 +12,16 @@ from codebook_core.errors import InputError
 from codebook_core.files.sources import explain
 from codebook_core.temporaries import temporary
 
-Output = str | Path  # "-" is standard output
+Name = str | Path  # "-" is standard input or output
+Output = Name | BinaryIO
 TRAJECTORY_FORMATS = ("h5", "csv", "tsv")
 
 
 @contextmanager
 def open_output(name: Output) -> Iterator[BinaryIO]:
+    if not isinstance(name, str | Path):  # it is open already
+        yield name
+        return
     path = Path(os.path.realpath(name))  # through a link, so that the link survives
     try:
         if str(name) == "-":
@@ -45,6 +49,7 @@ def open_output(name: Output) -> Iterator[BinaryIO]:
 
 def output_format(name: Output, allowed: Sequence[str], default: str | None = None) -> str:
     """The format that the extension asks for. Streams get `default`, or the first allowed."""
+    name = name if isinstance(name, Name) else "-"
     path = Path(name)
     suffix = path.suffix.lower().removeprefix(".").replace("hdf5", "h5")
     if suffix in allowed:
@@ -55,10 +60,10 @@ def output_format(name: Output, allowed: Sequence[str], default: str | None = No
     raise InputError(f"the output's extension must be one of {endings}", name)
 
 
-def refuse_overwriting(outputs: Iterable[Output | None], inputs: Iterable[Output | None]) -> None:
+def refuse_overwriting(outputs: Iterable[Name | None], inputs: Iterable[Name | None]) -> None:
     """Stop if an output is one of the inputs under any name, or if two outputs are one file."""
 
-    def identity(name: Output | None, stream: int) -> object:
+    def identity(name: Name | None, stream: int) -> object:
         with suppress(OSError):
             status = os.fstat(stream) if str(name) == "-" else Path(name or "").stat()
             if Path(name or "").is_file() or (str(name) == "-" and status.st_size):
@@ -74,7 +79,7 @@ def refuse_overwriting(outputs: Iterable[Output | None], inputs: Iterable[Output
         written.add(identity(name, 1))
 
 
-def keep_newer(output: Output, inputs: Iterable[Output | None]) -> None:
+def keep_newer(output: Name, inputs: Iterable[Name | None]) -> None:
     """Make expects an output to be newer than its inputs, even if another clock dated those."""
     with suppress(OSError, ValueError):
         newest = max(

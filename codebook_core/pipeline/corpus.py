@@ -47,7 +47,9 @@ class Outcome:
     def voices(self) -> dict[str, Voice]:
         stored = self.summary.get("speakers", {})
         return {
-            name: Voice(Speaker(pharynx, mouth), ceiling)
+            name or self.task.item.speaker or self.task.item.name: Voice(
+                Speaker(pharynx, mouth), ceiling
+            )
             for name, (pharynx, mouth, ceiling) in stored.items()
         }
 
@@ -56,8 +58,18 @@ def run_corpus(
     stage: Stage, tasks: Sequence[Task], workers: Workers, *, command: str = ""
 ) -> Iterator[Outcome]:
     """One outcome for each task, as soon as it is known."""
-    tasks = list(tasks)
-    if tasks and tasks[0].item.speaker and not stage.voices:
+    for outcome in _outcomes(stage, list(tasks), workers, command):
+        if (
+            outcome.error
+            and outcome.task.output
+            and (old := records.set_aside(outcome.task.output))
+        ):
+            outcome = replace(outcome, error=f"{outcome.error}; its older output is now {old}")
+        yield outcome
+
+
+def _outcomes(stage: Stage, tasks: list[Task], workers: Workers, command: str) -> Iterator[Outcome]:
+    if tasks and tasks[0].item.speaker and stage.learns_speaker:
         tasks = _with_pool_digests(tasks, workers)
         # A speaker is fitted only if one of their outputs is out of date.
         finished = workers.map(here(_skip_if_finished, stage), tasks)
@@ -138,7 +150,7 @@ def _run_task(stage: Stage, command: str, task: Task) -> Outcome:
             if outcome := _skip_if_finished(stage, task, mark):
                 return outcome
             result = run_stage(stage, source, task.item, task.pooled)
-        summary = _summarise(result) | {"source": result.trajectory.record.inputs[0]}
+        summary = _summarise(result, task.item) | {"source": result.trajectory.record.inputs[0]}
         if task.output:
             made = replace(
                 result.trajectory, record=replace(result.trajectory.record, command=command)
@@ -153,13 +165,25 @@ def _run_task(stage: Stage, command: str, task: Task) -> Outcome:
         )
 
 
-def _summarise(result: Result) -> dict[str, Any]:
+def _summarise(result: Result, item: Item) -> dict[str, Any]:
     summary = acoustic_fit(result.trajectory.fields)
     k = result.tuning.k if result.tuning else result.trajectory.record.settings.get("k")
     speakers = {
-        name: (v.speaker.pharynx, v.speaker.mouth, v.ceiling) for name, v in result.voices.items()
+        # A name that comes from folders stays out of the output.
+        "" if name == (item.speaker or item.name) else name: (
+            v.speaker.pharynx,
+            v.speaker.mouth,
+            v.ceiling,
+        )
+        for name, v in result.voices.items()
     }
     return summary | {"k": k, "speakers": speakers}
+
+
+def is_summary(path: Path) -> bool:
+    """Whether a table with no record is a summary, as format 1 wrote them."""
+    header = "\t".join(_summary_row(Outcome(Task(Item("", "")), ""))) + "\n"
+    return path.is_file() and path.read_bytes().startswith(header.encode())
 
 
 def write_summary(output: Output, outcomes: Sequence[Outcome]) -> None:

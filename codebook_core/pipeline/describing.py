@@ -57,6 +57,8 @@ def _particulars(contents: Contents) -> dict[str, Any]:
         raise InputError(f"its kind, '{contents.kind}', is unknown")
     trajectory = to_trajectory(contents)
     about: dict[str, Any] = {"frames": len(trajectory)}
+    if not len(trajectory):
+        return about
     if trajectory.is_track:
         about["start_s"], about["end_s"] = trajectory.fields["time"][[0, -1]].tolist()
     scales = trajectory.fields.get("speaker")

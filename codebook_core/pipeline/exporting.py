@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from codebook_core.errors import InputError
-from codebook_core.files.cells import NotANumber, parse_numbers
+from codebook_core.files.numbers import NotANumber, parse_numbers
 from codebook_core.files.trajectories import Trajectory, with_text
 from codebook_core.tract.speaker import Speaker
 
@@ -42,6 +42,8 @@ def interval_span(trajectory: Trajectory, run: np.ndarray) -> tuple[float, float
 
 def interval_middles(trajectory: Trajectory) -> Trajectory:
     """For each labelled interval, the frame nearest its middle."""
+    if not len(trajectory):
+        return trajectory
     runs = labelled_runs(trajectory)
     if not runs:
         raise InputError("it has no labels: give --textgrid, here or to invert")
@@ -57,7 +59,7 @@ def long_form(trajectory: Trajectory, what: str) -> Iterator[Columns]:
     from codebook_core.pipeline.synthesis import by_speaker, merge
 
     shapes = trajectory.need("shapes", f"--{what}")
-    for start in range(0, len(shapes), BATCH):
+    for start in range(0, len(shapes) or 1, BATCH):
         rows = np.arange(start, min(start + BATCH, len(shapes)))
         batch = trajectory.take(rows)
         describe = _outline_columns if what == "outlines" else _area_columns

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,13 +13,12 @@ from codebook_core.files.hdf5 import TEXT, Record
 from codebook_core.files.sources import Source, open_source
 from codebook_core.files.table_contents import read_observations
 from codebook_core.files.trajectories import Trajectory, with_text
-from codebook_core.inversion.speaker_fit import fit_speaker
 from codebook_core.speech.intervals import Intervals
 from codebook_core.speech.observations import Observations
 from codebook_core.speech.settings import TrackSettings
 from codebook_core.tract.speaker import SCALE_LIMITS, Speaker
 
-KEPT_SETTINGS = ("analysis", "recording", "speaker_of_tier")  # by every later stage
+KEPT_SETTINGS = ("analysis", "recording", "speaker_of_tier")
 SHORTEST_STEP = 1e-5  # s
 LONGEST_USUAL_STEP = 0.9  # s: rows further apart than this are not a track in seconds
 
@@ -35,45 +35,84 @@ class Listening:
     group_by: str | None = None
 
 
-def listen(source: Source, options: Listening, textgrid: Path | None = None) -> Trajectory:
-    """Track a recording, or read formants. With a TextGrid, only the intervals chosen."""
-    inputs, spoken = [source.describe()], None
+@dataclass(frozen=True)
+class Speech:
+    """All that a speaker said in one input, and which of its rows are wanted."""
+
+    heard: Trajectory
+    chosen: np.ndarray  # of bool
+    is_speakers: bool = True  # False if the tier has none of their intervals
+
+    def choose(self, rows: Trajectory) -> Trajectory:
+        """The wanted ones among rows that were made from `heard`."""
+        made_from = rows.fields.get("token_row", np.arange(1, len(rows) + 1)) - 1
+        return rows.take(np.flatnonzero(self.chosen[made_from]))
+
+
+def listen(source: Source, options: Listening, textgrid: Path | None = None) -> Speech:
+    """Track a recording, or read formants. With a TextGrid, only in its tier's intervals."""
+    inputs, tier, spoken = [source.describe()], None, None
     if textgrid:
-        spoken, chosen, description = read_textgrid(textgrid, options)
+        tier, spoken, description = read_textgrid(textgrid, options)
         inputs.append(description)
     if source.kind == "audio":
-        heard = _track(source, options.track, spoken)
+        heard = _track(source, options.track, tier, spoken)
     else:
         heard = read_observations(source, tokens=options.tokens)
         if heard.record.command or heard.record.inputs:
             inputs[0]["made_by"] = {"command": heard.record.command, "inputs": heard.record.inputs}
-    settings = {key: value for key, value in heard.record.settings.items() if key in KEPT_SETTINGS}
-    if spoken:
-        if len(chosen.labels) < len(spoken.labels):
-            # One vowel says little of a speaker, and each choice of labels would get another head.
-            everything = to_observations(label(heard, spoken), tokens=options.tokens)
-            speaker = fit_speaker([everything])
-            settings["speaker_of_tier"] = [speaker.pharynx, speaker.mouth]
-        heard = label(heard, chosen)
-    return replace(heard, record=Record("", settings, inputs))
+    record = Record("", kept_settings(heard.record), _without_paths(inputs))
+    heard, chosen = replace(heard, record=record).with_context()
+    if tier:
+        time = heard.need("time", "a TextGrid")
+        chosen &= choose_intervals(source, tier, options.labels).index_of(time) >= 0
+        if spoken:
+            inside = np.flatnonzero(spoken.containing(time) >= 0)
+            heard, chosen = heard.take(inside), chosen[inside]
+        heard = with_labels(heard, tier)
+    return Speech(heard, chosen, not textgrid or bool(spoken))
+
+
+def kept_settings(record: Record) -> dict[str, Any]:
+    """What every later stage keeps of an earlier one's settings."""
+    return _without_paths({key: x for key, x in record.settings.items() if key in KEPT_SETTINGS})
+
+
+def _without_paths(part: Any) -> Any:
+    """Format 1 recorded absolute paths, which must not spread to new files."""
+    if isinstance(part, dict):
+        return {key: _without_paths(x) for key, x in part.items() if key != "path"}
+    return [_without_paths(x) for x in part] if isinstance(part, list) else part
 
 
 def read_textgrid(
     textgrid: Path, options: Listening
-) -> tuple[Intervals, Intervals, dict[str, object]]:
-    """The intervals in which the speaker speaks, those that are chosen, and the file's record."""
+) -> tuple[Intervals, Intervals | None, dict[str, object]]:
+    """The tier, the intervals in which the speaker speaks if any, and the file's record."""
     from codebook_core.files.praat import read_intervals
 
     with open_source(textgrid) as source:
         tier = read_intervals(source, options.tier)
-        chosen = tier.matching(options.labels)
-        labelled = np.strings.strip(tier.labels) != ""
-        spoken = tier.take(labelled | np.isin(tier.numbers, chosen.numbers))
-        return chosen if options.labels_are_speakers else spoken, chosen, source.describe()
+        spoken = chosen = tier.matching(options.labels)
+        if not options.labels and not chosen:
+            raise InputError("the tier has no labels")
+        if not options.labels_are_speakers:
+            labelled = np.strings.strip(tier.labels) != ""
+            spoken = tier.take(labelled | np.isin(tier.numbers, chosen.numbers))
+        return tier, spoken or None, source.describe()
+
+
+def choose_intervals(source: Source, tier: Intervals, labels: str | None) -> Intervals:
+    if not (chosen := tier.matching(labels)):
+        warn(
+            f"{source.name}: no label matches '{labels}', so the result is empty; "
+            f"the tier has: {tier.list_labels()}"
+        )
+    return chosen
 
 
 def speaker_of_tier(heard: Trajectory) -> Speaker | None:
-    """The speaker that was fitted before --labels left only some of the frames."""
+    """Format 1 tracks keep no context, but only the speaker that was fitted to it."""
     match heard.record.settings.get("speaker_of_tier"):
         case [float(pharynx), float(mouth)] if all(
             SCALE_LIMITS[0] <= x <= SCALE_LIMITS[1] for x in (pharynx, mouth)
@@ -82,17 +121,17 @@ def speaker_of_tier(heard: Trajectory) -> Speaker | None:
     return None
 
 
-def label(trajectory: Trajectory, intervals: Intervals) -> Trajectory:
-    """The rows that lie in the intervals, each with its interval's label, number and times."""
-    index = intervals.containing(trajectory.need("time", "a TextGrid"))
-    kept, index = trajectory.take(np.flatnonzero(index >= 0)), index[index >= 0]
+def with_labels(trajectory: Trajectory, tier: Intervals) -> Trajectory:
+    """Each row with its interval's label, number and times."""
+    index = tier.index_of(trajectory.need("time", "a TextGrid"))
     columns = {
-        "label": intervals.labels,
-        "interval": intervals.numbers.astype(TEXT),
-        "interval_start": intervals.starts.round(9).astype(TEXT),
-        "interval_end": intervals.ends.round(9).astype(TEXT),
+        "label": tier.labels,
+        "interval": tier.numbers.astype(TEXT),
+        "interval_start": tier.starts.round(9).astype(TEXT),
+        "interval_end": tier.ends.round(9).astype(TEXT),
     }
-    return replace(kept, text=with_text({name: x[index] for name, x in columns.items()}, kept.text))
+    labels = {name: x[index] for name, x in columns.items()}
+    return replace(trajectory, text=with_text(labels, trajectory.text))
 
 
 def shared_ceiling(
@@ -108,8 +147,8 @@ def shared_ceiling(
         try:
             with ExitStack() as stack:
                 source = stack.enter_context(open_source(path))
-                if source.kind == "audio":
-                    intervals = read_textgrid(textgrid, options)[0] if textgrid else None
+                intervals = read_textgrid(textgrid, options)[1] if textgrid else None
+                if source.kind == "audio" and (intervals or not textgrid):
                     recording = stack.enter_context(open_recording(source))
                     found = survey(recording, options.track, intervals)
                     excerpts += found.excerpts(max(2 * CEILING_EXCERPTS // len(recordings), 2))
@@ -171,7 +210,9 @@ def _check_time(time: np.ndarray, rows: np.ndarray) -> None:
         )
 
 
-def _track(source: Source, settings: TrackSettings, intervals: Intervals | None) -> Trajectory:
+def _track(
+    source: Source, settings: TrackSettings, tier: Intervals | None, intervals: Intervals | None
+) -> Trajectory:
     from codebook_core.files.audio import open_recording  # Praat loads only for recordings
     from codebook_core.speech.tracking import track
 

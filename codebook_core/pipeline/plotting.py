@@ -1,8 +1,9 @@
 """Choose and save the natural picture of a file."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -59,6 +60,10 @@ def plot_file(source: Source, output: Output, form: str, options: PlotOptions) -
             trajectory = _between(
                 to_trajectory(contents) if contents else read_trajectory(source), options
             )
+            if not len(trajectory):
+                raise InputError("it has no rows, so there is nothing to draw")
+            if not options.audio:
+                options = replace(options, audio=_find_recording(trajectory, source))
             if moving:
                 return _animate(trajectory, output, form, options)
             figure = _trajectory_picture(trajectory, options)
@@ -166,32 +171,42 @@ def _labels(trajectory: Trajectory) -> list[Label]:
     ]
 
 
+def _find_recording(trajectory: Trajectory, file: Source) -> str | None:
+    """Where the recording that a trajectory came from now is, unchanged.
+
+    Its name was typed in the present folder or, most likely, in one that holds the trajectory.
+    """
+    known = trajectory.record.settings.get("recording") or {}
+    name, above = Path(str(known.get("name"))), file.path.absolute().parent
+    typed = [name, Path(name.name), Path(str(known.get("path")))]
+    if "under" in known:  # the output's folders mirror the recording's
+        mirrored = (above.parts[depth:] for depth in range(1, len(above.parts) + 1))
+        typed += [Path(str(known["under"]), *parts, name) for parts in mirrored]
+    for folder, path in product((Path(), above, *above.parents), typed):
+        with suppress(OSError):
+            is_like = (place := folder / path).stat().st_size == known.get("bytes")
+            if is_like and Source("", place).sha256 == known.get("sha256"):
+                return str(place)
+    return None
+
+
 @contextmanager
 def _recording(
     trajectory: Trajectory, options: PlotOptions
 ) -> Iterator[tuple[Recording | None, int]]:
-    """The recording that a trajectory came from and its channel, if it is still there unchanged."""
+    """The recording and its channel, if there is one."""
     known, analysis = (
         trajectory.record.settings.get(key) or {} for key in ("recording", "analysis")
     )
-    places = [str(known[key]) for key in ("path", "name") if known.get("path") and known.get(key)]
-    path = options.audio or next((place for place in places if Path(place).is_file()), None)
-    with ExitStack() as stack:
-        source = stack.enter_context(open_source(path)) if path else None
-        if source is None or not (options.audio or source.sha256 == known.get("sha256")):
-            stack.close()
-            if places:
-                warn(f"{places[0]} has moved or changed: give --audio to include it")
-            yield None, 0
-        else:
-            recording = stack.enter_context(open_recording(source))
-            channel = analysis.get("channel", 0)
-            yield (
-                recording,
-                channel - 1
-                if channel in range(1, recording.channels + 1)
-                else choose_channel(recording),
-            )
+    if not options.audio:
+        if known.get("name") not in (None, "standard input"):
+            warn(f"{known['name']} has moved or changed: give --audio to include it")
+        yield None, 0
+        return
+    with open_source(options.audio) as source, open_recording(source) as recording:
+        channel = analysis.get("channel", 0)
+        is_known = channel in range(1, recording.channels + 1)
+        yield recording, channel - 1 if is_known else choose_channel(recording)
 
 
 def _animate(trajectory: Trajectory, output: Output, form: str, options: PlotOptions) -> None:

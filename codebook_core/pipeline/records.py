@@ -1,17 +1,21 @@
-"""Tell whether a corpus output is complete, and was made from the same input and settings."""
+"""Tell whether a corpus output is ours, unchanged, and made from the same input and settings."""
 
 import hashlib
 import json
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import asdict, replace
+from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from codebook_core.errors import InputError
-from codebook_core.files.hdf5 import read_hdf5
+from codebook_core.files.hdf5 import Record, is_sealed, read_hdf5
 from codebook_core.files.sources import open_source
-from codebook_core.files.trajectories import Trajectory, write_trajectory
+from codebook_core.files.trajectories import Trajectory, is_only_trajectory, write_trajectory
 from codebook_core.files.writing import open_output
+
+LISTED = 20  # files named in a refusal
 
 
 def fingerprint(*parts: object) -> str:
@@ -34,24 +38,30 @@ def write_with_record(
 ) -> None:
     settings = trajectory.record.settings | {"fingerprint": mark, "summary": summary}
     record = replace(trajectory.record, settings=settings)
-    write_trajectory(output, replace(trajectory, record=record))
-    if output.suffix != ".h5":
-        # The digest ties the two files together, whichever of them a crash leaves behind.
-        with open_output(record_beside(output)) as file:
-            file.write(
-                json.dumps(asdict(record) | {"sha256": file_digest(output)}, indent=1).encode()
-            )
+    if output.suffix == ".h5":
+        write_trajectory(output, replace(trajectory, record=record))
+    else:
+        write_recorded(output, record, lambda f: write_trajectory(f, trajectory, output.suffix[1:]))
+
+
+def write_recorded(table: Path, record: Record, write: Callable[[BinaryIO], None]) -> None:
+    """The record lands first and knows the old table too, so a crash leaves a table it knows."""
+    with open_output(table) as file:
+        write(file)
+        file.flush()
+        about = asdict(record) | {
+            "sha256": file_digest(file.name),
+            "header_sha256": _header_digest(Path(file.name)),
+            "replaces": file_digest(table),
+        }
+        with open_output(record_beside(table)) as beside:
+            beside.write(json.dumps(about | {"seal": fingerprint(about)}, indent=1).encode())
 
 
 def read_record_beside(table: str | Path) -> dict[str, Any] | None:
     """A table's record, if it has one and has not changed since."""
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        record = json.loads(record_beside(table).read_bytes())
-        if record["sha256"] == file_digest(table) is not None and isinstance(
-            record["settings"], dict
-        ):
-            return dict(record)
-    return None
+    record = _read_record(record_beside(table))
+    return record if record and record["sha256"] == file_digest(table) else None
 
 
 def finished_summary(output: Path, mark: str) -> dict[str, Any] | None:
@@ -63,3 +73,73 @@ def finished_summary(output: Path, mark: str) -> dict[str, Any] | None:
         with suppress(InputError), open_source(output) as source:
             settings = read_hdf5(source, "trajectory").record.settings
     return settings.get("summary") if settings.get("fingerprint") == mark else None
+
+
+def refuse_replacing_others(outputs: Iterable[Path], is_known: Callable[[Path], bool]) -> None:
+    """Stop if a name that we chose is taken by a file that is not as we left it.
+
+    `is_known` vouches for a table that has no record.
+    """
+    foreign = []
+    for output in outputs:
+        beside = record_beside(output)
+        record = None if output.suffix == ".h5" else _read_record(beside)
+        if output.exists() and not (_is_ours(output, record) if record or output.suffix == ".h5"
+                                    else is_known(output)):  # fmt: skip
+            foreign.append(output)
+        if output.suffix != ".h5" and beside.exists() and not record:
+            foreign.append(beside)
+    if foreign:
+        more = f" and {len(foreign) - LISTED} more" if len(foreign) > LISTED else ""
+        raise InputError(
+            "would be replaced, but not written by a corpus run of vtcodebook, or edited since: "
+            "choose another output folder, or move what is there",
+            ", ".join(map(str, foreign[:LISTED])) + more,
+        )
+
+
+def set_aside(output: Path) -> Path | None:
+    """Rename an output that is out of date, so that it is neither lost nor read as new."""
+    if not output.exists():
+        return None
+    names = (Path(f"{output}.stale{number or ''}") for number in count())
+    stale = next(x for x in names if not x.exists() and not record_beside(x).exists())
+    output.rename(stale)
+    if output.suffix != ".h5":
+        with suppress(FileNotFoundError):
+            record_beside(output).rename(record_beside(stale))
+    return stale
+
+
+def _read_record(path: Path) -> dict[str, Any] | None:
+    with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
+        record = json.loads(path.read_bytes())
+        seal = record.pop("seal", None)
+        # Format 1's records have no seal.
+        intact = seal == fingerprint(record) if seal else "fingerprint" in record["settings"]
+        if intact and record["sha256"] and isinstance(record["settings"], dict):
+            return dict(record)
+    return None
+
+
+def _is_ours(output: Path, record: dict[str, Any] | None) -> bool:
+    """As we left it, or ours and cut short, as by a copy that was interrupted."""
+    if not output.is_file():
+        return False
+    if record:
+        if (file_digest(output) or "") in (record["sha256"], record.get("replaces")):
+            return True
+        lines, separator = output.read_bytes().split(b"\n"), b"\t,"[output.suffix == ".csv"]
+        is_cut = bool(lines[-1]) and lines[-1].count(separator) < lines[0].count(separator)
+        return is_cut and _header_digest(output) == record.get("header_sha256")
+    try:
+        with open_source(output) as source:
+            contents = read_hdf5(source, "trajectory")
+    except InputError as error:
+        return "truncated" in error.cause and b"vtcodebook_version" in output.read_bytes()
+    return is_sealed(output) if contents.format_version > 1 else is_only_trajectory(contents)
+
+
+def _header_digest(table: Path) -> str:
+    with table.open("rb") as file:
+        return hashlib.sha256(file.readline()).hexdigest()

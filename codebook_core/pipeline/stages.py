@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from warnings import catch_warnings
 
 import numpy as np
 
@@ -28,8 +29,10 @@ from codebook_core.pipeline.listening import (
     to_observations,
 )
 from codebook_core.pipeline.plan import Item
+from codebook_core.pipeline.records import fingerprint
 from codebook_core.pipeline.synthesis import acoustics, anatomy, merge
 from codebook_core.speech.observations import Observations
+from codebook_core.speech.settings import TrackSettings
 from codebook_core.tract.speaker import REFERENCE, Speaker
 
 POOL_SAMPLE = 24  # inputs, evenly chosen, that a pooled speaker is fitted to
@@ -50,14 +53,21 @@ class Stage:
     def tunes_k(self) -> bool:
         return self.name == "tune-k" or self.auto_k
 
+    @property
+    def learns_speaker(self) -> bool:
+        """Whether anything is left to learn from a speaker's inputs: a tract, or a ceiling."""
+        return not self.voices or any(voice.ceiling is None for voice in self.voices.values())
+
     def settings(self) -> dict[str, object]:
         """All that decides a result, apart from the inputs and the code."""
         settings: dict[str, object] = asdict(self.listening)
         if self.name != "track":
             settings |= self.codebook.describe() | asdict(self.inversion)
-            settings["speaker"] = {
-                name: asdict(voice) for name, voice in self.voices.items()
-            } or "auto"
+            # Not the speakers' names, which are not this output's to give away.
+            given = {name: asdict(voice) for name, voice in self.voices.items()}
+            settings["speaker"] = fingerprint(given) if given else "auto"
+            if list(self.voices) == ["reference"]:
+                settings["speaker"] = given
         if self.tunes_k:
             settings |= {"k": "auto", "folds": self.folds, "k_grid": self.k_grid}
         return settings
@@ -91,27 +101,34 @@ def run_stage(
     if stage.voices and not by_group:
         names = (item.speaker,) if item.speaker else (item.name, item.folder)
         voice = pick_voice(stage.voices, *names, Path(item.path).absolute().parent.name)
+        voice = replace(voice, ceiling=voice.ceiling or (pooled.voice.ceiling if pooled else None))
     if stage.name == "track" and source.kind != "audio":
-        raise InputError("a recording is needed: WAV, FLAC, MP3, AIFF or SPHERE")
-    if source.kind != "audio" and (listening.track.ceiling or listening.track.channel):
-        warn(f"{source.name}: it is not a recording, so --ceiling and --channel do nothing")
-    heard = listen(
+        raise InputError("a recording is needed, and this is not one")
+    if source.kind != "audio" and listening.track != TrackSettings(listening.track.features):
+        warn(
+            f"{source.name}: it is not a recording, so --ceiling, --channel and the pitch range "
+            "do nothing"
+        )
+    speech = listen(
         source, _with_ceiling(listening, voice.ceiling if voice else None), item.textgrid
     )
-    heard = replace(
-        heard, record=replace(heard.record, settings=stage.settings() | heard.record.settings)
-    )
+    record = speech.heard.record
+    record = replace(record, settings=stage.settings() | record.settings)
+    heard = replace(speech.heard, record=item.as_typed(record))
     if stage.name == "track":
         if not heard.fields["weight"].any():
             warn(f"{source.name}: no frame is voiced, so every weight is 0")
-        return Result(heard)
+        rest = heard.take(np.flatnonzero(~speech.chosen))
+        return Result(replace(speech.choose(heard), context=rest.fields if len(rest) else {}))
+    if stage.name == "tune-k" and not speech.is_speakers:
+        raise InputError("no label matches, so there is nothing to tune")
 
     groups, parts = _split(heard, stage)
     before_inverting()
     codebook, settings, tuning = stage.codebook.load(), stage.inversion, None
     if stage.tunes_k:
         given = [voice.speaker] * stage.folds if voice else None
-        given = pooled.fold_speakers if pooled else given
+        given = pooled.fold_speakers if pooled and not stage.voices else given
         tuning = cross_validate(
             list(parts.values()),
             codebook,
@@ -132,11 +149,12 @@ def run_stage(
         speakers = {name: one.speaker for name, one in voices.items()}
     else:
         ceiling = heard.record.settings.get("analysis", {}).get("speaker_ceiling_hz")
-        voice = voice or Voice(speaker_of_tier(heard) or fit_speaker(list(parts.values())), ceiling)
+        voice = voice or Voice(speaker_of_tier(heard) or fit_speaker(list(parts.values())))
+        voice = replace(voice, ceiling=ceiling or voice.ceiling)
         voices, speakers = {item.speaker or item.name: voice}, dict.fromkeys(parts, voice.speaker)
     result = _invert_groups(heard, groups, parts, speakers, stage, settings)
     _warn_of_unheard(source, result, groups, listening.tokens)
-    return Result(result, voices, tuning)
+    return Result(speech.choose(result), voices if speech.is_speakers else {}, tuning)
 
 
 def _warn_of_unheard(
@@ -200,16 +218,19 @@ def pool_speaker(stage: Stage, items: Sequence[Item]) -> Pooled:
         ceiling = shared_ceiling(
             [(Path(item.path), item.textgrid) for item in sample], stage.listening
         )
-    if stage.name == "track":
+    if stage.name == "track" or stage.voices:
         return Pooled(Voice(REFERENCE, ceiling))
     listening = _with_ceiling(stage.listening, ceiling)
-    if not (listening.labels_are_speakers or stage.tunes_k):
-        # Not when tuning: folds must hide the very frames that they score.
-        listening = replace(listening, labels=None)
     tracks: list[Observations] = []
     for item in sample:
-        with suppress(InputError), open_source(item.path) as source:
-            tracks += _split(listen(source, listening, item.textgrid), stage)[1].values()
+        # Each input's errors and warnings are reported in its own turn.
+        with (
+            suppress(InputError),
+            catch_warnings(action="ignore"),
+            open_source(item.path) as source,
+        ):
+            if (speech := listen(source, listening, item.textgrid)).is_speakers:
+                tracks += _split(speech.heard, stage)[1].values()
     if tracks:
         return Pooled(
             Voice(fit_speaker(tracks), ceiling),

@@ -12,6 +12,7 @@ from codebook_core.inversion.adaptation import Adapted
 from codebook_core.speech.observations import FRAME
 from codebook_core.tract.flesh import shapes_to_flesh_points
 from codebook_core.tract.geometry import Tubes, shapes_to_tubes
+from codebook_core.tract.parameters import FLESH_POINTS
 from codebook_core.tract.random_shapes import random_walk
 from codebook_core.tract.simulation import (
     CHUNK,
@@ -30,10 +31,12 @@ LONGEST_SOUND = 2 * 3600  # s
 def anatomy(shapes: np.ndarray, speaker: Speaker, *, areas: bool = False) -> Fields:
     """Lengths, the constriction and flesh points, and with `areas` the whole area function."""
     parts = []
-    for start in range(0, len(shapes), CHUNK):
+    for start in range(0, len(shapes) or 1, CHUNK):
         chunk = shapes[start : start + CHUNK]
         tubes = shapes_to_tubes(chunk, speaker)
-        flesh = shapes_to_flesh_points(chunk, speaker).reshape(len(chunk), -1).astype(f32)
+        flesh = (
+            shapes_to_flesh_points(chunk, speaker).reshape(-1, 2 * len(FLESH_POINTS)).astype(f32)
+        )
         parts.append(_measures(tubes) | {"flesh_points": flesh})
         if areas:
             parts[-1] |= {"areas": tubes.areas, "section_lengths": tubes.lengths}
@@ -112,6 +115,8 @@ def trajectory_to_sound(trajectory: Trajectory, *, seed: int = 0) -> np.ndarray:
     from codebook_core.tract.sound import speak
 
     shapes = trajectory.need("shapes", "sound")
+    if not len(shapes):
+        raise InputError("it has no rows, so there is nothing to say")
     if trajectory.fields.keys() & {"time", "token_row"} and not trajectory.is_track:
         raise InputError("sound needs one track whose time rises, not tokens or several tracks")
     # Rows with no times are separate shapes, and each is held long enough to be heard.
@@ -142,6 +147,9 @@ def trajectory_to_sound(trajectory: Trajectory, *, seed: int = 0) -> np.ndarray:
 def by_speaker(trajectory: Trajectory) -> Iterator[tuple[np.ndarray, Speaker]]:
     """The rows of each speaker that a trajectory has."""
     scales = trajectory.fields.get("speaker", np.ones((len(trajectory), 2)))
+    if not len(scales):
+        yield np.arange(0), REFERENCE
+        return
     keys, which = np.unique(scales[:, 0] + 1j * scales[:, 1], return_inverse=True)
     groups = np.split(np.argsort(which, kind="stable"), np.cumsum(np.bincount(which))[:-1])
     for key, rows in zip(keys, groups, strict=True):

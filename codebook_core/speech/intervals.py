@@ -17,25 +17,29 @@ class Intervals:
     labels: np.ndarray  # of str
     numbers: np.ndarray  # each one's place in its tier, from 1
 
+    def __len__(self) -> int:
+        return len(self.labels)
+
     def matching(self, pattern: str | None) -> "Intervals":
         """Those in whose label the pattern is found, or with no pattern, all that have a label."""
         expression = re.compile(pattern or r"\S")
-        keep = np.array([bool(expression.search(label)) for label in self.labels], bool)
-        if not keep.any():
-            present = sorted({label for label in self.labels if label.strip()})
-            if not present:
-                raise InputError("the tier has no labels")
-            listed = ", ".join(present[:LISTED]) + (", ..." if len(present) > LISTED else "")
-            raise InputError(f"no label matches '{pattern}'; the tier has: {listed}")
-        return self.take(keep)
+        return self.take(np.array([bool(expression.search(x)) for x in self.labels], bool))
+
+    def list_labels(self) -> str:
+        present = sorted({label for label in self.labels if label.strip()})
+        return ", ".join(present[:LISTED]) + (", ..." if len(present) > LISTED else "") or "none"
 
     def take(self, keep: np.ndarray) -> "Intervals":
         return Intervals(self.starts[keep], self.ends[keep], self.labels[keep], self.numbers[keep])
 
-    def containing(self, time: np.ndarray) -> np.ndarray:
+    def index_of(self, time: np.ndarray) -> np.ndarray:
         """The index of each time's interval, or -1."""
         index = np.searchsorted(self.starts, time + 1e-9, side="right") - 1
-        index[time + 1e-9 >= self.ends[index]] = -1
+        return np.where(time + 1e-9 < np.append(self.ends, -np.inf)[index], index, -1)
+
+    def containing(self, time: np.ndarray) -> np.ndarray:
+        """The same, for frames of which some must lie in the intervals."""
+        index = self.index_of(time)
         if (index < 0).all():
             raise InputError(
                 f"none of its frames, from {time.min():.2f} to {time.max():.2f} s, "

@@ -12,7 +12,7 @@ from codebook_core.errors import InputError
 from codebook_core.files.speakers import Voice, pick_voice
 from codebook_core.pipeline.plan import find_items
 from codebook_core.tract.speaker import Speaker
-from tests.helpers import BIN, COMMAND, read_rows, run, wait_until
+from tests.helpers import BIN, COMMAND, read_rows, run, wait_until, write_textgrid
 
 pytestmark = pytest.mark.usefixtures("codebook")
 NAMES = ["ann/one", "ann/two", "bob/one", "bob/two"]
@@ -138,6 +138,7 @@ def test_tune_k_pools_its_inputs_and_accounts_for_a_bad_one():
 def test_dask_gives_a_local_runs_results_though_a_worker_is_killed(tmp_path):
     for number in range(8):
         shutil.copy("in/bob/one.wav", f"in/bob/more{number}.wav")
+    write_textgrid("a.TextGrid", phones=[(0, 0.8, "a")])
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "cwd": tmp_path / "in"}
     local = [
         "--host",
@@ -169,6 +170,10 @@ def test_dask_gives_a_local_runs_results_though_a_worker_is_killed(tmp_path):
             processes[1].kill()
             assert len(results(tmp_path / "there")) < 12
             assert job.wait(180) == 0
+            done = run(
+                "track", "in/ann", "--textgrid", "a.TextGrid", "--labels", "x", "-o", "no", *cluster
+            )
+            assert done.stderr.count(b"vtcodebook: warning: in/ann/") == 2
             tune = ("tune-k", "in/ann", "--k-grid", "1,10", "--json")
             assert run(*tune, *cluster).stdout == run(*tune).stdout
     finally:

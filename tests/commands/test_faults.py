@@ -1,5 +1,6 @@
 """Signals, full disks, broken pipes, and caches that are cold, damaged or out of reach."""
 
+import multiprocessing
 import os
 import resource
 import shutil
@@ -17,6 +18,18 @@ from tests.helpers import COMMAND, ROOT, read_rows, run, shell, wait_until
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(params=["fork", "spawn"])
+def start_method(request, tmp_path_factory, monkeypatch):
+    """For this process and those that it starts. macOS and Windows spawn their workers."""
+    code = f"import multiprocessing\nmultiprocessing.set_start_method('{request.param}')"
+    path = with_startup_code(tmp_path_factory.mktemp("start"), code)["PYTHONPATH"]
+    monkeypatch.setenv("PYTHONPATH", path)
+    before = multiprocessing.get_start_method()
+    multiprocessing.set_start_method(request.param, force=True)
+    yield
+    multiprocessing.set_start_method(before, force=True)
 
 
 def with_startup_code(folder, code):
@@ -42,7 +55,7 @@ def test_a_signal_while_writing_leaves_the_old_output(tmp_path, number):
 
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
-def test_workers_do_not_outlive_a_killed_command(tmp_path):
+def test_workers_do_not_outlive_a_killed_command(tmp_path, start_method):
     job = psutil.Popen([COMMAND, "build", "-j", "2", "-o", "out.h5"])
     wait_until(lambda: len(job.children()) >= 2)
     workers = job.children()
@@ -58,11 +71,18 @@ def die_on_three(number):
     return os._exit(1) if number == 3 else 2 * number
 
 
-def test_a_task_that_kills_its_worker_does_not_stop_the_rest():
+def test_a_task_that_kills_its_worker_does_not_stop_the_rest(start_method):
     with Workers(2) as workers:
         results = dict(workers.as_finished(die_on_three, range(12)))
     assert isinstance(results.pop(3), WorkerDied)
     assert results == {number: 2 * number for number in range(12) if number != 3}
+
+
+def test_workers_warnings_reach_the_user_as_one_line_each(files, codebook, start_method):
+    names = [shutil.copy(files / "path.csv", f"{name}.csv") for name in "ab"]
+    done = run("invert", *names, "--ceiling", 5000, "-j", 2, "-o", "out")
+    lines = sorted(done.stderr.decode().splitlines())
+    assert [line[:26] for line in lines[1:]] == [f"vtcodebook: warning: {name}" for name in names]
 
 
 @pytest.mark.parametrize("name", ["out.h5", "out.csv"])
@@ -164,6 +184,21 @@ def test_damaged_compiled_kernels_are_compiled_again(tmp_path):
         path.write_bytes(path.read_bytes()[:40])
         assert subprocess.check_output([sys.executable, "kernel.py"]) == b"42\n"
         assert path.stat().st_size > 40
+
+
+@pytest.mark.parametrize(("old", "new"), [("x * SCALE", "x + SCALE + 20"), ("= 2", "= 2.05")])
+def test_a_kernel_is_compiled_again_when_only_its_helpers_file_changes(tmp_path, old, new):
+    helper = "from codebook_core.kernels import helper\nSCALE = 2\n"
+    helper += "@helper\ndef grow(x): return x * SCALE\n"
+    (tmp_path / "physics.py").write_text(helper)
+    (tmp_path / "kernel.py").write_text(
+        "from codebook_core.kernels import kernel\nfrom physics import grow\n"
+        "@kernel\ndef f(x): return grow(x)\nprint(round(f(21)), sum(f.stats.cache_hits.values()))"
+    )
+    printed = [subprocess.check_output([sys.executable, "kernel.py"]) for _ in range(2)]
+    (tmp_path / "physics.py").write_text(helper.replace(old, new))
+    printed.append(subprocess.check_output([sys.executable, "kernel.py"]))
+    assert printed == [b"42 0\n", b"42 1\n", b"43 0\n"]
 
 
 def test_a_file_system_without_locks(files, tmp_path):

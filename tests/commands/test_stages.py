@@ -259,10 +259,6 @@ BAD_INPUTS = {
     ),
     "cut hdf5": ("export cut.h5", "cut.h5: the HDF5 file is truncated"),
     "out of range": ("synth wide.csv", "wide.csv: line 2: jaw is 4"),
-    "no label": (
-        "track {0}/say.wav --tier word --labels zzz",
-        "say.TextGrid: no label matches 'zzz'; the tier has: Roy",
-    ),
     "bad config": ("build -c c.toml", "c.toml: build has no option 'degre'"),
 }
 

@@ -88,7 +88,7 @@ def set_first(name, value):
 
 
 FAULTS = {
-    "newer": ("trajectory", lambda f: f.attrs.modify("format_version", 2), "format version is 2"),
+    "newer": ("trajectory", lambda f: f.attrs.modify("format_version", 9), "format version is 9"),
     "foreign": ("trajectory", lambda f: f.attrs.clear(), "not vtcodebook's"),
     "huge": (
         "trajectory",

@@ -57,7 +57,7 @@ def test_every_recording_inverts_and_sizes_make_sense(data, codebook):
         path for path in data.glob("speech/**/*") if path.suffix.lower() in AUDIO_SUFFIXES
     ):
         with open_source(path) as source:
-            found = invert(to_observations(listen(source, Listening())), codebook)
+            found = invert(to_observations(listen(source, Listening()).heard), codebook)
         assert is_allowed(found.shapes).all() and np.abs(found.shapes).max() <= 3
         assert np.nanmedian(found.misfit) < 1.3, path
         sizes[str(path)] = found.speaker.size

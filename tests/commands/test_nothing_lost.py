@@ -1,0 +1,200 @@
+"""Users' files, their folders' names, and rows that must neither vanish nor go stale."""
+
+import json
+import shutil
+
+import h5py
+import numpy as np
+import pytest
+import soundfile
+
+from codebook_core.pipeline.plan import find_items
+from tests.helpers import ROOT, numbers, read_rows, run, shapes_of, write_textgrid
+
+pytestmark = pytest.mark.usefixtures("codebook")
+
+
+@pytest.fixture(autouse=True)
+def lab(files, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "lab").mkdir()
+    soundfile.write("lab/a.wav", soundfile.read(files / "say.wav")[0][:16_000], 16_000)
+    write_textgrid("lab/a.TextGrid", phones=[(0, 0.3, "V1"), (0.3, 0.5, "c"), (0.5, 1, "V2")])
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize(
+    ("form", "names"), [("csv", ["a.csv", "a.csv.json", "summary.tsv"]), ("h5", ["a.h5"])]
+)
+def test_a_users_own_files_are_never_replaced(tmp_path, form, names):
+    for name in names:
+        (tmp_path / "lab" / name).write_text('{"time": "our only sensor data"}')
+    before = contents(tmp_path)
+    done = run("track", "lab", "--format", form, "-o", "lab", expect=1)
+    assert all(f"lab/{name}".encode() in done.stderr for name in names)
+    assert done.stderr.count(b"\n") == 1 and contents(tmp_path) == before
+    run("track", "lab/a.wav", "-o", f"lab/a.{form}")  # a name that the user gave
+    assert b"sensor" not in (tmp_path / "lab" / f"a.{form}").read_bytes()
+
+
+def add_note(path):
+    if path.suffix == ".h5":
+        with h5py.File(path, "r+") as file:
+            file["weight"][3] = 0.123
+    elif path.suffix == ".json":
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"note": "checked"}))
+    else:
+        path.write_text(path.read_text() + "checked\n")
+
+
+@pytest.mark.parametrize("name", ["a.h5", "a.csv", "a.csv.json", "summary.tsv"])
+def test_an_output_that_was_edited_is_never_replaced(tmp_path, name):
+    command = ("track", "lab", "-o", "out", "--format", "h5" if name == "a.h5" else "csv")
+    run(*command)
+    add_note(tmp_path / "out" / name)
+    before = contents(tmp_path)
+    assert name.encode() in run(*command, "--ceiling", 5000, expect=1).stderr
+    assert contents(tmp_path) == before
+
+
+def test_what_format_1_wrote_is_ours_but_a_speaker_file_is_no_output(tmp_path):
+    released = ROOT / "tests/released/format1"
+    shutil.copy(released / "speaker.h5", "lab/a.h5")
+    run("track", "lab", "-o", "lab", expect=1)
+    shutil.copy(released / "track.h5", "lab/a.h5")
+    run("track", "lab", "-o", "lab")
+
+
+def test_a_crash_between_a_record_and_its_table_does_not_block_resuming(tmp_path):
+    command = ("track", "lab", "-o", "out", "--format", "csv")
+    run(*command)
+    old = (tmp_path / "out/a.csv").read_bytes()
+    run(*command, "--ceiling", 6000)
+    new = (tmp_path / "out/a.csv").read_bytes()
+    (tmp_path / "out/a.csv").write_bytes(old)
+    run(*command, "--ceiling", 6000)
+    assert (tmp_path / "out/a.csv").read_bytes() == new != old
+
+
+def test_outputs_hold_no_folder_that_was_not_typed_and_plot_finds_the_recording(tmp_path):
+    (tmp_path / "study_of_jones/all").mkdir(parents=True)
+    shutil.move("lab", "study_of_jones/all/smith")
+    there = {"cwd": "study_of_jones"}
+    run(
+        "invert",
+        "all",
+        "--tier",
+        1,
+        "--pool",
+        "folder",
+        "--save-speaker",
+        "w.h5",
+        "-o",
+        "x",
+        **there,
+    )
+    run("invert", "all", "--speaker", "w.h5", "--format", "csv", "-o", "y", **there)
+    run("invert", "a.wav", "-o", "one.h5", cwd="study_of_jones/all/smith")
+    for name in ("x/smith/a.h5", "y/smith/a.csv.json", "all/smith/one.h5"):
+        content = (tmp_path / "study_of_jones" / name).read_bytes()
+        assert b"a.wav" in content and b"smith" not in content and b"jones" not in content
+    shutil.move("study_of_jones", "moved")
+    for name in ("x/smith/a.h5", "all/smith/one.h5"):
+        assert run("plot", f"moved/{name}", "-o", "a.png").stderr == b""
+
+
+def test_format_1s_absolute_paths_do_not_spread():
+    run("invert", ROOT / "tests/released/format1/track.h5", "-o", "new.h5")
+    assert b'"path"' not in run("info", "new.h5", "--json").stdout
+
+
+def test_links_hide_no_folder_and_never_loop(tmp_path):
+    for folder in ("in/a", "in/z/spk", "elsewhere"):
+        (tmp_path / folder).mkdir(parents=True)
+        (tmp_path / folder / "x.wav").touch()
+    links = {
+        "in/a/pick": "../z/spk",
+        "in/z/spk/up": "..",
+        "in/z/spk/a": "../../a",
+        "in/e": "../elsewhere",
+    }
+    for name, target in links.items():
+        (tmp_path / name).symlink_to(target)
+    names = {item.name for item in find_items(["in"])}
+    assert names == {"a/x", "a/pick/x", "e/x", "z/spk/x", "z/spk/a/x"}
+
+
+def test_a_list_keeps_names_that_start_like_comments(tmp_path):
+    for name in ("#1.wav", "2.wav"):
+        (tmp_path / name).touch()
+    (tmp_path / "list").write_text("# takes of take.wav\n#1.wav\n#2.wav\n#gone.wav\n")
+    assert [item.path for item in find_items([], lists=["list"])] == ["#1.wav", "#gone.wav"]
+
+
+def test_every_recording_in_a_folder_has_a_row(tmp_path):
+    soundfile.write("lab/a.ogg", *soundfile.read("lab/a.wav"))
+    (tmp_path / "lab/memo.m4a").write_text("not sound")
+    run("track", "lab", "--tier", 1, "-o", "out", expect=1)
+    assert [(row["input"], row["output"]) for row in read_rows("out/summary.tsv")] == [
+        ("lab/a.ogg", "out/a.ogg.h5"),
+        ("lab/a.wav", "out/a.h5"),
+        ("lab/memo.m4a", ""),
+    ]
+
+
+@pytest.mark.parametrize("more", [(), ("--labels-are-speakers", "--pool", "all")])
+def test_no_match_is_an_empty_result(tmp_path, more):
+    command = ("invert", "lab", "-o", "out", "--format", "csv", *more)
+    run(*command, "--labels", "^V")
+    header = (tmp_path / "out/a.csv").read_text().splitlines(keepends=True)[0]
+    assert b"the tier has: V1, V2, c" in run(*command, "--labels", "^X").stderr
+    assert (tmp_path / "out/a.csv").read_text() == header
+    assert [(row["status"], row["frames"]) for row in read_rows("out/summary.tsv")] == [
+        ("done", "0")
+    ]
+
+
+def test_an_empty_result_passes_through_later_stages():
+    run("track", "lab/a.wav", "--labels", "^X", "-o", "track.h5")
+    run("invert", "track.h5", "-o", "none.h5")
+    assert json.loads(run("info", "none.h5", "--json").stdout)["frames"] == 0
+    run("synth", "none.h5", "-o", "none.csv")
+    for options in ((), ("--intervals", "--outlines"), ("--areas",)):
+        assert run("export", "none.csv", *options).stdout.count(b"\n") == 1
+    assert b"no rows" in run("plot", "none.h5", "-o", "x.png", expect=1).stderr
+
+
+def test_the_output_of_an_input_that_now_fails_is_set_aside(tmp_path):
+    run("track", "lab", "-o", "out")
+    old = (tmp_path / "out/a.h5").read_bytes()
+    (tmp_path / "lab/a.wav").write_text("spoilt")
+    assert b"out/a.h5.stale" in run("track", "lab", "-o", "out", expect=1).stderr
+    assert (
+        not (tmp_path / "out/a.h5").exists() and (tmp_path / "out/a.h5.stale").read_bytes() == old
+    )
+
+
+@pytest.mark.parametrize("more", [(), ("--pool", "all", "-k", "auto", "--k-grid", "1,30")])
+def test_labels_only_choose_rows(more):
+    run("invert", "lab/a.wav", "--tier", 1, *more, "--format", "csv", "-o", "all/")
+    run("invert", "lab/a.wav", "--labels", "V2", *more, "--format", "csv", "-o", "some/")
+    expected = [row for row in read_rows("all/a.csv") if row["label"] == "V2"]
+    assert read_rows("some/a.csv") == expected and len(expected) > 40
+    if not more:
+        run("track", "lab/a.wav", "--labels", "V2", "-o", "track.h5")
+        run("invert", "track.h5", "-o", "later.csv")
+        np.testing.assert_array_equal(shapes_of(read_rows("later.csv")), shapes_of(expected))
+
+
+def test_a_pool_shares_its_ceiling_with_the_reference_speaker(files):
+    soundfile.write("lab/b.wav", soundfile.read(files / "say.wav")[0], 21_000)
+    ceilings = []
+    for more in ((), ("--pool", "all")):
+        run("invert", "lab", "--speaker", "reference", *more, "-o", "out")
+        rows = read_rows("out/summary.tsv")
+        assert numbers(rows, "mouth_scale").tolist() == [[1], [1]]
+        ceilings.append({row["ceiling_hz"] for row in rows})
+    assert len(ceilings[0]) == 2 and len(ceilings[1]) == 1 and "" not in ceilings[1]
