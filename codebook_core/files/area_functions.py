@@ -36,8 +36,10 @@ def read_area_functions(source: Source) -> tuple[np.ndarray, np.ndarray, dict[st
         new = np.any(naming, axis=0) if naming else np.zeros(len(table) - 1, bool)
     starts = np.flatnonzero(np.append(True, new))
     counts = np.diff(starts, append=len(table))
-    if counts.max() > MAX_SECTIONS or counts.max() * len(starts) > 20 * len(table) + 10**6:
+    if counts.max() > MAX_SECTIONS:
         raise InputError(f"an area function has too many sections: the limit is {MAX_SECTIONS}")
+    if counts.max() * len(starts) > 20 * len(table) + 10**6:
+        raise InputError("its functions differ too much in their number of sections: split it")
     totals = np.add.reduceat(lengths, starts)
     table.refuse(
         np.repeat((totals > 60) | (totals < 2), counts),

@@ -11,6 +11,9 @@ MISSING = {
     "-", "--", "–", "—",
 }  # fmt: skip
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+# Spreadsheets' errors by their form, in any language: #N/A, #¡DIV/0!, Err:502, and ##### for a
+# number too wide for its column.
+_ERROR = re.compile(r"#[¡¿]?[^\W\d_][\w/.]*[!?]?|#{2,}|[^\W\d_]+\s?:\s?[57]\d\d")
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ",."}
 # Phone labels start with @, + and - too, so those are formulas only with a formula's syntax.
 _FORMULA = re.compile(
@@ -23,10 +26,14 @@ class NotANumber(ValueError):
         self.row = row
 
 
+def is_missing(cell: str) -> bool:
+    return cell.lower() in MISSING or bool(_ERROR.fullmatch(cell))
+
+
 def looks_numeric(cell: str) -> bool:
     """Whether a cell could be a number or a missing one, in any style."""
     cell = _tidy(cell)
-    return cell.lower() in MISSING or bool(_NUMBER.fullmatch(re.sub(r"[,.]", "", cell)))
+    return is_missing(cell) or bool(_NUMBER.fullmatch(re.sub(r"[,.]", "", cell)))
 
 
 def parse_numbers(cells: np.ndarray, usual_mark: str = ".") -> np.ndarray:
@@ -41,7 +48,7 @@ def parse_numbers(cells: np.ndarray, usual_mark: str = ".") -> np.ndarray:
     grouping = "," if decimal == "." else "."
     numbers = np.full(len(tidy), np.nan)
     for row, cell in enumerate(tidy):
-        if cell.lower() in MISSING:
+        if is_missing(cell):
             continue
         whole, mark, fraction = cell.partition(decimal)
         if _GROUPED[grouping].fullmatch(whole):
@@ -61,12 +68,19 @@ def _tidy(cell: str) -> str:
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark that the first telling cell shows. 1,234 and 1.234 could be read either way."""
     for cell in cells:
-        marks = [mark for mark in ",." if mark in cell and cell != "."]
+        marks = [mark for mark in ",." if mark in cell and not is_missing(cell)]
         if len(marks) == 2:
             return max(marks, key=cell.rindex)
         if marks and not _GROUPED[marks[0]].fullmatch(cell) and looks_numeric(cell):
             return marks[0]
     return None
+
+
+def format_time(seconds: float) -> str:
+    """To the nanosecond on any clock, without the last digits that arithmetic leaves."""
+    if abs(seconds) < 10:
+        return f"{seconds:.10g}"
+    return repr(round(float(seconds), 9)).removesuffix(".0")
 
 
 def escape_formula(text: str) -> str:

@@ -1,20 +1,18 @@
-"""Praat's own formats, which Praat reads: Formant files, tables and TextGrids."""
+"""Praat's own formats: Formant files, tables and TextGrids."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
 import parselmouth
 from parselmouth.praat import call
 
 from codebook_core.errors import InputError
-from codebook_core.files.hdf5 import TEXT
 from codebook_core.files.sources import Source
+from codebook_core.files.table_reading import MAX_BYTES, read_text
+from codebook_core.files.textgrids import BINARY_START, parse_binary, parse_text
+from codebook_core.files.tiers import choose_tier, to_intervals
 from codebook_core.files.writing import Output, open_output
 from codebook_core.speech.intervals import Intervals
-
-MAX_BYTES = 2**30
-PHONE_TIERS = ("phone", "phones", "segment", "segments", "mau")
 
 
 def praat_file_to_text(source: Source) -> str:
@@ -26,46 +24,29 @@ def praat_file_to_text(source: Source) -> str:
 
 
 def read_intervals(source: Source, tier: str | None = None) -> Intervals:
-    """One tier, by name or number. By default, that of the phones or the first with intervals."""
-    grid = _read(source, "TextGrid")
-    numbers = range(1, call(grid, "Get number of tiers") + 1)
-    names = {number: str(call(grid, "Get tier name", number)) for number in numbers}
-    with_intervals = [number for number in numbers if call(grid, "Is interval tier", number)]
-    listed = ", ".join(f"{number} '{name}'" for number, name in names.items())
-    if tier is None:
-        phones = [n for n in with_intervals if names[n].lower().split(" ")[-1] in PHONE_TIERS]
-        chosen = (phones or with_intervals or list(numbers))[:1]
+    """One tier, by name or number, with its empty intervals. By default, that of the phones."""
+    _check(source, "TextGrid")
+    with source.path.open("rb") as file:
+        start = file.read(len(BINARY_START))
+    if start == BINARY_START:
+        tiers = parse_binary(source.path.read_bytes())
+    elif start.startswith(b"ooBinaryFile"):
+        raise InputError("a Praat TextGrid file is needed, and this is another of Praat's files")
     else:
-        by_name = [n for n in numbers if names[n] == tier]
-        chosen = [n for n in numbers if str(n) == tier] or by_name
-        chosen = chosen or [n for n in numbers if names[n].strip().lower() == tier.strip().lower()]
-    if not chosen:
-        raise InputError(f"it has no tier '{tier}'; its tiers are {listed}")
-    tiers = [_intervals(grid, number) for number in chosen if number in with_intervals]
-    if not tiers:
-        raise InputError(f"tier {chosen[0]} has points, not intervals; its tiers are {listed}")
-    # Tiers of one name are no trouble if only one is labelled, or if they agree.
-    tiers = [one for one in tiers if (one.labels != "").any()] or tiers[:1]
-    if len({(tuple(one.starts), tuple(one.labels)) for one in tiers}) > 1:
-        raise InputError(f"several tiers are named '{tier}', so give --tier a number: {listed}")
-    return tiers[0]
+        tiers = parse_text(read_text(source))
+    return to_intervals(choose_tier(tiers, tier, source.name), source.name)
 
 
-def _intervals(grid: parselmouth.Data, tier: int) -> Intervals:
-    numbers = np.arange(1, call(grid, "Get number of intervals", tier) + 1)
-    starts, ends, labels = (
-        [call(grid, f"Get {what} of interval", tier, number) for number in numbers.tolist()]
-        for what in ("start time", "end time", "label")
-    )
-    return Intervals(np.array(starts), np.array(ends), np.array(labels, TEXT), numbers)
-
-
-def _read(source: Source, *classes: str) -> parselmouth.Data:
-    wanted = " or ".join(classes)
+def _check(source: Source, wanted: str) -> None:
     if source.kind != "praat":
         raise InputError(f"a Praat {wanted} file is needed, and this is not one")
     if source.path.stat().st_size > MAX_BYTES:
         raise InputError(f"it is larger than the limit of {MAX_BYTES // 2**30} GiB")
+
+
+def _read(source: Source, *classes: str) -> parselmouth.Data:
+    wanted = " or ".join(classes)
+    _check(source, wanted)
     try:
         thing = parselmouth.read(str(source.path.absolute()))
     except (parselmouth.PraatError, UnicodeError) as error:

@@ -1,6 +1,7 @@
 """What a table's columns mean: formants, shapes or measured articulation."""
 
 from collections.abc import Collection
+from decimal import Decimal
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from codebook_core.errors import InputError, warn
 from codebook_core.files.columns import FIELDS
 from codebook_core.files.hdf5 import Record, read_hdf5
 from codebook_core.files.sources import Source
-from codebook_core.files.table_reading import Table, read_table
+from codebook_core.files.table_reading import NO_ROWS, Table, read_table
 from codebook_core.files.trajectories import (
     BOUNDS,
     MEASURED,
@@ -23,6 +24,8 @@ FORMANTS = FIELDS["formants"].columns[:3]
 OBSERVED = FIELDS["observed"].columns
 # Columns of these names may be the user's own and mean something else; then they are just carried.
 OPTIONAL = ("weight", "pitch", "loudness", "sibilance", "token_row", "solution", "length", "misfit")
+# Pairs of columns that mark a table as our own, which has no rows if no label matched.
+OUR_HEADERS = ({"weight", OBSERVED[0]}, {"weight", "cepstrum_1_observed"}, {"jaw", "min_area"})
 MOST_DISORDER = 0.2  # the share of rows out of order beyond which the columns must be wrong
 
 
@@ -30,7 +33,9 @@ def read_trajectory(source: Source, names: Collection[str] = tuple(FIELDS)) -> T
     """A trajectory file or a table. Columns that are not among the fields `names` become text."""
     if source.kind in ("hdf5", "audio"):
         return to_trajectory(read_hdf5(source, "trajectory")).only(names)
-    table = read_table(source, (*PARAMETERS, "time", *FORMANTS, *OBSERVED))
+    table = read_table(source, (*PARAMETERS, "time", *FORMANTS, *OBSERVED), may_be_empty=True)
+    if not len(table) and not any(pair <= table.columns.keys() for pair in OUR_HEADERS):
+        raise InputError(NO_ROWS)
     fields, used = _fields(table, [name for name in names if FIELDS[name].in_tables])
     if not fields:
         raise InputError(f"it has none of the columns {', '.join(PARAMETERS)}")
@@ -150,7 +155,10 @@ def _numbers_or_gaps(table: Table, meaning: str) -> np.ndarray:
 
 
 def _time(table: Table) -> np.ndarray:
-    time = table.numbers("time") / (1000 if table.unit("time").startswith("m") else 1)
+    time = table.numbers("time")
+    if table.unit("time").startswith("m"):
+        # Moving the decimal point keeps the last digit of a clock's time, which dividing may not.
+        time = np.array([float(Decimal(repr(ms)).scaleb(-3)) for ms in time.tolist()])
     table.refuse(out_of_bounds("time", time), "the time is {}, which is out of range", time)
     return time
 

@@ -8,10 +8,13 @@ from itertools import islice
 
 from codebook_core.errors import InputError
 from codebook_core.files.columns import parse_header
-from codebook_core.files.numbers import looks_numeric
+from codebook_core.files.numbers import is_missing, looks_numeric
 
 HEADER_WITHIN = 200  # lines
 SEPARATORS = "\t;,| "
+_RULE = re.compile(r"[-=_+:|–—─\s]*")  # as in Markdown's |---|:-:|
+_NO_UNIT = re.compile(r"[(\[]?\s*([-–—−/]*|sd|s\.d\.|std|z|a\.?u\.?|no\.|nr\.?)\s*[)\]]?", re.I)
+_UNIT = re.compile(r"[(\[].*[)\]]|k?Hz|dB|ms|[mc]m|%|[Uu]nits?:?")
 
 
 @dataclass(frozen=True)
@@ -19,7 +22,7 @@ class Layout:
     last_line: int  # of the header
     separator: str
     header: list[str]  # one name for each column; empty where it has none
-    starts_with_number: bool
+    known: list[int]  # the places of the expected columns
 
 
 def find_layout(lines: list[str], expected: Collection[str]) -> Layout:
@@ -33,9 +36,9 @@ def find_layout(lines: list[str], expected: Collection[str]) -> Layout:
             if not any(parse_header(name)[0] in expected for name in header):
                 continue
             below, last_line = list(islice(_split(iter(lines[number:]), separator), 10)), number
-            if below and (with_units := _with_units(header, below[0][1], expected)):
+            if with_units := _with_units(header, [row for _, row in below], expected):
                 header, last_line = with_units, number + below.pop(0)[0]
-            rows = [row for _, row in below if not row[0].startswith("#")]
+            rows = [row for _, row in below if not row[0].startswith("#") or is_missing(row[0])]
             if _has_row_names(line, header, rows, expected):
                 header = ["", *header]
             known = [
@@ -47,7 +50,7 @@ def find_layout(lines: list[str], expected: Collection[str]) -> Layout:
                 len(known),
             )
             if score > best_score:
-                best, best_score = Layout(last_line, separator, header, known[0] == 0), score
+                best, best_score = Layout(last_line, separator, header, known), score
     if best is None:
         raise InputError(f"no header names any of the columns {', '.join(list(expected)[:8])}")
     return best
@@ -60,9 +63,7 @@ def full_rows(
     cut_short, width, separator = None, len(layout.header), layout.separator
     for number, row in _split(islice(lines, layout.last_line, None), separator):
         line, cut_short = layout.last_line + number, None
-        # A # alone, or before a word, is also a label for a boundary.
-        is_prose = len(row) == 1 or row[0].startswith("# ") or not any(map(looks_numeric, row[1:]))
-        if row[0].startswith("#") and (layout.starts_with_number or is_prose):
+        if row[0].startswith("#") and _is_comment(row, layout.known):
             continue
         if len(row) != width:
             # With spaces between cells, there is no telling which of them is absent.
@@ -77,18 +78,39 @@ def full_rows(
         raise InputError(f"line {cut_short} is cut short: the file is truncated")
 
 
-def _with_units(header: list[str], row: list[str], expected: Collection[str]) -> list[str] | None:
-    """The header joined with the row below it, if that row gives only units."""
-    if len(row) != len(header) or any(looks_numeric(cell) for cell in row if cell.strip()):
+def _is_comment(row: list[str], known: list[int]) -> bool:
+    """A # may also start a spreadsheet's error value, or a label for a boundary."""
+    first, rest = row[0].strip(), [cell for cell in row[1:] if cell.strip()]
+    if not rest or first.startswith("# "):
+        return True
+    if is_missing(first) and len(row) > known[-1]:
+        return not all(looks_numeric(row[place]) for place in known)
+    return known[0] == 0 or not any(map(looks_numeric, row[1:]))
+
+
+def _with_units(
+    header: list[str], rows: list[list[str]], expected: Collection[str]
+) -> list[str] | None:
+    """The header joined with the first of the rows, if that gives only units or dashes."""
+    if not rows or any(cell.strip() for cell in rows[0][len(header) :]):
         return None
-    joined = [
-        f"{name} ({unit.strip()})" if parse_header(name)[0] in expected and unit.strip() else name
-        for name, unit in zip(header, row, strict=True)
-    ]
-    same = all(
-        parse_header(a)[0] == parse_header(b)[0] for a, b in zip(header, joined, strict=True)
-    )
-    return joined if same and joined != header else None
+    joined, has_units, has_labels = list(header), False, False
+    for place, (name, cell) in enumerate(zip(header, map(str.strip, rows[0]), strict=False)):
+        meaning, stated = parse_header(name)
+        if _NO_UNIT.fullmatch(cell) and (meaning in expected or not cell.isalpha()):
+            has_units |= any(map(str.isalpha, cell))
+        elif looks_numeric(cell):
+            return None
+        elif meaning in expected:
+            same, unit = parse_header(f"{meaning} {cell}")
+            if same != meaning or not unit or stated[:1] not in ("", unit[:1]):
+                return None
+            joined[place], has_units = name if stated else f"{name} ({cell})", True
+        elif not _UNIT.fullmatch(cell):
+            # An s is a unit above numbers, and elsewhere the label of a token with no formants.
+            below = [row[place] for row in rows[1:] if place < len(row) and row[place].strip()]
+            has_labels |= not below or not all(map(looks_numeric, below))
+    return joined if has_units or not has_labels else None
 
 
 def _has_row_names(
@@ -104,14 +126,19 @@ def _has_row_names(
     return (numbered or named) and any(row[-1].strip() for row in rows)
 
 
+def _is_gaps(row: list[str]) -> bool:
+    """A dash or two in each cell are missing values, and not a line."""
+    return 0 < max((len(cell.strip()) for cell in row), default=0) < 3
+
+
 def _split(lines: Iterator[str], separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Rows that are not blank, each with the number of its last line among `lines`."""
+    """Rows that are not blank or ruled, each with the number of its last line among `lines`."""
     if separator == " ":
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     try:
         for row in reader:
-            if any(cell.strip() for cell in row):
+            if not _RULE.fullmatch("".join(row)) or _is_gaps(row):
                 yield reader.line_num, row
     except csv.Error:
         raise InputError("a cell is too long for a table, or its quotes do not close") from None

@@ -1,14 +1,15 @@
 """Read a table as Excel, R, Praat or a person saved it."""
 
 import io
+import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
 from charset_normalizer import from_bytes
 
-from codebook_core.errors import InputError
+from codebook_core.errors import InputError, warn
 from codebook_core.files.columns import parse_header
 from codebook_core.files.hdf5 import TEXT
 from codebook_core.files.numbers import (
@@ -19,13 +20,15 @@ from codebook_core.files.numbers import (
     unescape_formula,
 )
 from codebook_core.files.sources import Source
-from codebook_core.files.table_layout import HEADER_WITHIN, find_layout, full_rows
+from codebook_core.files.table_layout import HEADER_WITHIN, Layout, find_layout, full_rows
+from codebook_core.files.table_summaries import summary_rows
 
 MAX_BYTES = 2**30
 MAX_ROWS = 5_000_000
 MAX_COLUMNS = 2000
 # One legacy code page: among several, a few accented labels cannot tell which was meant.
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+NO_ROWS = "it has a header but no rows"
 _PLAIN_UNITS = ("", "hz", "hertz", "s", "sec", "secs", "second", "seconds")
 
 
@@ -102,34 +105,58 @@ def read_text(source: Source) -> str:
     return str(match)
 
 
-def read_table(source: Source, expected: Collection[str]) -> Table:
+def read_table(source: Source, expected: Collection[str], *, may_be_empty: bool = False) -> Table:
     """`expected` are our names for the columns by which its header can be told from a title."""
     if source.kind == "praat":
         from codebook_core.files.praat import praat_file_to_text
 
-        return parse_table(praat_file_to_text(source), expected)
-    if source.kind != "text":
+        text = praat_file_to_text(source)
+    elif source.kind == "text":
+        text = read_text(source)
+    else:
         raise InputError(
             f"a table is needed, and this is {'a recording' if source.kind == 'audio' else 'HDF5'}"
         )
-    return parse_table(read_text(source), expected)
+    table = parse_table(text, expected)
+    measured = [header for header in table.columns if parse_header(header)[0] in expected]
+    if summaries := summary_rows(table.columns, measured, table.decimal_mark):
+        lines = ", ".join(map(str, table.lines[summaries[:5]])) + ", ..." * (len(summaries) > 5)
+        warn(f"{source.name}: totals or means of other rows are left out: line {lines}")
+        columns = {header: np.delete(x, summaries) for header, x in table.columns.items()}
+        table = replace(table, columns=columns, lines=np.delete(table.lines, summaries))
+    if not len(table) and not may_be_empty:
+        raise InputError(NO_ROWS)
+    return table
+
+
+def _refuse_too_many(rows: int = 0, columns: int = 0) -> None:
+    if columns > MAX_COLUMNS:
+        raise InputError(f"it has more than the limit of {MAX_COLUMNS:,} columns")
+    if rows > MAX_ROWS:
+        raise InputError(f"it has more than the limit of {MAX_ROWS:,} rows")
+
+
+def _sure_rows(stream: io.StringIO, layout: Layout) -> int:
+    """How many lines are plainly rows, up to one past the limit. Far quicker than reading them."""
+    stream.seek(0)
+    lines = filter(re.compile(r"(?!\s*\"?#)\D*\d").match, islice(stream, layout.last_line, None))
+    whole = (1 for line in lines if not line.count('"') % 2)  # and not part of a cell
+    return sum(islice(whole, MAX_ROWS + 1))
 
 
 def parse_table(text: str, expected: Collection[str]) -> Table:
     stream = io.StringIO(text, newline=None)
     layout = find_layout(list(islice(stream, HEADER_WITHIN + 20)), expected)
-    if len(layout.header) > MAX_COLUMNS:
-        raise InputError(f"it has more than the limit of {MAX_COLUMNS} columns")
-    if text.count("\n") > MAX_ROWS + HEADER_WITHIN:
-        raise InputError(f"it has more than the limit of {MAX_ROWS:,} rows")
+    _refuse_too_many(columns=len(layout.header) - (not layout.header[-1]))  # a last separator
+    if max(text.count("\n"), text.count("\r")) > MAX_ROWS:
+        _refuse_too_many(rows=_sure_rows(stream, layout))
     stream.seek(0)
     rows = full_rows(stream, layout, text.endswith(("\n", "\r")))
-    lines, blocks = [], []
+    lines, blocks = [], [np.empty((0, len(layout.header)), TEXT)]
     while batch := list(islice(rows, 10_000)):
         lines += [line for line, _ in batch]
+        _refuse_too_many(rows=len(lines))
         blocks.append(np.strings.strip(np.array([row for _, row in batch], TEXT)))
-    if not blocks:
-        raise InputError("it has a header but no rows")
     columns: dict[str, np.ndarray] = {}
     for place, name in enumerate(layout.header):
         column = np.concatenate([block[:, place] for block in blocks])
@@ -138,6 +165,7 @@ def parse_table(text: str, expected: Collection[str]) -> Table:
         if name or (column != "").any():
             name = unescape_formula(name) or f"column_{place + 1}"
             columns[f"{name}_{place + 1}" if name in columns else name] = column
+    _refuse_too_many(columns=len(columns))
     numbers = [
         x[:1000].tolist() for name, x in columns.items() if parse_header(name)[0] in expected
     ]
@@ -146,4 +174,4 @@ def parse_table(text: str, expected: Collection[str]) -> Table:
         # No cell tells. Then a comma is for thousands in a CSV, and for decimals elsewhere.
         commas = any("," in cell for column in numbers for cell in column)
         mark = "," if commas and layout.separator != "," else "."
-    return Table(columns, np.array(lines), mark)
+    return Table(columns, np.array(lines, int), mark)

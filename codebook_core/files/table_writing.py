@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from codebook_core.files.numbers import escape_formula
+from codebook_core.files.numbers import escape_formula, format_time
 from codebook_core.files.writing import Output, open_output
 
 BATCH = 5000  # rows
@@ -19,11 +19,13 @@ def write_table(output: Output, parts: Iterable[dict[str, np.ndarray]], form: st
         special = any(mark in text for mark in (separator, '"', "\n", "\r"))
         return '"' + text.replace('"', '""') + '"' if special else text
 
-    def texts(column: np.ndarray) -> list[str]:
+    def texts(name: str, column: np.ndarray) -> list[str]:
         values = column.tolist()
         if column.dtype.kind in "TUO":
             known = {text: quoted(text) for text in set(values)}
             return [known[text] for text in values]
+        if name == "time":
+            return [format_time(value) if value == value else "" for value in values]
         style = "%.7g" if column.dtype == np.float32 else "%.10g"
         return [style % value if value == value else "" for value in values]
 
@@ -32,6 +34,6 @@ def write_table(output: Output, parts: Iterable[dict[str, np.ndarray]], form: st
             if number == 0:
                 file.write((separator.join(map(quoted, part)) + "\n").encode())
             for start in range(0, len(next(iter(part.values()))), BATCH):
-                columns = [texts(column[start : start + BATCH]) for column in part.values()]
+                columns = [texts(name, x[start : start + BATCH]) for name, x in part.items()]
                 rows = "".join(separator.join(row) + "\n" for row in zip(*columns, strict=True))
                 file.write(rows.encode(errors="backslashreplace"))

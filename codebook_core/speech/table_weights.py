@@ -1,12 +1,14 @@
 """The trust in each row of a formant track that comes without its audio."""
 
 import numpy as np
+from scipy import ndimage
 
-from codebook_core.speech.observations import ramp
+from codebook_core.speech.observations import FRAME, ramp
 from codebook_core.speech.weights import QUIETEST, relative_level
 
-STEADY = (0.12, 0.06)  # change of the formants in 10 ms, as a share: from noise's to speech's
-USUAL_WIDTH = 130.0  # Hz: the median of B1 and B2 in Praat's steady frames
+STEADY = 65.0  # Hz in a frame: peaks fitted to noise seldom move less than this
+USUAL_WIDTH = 140.0  # Hz: about the median of B1 and B2 where Praat's tracks are steady
+FEWEST_STEADY = 0.02  # of the audible rows: with fewer, it may all be noise, and shows no scale
 
 
 def table_weights(
@@ -16,9 +18,36 @@ def table_weights(
 
     formants: (frames, 3) and bandwidths: (frames, 2), in Hz. level: dB. All may have gaps.
     """
-    weight = np.ones(len(time))
+    loudness = np.ones(len(time))
     if np.isfinite(level).any():
         relative = relative_level(np.nan_to_num(level, nan=-300), time, np.isfinite(level))
-        weight *= np.where(np.isnan(level), 1, ramp(relative, QUIETEST, -5))
-    first, second = np.nan_to_num(bandwidths).T
-    return weight * ramp(first, 550, 200) * (0.5 + 0.5 * ramp(second, 900, 400))
+        loudness = np.where(np.isnan(level), 1, ramp(relative, QUIETEST, -5))
+    known = bandwidths > 0
+    if not known.any():
+        return loudness
+    # Trackers differ in how broad they find peaks, so each is measured by its own steady frames.
+    movement = _movement(time, formants)
+    steady = (movement < STEADY) & (loudness > 0) & known.any(axis=1)
+    usual = USUAL_WIDTH
+    if steady.sum() > FEWEST_STEADY * (loudness > 0).sum():
+        usual = float(np.median(bandwidths[steady][known[steady]]))
+    first, second = np.where(known, bandwidths / usual, 0).T
+    # Noise gives broad peaks, above all in place of F1, where some trackers then list none.
+    sharp = ramp(first, 4, 1.5) * (0.5 + 0.5 * ramp(second, 6.5, 3))
+    sharp[np.isnan(formants[:, 0]) & ~known[:, 0] & known[:, 1]] = 0
+    # A breathy or nasal vowel has a broad F1 too, but its formants hold still and F2 is sharp.
+    held = ramp(movement, 1.3 * STEADY, STEADY) * ramp(second, 2.5, 1.5) * known[:, 1]
+    return loudness * np.maximum(sharp, held)
+
+
+def _movement(time: np.ndarray, formants: np.ndarray) -> np.ndarray:
+    """Hz: how far the formants typically lie from those a frame earlier and later."""
+    steps = np.diff(time).round(6)
+    lag = max(round(FRAME / np.median(steps[steps > 0])), 1) if (steps > 0).any() else 1
+    lag = min(lag, len(time))
+    padded = np.pad(formants, ((lag, lag), (0, 0)), constant_values=np.nan)
+    changes = np.abs(np.hstack([formants - padded[: -2 * lag], formants - padded[2 * lag :]]))
+    counts = np.isfinite(changes).sum(axis=1)
+    mean = np.where(counts > 0, np.nansum(changes, axis=1) / np.maximum(counts, 1), np.inf)
+    # Noise holds still for a frame or two by chance, so only 50 ms of stillness counts.
+    return ndimage.grey_closing(ndimage.median_filter(mean, 2 * lag + 1), 4 * lag + 1)

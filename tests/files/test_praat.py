@@ -1,9 +1,11 @@
+import struct
+
 import numpy as np
 import parselmouth
 import pytest
 from parselmouth.praat import call
 
-from codebook_core.errors import InputError
+from codebook_core.errors import InputError, InputWarning
 from codebook_core.files.praat import read_intervals
 from codebook_core.files.sources import open_source
 from codebook_core.files.table_contents import read_observations
@@ -112,6 +114,101 @@ def test_a_tier_that_cannot_be_used_is_explained(grid, tier, cause):
         intervals(grid, tier)
 
 
-def test_a_pattern_that_matches_nothing_lists_the_labels(grid):
-    with pytest.raises(InputError, match="the tier has: ʃə"):
-        intervals(grid).matching("^x")
+def write_grid(path, tiers, form="short", end=2.0):
+    """By hand, since Praat would not hold faulty intervals."""
+    if form == "binary":
+
+        def text(label):
+            return struct.pack(">HH", 0xFFFF, len(label)) + label.encode("utf-16-be")
+
+        data = b"ooBinaryFile\x08TextGrid" + struct.pack(">dd?i", 0, end, True, len(tiers))
+        for name, rows in tiers.items():
+            data += b"\x0cIntervalTier" + text(name) + struct.pack(">ddi", 0, end, len(rows))
+            data += b"".join(struct.pack(">dd", a, b) + text(label) for a, b, label in rows)
+        path.write_bytes(data)
+        return path
+    heads = [f'"IntervalTier" "{name}" 0 {end}' for name in tiers]
+    if form == "chronological":
+        lines = ['"Praat chronological TextGrid text file"', f"0 {end} ! 2 times", len(tiers)]
+        lines += heads
+        for number, rows in enumerate(tiers.values(), 1):
+            lines += [f'{number} {a} {b}\n"{label}"' for a, b, label in rows]
+    else:
+        style = 'intervals [1]:\nxmin = {}\nxmax = {}\ntext = "{}"'
+        style = style if form == "long" else '{}\n{}\n"{}"'
+        lines = ['File type = "ooTextFile"\nObject class = "TextGrid"', 0, end, "<exists>"]
+        lines += [len(tiers)]
+        for head, rows in zip(heads, tiers.values(), strict=True):
+            lines += [head, len(rows), *(style.format(*row) for row in rows)]
+    path.write_text("\n".join(map(str, lines)) + "\n", "utf-8")
+    return path
+
+
+def listed(tier):
+    return list(zip(tier.numbers, tier.starts, tier.ends, tier.labels, strict=True))
+
+
+every_form = pytest.mark.parametrize("form", ["long", "short", "chronological", "binary"])
+
+
+@pytest.mark.parametrize("form", ["text", "short text", "chronological text", "binary"])
+def test_what_praat_writes_comes_back(tmp_path, form):
+    grid = call("Create TextGrid", -1, 1, "marks phones", "marks")
+    call(grid, "Insert point", 1, 0.3, "é")
+    call(grid, "Insert boundary", 2, 1e-5)
+    for number, label in enumerate(['! "a" = 1\n2', "ə😀"], 1):
+        call(grid, "Set interval text", 2, number, label)
+    call(grid, f"Save as {form} file", str(tmp_path / "x"))
+    assert listed(intervals(tmp_path / "x")) == [(1, -1, 1e-5, '! "a" = 1\n2'), (2, 1e-5, 1, "ə😀")]
+
+
+@every_form
+def test_instants_repeats_and_rounding_lose_no_interval(tmp_path, form):
+    rows = [(0, 0.5, "a"), (0.5, 0.5, "sp"), (0.5, 1.001, "b"), (0.5, 1.001, "b")]
+    rows += [(1, 1.7, ""), (1, 1.5, "ə")]
+    with pytest.warns(InputWarning, match="interval 2 .'sp'.* no length"):
+        tier = intervals(write_grid(tmp_path / "x", {"phones": rows}, form))
+    assert listed(tier) == [
+        (1, 0, 0.5, "a"), (3, 0.5, 1, "b"), (6, 1, 1.5, "ə"), (5, 1.5, 1.7, ""), (7, 1.7, 2, "")
+    ]  # fmt: skip
+
+
+@every_form
+@pytest.mark.parametrize("span", [(0.5, 0.7), (0.2, 0.7), (0.2, 1.5), (1.2, 1.9), (1.9, 1.6)])
+def test_nested_overlapping_and_reversed_intervals_are_named(tmp_path, form, span):
+    tiers = {"phones": [(0.2, 1.5, "long"), (*span, "odd")], "words": [(0, 2, "w")]}
+    with pytest.raises(InputError, match=r"tier 'phones'.*interval 2 .'odd'"):
+        intervals(write_grid(tmp_path / "x", tiers, form))
+    assert listed(intervals(tmp_path / "x", "words")) == [(1, 0, 2, "w")]
+
+
+def test_intervals_past_the_stated_size_are_not_dropped(tmp_path):
+    path = write_grid(tmp_path / "x", {"phones": [(0, 1, "a")]})
+    path.write_text(path.read_text() + '1 2 "b"\n')
+    with pytest.raises(InputError, match="more intervals"):
+        intervals(path)
+
+
+WORD, PHONES = [(0, 1, "word")], [(0, 0.5, "a"), (0.5, 1, "b")]
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["Phoneme", "PHONEMES", "phonetic", "phon", "segments", "MAU", "Ann - phones", "phones_A",
+     "Lautschrift", "phonèmes", "PhonTier", "phones2"],
+)  # fmt: skip
+def test_the_default_tier_is_that_of_the_phones(tmp_path, name):
+    tiers = {"phonation": WORD, "ORT-MAU": WORD, "phone": [(0, 2, "")], name: PHONES}
+    assert intervals(write_grid(tmp_path / "x", tiers)).labels[0] == "a"
+
+
+@pytest.mark.parametrize(("shift", "label"), [(0, "a"), (1, "word")])
+def test_words_give_way_only_to_a_tier_that_divides_them(tmp_path, shift, label):
+    tiers = {"words": WORD, "x": [(a + shift, b + shift, text) for a, b, text in PHONES]}
+    assert intervals(write_grid(tmp_path / "x", tiers)).labels[0] == label
+
+
+def test_of_two_speakers_the_first_is_taken_aloud(tmp_path):
+    tiers = {"A - phones": PHONES, "B - phones": [(1, 2, "o")]}
+    with pytest.warns(InputWarning, match="only tier 1 .*'B - phones'"):
+        assert intervals(write_grid(tmp_path / "x", tiers)).labels[0] == "a"

@@ -3,6 +3,7 @@ import pytest
 
 from codebook_core.bark import hz_to_bark
 from codebook_core.errors import InputError, InputWarning
+from codebook_core.files import table_reading
 from codebook_core.files.area_functions import read_area_functions
 from codebook_core.files.hdf5 import TEXT
 from codebook_core.files.numbers import escape_formula, parse_numbers, unescape_formula
@@ -255,3 +256,141 @@ def test_numbers_in_any_style(rng, style, marks):
     values = rng.normal(0, 3000, 50).round(2)
     cells = np.array([style.format(x).translate(str.maketrans(".,", marks)) for x in values], TEXT)
     np.testing.assert_allclose(parse_numbers(cells), values, rtol=1e-6)
+
+
+def tokens(source):
+    return read_observations(source, tokens=True)
+
+
+@pytest.mark.parametrize(
+    "error",
+    ["#N/A", "#NV", "#DIV/0!", "#WERT!", "#¡VALOR!", "#¿NOMBRE?", "#Н/Д", "#ЗНАЧ!", "#NOM?",
+     "Err:502", "Fehler:522", "#####", "#NENÍ_K_DISPOZICI"],
+)  # fmt: skip
+def test_a_spreadsheets_errors_are_missing_values(read, error):
+    rows = f"{error},1900,ih\n#TODO,,\n#NOTE,check this,\n#300,900,uw\n700,{error},#\n"
+    table = read("F1,F2,vowel\n" + rows, tokens)
+    np.testing.assert_array_equal(table.fields["observed"][:, :2], [[np.nan, 1900], [700, np.nan]])
+    assert table.text["vowel"].tolist() == ["ih", "#"]
+    time = read(f"time,F1,F2\n{error},500,1500\n1,500,1500\n").fields["time"]
+    np.testing.assert_array_equal(time, [np.nan, 1])
+
+
+@pytest.mark.parametrize(
+    ("row", "count"),
+    [(",-,,-,-", 2), (",,ms,,", 2), (",,s,,", 2), ("-,-,-,,", 2), ("-,s,-,Hz,Hz", 2),
+     ("[text],[s],[-],[Hz],[Hz]", 2), ("---,---,---,---,---", 2), (",–,–", 2),
+     ("iy,,,-,-", 3), ("s,,,,", 3), ("z,-,-,-,-", 3), (",0.5,,,", 3), ("NA,NA,NA,NA,NA", 3)],
+)  # fmt: skip
+def test_a_row_of_units_is_no_token_but_one_without_formants_is(read, row, count):
+    text = f"label,time,duration,F1,F2\n{row}\na,1,80,700,1100\ni,2,90,300,2300\n"
+    assert len(read(text, tokens)) == count
+
+
+def test_a_markdown_table(read):
+    table = read("| F1 | F2 |\n|:---|--:|\n| #N/A | 900 |\n| - | - |\n| 300 | 2300 |\n", tokens)
+    np.testing.assert_array_equal(table.fields["observed"][:, 1], [900, np.nan, 2300])
+
+
+SHAPES = np.random.default_rng(1).uniform(-0.5, 0.7, (6, 7)).round(2)
+
+
+def shapes_table(rows):
+    lines = [",".join([name, *(f"{x:.3f}" for x in values)]) for name, values in rows]
+    return "\n".join([",".join(["name", *PARAMETERS]), *lines, ""])
+
+
+@pytest.mark.parametrize("name", ["Total", "Mittelwert", "Итого", "合計", "Kokku", ""])
+@pytest.mark.parametrize("statistic", [np.sum, np.mean])
+@pytest.mark.parametrize("place", [0, 6])
+def test_a_totals_row_is_no_shape(read, name, statistic, place):
+    rows = list(zip(["a", "mean", "i", "u", "o", "total"], SHAPES, strict=True))
+    rows.insert(place, (name, statistic(SHAPES, axis=0)))
+    with pytest.warns(InputWarning, match=f"left out: line {place + 2}$"):
+        table = read(shapes_table(rows), read_trajectory)
+    np.testing.assert_array_equal(table.fields["shapes"], SHAPES)
+
+
+def test_subtotals_and_several_statistics_are_left_out(read):
+    rows = []
+    for name, group in (("a", SHAPES[:3]), ("i", SHAPES[3:5]), ("u", SHAPES[5:])):
+        rows += [*((name, x) for x in group), (f"{name} Average", group.mean(0))]
+    rows += [("Grand Average", SHAPES.mean(0)), ("SD", SHAPES.std(0, ddof=1))]
+    with pytest.warns(InputWarning, match="line 5, 8, 10, 11, 12"):
+        table = read(shapes_table(rows), read_trajectory)
+    np.testing.assert_array_equal(table.fields["shapes"], SHAPES)
+
+
+@pytest.mark.parametrize(
+    "last", ["Total,,,", ",487,1433,", ",487,1433,Mean", "Summe,1460,4300,3", "Total,,,,3"]
+)
+def test_totals_of_tokens_and_tracks(read, last):
+    text = "time,F1,F2,word\n0.1,700,1100,sum\n0.2,300,2300,mean\n0.3,460,900,all\n"
+    if last.count(",") == 4:
+        text = "id," + text.replace("\n0", "\nx,0")
+    with pytest.warns(InputWarning, match="line 5"):
+        assert read(text + last + "\n").text["word"].tolist() == ["sum", "mean", "all"]
+
+
+def test_the_total_of_an_area_function_is_no_section(read):
+    with pytest.warns(InputWarning, match="line 5"):
+        areas = read("length,area\n5,1\n5,6\n5,2\n15,9\n", read_area_functions)[0]
+    assert areas.tolist() == [[1, 6, 2]]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "a,700,1100 i,300,2300 mean,310,2250",
+        "a,500,1500 b,500,1500 mean,500,1500",
+        "a,400,1400 mean,500,1500 b,600,1600",
+        "sum,640,1200 a,700,1100 i,300,2300 total,,",
+        "base,500,1500 a,400,1300 b,600,1700 c,450,1400 d,550,1600",
+    ],
+)
+def test_real_rows_are_not_taken_for_totals(read, rows):
+    assert len(read("\n".join(["word,F1,F2", *rows.split(), ""]), tokens)) == len(rows.split())
+
+
+@pytest.mark.parametrize(("header", "style"), [("time", "1700000000.{}"), ("t_ms", "1700000000{}")])
+def test_times_on_any_clock_are_written_as_they_came(read, tmp_path, header, style):
+    digits = [f"{n:03}1" for n in range(0, 900, 7)]
+    given = [style.format(x if header == "time" else f"{x[:3]}.1") for x in digits]
+    table = read(f"{header},F1,F2\n" + "".join(f"{time},500,1500\n" for time in given))
+    table.fields["time"][:3] = 0.1 + 0.2, 3600.1 + 0.2, 12
+    write_trajectory(tmp_path / "out.csv", table)
+    written = [line.split(",")[0] for line in (tmp_path / "out.csv").read_text().split()]
+    assert written[1:] == ["0.3", "3600.3", "12", *(f"1700000000.{x}" for x in digits[3:])]
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r", "\r\n\r\n", "\n# 1\n"])
+@pytest.mark.parametrize("row", ["500,1500", "NA,NA"])
+def test_the_limit_on_rows_is_exact(read, monkeypatch, ending, row):
+    monkeypatch.setattr(table_reading, "MAX_ROWS", 20)
+    assert len(read("Speaker 1\nF1,F2\n" + (row + ending) * 20)) == 20
+    with pytest.raises(InputError, match="limit of 20 rows"):
+        read("F1,F2\n" + (row + ending) * 21)
+
+
+def test_the_limits_on_columns_and_bytes_are_exact(read, monkeypatch):
+    def wide(count):
+        return "F1,F2," + "".join(f"c{n}," for n in range(count - 2)) + "\n" + "500," * count
+
+    assert len(read(wide(2000)).text) == 1998
+    with pytest.raises(InputError, match="2,000 columns"):
+        read(wide(2001))
+    monkeypatch.setattr(table_reading, "MAX_BYTES", len(CLEAN.encode()))
+    assert len(read(CLEAN)) == 3
+    with pytest.raises(InputError, match="larger than the limit"):
+        read(CLEAN + "\n")
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv"])
+def test_only_our_own_table_may_have_no_rows(read, tmp_path, suffix):
+    empty = read(CLEAN).plus({"shapes": SHAPES[:3]}).take(np.arange(0))
+    write_trajectory(tmp_path / f"out.{suffix}", empty)
+    again = read((tmp_path / f"out.{suffix}").read_bytes(), read_trajectory)
+    assert (len(again), list(again.columns())) == (0, list(empty.columns()))
+    with pytest.raises(InputError, match="no rows"):
+        read(shapes_table([]), read_trajectory)
