@@ -1,6 +1,7 @@
 """Inputs by name. `-` and pipes are handled here, once, by copying them to a temporary file."""
 
 import hashlib
+import re
 import secrets
 import shutil
 import sys
@@ -14,8 +15,29 @@ from pathlib import Path
 from codebook_core.errors import InputError, naming
 from codebook_core.temporaries import temporary
 
-AUDIO_SUFFIXES = {".wav", ".flac", ".mp3", ".aif", ".aiff", ".aifc", ".sph", ".nist"}
-_AUDIO_STARTS = (b"RIFF", b"RIFX", b"RF64", b"fLaC", b"NIST_1A")
+RECORDING_FORMATS = "WAV, FLAC, MP3, m4a, Opus, Ogg, WebM, MP4, MOV and others"
+# All that users would call a recording, best first. The last kinds cannot be decoded, and are
+# here so that a folder's summary names them.
+LOSSLESS_FIRST = tuple(
+    "." + suffix
+    for suffix in re.findall(
+        r"\w+",
+        """wav flac aif aiff aifc sph nist mp3  wave bwf rf64 w64 caf au snd
+        m4a m4b m4r opus ogg oga weba mka aac wma mp2 mpga spx 3ga amr awb gsm
+        mov qt mp4 m4v mkv webm avi mts m2ts ts mpg mpeg vob wmv asf ogv 3gp 3gpp 3g2
+        wv ape tta shn wv1 wv2 nsp voc sd2 ac3 dss ds2 dvf msv m4p qcp silk ra rm flv mxf dv
+        vox ul al ulaw alaw pcm raw""",
+    )
+)
+AUDIO_SUFFIXES = frozenset(LOSSLESS_FIRST)
+GSM_FRAME = 33  # bytes
+_AUDIO_START = re.compile(
+    rb"RIF[FX]|RF64|riff\.\x91|fLaC|NIST_1A|FORM....AIF|caff\0|\.snd\0|OggS|#!AMR|0&\xb2u"
+    rb"|ID3[\2-\4]|\xff[\xe0-\xfd\xff]"  # MP3 and AAC, but not UTF-16's mark
+    rb"|\0...(ftyp|moov|wide|mdat)|\x1aE\xdf\xa3"  # MP4 and MOV; Matroska and WebM
+    rb"|\0\0\x01\xba|(....)?G@[\0\x11]",  # MPEG's program and transport streams
+    re.DOTALL,
+)
 _PRAAT_MARKS = (b"ooTextFile", b"ooBinaryFile", b"Praat chronological TextGrid")
 
 
@@ -29,15 +51,12 @@ class Source:
     def kind(self) -> str:
         """'hdf5', 'audio', 'praat' or 'text', by content: names often lie."""
         with self.path.open("rb") as file:
-            head = file.read(128)
+            head = file.read(1024)
         if head.startswith(b"\x89HDF"):
             return "hdf5"
-        mp3 = head[:4] in (b"ID3\2", b"ID3\3", b"ID3\4") or (
-            head[0] == 0xFF and head[1:2] >= b"\xe0"
-        )
-        if head.startswith(_AUDIO_STARTS) or head[8:11] == b"AIF" or (mp3 and head[1] != 0xFE):
+        if _AUDIO_START.match(head) or is_raw_gsm(head):
             return "audio"
-        if any(mark in head.replace(b"\0", b"") for mark in _PRAAT_MARKS):
+        if any(mark in head[:128].replace(b"\0", b"") for mark in _PRAAT_MARKS):
             return "praat"
         if self.path.suffix.lower() in AUDIO_SUFFIXES:
             return "audio"  # so that the complaint is about what it claims to be
@@ -55,6 +74,11 @@ class Source:
             "bytes": self.path.stat().st_size,
             "sha256": self.sha256,
         }
+
+
+def is_raw_gsm(head: bytes) -> bool:
+    """It has no header, but every frame starts with the same four bits."""
+    return len(head) > 8 * GSM_FRAME and all(byte >> 4 == 0xD for byte in head[:1024:GSM_FRAME])
 
 
 @contextmanager

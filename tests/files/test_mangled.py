@@ -1,5 +1,8 @@
 """Every reader, on seeded damage to a good file: it gives sound values or names the file."""
 
+import shutil
+import subprocess
+
 import numpy as np
 import pytest
 import soundfile
@@ -86,13 +89,24 @@ def test_tables(tmp_path, rng, kind):
     mangle_and_read(TABLES[kind][0].encode(), TABLES[kind][1], tmp_path / "x.csv", rng)
 
 
-@pytest.mark.parametrize("container", ["WAV", "AIFF", "NIST", "FLAC"])
+@pytest.mark.parametrize("container", ["WAV", "AIFF", "NIST", "FLAC", "AU", "W64", "CAF"])
 def test_audio_headers(tmp_path, rng, container):
     soundfile.write(tmp_path / "x.wav", rng.uniform(-0.5, 0.5, 4000), 16_000, format=container)
     content = (tmp_path / "x.wav").read_bytes()
     mangle_and_read(
-        content, hear, tmp_path / "x.wav", rng, within=200 if container == "NIST" else 60
+        content, hear, tmp_path / "x.wav", rng, within=200 if container in ("NIST", "W64") else 60
     )
+
+
+@pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs ffmpeg")
+@pytest.mark.parametrize("suffix", ["m4a", "webm", "wma", "aac"])
+def test_compressed_audio(tmp_path, rng, capfd, suffix):
+    soundfile.write(tmp_path / "x.wav", rng.uniform(-0.5, 0.5, 4000), 16_000)
+    path = tmp_path / f"x.{suffix}"
+    subprocess.check_call(["ffmpeg", "-v", "error", "-i", tmp_path / "x.wav", "-bitexact", path])
+    content = path.read_bytes()
+    mangle_and_read(content, hear, path, rng, within=len(content), rounds=100)
+    assert capfd.readouterr().err == ""
 
 
 def test_textgrids(files, tmp_path, rng):

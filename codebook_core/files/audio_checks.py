@@ -1,0 +1,113 @@
+"""Refuse recordings that are past a limit, or cut short, which decoders would read quietly."""
+
+import math
+import re
+import zlib
+from collections.abc import Callable
+from mmap import mmap
+from typing import Literal
+
+from codebook_core.errors import InputError, warn
+from codebook_core.files.sources import GSM_FRAME, is_raw_gsm
+
+MAX_HOURS = 6
+MAX_CHANNELS = 32
+RATES = (6000, 384_000)  # Hz
+# What sox, arecord and ffmpeg put for a length that they cannot know, give or take a few frames.
+STREAMED_LENGTHS = (0x7F000000, 0x7FFFF000, 0x80000000, 0xFFFFFFFF)
+_MIRRORED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
+_ASF_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
+
+
+def check_limits(seconds: float, rate: int = RATES[0], channels: int = 1) -> None:
+    if not RATES[0] <= rate <= RATES[1]:
+        raise InputError(f"its sampling rate of {rate} Hz is outside {RATES[0]} to {RATES[1]}")
+    if channels > MAX_CHANNELS:
+        raise InputError(f"it has more than the limit of {MAX_CHANNELS} channels")
+    if seconds > MAX_HOURS * 3600:
+        raise InputError(f"it lasts longer than the limit of {MAX_HOURS} hours: split it")
+
+
+def refuse_truncated(view: mmap, name: str) -> None:
+    promised = _promised_bytes(view)
+    if len(view) < promised < 2**62:  # above that, a 64-bit length means "unknown"
+        raise InputError(
+            f"the recording is truncated: it should have {promised:,} bytes, and has {len(view):,}"
+        )
+    # Some recorders never mark the last page, so a missing mark proves nothing.
+    if view[:4] == b"OggS" and not re.search(rb"OggS\0[\4-\7]", view[-(2**16) :]):
+        warn(f"{name}: it has no mark of its end, so it may have been cut short")
+
+
+def _promised_bytes(view: mmap) -> int:
+    """How long the file says that it is, or 0 if it does not say."""
+
+    def number(place: int, size: int, order: Literal["little", "big"] = "little") -> int:
+        return int.from_bytes(view[place : place + size], order)
+
+    def stated(start: int, size: int) -> int:
+        return 0 if any(abs(size - one) <= 256 for one in STREAMED_LENGTHS) else start + size
+
+    def walk(place: int, step: Callable[[int], int]) -> int:
+        while place < len(view) and (size := step(place)):
+            place += size
+        return place
+
+    def mp4_box(at: int) -> int:
+        size = number(at + 8, 8, "big") if number(at, 4, "big") == 1 else number(at, 4, "big")
+        needed = view[at + 4 : at + 8] in (b"moov", b"moof", b"mdat")  # phones append other data
+        return size if needed or at + size <= len(view) else 0
+
+    def ogg_page(at: int) -> int:
+        if not b"OggS".startswith(view[at : at + 4]):
+            return 0
+        header = 27 + number(at + 26, 1)
+        size = header + sum(view[at + 27 : at + header])
+        # Skipping a damaged page would move the clock. Ogg's CRC is zlib's, mirrored.
+        page = view[at : at + size].translate(_MIRRORED)
+        crc = zlib.crc32(page[:22] + bytes(4) + page[26:], 0xFFFFFFFF) ^ 0xFFFFFFFF
+        if len(page) == size and crc != int.from_bytes(page[22:26], "big"):
+            raise InputError("the recording is damaged: a page fails its checksum")
+        return size
+
+    def matroska_element(at: int) -> int:
+        tag = 9 - view[at].bit_length()  # a number's leading zeros give its width
+        width = 9 - number(at + tag, 1).bit_length()
+        unknown = 2 ** (7 * width) - 1  # a streamed element's size: step into it
+        size = number(at + tag, width, "big") & unknown
+        return 0 if tag > 4 else tag + width + (0 if size == unknown else size)
+
+    magic = view[:4]
+    if view[8:12] == b"AVI ":
+        return stated(8, number(4, 4))
+    if magic in (b"RIFF", b"RIFX", b"RF64", b"FORM"):
+        place = 12
+        for _ in range(1000):
+            size = number(place + 4, 4, "big" if magic in (b"RIFX", b"FORM") else "little")
+            if view[place : place + 4] in (b"data", b"SSND"):
+                # Writers differ on whether a byte of padding counts.
+                return stated(place + 7, number(28, 8) if magic == b"RF64" else size)
+            place += 8 + size + size % 2
+    if magic == b"NIST":
+        if b"shorten" in view[:1024]:
+            raise InputError("this SPHERE file is compressed with shorten: unpack it with sph2pipe")
+        sizes = re.findall(rb"(sample_count|channel_count|sample_n_bytes) -i (\d+)", view[:1024])
+        return stated(1023, math.prod(map(int, dict(sizes).values())))
+    if magic == b"riff":  # W64
+        return number(16, 8)
+    if magic == b".snd":
+        return stated(number(4, 4, "big"), number(8, 4, "big"))
+    if magic == b"0&\xb2u" and (place := view.find(_ASF_PROPERTIES)) > 0:
+        return number(place + 40, 8)
+    if magic == b"caff":
+        return walk(8, lambda at: 12 + number(at + 4, 8, "big") if at + 1 < len(view) else 0)
+    if is_raw_gsm(view[:1024]):
+        return len(view) + -len(view) % GSM_FRAME
+    for start, packet in ((0, 188), (4, 192)):  # MPEG-TS, and a camcorder's form of it
+        if view[start : 4 * packet : packet] == b"GGGG":
+            return len(view) + -len(view) % packet
+    if magic == b"OggS":
+        return walk(0, ogg_page)
+    if magic == b"\x1aE\xdf\xa3":
+        return walk(0, matroska_element)
+    return walk(0, mp4_box) if view[4:8] in (b"ftyp", b"moov", b"wide", b"mdat") else 0
