@@ -25,6 +25,7 @@ _NAME = re.compile(
     r"|σύνολο|المجموع|jumlah|tổng)\b|[合总總小集][计計]|汇总|平均|합계|총계|요약|평균|[Σ∑]",
     re.I,
 )
+_RANK_OR_SPREAD = re.compile(r"\b(min|max|m[eé]dian|sd|std)", re.I)
 
 
 @dataclass(frozen=True)
@@ -59,14 +60,16 @@ class _Block:
             slack = slack * np.sqrt(self.count)
         return np.abs(row - to) <= slack + 1e-9 * (1 + np.abs(row))
 
-    def sums_to(self, row: np.ndarray, digit: np.ndarray) -> bool:
-        """Whether the row holds any statistic of these rows, and is not just one more like them."""
+    def sums_to(self, row: np.ndarray, digit: np.ndarray, name: str | None) -> bool:
+        """Whether the row holds what its name says of these rows; with None, any statistic."""
         gaps = np.isnan(row)
         if gaps.all() or not len(self.values) or ((self.values == row) | gaps).all():
             return False
         usual = (self.total, self.total / self.count, self.count)  # each column may have its own
         if np.any([gaps, *(self.near(row, digit, x) for x in usual)], axis=0).all():
             return True
+        if name is not None and not _RANK_OR_SPREAD.search(name):
+            return False
         return any((gaps | self.near(row, digit, x)).all() for x in self.other_statistics)
 
     def surely_sums_to(self, row: np.ndarray, digit: np.ndarray) -> bool:
@@ -85,7 +88,8 @@ class _Block:
 def summary_rows(columns: dict[str, np.ndarray], measured: Collection[str], mark: str) -> list[int]:
     """`measured` names the columns that should hold numbers, with this decimal mark."""
     numeric, values, found = [], [], set()
-    named: dict[int, bool] = {}  # for each row with such a name, whether it ends a one-row group
+    named: dict[int, str] = {}
+    after_group = set()  # as "a Total" is after "a"
     for header, column in columns.items():
         lettered = np.flatnonzero(np.strings.strip(column, "0123456789.,+-eE") != "")
         words = {cell for cell in set(column[lettered].tolist()) if not looks_numeric(cell)}
@@ -94,8 +98,9 @@ def summary_rows(columns: dict[str, np.ndarray], measured: Collection[str], mark
             if header in measured and len(words) < len(column) / 2:
                 found.add(row)  # it stands in place of a number
             if column[row] not in (*column[max(row - 1, 0) : row], *column[row + 1 : row + 2]):
-                follows = row > 0 and column[row].startswith(column[row - 1] + " ")
-                named[row] = named.get(row, False) or follows
+                named[row] = column[row]
+                if row > 0 and column[row].startswith(column[row - 1] + " "):
+                    after_group.add(row)
         if header in measured:
             numbers = column.copy()
             numbers[lettered[_among(column[lettered], words)]] = ""
@@ -104,7 +109,10 @@ def summary_rows(columns: dict[str, np.ndarray], measured: Collection[str], mark
                 numeric.append(numbers)
     if values:
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # empty columns
-            found.update(_by_arithmetic(np.column_stack(values), numeric, named, mark))
+            table = np.column_stack(values)
+            # The subtotal of a single row repeats it.
+            found.update(n for n in after_group if np.array_equal(table[n], table[n - 1], True))
+            found.update(_by_arithmetic(table, numeric, named, mark, found))
         # A spreadsheet's own totals row fills only the last column, whatever that holds.
         last = len(values[0]) - 1
         if last > 1 and last in named and np.isnan([x[last] for x in values]).all():
@@ -126,7 +134,7 @@ def _ends_in_total(column: np.ndarray, mark: str) -> bool:
 
 
 def _by_arithmetic(
-    values: np.ndarray, cells: list[np.ndarray], named: dict[int, bool], mark: str
+    values: np.ndarray, cells: list[np.ndarray], named: dict[int, str], mark: str, known: set[int]
 ) -> Iterator[int]:
     def shown(row: int) -> tuple[np.ndarray, np.ndarray]:
         """The row's numbers, and the worth of each one's last digit."""
@@ -134,15 +142,14 @@ def _by_arithmetic(
         return values[row], 0.1 ** np.array(decimals)
 
     # Subtotals stand below or above their groups.
-    count, subtotals = len(values), set()
+    count, subtotals = len(values), set(known)
     plain = np.delete(np.arange(count), list(named))
     groups = np.split(plain, np.flatnonzero(np.diff(plain) > 1) + 1) if len(plain) else []
     for group in groups:
         block = _Block(values[group])
         for row, step in ((int(group[-1]) + 1, 1), (int(group[0]) - 1, -1)):
             while row in named:
-                repeats = named[row] and np.array_equal(values[row], values[row - 1], True)
-                if repeats or (len(group) > 1 and block.sums_to(*shown(row))):
+                if len(group) > 1 and block.sums_to(*shown(row), named[row]):
                     subtotals.add(row)
                 row += step
     yield from subtotals
@@ -154,6 +161,8 @@ def _by_arithmetic(
             if sure := block.surely_sums_to(*shown(outer[-1])):
                 yield outer[-1]
             if sure or all(row in named for row in outer):
-                yield from (row for row in outer if block.sums_to(*shown(row)))
+                for row in outer:
+                    if block.sums_to(*shown(row), None if sure else named[row]):
+                        yield row
             elif size > 2:
                 break
