@@ -4,6 +4,7 @@ import ctypes
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import numpy as np
 import parselmouth
@@ -13,18 +14,23 @@ from codebook_core.speech.observations import FRAME
 from codebook_core.speech.recording import WINDOW, Stretch
 
 PEAKS = 5
-PITCH_FLOOR, PITCH_CEILING = 75.0, 600.0  # Hz: Praat's defaults
-SILENCE_SHARE = 0.03  # of the loud peaks: Praat's default too
+PITCH_PERIODS = 3  # of the pitch floor, in Praat's window
+SILENCE_SHARE = 0.03  # of the loud peaks: Praat's default
 PRE_EMPHASIS = 50.0  # Hz
 
 
-def describe(ceiling: float | None, rate: float) -> dict[str, object]:
+class PitchRange(NamedTuple):
+    floor: float  # Hz
+    ceiling: float
+
+
+def describe(ceiling: float | None, rate: float, pitches: PitchRange) -> dict[str, object]:
     """The settings, for a file's record."""
     settings: dict[str, object] = {
         "praat_version": parselmouth.PRAAT_VERSION,
         "time_step_s": FRAME,
-        "pitch_floor_hz": PITCH_FLOOR,
-        "pitch_ceiling_hz": PITCH_CEILING,
+        "pitch_floor_hz": pitches.floor,
+        "pitch_ceiling_hz": pitches.ceiling,
         "silence_threshold": SILENCE_SHARE,
     }
     if ceiling is not None:
@@ -45,19 +51,29 @@ def within_rate(ceiling: float, rate: float) -> tuple[float, float]:
     return maximum, max(round(2 * PEAKS * maximum / ceiling) / 2, 2)
 
 
-def pitch(stretch: Stretch) -> tuple[np.ndarray, np.ndarray]:
-    """F0 in Hz, 0 where unvoiced, and how periodic each frame is, from 0 to 1."""
-    # Pitch's window is one frame shorter than the formants', so trim to centre it on them.
-    sound = _sound(stretch, trim=FRAME / 2)
+def pitch(
+    stretch: Stretch, pitches: PitchRange, ignored: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """F0 in Hz, 0 where unvoiced, and how periodic each frame is, from 0 to 1.
+
+    The frames marked in `ignored` have no say in what counts as silence.
+    """
+    # Praat centres its frames in the sound, so trim that until they fall on ours.
+    spare = len(stretch.samples) / stretch.rate - np.ptp(stretch.times)
+    sound = _sound(stretch, (spare - PITCH_PERIODS / pitches.floor - FRAME / 2) / 2 % FRAME)
     # Praat takes silence as a share of the highest sample, which one click would make deafening.
     size = round(FRAME * stretch.rate)
     peaks = (
         np.abs(stretch.samples[: len(stretch.samples) // size * size]).reshape(-1, size).max(axis=1)
     )
-    silence = SILENCE_SHARE * min(1.5 * np.percentile(peaks, 90) / max(peaks.max(), 1e-12), 1)
+    highest = max(peaks.max(), 1e-12)
+    if ignored is not None and not ignored.all():
+        centres = stretch.start + (np.arange(len(peaks)) + 0.5) * size / stretch.rate
+        peaks = peaks[np.interp(centres, stretch.times, ignored) < 1]
+    silence = max(SILENCE_SHARE * min(1.5 * np.percentile(peaks, 90) / highest, 1), 1e-5)
     with _on_this_core():
         analysis = sound.to_pitch_ac(
-            FRAME, PITCH_FLOOR, silence_threshold=max(silence, 1e-5), pitch_ceiling=PITCH_CEILING
+            FRAME, pitches.floor, silence_threshold=silence, pitch_ceiling=pitches.ceiling
         )
     chosen = analysis.selected_array[_nearest(analysis, stretch.times)]
     return chosen["frequency"], chosen["strength"]

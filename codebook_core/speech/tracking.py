@@ -6,17 +6,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from codebook_core.errors import InputError
-from codebook_core.speech import cepstrum, formants, praat_analysis, weights
+from codebook_core.speech import cepstrum, creak, drones, formants, praat_analysis, weights
+from codebook_core.speech.band import narrowed
 from codebook_core.speech.channels import choose_channel
 from codebook_core.speech.intervals import Intervals
 from codebook_core.speech.observations import Observations
-from codebook_core.speech.recording import Recording, Stretch, consecutive_runs
+from codebook_core.speech.pitch_range import choose_range
+from codebook_core.speech.recording import Recording, Stretch, consecutive_runs, spread_runs
 from codebook_core.speech.settings import TrackSettings
+from codebook_core.speech.voiceless import check_voice
 
 SILENCE = -90.0  # dB against full scale: a recording that never passes this holds nothing
 BANDS = ((0, 3000), (300, 3000), (3500, 8000), (0, np.inf))  # Hz: Voicing's three, then all
 EXCERPT_FRAMES = 50
 CEILING_EXCERPTS = 12
+PITCH_EXCERPTS, PITCH_EXCERPT_FRAMES = 8, 15
 
 
 @dataclass(frozen=True)
@@ -31,11 +35,13 @@ class Track:
 class Survey:
     """All that is learnt of a recording before its formants are sought."""
 
-    recording: Recording
+    recording: Recording  # at the rate that suits its band
     channel: int  # from 0
     frames: np.ndarray  # the chosen ones, among the recording's
     time: np.ndarray
+    pitches: praat_analysis.PitchRange
     voicing: weights.Voicing
+    drone: np.ndarray  # which frames hold only a hum or a tone
     loudness: np.ndarray
     weight: np.ndarray
 
@@ -70,14 +76,35 @@ def survey(
         if intervals is None
         else np.flatnonzero(intervals.containing(times) >= 0)
     )
-    chosen = choose_channel(recording) if channel is None else channel - 1
-    measures = _measure(recording, chosen, frames, lambda stretch, _: _voicing_columns(stretch))
-    if measures[:, -1].max() < SILENCE:
+    time = times[frames]
+    chosen = choose_channel(recording, frames) if channel is None else channel - 1
+    columns = _measure(recording, chosen, frames, lambda stretch, _: _sound_columns(stretch))
+    low, middle, high, loudness = columns.T[: len(BANDS)].astype(float)
+    if loudness.max() < SILENCE:
         where = f"channel {chosen + 1}" if channel and recording.channels > 1 else "the recording"
         raise InputError(f"{where} is silent" + (" in the intervals chosen" if intervals else ""))
-    voicing = weights.Voicing(*measures.T[:-1])
-    weight = weights.recording_weights(voicing, times[frames])
-    return Survey(recording, chosen, frames, times[frames], voicing, measures[:, -1], weight)
+    drone = drones.find_drones(recording, chosen, time, columns[:, len(BANDS) :])
+    if not drone.all():
+        recording = narrowed(recording, chosen, frames[~drone])
+    loud = weights.loud_frames(middle, drone)
+    runs = spread_runs(frames[loud], PITCH_EXCERPTS, PITCH_EXCERPT_FRAMES)
+    pitches = choose_range((recording.stretch(times[run], chosen) for run in runs), settings)
+
+    def voice_columns(stretch: Stretch, run: np.ndarray) -> np.ndarray:
+        ignored = drone[np.searchsorted(frames, run)]
+        return np.column_stack(
+            [*praat_analysis.pitch(stretch, pitches, ignored), *creak.find_creak(stretch)]
+        )
+
+    pitch, periodicity, pulse_rate, likeness = (
+        _measure(recording, chosen, frames, voice_columns).T * ~drone
+    )
+    creaky = (pitch == 0) & (pulse_rate > 0) & (low > high)
+    pitch, periodicity = np.where(creaky, [pulse_rate, likeness], [pitch, periodicity])
+    voicing = weights.Voicing(pitch, periodicity, low, middle, high)
+    weight = weights.recording_weights(voicing, time)
+    check_voice(voicing, time, weight, drone, pulse_rate > 0)
+    return Survey(recording, chosen, frames, time, pitches, voicing, drone, loudness, weight)
 
 
 def track(
@@ -86,10 +113,11 @@ def track(
     """With `intervals`, only the frames inside them."""
     settings = settings or TrackSettings()
     found = survey(recording, settings, intervals)
-    where, pitch = (recording, found.channel, found.frames), found.voicing.pitch
+    where, pitch = (found.recording, found.channel, found.frames), found.voicing.pitch
+    rate = found.recording.rate
     band = ceiling = None
     if settings.features == "cepstrum":
-        band = cepstrum.band_for(recording.rate)
+        band = cepstrum.band_for(rate)
         values = _measure(
             *where,
             lambda part, run: cepstrum.measure_cepstra(part, np.interp(run, found.frames, pitch)),
@@ -104,15 +132,16 @@ def track(
         frequencies, bandwidths = np.hsplit(peaks, 2)
         values = formants.read_peaks(frequencies, bandwidths, found.weight)
     weight = found.weight * np.isfinite(values).any(axis=1)
-    sibilance = weights.sibilance(found.voicing)
+    sibilance = weights.sibilance(found.voicing) * ~found.drone
     return Track(
         Observations(found.time, values, weight, settings.features, band, sibilance),
         np.where(pitch > 0, pitch, np.nan),
         found.loudness,
-        praat_analysis.describe(ceiling, recording.rate)
+        praat_analysis.describe(ceiling, rate, found.pitches)
         | {
             "channel": found.channel + 1,
             "sampling_rate_hz": recording.rate,
+            "analysis_rate_hz": rate,
             "speaker_ceiling_hz": ceiling,
         },
     )
@@ -133,8 +162,10 @@ def _measure(
     return np.concatenate(rows)
 
 
-def _voicing_columns(stretch: Stretch) -> np.ndarray:
+def _sound_columns(stretch: Stretch) -> np.ndarray:
+    """The level in each of BANDS, and then what drones are found by."""
     hz, power = stretch.power_spectra(0.025)
     bands = power @ np.transpose([(hz >= low) & (hz < high) for low, high in BANDS])
     # 16 / 3 undoes the Hann window, and adds the negative frequencies.
-    return np.column_stack([*praat_analysis.pitch(stretch), 10 * np.log10(16 / 3 * bands + 1e-20)])
+    levels = 10 * np.log10(16 / 3 * bands + 1e-20)
+    return np.hstack([levels, drones.drone_columns(stretch, hz, power)], dtype=np.float32)

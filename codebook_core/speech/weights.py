@@ -8,6 +8,7 @@ from scipy import ndimage
 from codebook_core.speech.observations import FRAME, ramp
 
 QUIETEST = -30.0  # dB against the loud frames nearby, at which trust ends
+LOUD = 15.0  # dB below the loudest frames, within which most frames are vowels
 NEARBY = 2.0  # s either way
 
 
@@ -22,13 +23,26 @@ class Voicing:
     high: np.ndarray  # dB from 3.5 to 8 kHz
 
 
+def loud_frames(middle: np.ndarray, drone: np.ndarray) -> np.ndarray:
+    """Which frames are loud where formants lie, and so mostly vowels."""
+    if drone.all():
+        return ~drone
+    return ~drone & (middle > np.percentile(middle[~drone], 98) - LOUD)
+
+
+def above_the_room(voicing: Voicing, time: np.ndarray) -> np.ndarray:
+    """dB above the quietest unvoiced frame nearby, and infinite where there is none."""
+    unvoiced = np.where(voicing.pitch > 0, -np.inf, -voicing.middle)
+    quietest = -_greatest_nearby(unvoiced, time, NEARBY / 2)
+    return np.where(np.isfinite(quietest), voicing.middle - quietest, np.inf)
+
+
 def recording_weights(voicing: Voicing, time: np.ndarray) -> np.ndarray:
     """0 for silent and unvoiced frames; else it rises with loudness and signal-to-noise ratio."""
     voiced = voicing.pitch > 0
     if not voiced.any():
         return np.zeros(len(time))
-    noise = -_greatest_nearby(np.where(voiced, -np.inf, -voicing.middle), time, NEARBY / 2)
-    above_noise = np.where(np.isfinite(noise), ramp(voicing.middle - noise, -3, 20), 1)
+    above_noise = ramp(above_the_room(voicing, time), -3, 20)
     loudness = ramp(relative_level(voicing.middle, time, voiced), QUIETEST, 0)
     # Periodicity is the signal-to-noise ratio within the frame, and needs no pause to show it.
     return voiced * loudness * above_noise * ramp(voicing.periodicity, 0.1, 0.8)
@@ -41,24 +55,6 @@ def sibilance(voicing: Voicing) -> np.ndarray:
         return np.zeros(len(voiced))
     floor = max(np.percentile(voicing.low[voiced], 90) - 40, np.percentile(voicing.high, 10) + 5)
     return ramp(voicing.high - voicing.low, -5, 5) * ramp(voicing.high, floor, floor + 15)
-
-
-def table_weights(
-    time: np.ndarray, level: np.ndarray | None, bandwidths: np.ndarray | None
-) -> np.ndarray:
-    """For formants without their audio. Praat lists them for unvoiced and silent frames too.
-
-    level: dB. bandwidths: (frames, 2), B1 and B2 in Hz. Either may have gaps.
-    """
-    weight = np.ones(len(time))
-    if level is not None and np.isfinite(level).any():
-        relative = relative_level(np.nan_to_num(level, nan=-300), time, np.isfinite(level))
-        weight *= np.where(np.isnan(level), 1, ramp(relative, QUIETEST, -5))
-    if bandwidths is not None:
-        # Noise gives broad peaks, above all in place of F1.
-        first, second = np.nan_to_num(bandwidths).T
-        weight *= ramp(first, 550, 200) * (0.5 + 0.5 * ramp(second, 900, 400))
-    return weight
 
 
 def relative_level(level: np.ndarray, time: np.ndarray, speech: np.ndarray) -> np.ndarray:

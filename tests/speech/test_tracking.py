@@ -12,7 +12,6 @@ from codebook_core.speech.formants import read_peaks
 from codebook_core.speech.recording import Recording
 from codebook_core.speech.settings import TrackSettings
 from codebook_core.speech.tracking import track
-from codebook_core.speech.weights import table_weights
 from codebook_core.tract.simulation import shapes_to_cepstra
 from codebook_core.tract.sound import RATE, speak
 from codebook_core.tract.vowels import VOWEL_SHAPES
@@ -146,16 +145,6 @@ def test_lost_and_spurious_peaks_are_renumbered():
     np.testing.assert_array_equal(formants[0], [np.nan, 1500, 2500])
     np.testing.assert_array_equal(formants[1], [300, 2250, 2950])
     np.testing.assert_array_equal(formants[2:], peaks[2:, :3])
-
-
-def test_quiet_or_broad_rows_of_a_table_lose_their_weight():
-    level, widths = (
-        np.array([70, 70, 70, 30, np.nan]),
-        np.array([[60, 90], [900, 90], [np.nan, np.nan], [60, 90], [60, 90]]),
-    )
-    np.testing.assert_array_equal(
-        table_weights(0.01 * np.arange(5), level, widths), [1, 0, 1, 0, 1]
-    )
 
 
 def test_measured_cepstra_follow_the_models():

@@ -1,0 +1,63 @@
+"""Creak: glottal pulses too slow or uneven to have a pitch, each ringing the same formants."""
+
+import numpy as np
+from scipy import fft, ndimage
+
+from codebook_core.speech.recording import Stretch
+
+RATE = 8000  # Hz, at which pulses are sought
+BAND = (250.0, 3500.0)  # Hz
+SHORTEST_GAP, LONGEST_GAP = 0.005, 0.05  # s between pulses
+RISE = 7.0  # dB by which a pulse stands above the lull before it
+WEAKEST = 15.0  # dB below the strongest pulse within LONGEST_GAP
+RING = 0.006  # s of each pulse that is compared with the next
+SLACK = 0.002  # s by which they may be shifted
+LIKENESS = 0.7  # their least correlation
+FEWEST_PULSES = 3  # a stop's burst has one or two
+ODD_GAPS = 3  # in a row, between pulses that are not alike
+
+
+def find_creak(stretch: Stretch) -> tuple[np.ndarray, np.ndarray]:
+    """For each frame, pulses a second, 0 outside creak, and how alike they are, from 0 to 1."""
+    sound, rate = _formant_band(stretch)
+    ring, slack = round(RING * rate), round(SLACK * rate)
+    pulses = _pulses(sound, rate)
+    pulses = pulses[(pulses >= 2 * slack) & (pulses < len(sound) - ring - slack)]
+    pitch, likeness = np.zeros((2, len(stretch.times)))
+    if len(pulses) < FEWEST_PULSES:
+        return pitch, likeness
+    windows = np.lib.stride_tricks.sliding_window_view(sound, ring)
+    rings = windows[pulses[:, None] - slack // 2 + np.arange(-slack, slack + 1)]
+    rings /= np.linalg.norm(rings, axis=2, keepdims=True) + 1e-20
+    alike = np.einsum("pi,psi->ps", rings[:-1, slack], rings[1:]).max(axis=1)
+    gaps = np.diff(pulses) / rate
+    linked = (alike > LIKENESS) & (gaps < LONGEST_GAP)
+    linked = ndimage.binary_opening(linked, np.ones(FEWEST_PULSES - 1))
+    # Creak is uneven, so an odd pulse or two do not end it.
+    linked |= ndimage.binary_closing(linked, np.ones(ODD_GAPS + 1)) & (gaps < LONGEST_GAP)
+    for side in (-RING, RING):  # frames that just reach the first or last pulse count too
+        gap = np.searchsorted(stretch.start + pulses / rate, stretch.times + side) - 1
+        inside = np.append(linked, False)[gap]
+        pitch[inside], likeness[inside] = 1 / gaps[gap[inside]], alike[gap[inside]]
+    return pitch, likeness
+
+
+def _formant_band(stretch: Stretch) -> tuple[np.ndarray, float]:
+    """Tilted upward, so that F1 alone cannot make two bursts of noise look alike."""
+    size = fft.next_fast_len(len(stretch.samples), real=True)
+    hz, count = fft.rfftfreq(size, 1 / stretch.rate), round(size * RATE / stretch.rate)
+    gain = np.interp(hz, [BAND[0] / 2, *BAND, RATE / 2], [0, BAND[0] / BAND[1], 1, 0])
+    return fft.irfft(fft.rfft(stretch.samples, size) * gain, count), stretch.rate * count / size
+
+
+def _pulses(sound: np.ndarray, rate: float) -> np.ndarray:
+    """The samples at which power peaks after a lull."""
+    gap = round(SHORTEST_GAP * rate)
+    power = ndimage.uniform_filter1d(sound**2, gap // 2)
+    lull = ndimage.minimum_filter1d(power, gap + 1, origin=gap // 2)
+    strongest = ndimage.maximum_filter1d(power, 2 * round(LONGEST_GAP * rate))
+    return np.flatnonzero(
+        (power == ndimage.maximum_filter1d(power, 2 * gap + 1))
+        & (power > lull * 10 ** (RISE / 10))
+        & (power > strongest / 10 ** (WEAKEST / 10))
+    )

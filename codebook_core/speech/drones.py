@@ -1,0 +1,218 @@
+"""Find hum, buzz, beeps and chords: sounds that are steadier than a voice and unlike any vowel."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import fft, ndimage
+
+from codebook_core.speech.observations import FRAME
+from codebook_core.speech.recording import Recording, Stretch
+
+
+class Scale(NamedTuple):
+    window: int  # frames
+    hop: int  # frames
+    hops: int  # how many in a row must agree
+    coherence: float  # at least
+
+
+class Lines(NamedTuple):
+    """The partials of a steady sound."""
+
+    hz: np.ndarray
+    levels: np.ndarray  # dB
+    coherence: np.ndarray  # 0 to 1
+    share: float  # of the sound's power that they hold
+
+
+# A hum amid noise shows only in a long pause, a plain one in a short pause, and a beep at once.
+SCALES = (Scale(10, 10, 10, 0.55), Scale(10, 5, 4, 0.9), Scale(4, 2, 2, 0.999))
+WIDEST_SWING = 8.0  # dB within such a span
+LOWEST_RATE = 8000  # Hz, down to which samples are averaged to save time
+PROFILE_EDGES = (0, 150, 300, 500, 750, 1000, 1300, 1700, 2100, 2600, 3200, 4000, 5500, np.inf)
+NEW_SOUND = 8.0  # dB above a drone in any band, at which a frame holds something more
+SAME_SHAPE = 0.95  # the cosine between two profiles' amplitudes
+SAME_LEVEL = 3.0  # dB
+EDGE_FRAMES = 3  # a drone's onset and end spill into these
+LONGEST_LOOK = 200  # frames of a steady run that are examined
+
+LINE_WINDOW = 0.2  # s
+LINE_TOP = 5500.0  # Hz
+LINE_PROMINENCE, LINE_RANGE = 10.0, 70.0  # dB above its surroundings, and below the strongest
+LINE_COHERENCE = 0.85  # a voice's jitter leaves its upper harmonics less than this
+BRIEF_FRAMES, BRIEF_COHERENCE = 50, 0.995  # but in less time than this it can keep nearly still
+BRIEF_SHARE = 0.95  # and a deep voice's harmonics merge, so that its formants pass for lines
+FEWEST_HARMONICS = 3
+REGULAR_SHARE = 0.7  # of a vowel's lines are the next harmonic after the line before
+ROUGHEST = 4.0  # dB for each 100 Hz of pitch: the median second difference of a vowel's harmonics
+FORMANT_PROMINENCE = 6.0  # dB, at a pitch below DENSE_PITCH, as the mains' is
+DENSE_PITCH, SKETCHED_PROMINENCE = 140.0, 2.0  # Hz, and dB above it: harmonics miss the peaks
+SPARSE_PITCH = 280.0  # Hz, above which harmonics are too few to outline formants
+LEAST_BEND = 1.5  # dB RMS by which such harmonics stray from a plain slope
+PURE_REACH, PURE_REST = 200.0, 40.0  # Hz round a pure tone, and dB down for all that lies beyond
+BACKGROUND = 20.0  # dB below the rest, at which even a vowel-like steady sound is the room's
+
+
+def drone_columns(stretch: Stretch, hz: np.ndarray, power: np.ndarray) -> np.ndarray:
+    """For each frame of a stretch with these power spectra, all that `find_drones` needs."""
+    bands = np.searchsorted(PROFILE_EDGES, hz, side="right") - 1
+    profile = power @ (bands[:, None] == np.arange(len(PROFILE_EDGES) - 1)).astype(np.float32)
+    return np.column_stack([_pure_tones(hz, power), _steadiness(stretch), profile])
+
+
+def find_drones(
+    recording: Recording, channel: int, time: np.ndarray, columns: np.ndarray
+) -> np.ndarray:
+    """Which frames hold a drone and nothing more."""
+    pure, steady = columns[:, 0] > 0, columns[:, 1 : 1 + len(SCALES)] > 0
+    profile = columns[:, 1 + len(SCALES) :]
+    drone, level = np.zeros(len(time), bool), profile.sum(axis=1)
+    changing = level[~steady.any(axis=1)]
+    background = np.percentile(changing, 90) / _power(BACKGROUND) if len(changing) else 0
+    held = np.zeros(len(time), bool)  # vowels, which a shorter look might not recognise
+    for column in steady.T:
+        found = []
+        for run in _steady_runs(column, time):
+            if drone[run].all() or held[run].mean() > 0.5:
+                continue
+            middle = time[run][max(run.stop - run.start - LONGEST_LOOK, 0) // 2 :][:LONGEST_LOOK]
+            lines = _lines(recording.stretch(middle, channel))
+            loud = np.median(level[run]) > background
+            if not _is_mechanical(lines, doubtful=loud and len(middle) < BRIEF_FRAMES):
+                continue
+            if loud and _is_vowel(lines.hz, lines.levels):
+                held[run] = True
+            else:
+                found.append(run)
+        # Each is also sought as far as its neighbours, since a hum runs on between the words.
+        starts, stops = [0, *(run.stop for run in found)], [*(x.start for x in found), len(time)]
+        for run, start, stop in zip(found, starts, stops[1:], strict=False):
+            inside = slice(run.start - start, run.stop - start)
+            drone[start:stop] |= _only_the_drone(profile[start:stop], inside)
+    tone = ndimage.binary_opening(pure & ~held, iterations=EDGE_FRAMES)
+    return drone | ndimage.binary_dilation(tone, iterations=EDGE_FRAMES)
+
+
+def _pure_tones(hz: np.ndarray, power: np.ndarray) -> np.ndarray:
+    """Which frames hold one partial alone, steady or not, and higher than a voice bar."""
+    peak = hz[power.argmax(axis=1)]
+    rest = power.sum(axis=1, where=np.abs(hz - peak[:, None]) > PURE_REACH)
+    return (peak > 1.5 * PURE_REACH) & (rest < power.sum(axis=1) / _power(PURE_REST))
+
+
+def _steadiness(stretch: Stretch) -> np.ndarray:
+    """(frames, scales): whether each frame lies in a span whose partials keep their frequencies."""
+    step = max(int(stretch.rate // LOWEST_RATE), 1)
+    samples = stretch.samples[: len(stretch.samples) // step * step].astype(np.float32)
+    samples, rate = sum(samples[i::step] for i in range(step)), stretch.rate / step
+    steady = np.zeros((len(stretch.times), len(SCALES)), bool)
+    for column, scale in zip(steady.T, SCALES, strict=True):
+        size, hop = round(scale.window * FRAME * rate), round(scale.hop * FRAME * rate)
+        if len(samples) < size + scale.hops * hop:
+            continue
+        spectra = _spectra(np.asarray(samples), size, hop)
+        sizes = np.linalg.norm(spectra, axis=1) + 1e-12
+        spectra /= sizes[:, None]
+        levels = np.lib.stride_tricks.sliding_window_view(20 * np.log10(sizes), scale.hops + 1)
+        even = np.ptp(levels, axis=1) < WIDEST_SWING
+        # A steady partial's phase turns by the same angle at each hop, so these add up.
+        turns = spectra[1:] * spectra[:-1].conj()
+        spans = len(turns) - scale.hops + 1
+        total = np.abs(sum(turns[i : i + spans] for i in range(scale.hops))).sum(axis=1)
+        for span in np.flatnonzero(even & (total >= scale.coherence * scale.hops)):
+            ends = (span * hop + np.array([0.25 * size, 0.75 * size + scale.hops * hop])) / rate
+            column[slice(*np.searchsorted(stretch.times, stretch.start + ends))] = True
+    return steady
+
+
+def _steady_runs(steady: np.ndarray, time: np.ndarray) -> Iterator[slice]:
+    frames = np.flatnonzero(steady)
+    for run in np.split(frames, np.flatnonzero(np.diff(time[frames]) > 1.5 * FRAME) + 1):
+        if len(run) > EDGE_FRAMES:
+            yield slice(run[0], run[-1] + 1)
+
+
+def _only_the_drone(profile: np.ndarray, run: slice) -> np.ndarray:
+    """Which frames sound like the drone that fills most of `run`."""
+    own, level = np.median(profile[run], axis=0) + 1e-20, profile.sum(axis=1) + 1e-20
+    gain = level / own.sum()
+    excess = (profile / (own + own.sum() / _power(LINE_RANGE))).max(axis=1)
+    alike = np.sqrt(profile) @ np.sqrt(own) > SAME_SHAPE * np.sqrt(level * own.sum())
+    nothing_new = excess < _power(NEW_SOUND)
+    core = np.zeros(len(profile), bool)
+    core[run] = (excess < _power(NEW_SOUND) * np.maximum(gain, 1))[run]
+    found = ndimage.binary_propagation(core, mask=core | alike & nothing_new)
+    # Only a drone that stops spills over. One that runs on under speech takes none of it.
+    fading = ndimage.minimum_filter1d(gain, 2 * EDGE_FRAMES + 1, mode="constant") < 0.25
+    found |= ndimage.binary_dilation(found, iterations=EDGE_FRAMES) & fading
+    runs_on = np.percentile(gain, 5) > 1 / _power(SAME_LEVEL)
+    return found | runs_on & alike & nothing_new & (gain < _power(SAME_LEVEL))
+
+
+def _lines(stretch: Stretch) -> Lines:
+    ends = stretch.times[[0, -1]] + [-FRAME, FRAME]
+    first, last = np.rint((ends - stretch.start) * stretch.rate).astype(int)
+    size = fft.prev_fast_len(min(round(LINE_WINDOW * stretch.rate), (last - first) // 2), real=True)
+    spectra = _spectra(stretch.samples[first:last], size, size // 2, padding=4)
+    hz = fft.rfftfreq(4 * size, 1 / stretch.rate)
+    power = (np.abs(spectra) ** 2).mean(axis=0)
+    turns = spectra[1:] * spectra[:-1].conj()
+    coherence = np.abs(turns.sum(axis=0)) / (np.abs(turns).sum(axis=0) + 1e-30)
+    level = 10 * np.log10(power + 1e-30)
+    # Within three bins of the unpadded spectrum, which passes over the window's side lobes.
+    peak = level == ndimage.maximum_filter1d(level, 25)
+    peak &= level > ndimage.minimum_filter1d(level, 25) + LINE_PROMINENCE
+    peak &= level > ndimage.percentile_filter(level, 30, 49) + LINE_PROMINENCE
+    peak &= (level > level.max() - LINE_RANGE) & (hz > 30)
+    share = power[ndimage.binary_dilation(peak, iterations=8)].sum() / (power.sum() + 1e-30)
+    if (peak & (hz < LINE_TOP)).any():
+        peak &= hz < LINE_TOP
+    return Lines(hz[peak], level[peak], coherence[peak], share)
+
+
+def _is_mechanical(lines: Lines, *, doubtful: bool) -> bool:
+    if not len(lines.hz):
+        return False
+    coherence = float(np.median(lines.coherence))
+    if doubtful:
+        return coherence > BRIEF_COHERENCE and lines.share > BRIEF_SHARE
+    return coherence > LINE_COHERENCE
+
+
+def _is_vowel(hz: np.ndarray, levels: np.ndarray) -> bool:
+    """Whether partials are a full series of harmonics, shaped by resonances."""
+    if len(hz) < FEWEST_HARMONICS:
+        return False
+    pitch = np.median(np.diff(hz))
+    regular = np.abs(np.diff(hz) / pitch - 1) < 0.1
+    lowest = hz[:FEWEST_HARMONICS] / pitch
+    if regular.mean() < REGULAR_SHARE or np.median(np.abs(lowest - lowest.round())) > 0.25:
+        return False
+    bend = levels - np.polyval(np.polyfit(np.log(hz), levels, 1), np.log(hz))
+    if pitch > SPARSE_PITCH:
+        return bool(bend.std() > LEAST_BEND)
+    if np.median(np.abs(np.diff(levels, 2))) > ROUGHEST * max(pitch / 100, 1) ** 1.5:
+        return False
+    prominence = FORMANT_PROMINENCE if pitch < DENSE_PITCH else SKETCHED_PROMINENCE
+    return _count_peaks(levels + 20 * np.log10(hz), prominence) >= 2
+
+
+def _count_peaks(levels: np.ndarray, prominence: float) -> int:
+    """How often the levels rise and then fall by this many dB."""
+    count, extreme, sign = 0, -np.inf, 1
+    for level in levels:
+        if sign * (level - extreme) > 0:
+            extreme = level
+        elif sign * (extreme - level) > prominence:
+            count, extreme, sign = count + (sign > 0), level, -sign
+    return count
+
+
+def _spectra(samples: np.ndarray, size: int, hop: int, padding: int = 1) -> np.ndarray:
+    windows = np.lib.stride_tricks.sliding_window_view(samples, size)[::hop]
+    return fft.rfft(windows * np.hanning(size).astype(samples.dtype), padding * size)
+
+
+def _power(decibels: float) -> float:
+    return 10 ** (decibels / 10)

@@ -1,0 +1,47 @@
+"""The range in which a speaker's pitch is sought."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from codebook_core.errors import InputError
+from codebook_core.speech import praat_analysis
+from codebook_core.speech.praat_analysis import PitchRange
+from codebook_core.speech.recording import Stretch
+from codebook_core.speech.settings import TrackSettings
+
+USUAL = PitchRange(75.0, 600.0)  # Hz: Praat's default, which is only ever widened
+WIDEST = PitchRange(40.0, 1500.0)  # Hz: from below a deep bass to above a soprano's top note
+LOWEST_FLOOR = 20.0  # Hz: three periods must fit in a stretch's margins
+FLOOR_SHARE = 0.75  # of the median pitch
+HEADROOM = 1.75  # times the pitch's upper quartile
+CLEAR = 0.85  # the periodicity of frames that may raise the ceiling: a ringing formant has less
+FEWEST_FRAMES = 5
+STEP = 5.0  # Hz
+
+
+def choose_range(excerpts: Iterable[Stretch], settings: TrackSettings) -> PitchRange:
+    """From a first look at some loud excerpts, except where the settings say."""
+    floor, ceiling = settings.pitch_floor, settings.pitch_ceiling
+    if floor is None or ceiling is None:
+        heard = _range_heard(excerpts)
+        floor = floor or max(min(heard.floor, (ceiling or np.inf) / 2), LOWEST_FLOOR)
+        ceiling = ceiling or max(heard.ceiling, 2 * floor)
+    if not LOWEST_FLOOR <= floor < ceiling:
+        raise InputError(
+            f"pitch cannot be sought from {floor:g} to {ceiling:g} Hz: the floor must be at least "
+            f"{LOWEST_FLOOR:g} Hz, and below the ceiling"
+        )
+    return PitchRange(floor, ceiling)
+
+
+def _range_heard(excerpts: Iterable[Stretch]) -> PitchRange:
+    found = [praat_analysis.pitch(excerpt, WIDEST) for excerpt in excerpts]
+    pitch, periodicity = np.hstack([np.empty((2, 0)), *found])
+    voiced, clear = pitch[pitch > 0], pitch[(pitch > 0) & (periodicity > CLEAR)]
+    floor, ceiling = USUAL
+    if len(voiced) >= FEWEST_FRAMES:
+        floor = np.clip(FLOOR_SHARE * np.median(voiced), WIDEST.floor, floor)
+    if len(clear) >= FEWEST_FRAMES:
+        ceiling = np.clip(HEADROOM * np.percentile(clear, 75), ceiling, WIDEST.ceiling)
+    return PitchRange(STEP * round(floor / STEP), STEP * round(ceiling / STEP))
