@@ -47,6 +47,9 @@ def run() -> None:
     # Always buffered: under PYTHONUNBUFFERED, a write that a full disk cuts short goes unnoticed.
     with suppress(OSError):
         sys.stdout = os.fdopen(1, "w", encoding="utf-8", errors="backslashreplace", closefd=False)
+        sys.stderr = os.fdopen(
+            2, "w", 1, encoding="utf-8", errors="backslashreplace", closefd=False
+        )
     for number in (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
         if signal.getsignal(number) != signal.SIG_IGN:  # as nohup leaves it
             signal.signal(number, _stop)

@@ -102,5 +102,5 @@ def _show(value: Any) -> str:
     if isinstance(value, list | tuple):
         return " / ".join(map(_show, value))
     if isinstance(value, float):
-        return f"{value:.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:.4g}"
+        return f"{round(value, 2):.13g}" if 1e4 <= abs(value) < 1e11 else f"{value:.4g}"
     return "-" if value is None else str(value)

@@ -1,5 +1,6 @@
 """Turn the options of track, invert and tune-k into a stage and its inputs, and run them."""
 
+import os
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -136,7 +137,7 @@ def write_trajectories(name: str, options: Options) -> None:
     with prepare(name, options) as run:
         output = options["output"]
         to_folder = run.is_corpus or bool(
-            output and (Path(output).is_dir() or output.endswith("/"))
+            output and (Path(output).is_dir() or output.endswith(("/", os.sep)))
         )
         failed = _into_folder(run) if to_folder or options["summary"] else _into_file(run)
     sys.exit(1 if failed else 0)

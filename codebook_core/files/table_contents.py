@@ -1,6 +1,7 @@
 """What a table's columns mean: formants, shapes or measured articulation."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from decimal import Decimal
 
 import numpy as np
@@ -52,7 +53,7 @@ def read_observations(source: Source, *, tokens: bool = False) -> Trajectory:
                 fields["cepstrum_observed"] = whole.fields["cepstrum"]
             else:
                 fields["observed"] = whole.need("formants", "inversion")[:, :3].astype(float)
-        return Trajectory({"weight": np.ones(len(whole))} | fields, whole.text, whole.record)
+        return replace(whole, fields={"weight": np.ones(len(whole))} | fields)
 
     table = read_table(source, (*FORMANTS, "time", *OBSERVED, "cepstrum_1_observed"))
     # Tokens need no time, and their weight is only ours in an export: it may be a syllable's.

@@ -10,6 +10,7 @@ import numpy as np
 
 from codebook_core.errors import InputError, warn
 from codebook_core.files.hdf5 import TEXT, Record
+from codebook_core.files.numbers import format_time
 from codebook_core.files.sources import Source, open_source
 from codebook_core.files.table_contents import read_observations
 from codebook_core.files.trajectories import Trajectory, with_text
@@ -127,8 +128,8 @@ def with_labels(trajectory: Trajectory, tier: Intervals) -> Trajectory:
     columns = {
         "label": tier.labels,
         "interval": tier.numbers.astype(TEXT),
-        "interval_start": tier.starts.round(9).astype(TEXT),
-        "interval_end": tier.ends.round(9).astype(TEXT),
+        "interval_start": np.array([format_time(t) for t in tier.starts], TEXT),
+        "interval_end": np.array([format_time(t) for t in tier.ends], TEXT),
     }
     labels = {name: x[index] for name, x in columns.items()}
     return replace(trajectory, text=with_text(labels, trajectory.text))
@@ -200,7 +201,7 @@ def _check_time(time: np.ndarray, rows: np.ndarray) -> None:
         at = int((steps < SHORTEST_STEP).argmax()) + 1
         raise InputError(
             f"time restarts or repeats at row {rows[at] + 1} "
-            f"({time[at - 1]:g} s, then {time[at]:g} s): "
+            f"({time[at - 1]:.13g} s, then {time[at]:.13g} s): "
             "split the tracks with --group-by COLUMN, or pass --tokens if each row is one vowel"
         )
     if len(steps) > 1 and np.percentile(steps, 10) > LONGEST_USUAL_STEP:
@@ -213,13 +214,16 @@ def _check_time(time: np.ndarray, rows: np.ndarray) -> None:
 def _track(
     source: Source, settings: TrackSettings, tier: Intervals | None, intervals: Intervals | None
 ) -> Trajectory:
-    from codebook_core.files.audio import open_recording  # Praat loads only for recordings
+    # Praat loads only for recordings.
+    from codebook_core.files.audio import clock_mismatch, open_recording
     from codebook_core.speech.tracking import track
 
     with open_recording(source) as recording:
         found = track(recording, settings, intervals)
     duration = recording.samples / recording.rate
-    if intervals and intervals.ends[-1] > duration + 0.25:
+    if tier and (cause := clock_mismatch(source, duration, float(tier.ends[-1]))):
+        warn(cause)
+    elif intervals and intervals.ends[-1] > duration + 0.25:
         warn(
             f"{source.name}: it lasts {duration:.2f} s, and the TextGrid's labels go on to "
             f"{intervals.ends[-1]:.2f} s: do they belong together?"

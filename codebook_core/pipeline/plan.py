@@ -62,7 +62,7 @@ def find_items(
     listed = [line for name in lists for line in _read_list(name)]
     if listed:
         whole = [Path(os.path.abspath(line)) for line in listed]  # noqa: PTH100 (links stay as named)
-        root = os.path.commonpath([path.parent for path in whole])
+        root = _common([path.parent for path in whole])
         items += [
             _item(line, path.relative_to(root)) for line, path in zip(listed, whole, strict=True)
         ]
@@ -74,7 +74,7 @@ def with_speakers(items: list[Item], pool: str | None) -> list[Item]:
     if pool != "folder":
         return [replace(item, speaker=pool) for item in items]
     folders = [Path(item.path).absolute().parent for item in items]
-    root = Path(os.path.commonpath(folders))
+    root = _common(folders)
     names = [
         root.name if folder == root else folder.relative_to(root).as_posix() for folder in folders
     ]
@@ -118,6 +118,12 @@ def output_paths(items: Sequence[Item], folder: Path, form: str) -> list[Path]:
     return [folder / f"{item.name}.{form}" for item in items]
 
 
+def _common(folders: Sequence[Path]) -> Path:
+    if len({folder.anchor.lower() for folder in folders}) > 1:
+        raise InputError("the inputs are on several drives: run each drive's separately")
+    return Path(os.path.commonpath(folders))
+
+
 def _item(path: str | Path, place: Path) -> Item:
     return Item(str(path), (place.parent / place.stem).as_posix())
 
@@ -143,7 +149,7 @@ def _files_under(folder: Path, glob: str | None, skip: Path | None) -> list[Path
         target = path.resolve()
         if path.name[0] == "." or target == skip:
             return False
-        if not path.is_symlink():
+        if target == path.parent.resolve() / path.name:  # no link, and no junction
             return True
         if any(above.resolve().is_relative_to(target) for above in (path.parent, folder)):
             return False

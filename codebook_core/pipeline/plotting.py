@@ -98,7 +98,8 @@ def _between(trajectory: Trajectory, options: PlotOptions) -> Trajectory:
     rows = np.flatnonzero((time >= start) & (time <= end))
     if not len(rows):
         raise InputError(
-            f"no frame is between --start and --end: it spans {time.min():g} to {time.max():g} s"
+            "no frame is between --start and --end: "
+            f"it spans {time.min():.13g} to {time.max():.13g} s"
         )
     return trajectory.take(rows)
 
@@ -111,7 +112,7 @@ def _trajectory_picture(trajectory: Trajectory, options: PlotOptions) -> Figure:
         step = np.median(np.abs(np.diff(time))) if len(time) > 1 else 0
         if not abs(time[row] - options.at) <= max(0.05, step):
             raise InputError(
-                f"it has no frame at {options.at:g} s; the nearest is at {time[row]:g} s"
+                f"it has no frame at {options.at:.13g} s; the nearest is at {time[row]:.13g} s"
             )
         return outlines_figure([_pose(trajectory, row, f"{names[row]}  {time[row]:.3f} s".strip())])
     if trajectory.is_track and not options.rows and len(trajectory) > 1:

@@ -10,7 +10,7 @@ import numpy as np
 
 from codebook_core.errors import InputError, warn
 from codebook_core.files.hdf5 import Record
-from codebook_core.files.sources import Source, open_source
+from codebook_core.files.sources import RECORDING_FORMATS, Source, open_source
 from codebook_core.files.speakers import Voice, pick_voice
 from codebook_core.files.trajectories import Trajectory
 from codebook_core.inversion.cross_validation import cross_validate, fold_speakers
@@ -103,7 +103,7 @@ def run_stage(
         voice = pick_voice(stage.voices, *names, Path(item.path).absolute().parent.name)
         voice = replace(voice, ceiling=voice.ceiling or (pooled.voice.ceiling if pooled else None))
     if stage.name == "track" and source.kind != "audio":
-        raise InputError("a recording is needed, and this is not one")
+        raise InputError(f"a recording is needed: {RECORDING_FORMATS}")
     if source.kind != "audio" and listening.track != TrackSettings(listening.track.features):
         warn(
             f"{source.name}: it is not a recording, so --ceiling, --channel and the pitch range "

@@ -129,7 +129,7 @@ def trajectory_to_sound(trajectory: Trajectory, *, seed: int = 0) -> np.ndarray:
     duration = trajectory.record.settings.get("recording", {}).get("duration_s")
     if not 0 <= time[-1] <= LONGEST_SOUND:
         raise InputError(
-            f"it ends at {time[-1]:g} s, and sound is limited to 0 to {LONGEST_SOUND} s"
+            f"it ends at {time[-1]:.13g} s, and sound is limited to 0 to {LONGEST_SOUND} s"
         )
     fields = trajectory.fields
     speaker = next(by_speaker(trajectory))[1]
