@@ -105,7 +105,7 @@ def beeping(take: Take, _: Generator) -> Take:
 
 
 def telephoned(take: Take, _: Generator, *, line: bool, rate: int = 8000) -> Take:
-    """Sampled at 8 kHz and stored at `rate`. A line also keeps 300-3,400 Hz only, in 8-bit µ-law."""
+    """Sampled at 8 kHz and stored at `rate`. A line keeps 300-3,400 Hz, in 8-bit µ-law."""
     samples = take.at_rate(8000).samples
     if line:
         band = signal.ellip(6, 0.5, 50, (300, 3400), "bandpass", fs=8000, output="sos")

@@ -1,37 +1,84 @@
 """Find the band that has sound, which an earlier rate or a codec may have left far below the rate.
 
-Linear prediction spends its poles on the edge of an empty band, and so loses formants.
+Linear prediction spends its poles on the edge of an empty band, and so loses formants. A sharp
+filter leaves a cliff in the spectrum. A poor one leaves the band's mirror image above the edge.
 """
 
 import numpy as np
-from scipy import ndimage
 
 from codebook_core.speech.recording import Recording, spread_runs
 
-RATES = np.array([6000, 7000, 8000, 9000, 10_000, 11_025, 12_000, 13_000, 14_000])  # Hz
-RUNS, RUN_FRAMES = 16, 20
-STEP = 50  # Hz between bins
-CLIFF = 25.0  # dB
+# Each rate, and the highest edge in Hz that it serves. A band wider than these holds all that is
+# sought. A telephone's ends at 3,400 Hz, but is analysed no better below 8 kHz.
+RATES = {8000: 4700, 10_000: 5300, 11_025: 5800, 12_000: 6300}
+RUNS, RUN_FRAMES = 16, 16  # all that is heard, whatever the recording's length
+STEP = 100  # Hz: the width of the bands in which a cliff is sought
+# A vowel's spectrum can plunge after its last formant, so only a sheer cliff counts there. Hiss
+# has no such end. Each is a fall in dB, and the bands that it may take.
+SHEER, AFTER_HISS = (36, 3), (20, 10)
+MIRRORED = (np.arange(25, 275, 12.5), np.arange(600, 1000, 20))  # Hz either side of an edge
 
 
 def narrowed(recording: Recording, channel: int, frames: np.ndarray) -> Recording:
     """At the rate that suits the band heard in these frames of a channel, counted from 0."""
+    rates = [rate for rate in RATES if rate < 0.9 * recording.rate]
+    if not rates:
+        return recording
     times = recording.frame_times()
     spectra = [
-        recording.stretch(times[run], channel).power_spectra(1 / STEP)
+        recording.stretch(times[run], channel).power_spectra(0.04, padding=3)
         for run in spread_runs(frames, RUNS, RUN_FRAMES)
     ]
-    hz, power = spectra[0][0], np.vstack([power for _, power in spectra])
-    loud = power.sum(axis=1) >= 1e-3 * power.sum(axis=1).max()
-    level = 10 * np.log10(
-        np.percentile(ndimage.uniform_filter1d(power[loud].astype(float), 5), 80, axis=0).clip(
-            1e-20
+    hz = spectra[0][0][spectra[0][0] < 9000]
+    power = np.vstack([power[:, : len(hz)] for _, power in spectra]).astype(float) + 1e-24
+    total = power.sum(axis=1)
+    power = power[total >= 1e-3 * np.percentile(total, 90)]
+    edge = _cliff(hz, power)
+    found = [rate for rate in rates if edge <= RATES[rate]]
+    mirroring = [_mirroring(hz, power, rate / 2) for rate in rates]
+    if max(mirroring) > 0:
+        found.append(rates[np.argmax(mirroring)])
+    return recording.downsampled(min(found)) if found else recording
+
+
+def _cliff(hz: np.ndarray, power: np.ndarray) -> float:
+    """Hz: where the spectrum falls away for good, or infinity. power: (frames, bins)."""
+    starts = np.searchsorted(hz, np.arange(0, hz[-1] - STEP / 2, STEP))
+    bands = np.add.reduceat(power, starts, axis=1) / np.diff(starts, append=len(hz))
+    level = 10 * np.log10(np.percentile(bands, 95, axis=0))
+    above = np.maximum.accumulate(level[::-1])[::-1]
+    voice = bands[:, : 1500 // STEP].sum(axis=1, keepdims=True)
+    for fall, width in (SHEER, AFTER_HISS):
+        tops = np.arange(2800 // STEP, len(level) - width - 2)
+        before = tops[:, None] + np.arange(-8, 0)
+        plateau = np.percentile(level[before], 25, axis=1)  # not a formant's peak
+        falls = plateau - above[tops + width]
+        if (fall, width) == AFTER_HISS:
+            hissing = (bands[:, before].sum(axis=2) > 0.3 * voice).mean(axis=0)
+            falls *= (hissing > 0.01) & (hissing < 0.5)  # hiss comes and goes, unlike a strong F4
+        if falls.max() > fall:
+            return float(STEP * np.argmax(above < plateau[falls.argmax()] - 12))
+    return np.inf
+
+
+def _mirroring(hz: np.ndarray, power: np.ndarray, edge: float) -> float:
+    """Above 0 if the spectrum's fine detail changes alike on the two sides of a frequency."""
+    best = 0.0
+    for offsets in MIRRORED:
+        if edge + offsets[-1] > hz[-1] or len(power) < 12:
+            break
+        bins = np.rint((edge + np.array([-offsets, offsets])) / hz[1]).astype(int)
+        sides = np.sqrt(power[:, bins])  # (frames, 2, offsets)
+        mean = sides.mean(axis=2, keepdims=True)
+        detail = sides / mean
+        # Steady harmonics can be symmetrical too, but then they do not change.
+        lower, upper = (detail[2:] - detail[:-2]).transpose(1, 0, 2)
+        strength = np.minimum(mean[2:, 0], mean[:-2, 0])[:, 0]
+        weight = np.minimum(strength / np.percentile(strength, 75), 1) ** 2
+        both, *each = np.average(
+            np.mean([lower * upper, lower**2, upper**2], axis=2), axis=1, weights=weight
         )
-    )
-    for rate in RATES[RATES < 0.9 * recording.rate]:
-        edge = rate / 2
-        below = np.median(level[(hz > edge - 1000) & (hz < edge - 200)])
-        above = level[(hz > edge + 350) & (hz < edge + 3000)]
-        if below - above.max() > CLIFF and above[0] - np.median(above) < 15:
-            return recording.downsampled(rate)
-    return recording
+        likeness = both / max(np.sqrt(np.prod(each)), 0.15)
+        needed = 0.35 + 1.2 / np.sqrt(weight.sum())  # a few frames can agree by chance
+        best = max(best, likeness - needed)
+    return best

@@ -29,10 +29,15 @@ def choose_channel(recording: Recording, frames: np.ndarray | None = None) -> in
         for some in (frames, np.delete(np.arange(len(times)), frames))
     )
     both = np.concatenate([inside, outside], axis=1)
-    likeness = np.array([_measure(bands)[0] for bands in both])
-    voices = np.flatnonzero(likeness >= 0.5 * likeness.max())
-    fit = np.array([_fit_to_intervals(both[channel], inside.shape[1]) for channel in voices])
-    fitting = voices[fit >= fit.max() - 0.2 * abs(fit.max())]
+    activity, count = _own_activity(both.sum(axis=2)), inside.shape[1]
+    within = activity[:, :count].mean(axis=1) + 1e-9
+    elsewhere = activity[:, count:].sum(axis=1) / max(outside.shape[1], 1)
+    # Chiefly the contrast, but a tier with no gaps has only the amount to go by.
+    fit = (within / (within + elsewhere + 0.01)) ** 4 * within**0.5
+    # A laryngograph keeps to the intervals as well as the voice does.
+    likeness = np.array([_measure(bands)[0] for bands in both]) + 1e-9
+    fit *= np.minimum(2 * likeness / likeness.max(), 1)
+    fitting = np.flatnonzero(fit >= 0.85 * fit.max())
     return int(fitting[_clearest(inside[fitting])])
 
 
@@ -56,15 +61,22 @@ def _clearest(channels: np.ndarray) -> int:
     return int(np.argmax(similar & (powers >= 0.5 * powers[similar].max())))
 
 
-def _fit_to_intervals(bands: np.ndarray, inside: int) -> float:
-    """How much more a channel speaks in its first `inside` frames than in the rest.
+def _own_activity(power: np.ndarray) -> np.ndarray:
+    """From 0 to 1, for (channels, frames): the sound that is neither noise nor another's crosstalk.
 
-    Each channel is set against its own loud frames and its own noise, so gain plays no part.
+    Each channel is set against its own loud frames, so gain plays no part.
     """
-    power = bands.sum(axis=1)
-    noise, loud = np.percentile(power, [5, 98])
-    activity = np.sqrt(np.clip((power - 2 * noise) / loud, 0, 1))
-    return float(activity[:inside].mean() - activity[inside:].sum() / max(len(power) - inside, 1))
+    noise, loud = np.percentile(power, [5, 99], axis=1, keepdims=True)
+    # leaks[a, b]: the least that b takes in of a's loud frames
+    leaks = np.array(
+        [
+            np.percentile((power / source)[:, source >= 0.1 * top], 10, axis=1)
+            for source, top in zip(power, loud, strict=True)
+        ]
+    )
+    # Two microphones on one talker would each explain the other away.
+    leaks[leaks * leaks.T > 0.05] = 0
+    return np.asarray(np.sqrt(np.clip((power - 2 * noise - 3 * leaks.T @ power) / loud, 0, 1)))
 
 
 def _measure(bands: np.ndarray) -> tuple[float, float]:
