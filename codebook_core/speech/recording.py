@@ -94,7 +94,7 @@ def spread_runs(frames: np.ndarray, count: int, length: int) -> Iterator[np.ndar
     """Up to `count` evenly spread runs of rising frame numbers, each spanning `length` at most."""
     ahead = 0
     for place in np.arange(count) * len(frames) // count:
-        first = max(place, ahead)
+        first = max(int(place), ahead)
         if first < len(frames):
             ahead = int(np.searchsorted(frames, frames[first] + length))
             yield frames[first:ahead]
