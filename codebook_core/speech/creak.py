@@ -13,8 +13,8 @@ WEAKEST = 15.0  # dB below the strongest pulse within LONGEST_GAP
 RING = 0.006  # s of each pulse that is compared with the next
 SLACK = 0.002  # s by which they may be shifted
 LIKENESS = 0.7  # their least correlation
+STRAY = 0.1  # more, if another pulse lies between them
 FEWEST_PULSES = 3  # a stop's burst has one or two
-ODD_GAPS = 3  # in a row, between pulses that are not alike
 
 
 def find_creak(stretch: Stretch) -> tuple[np.ndarray, np.ndarray]:
@@ -29,14 +29,18 @@ def find_creak(stretch: Stretch) -> tuple[np.ndarray, np.ndarray]:
     windows = np.lib.stride_tricks.sliding_window_view(sound, ring)
     rings = windows[pulses[:, None] - slack // 2 + np.arange(-slack, slack + 1)]
     rings /= np.linalg.norm(rings, axis=2, keepdims=True) + 1e-20
-    alike = np.einsum("pi,psi->ps", rings[:-1, slack], rings[1:]).max(axis=1)
-    gaps = np.diff(pulses) / rate
-    linked = (alike > LIKENESS) & (gaps < LONGEST_GAP)
-    linked = ndimage.binary_opening(linked, np.ones(FEWEST_PULSES - 1))
-    # Creak is uneven, so an odd pulse or two do not end it.
-    linked |= ndimage.binary_closing(linked, np.ones(ODD_GAPS + 1)) & (gaps < LONGEST_GAP)
+    times = stretch.start + pulses / rate
+    alike, gaps = np.zeros((2, len(pulses) - 1))  # for each pulse and the next
+    for step in (1, 2):  # a stray pulse may come between two that are alike
+        match = np.einsum("pi,psi->ps", rings[:-step, slack], rings[step:]).max(axis=1)
+        apart = times[step:] - times[:-step]
+        found = np.flatnonzero((match > LIKENESS + STRAY * (step - 1)) & (apart < LONGEST_GAP))
+        for offset in range(step):
+            new = found[alike[found + offset] == 0]
+            alike[new + offset], gaps[new + offset] = match[new], apart[new]
+    linked = ndimage.binary_opening(alike > 0, np.ones(FEWEST_PULSES - 1))
     for side in (-RING, RING):  # frames that just reach the first or last pulse count too
-        gap = np.searchsorted(stretch.start + pulses / rate, stretch.times + side) - 1
+        gap = np.searchsorted(times, stretch.times + side) - 1
         inside = np.append(linked, False)[gap]
         pitch[inside], likeness[inside] = 1 / gaps[gap[inside]], alike[gap[inside]]
     return pitch, likeness

@@ -1,7 +1,7 @@
 """Find hum, buzz, beeps and chords: sounds that are steadier than a voice and unlike any vowel."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy import fft, ndimage
@@ -23,6 +23,7 @@ class Lines(NamedTuple):
     hz: np.ndarray
     levels: np.ndarray  # dB
     coherence: np.ndarray  # 0 to 1
+    prominence: np.ndarray  # dB above their surroundings
     share: float  # of the sound's power that they hold
 
 
@@ -35,14 +36,19 @@ NEW_SOUND = 8.0  # dB above a drone in any band, at which a frame holds somethin
 SAME_SHAPE = 0.95  # the cosine between two profiles' amplitudes
 SAME_LEVEL = 3.0  # dB
 EDGE_FRAMES = 3  # a drone's onset and end spill into these
+FADED = 0.25  # of its power
+BESIDE = 6  # frames from a steady run, by which a beep is over
 LONGEST_LOOK = 200  # frames of a steady run that are examined
 
 LINE_WINDOW = 0.2  # s
 LINE_TOP = 5500.0  # Hz
 LINE_PROMINENCE, LINE_RANGE = 10.0, 70.0  # dB above its surroundings, and below the strongest
-LINE_COHERENCE = 0.85  # a voice's jitter leaves its upper harmonics less than this
+FAINT_COHERENCE = 0.85  # is enough for a sound in the background
+DRIFT = 0.01  # the coherence that a machine's partials may lose: a voice's jitter takes more
 BRIEF_FRAMES, BRIEF_COHERENCE = 50, 0.995  # but in less time than this it can keep nearly still
 BRIEF_SHARE = 0.95  # and a deep voice's harmonics merge, so that its formants pass for lines
+MAINS, MAINS_SLACK = (50.0, 60.0), 1.5  # Hz
+SQUARE_KURTOSIS = 1.3  # a square wave has 1, and a sine 1.5
 FEWEST_HARMONICS = 3
 REGULAR_SHARE = 0.7  # of a vowel's lines are the next harmonic after the line before
 ROUGHEST = 4.0  # dB for each 100 Hz of pitch: the median second difference of a vowel's harmonics
@@ -50,6 +56,9 @@ FORMANT_PROMINENCE = 6.0  # dB, at a pitch below DENSE_PITCH, as the mains' is
 DENSE_PITCH, SKETCHED_PROMINENCE = 140.0, 2.0  # Hz, and dB above it: harmonics miss the peaks
 SPARSE_PITCH = 280.0  # Hz, above which harmonics are too few to outline formants
 LEAST_BEND = 1.5  # dB RMS by which such harmonics stray from a plain slope
+STEEPEST = 15.0  # dB an octave: a tone's harmonics fall more slowly than this
+OVERTONE = 40.0  # dB below the strongest harmonic, past which the rest are only distortion
+FEWEST_VOICED, OTHER_PITCH = 50, 1.2  # frames that show a voice, and a ratio beyond its range
 PURE_REACH, PURE_REST = 200.0, 40.0  # Hz round a pure tone, and dB down for all that lies beyond
 BACKGROUND = 20.0  # dB below the rest, at which even a vowel-like steady sound is the room's
 
@@ -63,27 +72,26 @@ def drone_columns(stretch: Stretch, hz: np.ndarray, power: np.ndarray) -> np.nda
 
 def find_drones(
     recording: Recording, channel: int, time: np.ndarray, columns: np.ndarray
-) -> np.ndarray:
-    """Which frames hold a drone and nothing more."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """Which frames hold a drone and nothing more, and which a vowel as steady as a machine's."""
     pure, steady = columns[:, 0] > 0, columns[:, 1 : 1 + len(SCALES)] > 0
     profile = columns[:, 1 + len(SCALES) :]
     drone, level = np.zeros(len(time), bool), profile.sum(axis=1)
     changing = level[~steady.any(axis=1)]
     background = np.percentile(changing, 90) / _power(BACKGROUND) if len(changing) else 0
-    held = np.zeros(len(time), bool)  # vowels, which a shorter look might not recognise
+    held = np.zeros(len(time), bool)
     for column in steady.T:
         found = []
         for run in _steady_runs(column, time):
             if drone[run].all() or held[run].mean() > 0.5:
                 continue
             middle = time[run][max(run.stop - run.start - LONGEST_LOOK, 0) // 2 :][:LONGEST_LOOK]
-            lines = _lines(recording.stretch(middle, channel))
             loud = np.median(level[run]) > background
-            if not _is_mechanical(lines, doubtful=loud and len(middle) < BRIEF_FRAMES):
+            if loud and len(middle) < BRIEF_FRAMES and _goes_on(profile, run):
                 continue
-            if loud and _is_vowel(lines.hz, lines.levels):
-                held[run] = True
-            else:
+            kind = _kind(recording.stretch(middle, channel), loud=loud)
+            held[run] |= kind == "vowel"
+            if kind == "drone":
                 found.append(run)
         # Each is also sought as far as its neighbours, since a hum runs on between the words.
         starts, stops = [0, *(run.stop for run in found)], [*(x.start for x in found), len(time)]
@@ -91,7 +99,18 @@ def find_drones(
             inside = slice(run.start - start, run.stop - start)
             drone[start:stop] |= _only_the_drone(profile[start:stop], inside)
     tone = ndimage.binary_opening(pure & ~held, iterations=EDGE_FRAMES)
-    return drone | ndimage.binary_dilation(tone, iterations=EDGE_FRAMES)
+    return drone | ndimage.binary_dilation(tone, iterations=EDGE_FRAMES), held
+
+
+def foreign_vowels(held: np.ndarray, pitch: np.ndarray) -> np.ndarray:
+    """Which held frames are a beep after all: beside a voice that moves, at another pitch."""
+    spill = ndimage.binary_dilation(held, iterations=2 * EDGE_FRAMES)
+    voice = pitch[~spill & (pitch > 0)]
+    if len(voice) < FEWEST_VOICED:
+        return np.zeros(len(held), bool)
+    low, high = np.percentile(voice, [10, 90]) * [1 / OTHER_PITCH, OTHER_PITCH]
+    foreign = held & ((pitch < low) | (pitch > high))
+    return ndimage.binary_dilation(foreign, iterations=2 * EDGE_FRAMES)
 
 
 def _pure_tones(hz: np.ndarray, power: np.ndarray) -> np.ndarray:
@@ -133,29 +152,55 @@ def _steady_runs(steady: np.ndarray, time: np.ndarray) -> Iterator[slice]:
             yield slice(run[0], run[-1] + 1)
 
 
+def _goes_on(profile: np.ndarray, run: slice) -> bool:
+    """Whether the same sound outlasts its steady run, as a voice that kept still a moment does."""
+    own = np.median(profile[run], axis=0)
+    beside = profile[[i for i in (run.start - BESIDE, run.stop + BESIDE) if 0 <= i < len(profile)]]
+    return bool((_alike(beside, own) & (beside.sum(axis=1) > FADED * own.sum())).any())
+
+
+def _alike(profile: np.ndarray, own: np.ndarray) -> np.ndarray:
+    return np.sqrt(profile) @ np.sqrt(own) > SAME_SHAPE * np.sqrt(profile.sum(axis=1) * own.sum())
+
+
 def _only_the_drone(profile: np.ndarray, run: slice) -> np.ndarray:
     """Which frames sound like the drone that fills most of `run`."""
     own, level = np.median(profile[run], axis=0) + 1e-20, profile.sum(axis=1) + 1e-20
     gain = level / own.sum()
     excess = (profile / (own + own.sum() / _power(LINE_RANGE))).max(axis=1)
-    alike = np.sqrt(profile) @ np.sqrt(own) > SAME_SHAPE * np.sqrt(level * own.sum())
+    alike = _alike(profile, own)
     nothing_new = excess < _power(NEW_SOUND)
     core = np.zeros(len(profile), bool)
     core[run] = (excess < _power(NEW_SOUND) * np.maximum(gain, 1))[run]
     found = ndimage.binary_propagation(core, mask=core | alike & nothing_new)
     # Only a drone that stops spills over. One that runs on under speech takes none of it.
-    fading = ndimage.minimum_filter1d(gain, 2 * EDGE_FRAMES + 1, mode="constant") < 0.25
+    fading = ndimage.minimum_filter1d(gain, 2 * EDGE_FRAMES + 1, mode="constant") < FADED
     found |= ndimage.binary_dilation(found, iterations=EDGE_FRAMES) & fading
     runs_on = np.percentile(gain, 5) > 1 / _power(SAME_LEVEL)
     return found | runs_on & alike & nothing_new & (gain < _power(SAME_LEVEL))
 
 
-def _lines(stretch: Stretch) -> Lines:
+def _kind(stretch: Stretch, *, loud: bool) -> Literal["drone", "vowel", "unsteady"]:
     ends = stretch.times[[0, -1]] + [-FRAME, FRAME]
     first, last = np.rint((ends - stretch.start) * stretch.rate).astype(int)
-    size = fft.prev_fast_len(min(round(LINE_WINDOW * stretch.rate), (last - first) // 2), real=True)
-    spectra = _spectra(stretch.samples[first:last], size, size // 2, padding=4)
-    hz = fft.rfftfreq(4 * size, 1 / stretch.rate)
+    samples = stretch.samples[first:last] - stretch.samples[first:last].mean()
+    # A square wave's aliases could pass for harmonics, but its two levels give it away.
+    if np.mean(samples**4) < SQUARE_KURTOSIS * np.mean(samples**2) ** 2:
+        return "drone"
+    lines = _lines(samples, stretch.rate)
+    if not len(lines.hz):
+        return "unsteady"
+    if not loud:
+        return "drone" if np.median(lines.coherence) > FAINT_COHERENCE else "unsteady"
+    if not _is_mechanical(lines, brief=len(stretch.times) < BRIEF_FRAMES):
+        return "unsteady"
+    return "vowel" if _is_vowel(lines.hz, lines.levels) else "drone"
+
+
+def _lines(samples: np.ndarray, rate: float) -> Lines:
+    size = fft.prev_fast_len(min(round(LINE_WINDOW * rate), len(samples) // 2), real=True)
+    spectra = _spectra(samples, size, size // 2, padding=4)
+    hz = fft.rfftfreq(4 * size, 1 / rate)
     power = (np.abs(spectra) ** 2).mean(axis=0)
     turns = spectra[1:] * spectra[:-1].conj()
     coherence = np.abs(turns.sum(axis=0)) / (np.abs(turns).sum(axis=0) + 1e-30)
@@ -163,21 +208,23 @@ def _lines(stretch: Stretch) -> Lines:
     # Within three bins of the unpadded spectrum, which passes over the window's side lobes.
     peak = level == ndimage.maximum_filter1d(level, 25)
     peak &= level > ndimage.minimum_filter1d(level, 25) + LINE_PROMINENCE
-    peak &= level > ndimage.percentile_filter(level, 30, 49) + LINE_PROMINENCE
+    prominence = level - ndimage.percentile_filter(level, 30, 49)
+    peak &= prominence > LINE_PROMINENCE
     peak &= (level > level.max() - LINE_RANGE) & (hz > 30)
     share = power[ndimage.binary_dilation(peak, iterations=8)].sum() / (power.sum() + 1e-30)
     if (peak & (hz < LINE_TOP)).any():
         peak &= hz < LINE_TOP
-    return Lines(hz[peak], level[peak], coherence[peak], share)
+    return Lines(hz[peak], level[peak], coherence[peak], prominence[peak], share)
 
 
-def _is_mechanical(lines: Lines, *, doubtful: bool) -> bool:
-    if not len(lines.hz):
-        return False
-    coherence = float(np.median(lines.coherence))
-    if doubtful:
-        return coherence > BRIEF_COHERENCE and lines.share > BRIEF_SHARE
-    return coherence > LINE_COHERENCE
+def _is_mechanical(lines: Lines, *, brief: bool) -> bool:
+    """Whether partials wander no more than the noise round them explains."""
+    if brief:
+        return np.median(lines.coherence) > BRIEF_COHERENCE and lines.share > BRIEF_SHARE
+    for mains in MAINS:  # which drifts a little too
+        if np.median(np.abs(lines.hz - mains * np.rint(lines.hz / mains))) < MAINS_SLACK:
+            return bool(np.median(lines.coherence) > FAINT_COHERENCE)
+    return bool(np.median(1 - lines.coherence - 10 ** (-lines.prominence / 10)) < DRIFT)
 
 
 def _is_vowel(hz: np.ndarray, levels: np.ndarray) -> bool:
@@ -189,9 +236,11 @@ def _is_vowel(hz: np.ndarray, levels: np.ndarray) -> bool:
     lowest = hz[:FEWEST_HARMONICS] / pitch
     if regular.mean() < REGULAR_SHARE or np.median(np.abs(lowest - lowest.round())) > 0.25:
         return False
-    bend = levels - np.polyval(np.polyfit(np.log(hz), levels, 1), np.log(hz))
     if pitch > SPARSE_PITCH:
-        return bool(bend.std() > LEAST_BEND)
+        slope = np.polyfit(np.log2(hz), levels, 1)
+        bend = np.std(levels - np.polyval(slope, np.log2(hz)))
+        second, first = np.sort(levels)[-2:]
+        return first - second < OVERTONE and (bend > LEAST_BEND or slope[0] < -STEEPEST)
     if np.median(np.abs(np.diff(levels, 2))) > ROUGHEST * max(pitch / 100, 1) ** 1.5:
         return False
     prominence = FORMANT_PROMINENCE if pitch < DENSE_PITCH else SKETCHED_PROMINENCE

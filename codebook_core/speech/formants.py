@@ -16,6 +16,7 @@ SIZES = np.geomspace(0.55, 1.25, 25)
 # Which of Praat's peaks could be F1-F3: as they come, with a spurious one passed over, or with
 # one formant lost (-1), so that the peaks above it are numbered one too low.
 READINGS = np.array([(0, 1, 2), (0, 1, 3), (0, 2, 3), (1, 2, 3), (-1, 0, 1), (0, -1, 1)])
+TELLING_PITCHES = (85.0, 330.0)  # Hz: beyond these is creak or song, which says nothing of size
 DOUBT = 4.5  # the log odds against overruling Praat
 
 
@@ -30,7 +31,8 @@ def choose_ceiling(excerpts: Sequence[Excerpt]) -> float:
     if not excerpts:
         return REFERENCE_CEILING
     # Pitch only breaks near ties: a man's 100 Hz suggests 4,700 Hz, and a child's 300 Hz 6,200.
-    suggested = 4700 * (np.median([excerpt.pitch for excerpt in excerpts]) / 100) ** 0.25
+    pitch = np.clip(np.median([excerpt.pitch for excerpt in excerpts]), *TELLING_PITCHES)
+    suggested = 4700 * (pitch / 100) ** 0.25
     weight = np.concatenate([np.append(excerpt.weight, 0) for excerpt in excerpts])
     heard, pair_weight = weight > 0, np.minimum(weight[1:], weight[:-1]) + 1e-9
     scores = []

@@ -18,6 +18,7 @@ HEADROOM = 1.75  # times the pitch's upper quartile
 CLEAR = 0.85  # the periodicity of frames that may raise the ceiling: a ringing formant has less
 FEWEST_FRAMES = 5
 STEP = 5.0  # Hz
+NEAR_HUM = 0.1  # as a share of its pitch
 
 
 def choose_range(excerpts: Iterable[Stretch], settings: TrackSettings) -> PitchRange:
@@ -33,6 +34,15 @@ def choose_range(excerpts: Iterable[Stretch], settings: TrackSettings) -> PitchR
             f"{LOWEST_FLOOR:g} Hz, and below the ceiling"
         )
     return PitchRange(floor, ceiling)
+
+
+def usual_pitch(pitch: np.ndarray, weight: np.ndarray, drone: np.ndarray) -> float:
+    """The median of the trusted frames, less any that took their pitch from a hum. 0 if none."""
+    own, hum = pitch[(weight > 0) & (pitch > 0)], pitch[drone & (pitch > 0)]
+    if len(hum):
+        apart = own[np.abs(own / np.median(hum) - 1) > NEAR_HUM]
+        own = apart if len(apart) >= FEWEST_FRAMES else own
+    return float(np.median(own)) if len(own) else 0.0
 
 
 def _range_heard(excerpts: Iterable[Stretch]) -> PitchRange:

@@ -11,7 +11,7 @@ from codebook_core.speech.band import narrowed
 from codebook_core.speech.channels import choose_channel
 from codebook_core.speech.intervals import Intervals
 from codebook_core.speech.observations import Observations
-from codebook_core.speech.pitch_range import choose_range
+from codebook_core.speech.pitch_range import choose_range, usual_pitch
 from codebook_core.speech.recording import Recording, Stretch, consecutive_runs, spread_runs
 from codebook_core.speech.settings import TrackSettings
 from codebook_core.speech.voiceless import check_voice
@@ -40,6 +40,7 @@ class Survey:
     frames: np.ndarray  # the chosen ones, among the recording's
     time: np.ndarray
     pitches: praat_analysis.PitchRange
+    usual_pitch: float  # Hz
     voicing: weights.Voicing
     drone: np.ndarray  # which frames hold only a hum or a tone
     loudness: np.ndarray
@@ -57,7 +58,7 @@ class Survey:
         spoken = np.flatnonzero(amounts > 0.05 * amounts.max())
         parts = np.array_split(spoken, min(count, len(spoken)))
         best = [part[amounts[part].argmax()] for part in parts]
-        pitch = float(np.median(self.voicing.pitch[self.weight > 0]))
+        pitch = self.usual_pitch
         return [
             formants.Excerpt(self.recording.stretch(times[run], self.channel), weight[run], pitch)
             for run in consecutive_runs(np.flatnonzero(np.isin(block, best) & (weight > 0)))
@@ -83,28 +84,30 @@ def survey(
     if loudness.max() < SILENCE:
         where = f"channel {chosen + 1}" if channel and recording.channels > 1 else "the recording"
         raise InputError(f"{where} is silent" + (" in the intervals chosen" if intervals else ""))
-    drone = drones.find_drones(recording, chosen, time, columns[:, len(BANDS) :])
+    drone, held = drones.find_drones(recording, chosen, time, columns[:, len(BANDS) :])
     if not drone.all():
         recording = narrowed(recording, chosen, frames[~drone])
     loud = weights.loud_frames(middle, drone)
     runs = spread_runs(frames[loud], PITCH_EXCERPTS, PITCH_EXCERPT_FRAMES)
     pitches = choose_range((recording.stretch(times[run], chosen) for run in runs), settings)
+    steady = drone | held
 
     def voice_columns(stretch: Stretch, run: np.ndarray) -> np.ndarray:
-        ignored = drone[np.searchsorted(frames, run)]
+        ignored = steady[np.searchsorted(frames, run)]
         return np.column_stack(
             [*praat_analysis.pitch(stretch, pitches, ignored), *creak.find_creak(stretch)]
         )
 
-    pitch, periodicity, pulse_rate, likeness = (
-        _measure(recording, chosen, frames, voice_columns).T * ~drone
-    )
+    measures = _measure(recording, chosen, frames, voice_columns).T
+    drone |= drones.foreign_vowels(held, measures[0])
+    pitch, periodicity, pulse_rate, likeness = measures * ~drone
     creaky = (pitch == 0) & (pulse_rate > 0) & (low > high)
     pitch, periodicity = np.where(creaky, [pulse_rate, likeness], [pitch, periodicity])
     voicing = weights.Voicing(pitch, periodicity, low, middle, high)
-    weight = weights.recording_weights(voicing, time)
+    weight = weights.recording_weights(voicing, time, drone)
     check_voice(voicing, time, weight, drone, pulse_rate > 0)
-    return Survey(recording, chosen, frames, time, pitches, voicing, drone, loudness, weight)
+    usual = usual_pitch(measures[0], weight, drone)
+    return Survey(recording, chosen, frames, time, pitches, usual, voicing, drone, loudness, weight)
 
 
 def track(

@@ -10,6 +10,7 @@ STRAY_FRAMES = 10  # no more than this, and no louder than a drone, are only its
 LOUDER = 6.0  # dB
 SYLLABLE = 12.0  # dB above the room
 FEWEST_SYLLABLE_FRAMES = 20
+VARIETY = 3.0  # dB: the SD of the spectrum's slope, which is less in bursts of one noise
 # A whisper's F1 rings, and Praat can take that for a pitch. But it is high, faint and fitful.
 CLEAR = 0.7  # periodicity
 LOWEST_RINGING = 250.0  # Hz
@@ -21,10 +22,12 @@ SUSTAINED_SHARE, CLEAR_SHARE, PULSED_SHARE = 0.05, 0.35, 0.25
 def check_voice(
     voicing: Voicing, time: np.ndarray, weight: np.ndarray, drone: np.ndarray, pulsed: np.ndarray
 ) -> None:
-    """Steady noise with no voiced frame passes, since it has nothing that could mislead."""
+    """Plain noise with no voiced frame passes, since it has nothing that could mislead."""
     loud, trusted = loud_frames(voicing.middle, drone), weight > 0
     syllables = loud & (above_the_room(voicing, time) > SYLLABLE)
-    spoken = syllables.sum() >= FEWEST_SYLLABLE_FRAMES
+    spoken = syllables.sum() >= FEWEST_SYLLABLE_FRAMES and (
+        max((voicing.middle - x)[syllables].std() for x in (voicing.low, voicing.high)) > VARIETY
+    )
     if drone.any():
         louder = voicing.middle > np.percentile(voicing.middle[drone], 90) + LOUDER
         only_edges = trusted.sum() <= STRAY_FRAMES and not (trusted & louder).any()

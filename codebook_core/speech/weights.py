@@ -9,6 +9,8 @@ from codebook_core.speech.observations import FRAME, ramp
 
 QUIETEST = -30.0  # dB against the loud frames nearby, at which trust ends
 LOUD = 15.0  # dB below the loudest frames, within which most frames are vowels
+HUM_SWING = 6.0  # dB by which one hum's frames differ
+ABOVE_HUM = (3.0, 12.0)  # dB, at which trust starts and is full
 NEARBY = 2.0  # s either way
 
 
@@ -37,12 +39,12 @@ def above_the_room(voicing: Voicing, time: np.ndarray) -> np.ndarray:
     return np.where(np.isfinite(quietest), voicing.middle - quietest, np.inf)
 
 
-def recording_weights(voicing: Voicing, time: np.ndarray) -> np.ndarray:
+def recording_weights(voicing: Voicing, time: np.ndarray, drone: np.ndarray) -> np.ndarray:
     """0 for silent and unvoiced frames; else it rises with loudness and signal-to-noise ratio."""
     voiced = voicing.pitch > 0
     if not voiced.any():
         return np.zeros(len(time))
-    above_noise = ramp(above_the_room(voicing, time), -3, 20)
+    above_noise = ramp(above_the_room(voicing, time), -3, 20) * _clear_of_hum(voicing.middle, drone)
     loudness = ramp(relative_level(voicing.middle, time, voiced), QUIETEST, 0)
     # Periodicity is the signal-to-noise ratio within the frame, and needs no pause to show it.
     return voiced * loudness * above_noise * ramp(voicing.periodicity, 0.1, 0.8)
@@ -62,6 +64,16 @@ def relative_level(level: np.ndarray, time: np.ndarray, speech: np.ndarray) -> n
     loud = np.percentile(level[speech], 95)
     nearby = _greatest_nearby(np.where(speech, level, -np.inf), time, NEARBY)
     return level - np.clip(nearby - 2, loud - 12, loud)
+
+
+def _clear_of_hum(level: np.ndarray, drone: np.ndarray) -> np.ndarray:
+    """A hum that runs on under the speech lends its own pitch and peaks to the quieter frames."""
+    if not drone.any():
+        return np.ones(len(level))
+    least, usual = np.percentile(level[drone], [5, 50])
+    if np.percentile(level[~drone], 5) < least - HUM_SWING / 2:
+        return np.ones(len(level))
+    return ramp(level - min(usual, least + HUM_SWING), *ABOVE_HUM)
 
 
 def _greatest_nearby(values: np.ndarray, time: np.ndarray, reach: float) -> np.ndarray:
