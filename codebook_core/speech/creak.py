@@ -49,9 +49,11 @@ def find_creak(stretch: Stretch) -> tuple[np.ndarray, np.ndarray]:
 def _formant_band(stretch: Stretch) -> tuple[np.ndarray, float]:
     """Tilted upward, so that F1 alone cannot make two bursts of noise look alike."""
     size = fft.next_fast_len(len(stretch.samples), real=True)
-    hz, count = fft.rfftfreq(size, 1 / stretch.rate), round(size * RATE / stretch.rate)
-    gain = np.interp(hz, [BAND[0] / 2, *BAND, RATE / 2], [0, BAND[0] / BAND[1], 1, 0])
-    return fft.irfft(fft.rfft(stretch.samples, size) * gain, count), stretch.rate * count / size
+    count = fft.next_fast_len(round(size * RATE / stretch.rate), real=True)
+    spectrum = fft.rfft(stretch.samples.astype(np.float32), size)[: count // 2 + 1]
+    hz = np.arange(len(spectrum)) * stretch.rate / size
+    spectrum *= np.interp(hz, [BAND[0] / 2, *BAND, RATE / 2], [0, BAND[0] / BAND[1], 1, 0])
+    return fft.irfft(spectrum, count), stretch.rate * count / size
 
 
 def _pulses(sound: np.ndarray, rate: float) -> np.ndarray:

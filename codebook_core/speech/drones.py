@@ -124,13 +124,13 @@ def _steadiness(stretch: Stretch) -> np.ndarray:
     """(frames, scales): whether each frame lies in a span whose partials keep their frequencies."""
     step = max(int(stretch.rate // LOWEST_RATE), 1)
     samples = stretch.samples[: len(stretch.samples) // step * step].astype(np.float32)
-    samples, rate = sum(samples[i::step] for i in range(step)), stretch.rate / step
+    samples, rate = samples.reshape(-1, step) @ np.ones(step, np.float32), stretch.rate / step
     steady = np.zeros((len(stretch.times), len(SCALES)), bool)
     for column, scale in zip(steady.T, SCALES, strict=True):
         size, hop = round(scale.window * FRAME * rate), round(scale.hop * FRAME * rate)
         if len(samples) < size + scale.hops * hop:
             continue
-        spectra = _spectra(np.asarray(samples), size, hop)
+        spectra = _spectra(samples, size, hop)
         sizes = np.linalg.norm(spectra, axis=1) + 1e-12
         spectra /= sizes[:, None]
         levels = np.lib.stride_tricks.sliding_window_view(20 * np.log10(sizes), scale.hops + 1)
@@ -185,9 +185,10 @@ def _kind(stretch: Stretch, *, loud: bool) -> Literal["drone", "vowel", "unstead
     first, last = np.rint((ends - stretch.start) * stretch.rate).astype(int)
     samples = stretch.samples[first:last] - stretch.samples[first:last].mean()
     # A square wave's aliases could pass for harmonics, but its two levels give it away.
-    if np.mean(samples**4) < SQUARE_KURTOSIS * np.mean(samples**2) ** 2:
+    power = samples**2
+    if np.ptp(samples) and np.mean(power**2) < SQUARE_KURTOSIS * power.mean() ** 2:
         return "drone"
-    lines = _lines(samples, stretch.rate)
+    lines = _lines(samples.astype(np.float32), stretch.rate)
     if not len(lines.hz):
         return "unsteady"
     if not loud:

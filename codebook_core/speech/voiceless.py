@@ -31,7 +31,7 @@ def check_voice(
     if drone.any():
         louder = voicing.middle > np.percentile(voicing.middle[drone], 90) + LOUDER
         only_edges = trusted.sum() <= STRAY_FRAMES and not (trusted & louder).any()
-        if only_edges and not spoken:
+        if only_edges and not spoken and louder.sum() < FEWEST_SYLLABLE_FRAMES:
             raise InputError("it has no speech, only a steady hum, buzz or tone")
     if (spoken or trusted.any()) and not _has_voice(voicing, pulsed, syllables if spoken else loud):
         raise InputError(

@@ -1,0 +1,180 @@
+"""Voices far from the modal, and sounds that are no voice."""
+
+import numpy as np
+import pytest
+import soundfile
+from scipy import ndimage, signal
+
+from codebook_core.errors import InputError
+from codebook_core.speech.recording import Recording
+from codebook_core.speech.settings import TrackSettings
+from codebook_core.speech.tracking import survey, track
+from codebook_core.tract.sound import RATE, speak
+from codebook_core.tract.vowels import VOWEL_SHAPES
+from tests.helpers import resonator_vowel, vowel_path
+
+AH = np.array([700, 1200, 2500, 3500, 4500])
+TIME = np.arange(2 * RATE) / RATE
+
+
+def surveyed(samples, **settings):
+    return survey(Recording.from_array(samples, RATE), TrackSettings(**settings))
+
+
+def tracked(samples):
+    return track(Recording.from_array(samples, RATE))
+
+
+def through_resonators(source):
+    sound = signal.lfilter([1], [1, -0.98], source - source.mean())
+    for hz in AH:
+        radius = np.exp(-np.pi * 80 / RATE)
+        poles = [1, -2 * radius * np.cos(2 * np.pi * hz / RATE), radius**2]
+        sound = signal.lfilter([1], poles, sound)
+    return 0.3 * sound / np.abs(sound).max()
+
+
+def partials(pitch, amplitudes):
+    return sum(x * np.sin(2 * np.pi * pitch * n * TIME + n**2) for n, x in enumerate(amplitudes, 1))
+
+
+N = np.arange(1, 30)
+DRONES = {
+    "hum of 50 Hz": partials(50, [1, 0.5, 0.7]),
+    "odd harmonics of 60 Hz": partials(60, N % 2 / N),
+    "uneven buzz of 100 Hz": partials(100, np.random.default_rng(1).uniform(size=len(N)) / N),
+    "flat buzz of 120 Hz": partials(120, np.ones(len(N))),
+    "tone": partials(440, [1]),
+    "whistle": partials(5000, [1]),
+    "square beep": signal.square(2 * np.pi * 800 * TIME + 0.1),
+    "sawtooth beep": partials(700, 1 / N[:10]),
+    "fading chord": sum(partials(x, 1 / N[:6]) for x in (262, 330, 392)) * np.exp(-TIME),
+    "sweep": signal.chirp(TIME, 500, 2, 1500),
+}
+DRONES = {name: sound / sound.std() for name, sound in DRONES.items()}
+HUMS = list(DRONES)[:4]
+
+
+@pytest.fixture(scope="module")
+def speech():
+    time, shapes = vowel_path()
+    sound = speak(time, shapes, pitch=np.linspace(170, 130, len(time)))
+    return np.pad(0.02 * sound / sound.std(), RATE // 10)
+
+
+@pytest.fixture(scope="module")
+def clean(speech):
+    return tracked(speech)
+
+
+@pytest.mark.parametrize("pitch", [50, 55, 65, 100, 400, 700, 1000])
+def test_a_held_vowel_is_heard_at_its_own_pitch(pitch):
+    found = tracked(resonator_vowel(AH, 1, pitch=pitch))
+    assert np.nanmedian(found.pitch) == pytest.approx(pitch, rel=0.01)
+    assert found.observations.trusted().mean() > 0.9
+    assert found.settings["pitch_floor_hz"] < pitch < found.settings["pitch_ceiling_hz"]
+
+
+@pytest.mark.parametrize("pitch", [55, 100, 120, 220, 700])
+def test_no_synthetic_vowel_is_taken_for_a_buzz(pitch):
+    for shape in VOWEL_SHAPES:
+        sound = speak(0.01 * np.arange(60), np.tile(shape, (60, 1)), pitch=np.full(60, pitch))
+        found = surveyed(sound)
+        assert (found.weight > 0).mean() > 0.9
+        assert np.median(found.voicing.pitch) == pytest.approx(pitch, rel=0.01)
+
+
+def test_a_very_steady_voice_in_an_echoing_room_is_no_buzz(rng):
+    echo = rng.normal(0, 0.04, RATE // 2) * 1e-6 ** TIME[: RATE // 2]
+    echo[0] = 1
+    for shape in VOWEL_SHAPES:
+        drift = ndimage.gaussian_filter1d(rng.normal(size=150), 4)
+        pitch = 130 * (1 + 0.003 * drift / drift.std())
+        sound = speak(0.01 * np.arange(150), np.tile(shape, (150, 1)), pitch=pitch)
+        assert (surveyed(signal.fftconvolve(sound, echo)).weight[:140] > 0).mean() > 0.9
+
+
+def test_an_ordinary_voice_keeps_praats_range(clean):
+    assert (clean.settings["pitch_floor_hz"], clean.settings["pitch_ceiling_hz"]) == (75, 600)
+
+
+def test_the_range_can_be_overridden():
+    vowel = resonator_vowel(AH, pitch=400)
+    found = surveyed(vowel, pitch_floor=150, pitch_ceiling=300)
+    assert found.pitches == (150, 300)
+    assert np.median(found.voicing.pitch) == pytest.approx(200, rel=0.01)
+    assert surveyed(vowel, pitch_floor=30).pitches.floor == 30
+    for floor, ceiling in ((300, 200), (5, 200)):
+        with pytest.raises(InputError, match="pitch cannot be sought"):
+            surveyed(vowel, pitch_floor=floor, pitch_ceiling=ceiling)
+
+
+def test_creak_amid_modal_voice_is_heard(speech, rng):
+    pulses = np.zeros(RATE // 2)
+    places = np.cumsum(rng.uniform(0.012, 0.035, 40) * RATE).astype(int)
+    places = places[places < len(pulses)]
+    pulses[places] = rng.uniform(0.5, 1, len(places))
+    found = tracked(np.append(speech, 0.3 * through_resonators(pulses)))
+    creak = found.observations.take(found.observations.time > len(speech) / RATE + 0.04)
+    assert creak.trusted().mean() > 0.85
+    np.testing.assert_allclose(np.median(creak.values[creak.trusted()], axis=0), AH[:3], rtol=0.05)
+
+
+@pytest.mark.parametrize("name", DRONES)
+def test_a_drone_alone_is_refused(name, rng):
+    with pytest.raises(InputError, match="no speech"):
+        surveyed(0.1 * DRONES[name] + rng.normal(0, 1e-4, len(TIME)))
+
+
+def test_a_tune_is_refused():
+    notes = [partials(x, 1 / N[:8])[: RATE // 3] for x in (262, 294, 330, 349, 392, 440)]
+    with pytest.raises(InputError, match="no speech"):
+        surveyed(0.1 * np.concatenate(notes))
+
+
+@pytest.mark.parametrize(
+    ("name", "seconds", "level"),
+    [(name, 2, 0.2) for name in DRONES]
+    + [(name, 2, 0.002) for name in HUMS]
+    + [("tone", 0.15, 0.2), ("square beep", 0.15, 0.2)],
+)
+def test_a_drone_beside_speech_changes_nothing(speech, clean, name, seconds, level):
+    found = tracked(np.append(speech, level * DRONES[name][: round(seconds * RATE)]))
+    during, after = np.split(found.observations.weight, [len(clean.pitch)])
+    assert not after.any() and not found.observations.sibilance[len(during) + 5 :].any()
+    assert np.abs(during - clean.observations.weight).mean() < 0.03
+    assert found.settings["ceiling_hz"] == pytest.approx(clean.settings["ceiling_hz"], rel=0.08)
+
+
+@pytest.mark.parametrize("name", HUMS)
+def test_a_hum_under_speech_is_not_trusted_in_its_pauses(speech, clean, name):
+    sound = np.pad(speech, (0, 4 * RATE - len(speech))) + 0.001 * np.tile(DRONES[name], 2)
+    weight, spoken = surveyed(sound).weight, np.flatnonzero(clean.observations.weight > 0.5)
+    assert (weight[spoken] > 0.3).all()
+    assert not weight[:4].any() and not weight[len(clean.pitch) :].any()
+
+
+def whisper():
+    time, shapes = vowel_path()
+    sound = speak(time, shapes, pitch=np.full(len(time), np.nan))
+    return np.pad(0.01 * sound / sound.std(), RATE // 10)
+
+
+def test_whisper_is_refused_by_name():
+    with pytest.raises(InputError, match="whisper"):
+        surveyed(whisper())
+
+
+def test_whisper_beside_voice_costs_the_voice_nothing(speech, clean):
+    weight = surveyed(np.concatenate([speech, whisper(), whisper()])).weight
+    assert np.abs(weight[: len(clean.pitch)] - clean.observations.weight).mean() < 0.03
+
+
+@pytest.mark.parametrize("silence", [0, RATE // 2])
+def test_plain_noise_only_gets_no_weight(rng, silence):
+    assert not surveyed(np.pad(rng.normal(0, 0.1, RATE), silence)).weight.any()
+
+
+def test_a_real_creaky_vowel_is_heard(data):
+    found = track(Recording.from_array(*soundfile.read(data / "faults/creak.wav"))).observations
+    assert found.trusted()[(found.time > 0.897) & (found.time < 1.069)].mean() > 0.8
