@@ -12,8 +12,9 @@ RISE = 7.0  # dB by which a pulse stands above the lull before it
 WEAKEST = 15.0  # dB below the strongest pulse within LONGEST_GAP
 RING = 0.006  # s of each pulse that is compared with the next
 SLACK = 0.002  # s by which they may be shifted
-LIKENESS = 0.7  # their least correlation
-STRAY = 0.1  # more, if another pulse lies between them
+LIKENESS = 0.55  # their least correlation
+SURE = 0.75  # which at least one pair in a train must reach
+STRAY = 0.2  # more than LIKENESS, if another pulse lies between them
 FEWEST_PULSES = 3  # a stop's burst has one or two
 
 
@@ -39,6 +40,7 @@ def find_creak(stretch: Stretch) -> tuple[np.ndarray, np.ndarray]:
             new = found[alike[found + offset] == 0]
             alike[new + offset], gaps[new + offset] = match[new], apart[new]
     linked = ndimage.binary_opening(alike > 0, np.ones(FEWEST_PULSES - 1))
+    linked = ndimage.binary_propagation(linked & (alike > SURE), mask=linked)
     for side in (-RING, RING):  # frames that just reach the first or last pulse count too
         gap = np.searchsorted(times, stretch.times + side) - 1
         inside = np.append(linked, False)[gap]

@@ -16,7 +16,7 @@ CLEAR = 0.7  # periodicity
 LOWEST_RINGING = 250.0  # Hz
 SMOOTH, SUSTAINED_FRAMES = 0.05, 6  # a voice's pitch changes by less than this share, this long
 # The shares of the loud frames, any one of which shows a voice.
-SUSTAINED_SHARE, CLEAR_SHARE, PULSED_SHARE = 0.05, 0.35, 0.25
+SUSTAINED_SHARE, CLEAR_SHARE, PULSED_SHARE = 0.05, 0.35, 0.3
 
 
 def check_voice(
