@@ -47,7 +47,7 @@ def describe(ceiling: float | None, rate: float, pitches: PitchRange) -> dict[st
 
 def within_rate(ceiling: float, rate: float) -> tuple[float, float]:
     """The highest frequency and the formants below it: fewer, if the rate cuts the band short."""
-    maximum = min(ceiling, rate / 2)
+    maximum = min(ceiling, 0.475 * rate)  # short of where resampling filters bite
     return maximum, max(round(2 * PEAKS * maximum / ceiling) / 2, 2)
 
 

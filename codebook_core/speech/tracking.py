@@ -78,7 +78,8 @@ def survey(
         else np.flatnonzero(intervals.containing(times) >= 0)
     )
     time = times[frames]
-    chosen = choose_channel(recording, frames) if channel is None else channel - 1
+    turns = frames if intervals else None
+    chosen = choose_channel(recording, turns) if channel is None else channel - 1
     columns = _measure(recording, chosen, frames, lambda stretch, _: _sound_columns(stretch))
     low, middle, high, loudness = columns.T[: len(BANDS)].astype(float)
     if loudness.max() < SILENCE:
