@@ -16,13 +16,21 @@ class InputError(ValueError):
         return " ".join((self.cause if self.file is None else f"{self.file}: {self.cause}").split())
 
 
+class OptionError(InputError):
+    """A wrong argument. Leaving out any one of `dispensable` would mend it."""
+
+    def __init__(self, cause: str, file: object = None, dispensable: tuple[str, ...] = ()) -> None:
+        super().__init__(cause, file)
+        self.dispensable = dispensable
+
+
 @contextmanager
 def naming(file: object) -> Iterator[None]:
     """Put a file's name on errors raised by code that does not know it."""
     try:
         yield
     except InputError as error:
-        if error.file is None:
+        if error.file is None and not isinstance(error, OptionError):
             raise InputError(error.cause, file) from None
         raise
 
@@ -36,6 +44,10 @@ def missing_extra(purpose: str, extra: str) -> InputError:
 
 class InputWarning(UserWarning):
     """Something that the user should know of their input, which does not stop the work."""
+
+
+class FailedInput(InputWarning):
+    """One input of several could not be used. The rest go on."""
 
 
 def warn(message: str) -> None:

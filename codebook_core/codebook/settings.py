@@ -3,7 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from codebook_core.errors import InputError
+from codebook_core.errors import OptionError
+from codebook_core.settings import Settings, setting
 from codebook_core.tract.parameters import DIMENSIONS, LIMIT, MIN_AREA
 
 FEATURE_COUNTS = {"formants": 3, "cepstrum": 12}
@@ -24,27 +25,47 @@ def count_monomials(degree: int) -> int:
 
 
 @dataclass(frozen=True)
-class BuildSettings:
+class BuildSettings(Settings):
     low: float = -LIMIT
     high: float = LIMIT
-    degree: int = 3
-    threshold: float | None = None
-    split: str = "lookahead"
-    boundary: str = "clip"
-    min_area: float = MIN_AREA
-    min_volume: float | None = None
-    max_cells: int | None = None
-    features: str = "formants"
-    seed: int = 0
+    degree: int = setting(3, "Degree of the polynomials.", "D", within=(0, MAX_DEGREE))
+    threshold: float | None = setting(
+        None,
+        "Split a cell until its largest error is below this. inf turns the test off. By default "
+        "`max_cells` is spent instead, or with `boundary` reject, it is 1.",
+        "BARK",
+        within=(1e-9, math.inf),
+    )
+    split: str = setting("lookahead", "How a cell is split.", among=SPLITS)
+    boundary: str = setting(
+        "clip",
+        "Reject cells that touch forbidden space, as the paper does, or fit their allowed part.",
+        among=BOUNDARIES,
+    )
+    min_area: float = setting(
+        MIN_AREA, "A shape is allowed if it is wider than this everywhere.", "CM2", within=(0.01, 5)
+    )
+    min_volume: float | None = setting(
+        None,
+        "The smallest cell, in standard deviations to the 7th power. By default 1/21870 of the "
+        "range with reject, and 1/2^24 with clip.",
+        "V",
+        within=(1e-300, math.inf),
+    )
+    max_cells: int | None = setting(
+        None,
+        f"A budget of cells, spent where it helps most. {DEFAULT_CELLS} if there is no `threshold`.",
+        within=(1, MAX_CELLS),
+    )
+    features: str = setting("formants", "What it predicts.", among=tuple(FEATURE_COUNTS))
+    seed: int = setting(0, "Seed of whatever is random.", within=(0, 2**32 - 1))
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         if not -LIMIT <= self.low <= self.high - 0.01 or self.high > LIMIT:
-            raise InputError(f"--range needs LO below HI, both within [-{LIMIT:g}, {LIMIT:g}]")
-        if not 0 <= self.degree <= MAX_DEGREE:
-            raise InputError(f"--degree {self.degree} is outside the limits of 0 to {MAX_DEGREE}")
+            raise OptionError(f"`range` needs LO below HI, both within [-{LIMIT:g}, {LIMIT:g}]")
         if (self.budget or 0) > self.cell_limit:
-            raise InputError(
-                f"--max-cells {self.budget} is over the limit of {self.cell_limit} cells "
+            raise OptionError(
+                f"`max_cells` {self.budget} is over the limit of {self.cell_limit} cells "
                 f"at degree {self.degree}"
             )
 

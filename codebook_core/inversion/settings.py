@@ -2,19 +2,29 @@
 
 from dataclasses import dataclass
 
+from codebook_core.settings import Settings, setting
+
 DEFAULT_K = 0.3  # what measured articulation supports: see docs/accuracy.md
 DEFAULT_TOKEN_K = 3.0
 DEFAULT_K_GRID = tuple(float(f"{10 ** (half / 2):.3g}") for half in range(-4, 7))
 METHODS = ("refine", "dp", "mlp")
 
 
+K_LIMITS = (1e-6, 1e6)
+
+
 @dataclass(frozen=True)
-class InversionSettings:
-    k: float | None = None  # for 10 ms frames; None for the default
-    order: int = 1
+class InversionSettings(Settings):
+    k: float | None = setting(None, "For 10 ms frames.", within=K_LIMITS)
+    order: int = setting(1, "Penalise speed (1) or acceleration (2).", within=(1, 2))
     fixed: tuple[tuple[str, float], ...] = ()  # parameters that are held, and their values
-    # The priors' strength. 0 leaves the paper's cost, in which all speeds are equal. None is 1 for
-    # inverting and 0 for cross-validation, whose minimum is then the paper's ratio of variances.
-    priors: float | None = None
-    n_best: int = 100  # candidates for each frame from a point codebook
-    solutions: int = 1  # shapes for each token
+    # Cross-validation's minimum is the paper's ratio of variances only with no priors.
+    priors: float | None = setting(
+        None,
+        "Strength of the effort and phonetic priors. 0 leaves only fit and smoothness, as in the "
+        "paper. By default 1, and 0 in cross-validation.",
+        "STRENGTH",
+        within=(0, 100),
+    )
+    n_best: int = setting(100, "Candidates for each frame with `method` dp.", within=(1, 1000))
+    solutions: int = setting(1, "With `tokens`, list up to N shapes for each.", within=(1, 100))

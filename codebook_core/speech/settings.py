@@ -2,11 +2,29 @@
 
 from dataclasses import dataclass
 
+from codebook_core.errors import OptionError
+from codebook_core.settings import Settings, setting
+
 
 @dataclass(frozen=True)
-class TrackSettings:
+class TrackSettings(Settings):
     features: str = "formants"
-    ceiling: float | None = None  # Hz; None to choose it for the speaker
-    channel: int | None = None  # from 1; None to choose the one with the speech
-    pitch_floor: float | None = None  # Hz; None to choose it for the speaker
-    pitch_ceiling: float | None = None  # Hz; likewise
+    ceiling: float | None = setting(
+        None,
+        "The frequency below which Praat seeks five formants. By default it suits the speaker.",
+        "HZ",
+        within=(2500, 12_000),
+    )
+    channel: int | None = setting(
+        None, "The channel, from 1. By default, the one with the speech.", within=(1, 1000)
+    )
+    pitch_floor: float | None = setting(
+        None, "The lowest pitch sought. By default it suits the speaker.", "HZ", within=(20, 1000)
+    )
+    pitch_ceiling: float | None = setting(
+        None, "The highest pitch sought. By default it suits the speaker.", "HZ", within=(60, 2000)
+    )
+
+    def check(self) -> None:
+        if (self.pitch_floor or 0) >= (self.pitch_ceiling or float("inf")):
+            raise OptionError("`pitch_floor` must be below `pitch_ceiling`")

@@ -1,0 +1,111 @@
+"""Settings objects. A field's default, meaning and limits stand once, for Python and the command.
+
+Messages put a setting's name in `backticks`. Cheap to import.
+"""
+
+import difflib
+from collections.abc import Iterator, Mapping
+from dataclasses import Field, dataclass, field, fields, replace
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self, get_args, get_origin
+
+from codebook_core.errors import OptionError
+
+
+def setting(
+    default: Any,
+    about: str,
+    metavar: str = "",
+    *,
+    within: tuple[float, float] | None = None,
+    among: tuple[str, ...] | None = None,
+) -> Any:
+    """A field. `metavar` stands for its value in help, and `within` includes both ends."""
+    facts = {"about": about, "metavar": metavar, "within": within, "among": among}
+    return field(default=default, metadata=facts)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Checks its fields. One whose default is itself a Settings is a part, with fields of its own."""
+
+    omitted: ClassVar[tuple[str, ...]] = ()  # fields of its parts that mean nothing here
+
+    def __post_init__(self) -> None:
+        for spec in fields(self):
+            object.__setattr__(self, spec.name, _checked(spec, getattr(self, spec.name)))
+        self.check()
+
+    def check(self) -> None:
+        """Refuse values that do not go together."""
+
+    def walk(self) -> Iterator[tuple["Settings", Field]]:
+        """Every field and its owner: this object's own, and then its parts'."""
+        yield from ((self, spec) for spec in fields(self))
+        for part in self._parts().values():
+            yield from (pair for pair in part.walk() if pair[1].name not in self.omitted)
+
+    def changed(self, **values: Any) -> Self:
+        """A copy. Each value goes to the field of its name, however deep that lies."""
+        known = {spec.name for _, spec in self.walk()}
+        for name in sorted(values.keys() - known):
+            close = difflib.get_close_matches(name, known, 1)
+            raise OptionError(
+                f"there is no option `{name}`" + "".join(f": try `{x}`" for x in close)
+            )
+        own = {spec.name: values.pop(spec.name) for spec in fields(self) if spec.name in values}
+        for name, part in self._parts().items():
+            inside = {spec.name for _, spec in part.walk()} & values.keys()
+            if inside and isinstance(given := own.get(name, part), Settings):
+                own[name] = given.changed(**{key: values[key] for key in inside})
+        return replace(self, **own)
+
+    def _parts(self) -> dict[str, "Settings"]:
+        parts = (spec.name for spec in fields(self) if isinstance(spec.default, Settings))
+        return {name: getattr(self, name) for name in parts}
+
+
+@dataclass(frozen=True)
+class Constants(Settings):
+    """Tuned numbers. They can be changed from Python or a config file, and have no flags."""
+
+
+def value_type(spec: Field) -> tuple[type | None, bool]:
+    """The plain type of a field's value, if it has just one, and whether it holds several."""
+    several = get_origin(spec.type) is tuple
+    kinds = set(get_args(spec.type) or [spec.type]) - {type(None), ...}
+    return next((kind for kind in (bool, int, float, str) if kinds == {kind}), None), several
+
+
+def _checked(spec: Field, value: Any) -> Any:
+    def refuse(wanted: str) -> OptionError:
+        return OptionError(f"`{spec.name}` must be {wanted}, not {value!r}")
+
+    def one(item: Any) -> Any:
+        low, high = spec.metadata["within"] or (-float("inf"), float("inf"))
+        if spec.metadata["among"] and item not in spec.metadata["among"]:
+            raise refuse("one of " + ", ".join(spec.metadata["among"]))
+        if kind is None or kind is str:
+            return item if kind is None else str(item)
+        wanted = {bool: "true or false", int: "a whole number", float: "a number"}[kind]
+        if kind is bool and item in (True, False):
+            return bool(item)
+        if kind is bool or not isinstance(item, Integral if kind is int else Real):
+            raise refuse(wanted)
+        if not low <= float(item) <= high:
+            raise refuse(
+                wanted + (f" from {low:,.10g} to {high:,.10g}" if spec.metadata["within"] else "")
+            )
+        return kind(item)
+
+    if isinstance(spec.default, Settings) and not isinstance(value, type(spec.default)):
+        raise refuse(f"a {type(spec.default).__name__}")
+    if not spec.metadata or (value is None and spec.default is None):
+        return value
+    kind, several = value_type(spec)
+    if not several or isinstance(value, Mapping):
+        return one(value)
+    items = tuple(value) if hasattr(value, "__iter__") and not isinstance(value, str) else (value,)
+    if ... not in get_args(spec.type) and len(items) != len(get_args(spec.type)):
+        raise refuse(f"{len(get_args(spec.type))} values")
+    return tuple(map(one, items))
