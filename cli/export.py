@@ -56,7 +56,7 @@ def command(
     """
     from codebook_core.files.sources import open_source
     from codebook_core.files.table_contents import read_trajectory
-    from codebook_core.files.table_writing import write_table
+    from codebook_core.files.tables.writing import write_table
     from codebook_core.files.writing import keep_newer, output_format, refuse_overwriting
     from codebook_core.pipeline.exporting import interval_middles, long_form
     from codebook_core.pipeline.listening import (

@@ -73,7 +73,7 @@ def _read_config(context: click.Context, _: click.Parameter, name: str | None) -
     import tomllib
 
     from codebook_core.files.sources import open_source
-    from codebook_core.files.table_reading import read_text
+    from codebook_core.files.tables.reading import read_text
 
     context.meta["config"] = name
     with open_source(name) as source:

@@ -4,7 +4,7 @@ import numpy as np
 
 from codebook_core.errors import InputError
 from codebook_core.files.sources import Source
-from codebook_core.files.table_reading import read_table
+from codebook_core.files.tables.reading import read_table
 
 MAX_SECTIONS = 2000
 

@@ -11,7 +11,7 @@ from codebook_core.errors import InputError, warn
 from codebook_core.files.columns import FIELDS
 from codebook_core.files.hdf5 import Record, read_hdf5
 from codebook_core.files.sources import Source
-from codebook_core.files.table_reading import NO_ROWS, Table, read_table
+from codebook_core.files.tables.reading import NO_ROWS, Table, read_table
 from codebook_core.files.trajectories import (
     BOUNDS,
     MEASURED,

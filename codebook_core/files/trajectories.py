@@ -9,7 +9,7 @@ import numpy as np
 from codebook_core.errors import InputError
 from codebook_core.files.columns import FIELDS
 from codebook_core.files.hdf5 import TEXT, Contents, Record, inconsistent, write_hdf5
-from codebook_core.files.table_writing import write_table
+from codebook_core.files.tables.writing import write_table
 from codebook_core.files.writing import TRAJECTORY_FORMATS, Output, output_format
 from codebook_core.tract.parameters import LIMIT
 from codebook_core.tract.speaker import SCALE_LIMITS

@@ -5,8 +5,8 @@ import numpy as np
 from codebook_core.errors import InputError, warn
 from codebook_core.files.hdf5 import Contents, Record, inconsistent, read_hdf5, write_hdf5
 from codebook_core.files.sources import Source
-from codebook_core.files.table_reading import read_table
-from codebook_core.files.table_writing import write_table
+from codebook_core.files.tables.reading import read_table
+from codebook_core.files.tables.writing import write_table
 from codebook_core.files.writing import TRAJECTORY_FORMATS, Output, output_format
 from codebook_core.inversion.tuning import Tuning
 

@@ -14,7 +14,7 @@ from codebook_core.errors import InputError
 from codebook_core.files.hdf5 import TEXT
 from codebook_core.files.sources import open_source
 from codebook_core.files.speakers import Voice
-from codebook_core.files.table_writing import write_table
+from codebook_core.files.tables.writing import write_table
 from codebook_core.files.writing import Output, output_format
 from codebook_core.inversion.scoring import acoustic_fit
 from codebook_core.inversion.tuning import Tuning

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from codebook_core.errors import InputError
-from codebook_core.files.numbers import NotANumber, parse_numbers
+from codebook_core.files.tables.numbers import NotANumber, parse_numbers
 from codebook_core.files.trajectories import Trajectory, with_text
 from codebook_core.tract.speaker import Speaker
 

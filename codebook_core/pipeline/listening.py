@@ -10,9 +10,9 @@ import numpy as np
 
 from codebook_core.errors import InputError, warn
 from codebook_core.files.hdf5 import TEXT, Record
-from codebook_core.files.numbers import format_time
 from codebook_core.files.sources import Source, open_source
 from codebook_core.files.table_contents import read_observations
+from codebook_core.files.tables.numbers import format_time
 from codebook_core.files.trajectories import Trajectory, with_text
 from codebook_core.speech.intervals import Intervals
 from codebook_core.speech.observations import Observations

@@ -10,7 +10,7 @@ from typing import Any
 from codebook_core.errors import InputError
 from codebook_core.files.hdf5 import Record
 from codebook_core.files.sources import AUDIO_SUFFIXES, LOSSLESS_FIRST, open_source
-from codebook_core.files.table_reading import read_text
+from codebook_core.files.tables.reading import read_text
 
 
 @dataclass(frozen=True)

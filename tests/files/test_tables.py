@@ -3,15 +3,15 @@ import pytest
 
 from codebook_core.bark import hz_to_bark
 from codebook_core.errors import InputError, InputWarning
-from codebook_core.files import table_reading
 from codebook_core.files.area_functions import read_area_functions
 from codebook_core.files.hdf5 import TEXT
-from codebook_core.files.numbers import escape_formula, parse_numbers, unescape_formula
 from codebook_core.files.sources import open_source
 from codebook_core.files.table_contents import (
     read_observations,
     read_trajectory,
 )
+from codebook_core.files.tables import reading as table_reading
+from codebook_core.files.tables.numbers import escape_formula, parse_numbers, unescape_formula
 from codebook_core.files.trajectories import write_trajectory
 from codebook_core.pipeline.listening import Listening, split_groups
 from codebook_core.tract.parameters import PARAMETERS

@@ -7,10 +7,10 @@ import parselmouth
 from parselmouth.praat import call
 
 from codebook_core.errors import InputError
+from codebook_core.files.praat.textgrids import BINARY_START, parse_binary, parse_text
+from codebook_core.files.praat.tiers import choose_tier, to_intervals
 from codebook_core.files.sources import Source
-from codebook_core.files.table_reading import MAX_BYTES, read_text
-from codebook_core.files.textgrids import BINARY_START, parse_binary, parse_text
-from codebook_core.files.tiers import choose_tier, to_intervals
+from codebook_core.files.tables.reading import MAX_BYTES, read_text
 from codebook_core.files.writing import Output, open_output
 from codebook_core.speech.intervals import Intervals
 

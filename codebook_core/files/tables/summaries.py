@@ -13,7 +13,7 @@ from functools import cached_property
 
 import numpy as np
 
-from codebook_core.files.numbers import NotANumber, looks_numeric, parse_numbers
+from codebook_core.files.tables.numbers import NotANumber, looks_numeric, parse_numbers
 
 EDGE = 8  # rows at the top and at the bottom that may sum up all the others
 _NAME = re.compile(

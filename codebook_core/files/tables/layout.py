@@ -8,7 +8,7 @@ from itertools import islice
 
 from codebook_core.errors import InputError
 from codebook_core.files.columns import parse_header
-from codebook_core.files.numbers import is_missing, looks_numeric
+from codebook_core.files.tables.numbers import is_missing, looks_numeric
 
 HEADER_WITHIN = 200  # lines
 SEPARATORS = "\t;,| "

@@ -12,16 +12,16 @@ from charset_normalizer import from_bytes
 from codebook_core.errors import InputError, warn
 from codebook_core.files.columns import parse_header
 from codebook_core.files.hdf5 import TEXT
-from codebook_core.files.numbers import (
+from codebook_core.files.sources import Source
+from codebook_core.files.tables.layout import HEADER_WITHIN, Layout, find_layout, full_rows
+from codebook_core.files.tables.numbers import (
     NotANumber,
     decimal_mark,
     looks_numeric,
     parse_numbers,
     unescape_formula,
 )
-from codebook_core.files.sources import Source
-from codebook_core.files.table_layout import HEADER_WITHIN, Layout, find_layout, full_rows
-from codebook_core.files.table_summaries import summary_rows
+from codebook_core.files.tables.summaries import summary_rows
 
 MAX_BYTES = 2**30
 MAX_ROWS = 5_000_000

@@ -10,7 +10,7 @@ import av
 import numpy as np
 
 from codebook_core.errors import InputError
-from codebook_core.files.audio_checks import check_limits
+from codebook_core.files.audio.checks import check_limits
 from codebook_core.files.sources import RECORDING_FORMATS, Source, is_raw_gsm
 
 # No playlists or other formats that name further files, and no protocol to open one with.

@@ -17,7 +17,7 @@ import numpy as np
 import soundfile
 
 from codebook_core.errors import InputError
-from codebook_core.files.audio_checks import check_limits, refuse_truncated
+from codebook_core.files.audio.checks import check_limits, refuse_truncated
 from codebook_core.files.sources import Source
 from codebook_core.files.writing import Output, open_output
 from codebook_core.speech.recording import Recording
@@ -62,7 +62,7 @@ def clock_mismatch(source: Source, duration: float, textgrid_end: float) -> str 
     decimals = len(f"{textgrid_end:.3f}".partition(".")[2].rstrip("0"))
     if abs(difference) < max(0.999 * 10.0 ** -max(decimals, 1), 0.002):
         return None  # the TextGrid's end is only rounded
-    from codebook_core.files.decoding import longest_padding
+    from codebook_core.files.audio.decoding import longest_padding
 
     if abs(difference) > longest_padding(source):
         return None
@@ -100,7 +100,7 @@ def _in_place(file: soundfile.SoundFile) -> Recording:
 
 
 def _decoded(source: Source, spool: IO[bytes], file: soundfile.SoundFile | None) -> Recording:
-    from codebook_core.files.decoding import decode  # PyAV is slow to load
+    from codebook_core.files.audio.decoding import decode  # PyAV is slow to load
 
     rate, samples, channels = decode(source, spool)
     skipped = 0

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from codebook_core.files.numbers import escape_formula, format_time
+from codebook_core.files.tables.numbers import escape_formula, format_time
 from codebook_core.files.writing import Output, open_output
 
 BATCH = 5000  # rows

@@ -8,7 +8,7 @@ import numpy as np
 
 from codebook_core.errors import InputError, warn
 from codebook_core.files.hdf5 import TEXT
-from codebook_core.files.textgrids import Tier
+from codebook_core.files.praat.textgrids import Tier
 from codebook_core.speech.intervals import Intervals
 
 ROUNDING = 0.0101  # s: aligners round times to 10 ms at worst, so neighbours may overlap by this

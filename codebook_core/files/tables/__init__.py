@@ -1,0 +1,1 @@
+"""Tables as text: finding their rows, reading their cells, and writing them."""
