@@ -128,7 +128,7 @@ def _connect(address: str) -> Any:
     try:
         from distributed import Client
     except ImportError:
-        raise missing_extra("--scheduler", "cluster") from None
+        raise missing_extra("`scheduler`", "cluster") from None
     try:
         client = Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -1,6 +1,7 @@
 """Inputs by name. `-` and pipes are handled here, once, by copying them to a temporary file."""
 
 import hashlib
+import os
 import re
 import secrets
 import shutil
@@ -82,17 +83,20 @@ def is_raw_gsm(head: bytes) -> bool:
 
 
 @contextmanager
-def open_source(name: str | Path) -> Iterator[Source]:
+def open_source(name: str | os.PathLike[str] | Source) -> Iterator[Source]:
     """A readable file that is not empty. Errors raised inside the block get its name."""
     with hold_source(name) as source, naming(source.name):
         yield source
 
 
 @contextmanager
-def hold_source(name: str | Path) -> Iterator[Source]:
+def hold_source(name: str | os.PathLike[str] | Source) -> Iterator[Source]:
     """The same, for a file that stays open while others are worked on."""
-    standard = str(name) == "-"
-    label, path = "standard input" if standard else str(name), Path(name)
+    if isinstance(name, Source):
+        yield name
+        return
+    standard = os.fspath(name) == "-"
+    label, path = "standard input" if standard else os.fspath(name), Path(name)
     with temporary(Path(tempfile.gettempdir(), "vtcodebook-" + secrets.token_hex(8))) as copy:
         try:
             if standard and (sys.stdin is None or sys.stdin.isatty()):

@@ -107,7 +107,7 @@ def test_tiers_by_name_or_number(grid, tier, label):
 
 @pytest.mark.parametrize(
     ("tier", "cause"),
-    [("word", "give --tier a number"), ("marks", "points"), ("9", "its tiers are 1 'marks'")],
+    [("word", "give `tier` a number"), ("marks", "points"), ("9", "its tiers are 1 'marks'")],
 )
 def test_a_tier_that_cannot_be_used_is_explained(grid, tier, cause):
     with pytest.raises(InputError, match=cause):

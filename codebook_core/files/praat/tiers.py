@@ -55,11 +55,11 @@ def choose_tier(tiers: list[Tier], wanted: str | None, file: str) -> Tier:
     if any(_labelled(tier) != _labelled(chosen[0]) for tier in chosen[1:]):
         if wanted is not None:
             raise InputError(
-                f"several tiers are named '{wanted}', so give --tier a number: {listed}"
+                f"several tiers are named '{wanted}', so give `tier` a number: {listed}"
             )
         warn(
             f"{file}: several tiers hold phones, and only tier {tiers.index(chosen[0]) + 1} is "
-            f"used; --tier chooses among {listed}"
+            f"used; `tier` chooses among {listed}"
         )
     return chosen[0]
 
