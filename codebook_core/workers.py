@@ -7,8 +7,9 @@ import threading
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ProcessPoolExecutor, wait
+from concurrent import futures
 from functools import partial
+from multiprocessing.connection import Connection, wait
 from typing import Any, Self, TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -41,7 +42,7 @@ class Workers:
 
     def __init__(self, jobs: int = 1, scheduler: str | None = None) -> None:
         self.jobs = jobs
-        self._pool: ProcessPoolExecutor | None = None
+        self._pool: futures.ProcessPoolExecutor | None = None
         self._client = _connect(scheduler) if scheduler else None
 
     def __enter__(self) -> Self:
@@ -84,43 +85,39 @@ class Workers:
                     yield suspect, WorkerDied()
 
     def _until_broken(self, function: Callable, items: Sequence, waiting: deque[int]) -> Any:
-        self._pool = self._pool or ProcessPoolExecutor(self.jobs, initializer=_start_worker)
-        running: dict[Future, int] = {}
+        if not self._pool:
+            stop, self._stop = multiprocessing.Pipe(duplex=False)
+            self._pool = futures.ProcessPoolExecutor(self.jobs, None, _start_worker, (stop,))
+        running: dict[futures.Future, int] = {}
         try:
             while waiting or running:
                 while waiting and len(running) < 4 * self.jobs:
                     future = self._pool.submit(function, items[waiting[0]])
                     running[future] = waiting.popleft()
-                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                for future in futures.wait(running, return_when=futures.FIRST_COMPLETED).done:
                     yield running[future], future.result()
                     del running[future]
-        except BrokenExecutor:
+        except futures.BrokenExecutor:
             self.restart()
         return sorted(running.values())
 
     def _on_cluster(self, function: Callable, items: Sequence) -> Iterator[tuple[int, Any]]:
-        from distributed import KilledWorker, as_completed
+        from distributed import KilledWorker
 
         assert self._client
+        executor = self._client.get_executor(pure=False)
         # Each item is bound to its function, so that Dask does not look inside it for task keys.
         calls = (partial(_on_one_thread, function, item) for item in items)
-        futures = [self._client.submit(call, pure=False) for call in calls]
-        places = {future.key: index for index, future in enumerate(futures)}
-        for future in as_completed(futures, loop=self._client.loop):
-            try:
-                yield places[future.key], future.result()
-            except KilledWorker:
-                yield places[future.key], WorkerDied()
+        places = {executor.submit(call): index for index, call in enumerate(calls)}
+        for future in futures.as_completed(places):
+            died = isinstance(future.exception(), KilledWorker)
+            yield places.pop(future), WorkerDied() if died else future.result()
 
     def restart(self) -> None:
         """End the worker processes. New ones start when they are next needed."""
         if self._pool:
-            processes = list(self._pool._processes.values())
-            self._pool.shutdown(wait=False, cancel_futures=True)
-            for process in processes:
-                process.terminate()
-            for process in processes:
-                process.join()
+            self._stop.send(None)  # never read, so every worker sees it
+            self._pool.shutdown()
             self._pool = None
 
 
@@ -138,18 +135,18 @@ def _connect(address: str) -> Any:
     return client
 
 
-def _start_worker() -> None:
+def _start_worker(stop: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     signal.signal(signal.SIGTERM, _exit_cleanly)
     forget_temporaries()
     threadpool_limits(1)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    threading.Thread(target=_exit_when_unwanted, args=(stop,), daemon=True).start()
 
 
-def _exit_with_parent() -> None:
+def _exit_when_unwanted(stop: Connection) -> None:
     parent = multiprocessing.parent_process()
     assert parent
-    parent.join()
+    wait([stop, parent.sentinel])
     _exit_cleanly()
 
 
