@@ -3,7 +3,6 @@
 import io
 import json
 import math
-import mmap
 import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -109,9 +108,7 @@ def _seal(image: memoryview) -> bytes:
 def read_hdf5(source: Source, *kinds: str) -> Contents:
     """The whole of a file, which must be of one of these kinds if any are given."""
     wanted = " or ".join(kinds) or "vtcodebook"
-    if source.kind != "hdf5":
-        found = {"audio": "a recording", "praat": "a Praat file"}.get(source.kind, "not HDF5")
-        raise InputError(f"a {wanted} file is needed, and this is {found}")
+    source.require(f"{wanted} file", "hdf5")
     try:
         _check_string_heaps(source)
         with source.path.open("rb") as stream, h5py.File(stream, "r") as file:
@@ -144,16 +141,11 @@ def read_hdf5(source: Source, *kinds: str) -> Contents:
 
 def _check_string_heaps(source: Source) -> None:
     """Strings lie in heaps that have no checksum, and HDF5 can loop for ever on a damaged one."""
-    with (
-        source.path.open("rb") as stream,
-        mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as view,
-    ):
+    with source.mapped() as view:
         end = 0
         while (start := view.find(b"GCOL\1", end)) >= 0:
-            place, end = (
-                start + 16,
-                start + max(int.from_bytes(view[start + 8 : start + 16], "little"), 16),
-            )
+            place = start + 16
+            end = start + max(int.from_bytes(view[start + 8 : place], "little"), 16)
             while place + 16 <= end <= len(view):
                 size = int.from_bytes(view[place + 8 : place + 16], "little")
                 is_free_space = view[place : place + 2] == b"\0\0"

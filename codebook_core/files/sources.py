@@ -1,6 +1,7 @@
 """Inputs by name. `-` and pipes are handled here, once, by copying them to a temporary file."""
 
 import hashlib
+import mmap
 import os
 import re
 import secrets
@@ -31,7 +32,7 @@ LOSSLESS_FIRST = tuple(
     )
 )
 AUDIO_SUFFIXES = frozenset(LOSSLESS_FIRST)
-GSM_FRAME = 33  # bytes
+_GSM_FRAME = 33  # bytes
 _AUDIO_START = re.compile(
     rb"RIF[FX]|RF64|riff\.\x91|fLaC|NIST_1A|FORM....AIF|caff\0|\.snd\0|OggS|#!AMR|0&\xb2u"
     rb"|ID3[\2-\4]|\xff[\xe0-\xfd\xff]"  # MP3 and AAC, but not UTF-16's mark
@@ -40,6 +41,7 @@ _AUDIO_START = re.compile(
     re.DOTALL,
 )
 _PRAAT_MARKS = (b"ooTextFile", b"ooBinaryFile", b"Praat chronological TextGrid")
+_KINDS = {"hdf5": "HDF5", "audio": "a recording", "praat": "a Praat file", "text": "not one"}
 
 
 @dataclass(frozen=True)
@@ -68,18 +70,23 @@ class Source:
         with self.path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
+    def require(self, wanted: str, *kinds: str) -> None:
+        if self.kind not in kinds:
+            raise InputError(f"a {wanted} is needed, and this is {_KINDS[self.kind]}")
+
+    def mapped(self) -> mmap.mmap:
+        """Its bytes, without reading them all. Use it in a `with`."""
+        with self.path.open("rb") as file:
+            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
     def describe(self) -> dict[str, object]:
         """For the record of a file that is made from it. Folders often bear people's names."""
-        return {
-            "name": self.name,
-            "bytes": self.path.stat().st_size,
-            "sha256": self.sha256,
-        }
+        return {"name": self.name, "bytes": self.path.stat().st_size, "sha256": self.sha256}
 
 
 def is_raw_gsm(head: bytes) -> bool:
     """It has no header, but every frame starts with the same four bits."""
-    return len(head) > 8 * GSM_FRAME and all(byte >> 4 == 0xD for byte in head[:1024:GSM_FRAME])
+    return len(head) > 8 * _GSM_FRAME and all(byte >> 4 == 0xD for byte in head[:1024:_GSM_FRAME])
 
 
 @contextmanager

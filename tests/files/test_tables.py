@@ -43,6 +43,7 @@ FORMS = {
     .replace("0.03", "30")
     .encode(),
     "row commented out": CLEAN.replace("\n0.02", "\n#0.015,1,2,3,x\n0.02").encode(),
+    "fenced": f"```csv\n{CLEAN}```\n".encode(),
     "blank rows": CLEAN.replace("\n", "\n\n,,,,\n").encode(),
     "comments": CLEAN.replace("\n0.02", "\n# checked\n0.02").encode(),
     "trailing separators": CLEAN.replace("\n", ",,\n").encode(),

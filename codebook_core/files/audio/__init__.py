@@ -4,7 +4,6 @@ libsndfile reads in place what it can seek in. PyAV decodes the rest, once, to a
 """
 
 import io
-import mmap
 import os
 import re
 import tempfile
@@ -29,10 +28,7 @@ PRAAT_MP3_DELAY = 625  # samples
 @contextmanager
 def open_recording(source: Source) -> Iterator[Recording]:
     with ExitStack() as stack:
-        with (
-            source.path.open("rb") as stream,
-            mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as view,
-        ):
+        with source.mapped() as view:
             refuse_truncated(view, source.name)
         # Only text reaches the wide-character open on Windows. Elsewhere, only bytes fit any name.
         name, file = str(source.path) if os.name == "nt" else os.fsencode(source.path), None

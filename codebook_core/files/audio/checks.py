@@ -8,7 +8,6 @@ from mmap import mmap
 from typing import Literal
 
 from codebook_core.errors import InputError, warn
-from codebook_core.files.sources import GSM_FRAME, is_raw_gsm
 
 MAX_HOURS = 6
 MAX_CHANNELS = 32
@@ -101,8 +100,6 @@ def _promised_bytes(view: mmap) -> int:
         return number(place + 40, 8)
     if magic == b"caff":
         return walk(8, lambda at: 12 + number(at + 4, 8, "big") if at + 1 < len(view) else 0)
-    if is_raw_gsm(view[:1024]):
-        return len(view) + -len(view) % GSM_FRAME
     for start, packet in ((0, 188), (4, 192)):  # MPEG-TS, and a camcorder's form of it
         if view[start : 4 * packet : packet] == b"GGGG":
             return len(view) + -len(view) % packet

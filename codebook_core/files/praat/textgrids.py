@@ -10,8 +10,10 @@ import struct
 from dataclasses import dataclass
 
 from codebook_core.errors import InputError
+from codebook_core.files.sources import Source
+from codebook_core.files.tables.reading import limited_path, read_text
 
-BINARY_START = b"ooBinaryFile\x08TextGrid"
+_BINARY_START = b"ooBinaryFile"
 # Quoted text, a comment or a word. Only text, numbers and <flags> are values; `xmin =` is not.
 _TOKEN = re.compile(r'"[^"]*+(?:""[^"]*+)*+"|![^\n]*|[^\s=]+')
 _VALUE_STARTS = frozenset('"<+-.0123456789')
@@ -98,21 +100,18 @@ class _BinaryValues:
 _Values = _TextValues | _BinaryValues
 
 
-def parse_binary(data: bytes) -> list[Tier]:
-    return _tier_by_tier(_BinaryValues(data.removeprefix(BINARY_START)))
-
-
-def parse_text(text: str) -> list[Tier]:
-    """The long, the short or the chronological form."""
-    values = _TextValues(text)
-    if "chronological" in values.text():
-        return _chronological(values)
-    if (name := values.class_name()) != "TextGrid":
-        raise InputError(f"a Praat TextGrid file is needed, and this is a {name[:30]!r}")
-    return _tier_by_tier(values)
+def read_tiers(source: Source) -> list[Tier]:
+    """From the long, the short, the chronological or the binary form."""
+    source.require("Praat TextGrid file", "praat")
+    if (data := limited_path(source).read_bytes()).startswith(_BINARY_START):
+        return _tier_by_tier(_BinaryValues(data.removeprefix(_BINARY_START)))
+    values = _TextValues(read_text(source))
+    return _chronological(values) if "chronological" in values.text() else _tier_by_tier(values)
 
 
 def _tier_by_tier(values: _Values) -> list[Tier]:
+    if (name := values.class_name()) != "TextGrid":
+        raise InputError(f"a Praat TextGrid file is needed, and this is a {name[:30]!r}")
     span, tiers = _span(values), []
     for _ in range(values.count() if values.flag() else 0):
         tiers.append(_empty_tier(values, span))

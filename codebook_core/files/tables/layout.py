@@ -12,7 +12,7 @@ from codebook_core.files.tables.numbers import is_missing, looks_numeric
 
 HEADER_WITHIN = 200  # lines
 SEPARATORS = "\t;,| "
-_RULE = re.compile(r"[-=_+:|–—─\s]*")  # as in Markdown's |---|:-:|
+_RULE = re.compile(r"[-=_+:|–—─`\s]*")  # as in Markdown's |---|:-:| and its fences
 _NO_UNIT = re.compile(r"[(\[]?\s*([-–—−/]*|sd|s\.d\.|std|z|a\.?u\.?|no\.|nr\.?)\s*[)\]]?", re.I)
 _UNIT = re.compile(r"[(\[].*[)\]]|k?Hz|dB|ms|[mc]m|%|[Uu]nits?:?")
 

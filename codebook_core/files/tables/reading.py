@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 from charset_normalizer import from_bytes
@@ -93,10 +94,15 @@ class Table:
         return column
 
 
-def read_text(source: Source) -> str:
+def limited_path(source: Source) -> Path:
+    """Where a table or a Praat file is, once it is sure that it can be read whole."""
     if source.path.stat().st_size > MAX_BYTES:
-        raise InputError(f"it is larger than the limit of {MAX_BYTES // 2**30} GiB for text")
-    data = source.path.read_bytes()
+        raise InputError(f"it is larger than the limit of {MAX_BYTES // 2**30} GiB")
+    return source.path.absolute()
+
+
+def read_text(source: Source) -> str:
+    data = limited_path(source).read_bytes()
     matches = from_bytes(data, cp_isolation=ENCODINGS, threshold=1e9, preemptive_behaviour=False)
     # They come best first, but IPA looks messy enough to rank valid UTF-8 below a code page.
     match = min(matches, key=lambda m: m.encoding != "utf_8" or "\0" in str(m), default=None)
@@ -107,17 +113,13 @@ def read_text(source: Source) -> str:
 
 def read_table(source: Source, expected: Collection[str], *, may_be_empty: bool = False) -> Table:
     """`expected` are our names for the columns by which its header can be told from a title."""
+    source.require("table", "text", "praat")
     if source.kind == "praat":
         from codebook_core.files.praat import praat_file_to_text
 
-        text = praat_file_to_text(source)
-    elif source.kind == "text":
-        text = read_text(source)
+        table = parse_table(praat_file_to_text(source), expected)
     else:
-        raise InputError(
-            f"a table is needed, and this is {'a recording' if source.kind == 'audio' else 'HDF5'}"
-        )
-    table = parse_table(text, expected)
+        table = parse_table(read_text(source), expected)
     measured = [header for header in table.columns if parse_header(header)[0] in expected]
     if summaries := summary_rows(table.columns, measured, table.decimal_mark):
         lines = ", ".join(map(str, table.lines[summaries[:5]])) + ", ..." * (len(summaries) > 5)
@@ -129,11 +131,9 @@ def read_table(source: Source, expected: Collection[str], *, may_be_empty: bool 
     return table
 
 
-def _refuse_too_many(rows: int = 0, columns: int = 0) -> None:
-    if columns > MAX_COLUMNS:
-        raise InputError(f"it has more than the limit of {MAX_COLUMNS:,} columns")
-    if rows > MAX_ROWS:
-        raise InputError(f"it has more than the limit of {MAX_ROWS:,} rows")
+def _refuse_above(limit: int, count: int, what: str) -> None:
+    if count > limit:
+        raise InputError(f"it has more than the limit of {limit:,} {what}")
 
 
 def _sure_rows(stream: io.StringIO, layout: Layout) -> int:
@@ -147,15 +147,16 @@ def _sure_rows(stream: io.StringIO, layout: Layout) -> int:
 def parse_table(text: str, expected: Collection[str]) -> Table:
     stream = io.StringIO(text, newline=None)
     layout = find_layout(list(islice(stream, HEADER_WITHIN + 20)), expected)
-    _refuse_too_many(columns=len(layout.header) - (not layout.header[-1]))  # a last separator
+    width = len(layout.header) - (not layout.header[-1])  # a last separator adds no column
+    _refuse_above(MAX_COLUMNS, width, "columns")
     if max(text.count("\n"), text.count("\r")) > MAX_ROWS:
-        _refuse_too_many(rows=_sure_rows(stream, layout))
+        _refuse_above(MAX_ROWS, _sure_rows(stream, layout), "rows")
     stream.seek(0)
     rows = full_rows(stream, layout, text.endswith(("\n", "\r")))
     lines, blocks = [], [np.empty((0, len(layout.header)), TEXT)]
     while batch := list(islice(rows, 10_000)):
         lines += [line for line, _ in batch]
-        _refuse_too_many(rows=len(lines))
+        _refuse_above(MAX_ROWS, len(lines), "rows")
         blocks.append(np.strings.strip(np.array([row for _, row in batch], TEXT)))
     columns: dict[str, np.ndarray] = {}
     for place, name in enumerate(layout.header):
@@ -165,7 +166,7 @@ def parse_table(text: str, expected: Collection[str]) -> Table:
         if name or (column != "").any():
             name = unescape_formula(name) or f"column_{place + 1}"
             columns[f"{name}_{place + 1}" if name in columns else name] = column
-    _refuse_too_many(columns=len(columns))
+    _refuse_above(MAX_COLUMNS, len(columns), "columns")
     numbers = [
         x[:1000].tolist() for name, x in columns.items() if parse_header(name)[0] in expected
     ]

@@ -6,10 +6,8 @@ must sum up other rows. Where that can be no chance, the name may be in any lang
 
 import re
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -26,70 +24,15 @@ _NAME = re.compile(
     re.I,
 )
 _RANK_OR_SPREAD = re.compile(r"\b(min|max|m[eé]dian|sd|std)", re.I)
-
-
-@dataclass(frozen=True)
-class _Block:
-    """Rows that another may sum up."""
-
-    values: np.ndarray  # (rows, columns)
-
-    @cached_property
-    def count(self) -> np.ndarray:
-        return np.isfinite(self.values).sum(axis=0)
-
-    @cached_property
-    def total(self) -> np.ndarray:
-        return np.nansum(self.values, axis=0)
-
-    @cached_property
-    def spread(self) -> np.ndarray:
-        return np.nanstd(self.values, axis=0)
-
-    @cached_property
-    def other_statistics(self) -> list[np.ndarray]:
-        sample_sd = self.spread * np.sqrt(self.count / (self.count - 1))
-        ranks = np.nanpercentile(self.values, [0, 50, 100], axis=0)
-        return [*ranks, self.spread, sample_sd]
-
-    def near(self, row: np.ndarray, digit: np.ndarray, to: np.ndarray) -> np.ndarray:
-        """For each column, whether the row shows `to` as far as its last digit can."""
-        # A short number such as 1 may be exact, and must not pass for everything near it.
-        slack = np.minimum(0.6 * digit, np.maximum(0.005 * np.abs(row), 0.05 * self.spread))
-        if to is self.total:  # each of its terms may have been rounded as it was saved
-            slack = slack * np.sqrt(self.count)
-        return np.abs(row - to) <= slack + 1e-9 * (1 + np.abs(row))
-
-    def sums_to(self, row: np.ndarray, digit: np.ndarray, name: str | None) -> bool:
-        """Whether the row holds what its name says of these rows; with None, any statistic."""
-        gaps = np.isnan(row)
-        if gaps.all() or not len(self.values) or ((self.values == row) | gaps).all():
-            return False
-        usual = (self.total, self.total / self.count, self.count)  # each column may have its own
-        if np.any([gaps, *(self.near(row, digit, x) for x in usual)], axis=0).all():
-            return True
-        if name is not None and not _RANK_OR_SPREAD.search(name):
-            return False
-        return any((gaps | self.near(row, digit, x)).all() for x in self.other_statistics)
-
-    def surely_sums_to(self, row: np.ndarray, digit: np.ndarray) -> bool:
-        """Whether it is their sum or mean, by neither chance nor a symmetrical design."""
-        is_sum = self.near(row, digit, self.total)
-        is_mean = self.near(row, digit, self.total / self.count)
-        if not (is_sum | is_mean | np.isnan(row)).all():
-            return False
-        ordered = np.sort(self.values, axis=0)
-        lopsided = np.nanstd(ordered + ordered[::-1], axis=0) > 1e-6 * self.spread
-        telling = is_sum | (is_mean & lopsided & (0.01 * np.abs(row) < self.spread))
-        several = (np.abs(self.values) > 0).sum(axis=0) >= 3
-        return bool((telling & several & (np.abs(row) > 0)).sum() >= 2)
+_Row = tuple[np.ndarray, np.ndarray]  # its numbers, and the worth of each one's last digit
 
 
 def summary_rows(columns: dict[str, np.ndarray], measured: Collection[str], mark: str) -> list[int]:
     """`measured` names the columns that should hold numbers, with this decimal mark."""
-    numeric, values, found = [], [], set()
+    found: set[int] = set()
     named: dict[int, str] = {}
     after_group = set()  # as "a Total" is after "a"
+    numeric = []  # each measured column's numbers, and its cells
     for header, column in columns.items():
         lettered = np.flatnonzero(np.strings.strip(column, "0123456789.,+-eE") != "")
         words = {cell for cell in set(column[lettered].tolist()) if not looks_numeric(cell)}
@@ -102,21 +45,27 @@ def summary_rows(columns: dict[str, np.ndarray], measured: Collection[str], mark
                 if row > 0 and column[row].startswith(column[row - 1] + " "):
                     after_group.add(row)
         if header in measured:
-            numbers = column.copy()
-            numbers[lettered[_among(column[lettered], words)]] = ""
+            cells = column.copy()
+            cells[lettered[_among(column[lettered], words)]] = ""
             with suppress(NotANumber):
-                values.append(parse_numbers(numbers, mark))
-                numeric.append(numbers)
-    if values:
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # empty columns
-            table = np.column_stack(values)
-            # The subtotal of a single row repeats it.
-            found.update(n for n in after_group if np.array_equal(table[n], table[n - 1], True))
-            found.update(_by_arithmetic(table, numeric, named, mark, found))
-        # A spreadsheet's own totals row fills only the last column, whatever that holds.
-        last = len(values[0]) - 1
-        if last > 1 and last in named and np.isnan([x[last] for x in values]).all():
-            found.update([last] if _ends_in_total(list(columns.values())[-1], mark) else [])
+                numeric.append((parse_numbers(cells, mark), cells))
+    if not numeric:
+        return sorted(found)
+    values = np.column_stack([numbers for numbers, _ in numeric])
+
+    def shown(row: int) -> _Row:
+        decimals = [len(cells[row].partition(mark)[2]) for _, cells in numeric]
+        return values[row], 0.1 ** np.array(decimals)
+
+    # The subtotal of a single row repeats it.
+    found.update(row for row in after_group if np.array_equal(values[row], values[row - 1], True))
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # empty columns
+        found |= set(_subtotals(values, shown, named))
+        found |= set(_grand_totals(values, shown, named, found))
+    # A spreadsheet's own totals row fills only the last column, whatever that holds.
+    last = len(values) - 1
+    if last > 1 and last in named and np.isnan(values[last]).all():
+        found.update([last] if _ends_in_total(list(columns.values())[-1], mark) else [])
     return sorted(found)
 
 
@@ -133,36 +82,67 @@ def _ends_in_total(column: np.ndarray, mark: str) -> bool:
     return False
 
 
-def _by_arithmetic(
-    values: np.ndarray, cells: list[np.ndarray], named: dict[int, str], mark: str, known: set[int]
+def _subtotals(
+    values: np.ndarray, shown: Callable[[int], _Row], named: dict[int, str]
 ) -> Iterator[int]:
-    def shown(row: int) -> tuple[np.ndarray, np.ndarray]:
-        """The row's numbers, and the worth of each one's last digit."""
-        decimals = [len(column[row].partition(mark)[2]) for column in cells]
-        return values[row], 0.1 ** np.array(decimals)
+    """They stand below or above their groups."""
+    plain = np.delete(np.arange(len(values)), list(named))
+    for group in np.split(plain, np.flatnonzero(np.diff(plain) > 1) + 1):
+        for row, step in ((group[-1], 1), (group[0], -1)) if len(group) > 1 else ():
+            while (row := int(row) + step) in named:
+                if _sums_up(values[group], *shown(row), named[row]):
+                    yield row
 
-    # Subtotals stand below or above their groups.
-    count, subtotals = len(values), set(known)
-    plain = np.delete(np.arange(count), list(named))
-    groups = np.split(plain, np.flatnonzero(np.diff(plain) > 1) + 1) if len(plain) else []
-    for group in groups:
-        block = _Block(values[group])
-        for row, step in ((int(group[-1]) + 1, 1), (int(group[0]) - 1, -1)):
-            while row in named:
-                if len(group) > 1 and block.sums_to(*shown(row), named[row]):
-                    subtotals.add(row)
-                row += step
-    yield from subtotals
-    # Grand totals stand at either end, perhaps several together.
-    for order in (np.arange(count), np.arange(count)[::-1]):
-        for size in range(1, min(EDGE, count - 2) + 1):
+
+def _grand_totals(
+    values: np.ndarray, shown: Callable[[int], _Row], named: dict[int, str], subtotals: set[int]
+) -> Iterator[int]:
+    """They stand at either end, perhaps several together."""
+    for order in (np.arange(len(values)), np.arange(len(values))[::-1]):
+        for size in range(1, min(EDGE, len(values) - 2) + 1):
             inner, outer = order[size:], order[:size].tolist()
-            block = _Block(values[inner[~np.isin(inner, list(subtotals))]])
-            if sure := block.surely_sums_to(*shown(outer[-1])):
+            block = values[inner[~np.isin(inner, list(subtotals))]]
+            if sure := _surely_sums_up(block, *shown(outer[-1])):
                 yield outer[-1]
             if sure or all(row in named for row in outer):
                 for row in outer:
-                    if block.sums_to(*shown(row), None if sure else named[row]):
+                    if _sums_up(block, *shown(row), None if sure else named[row]):
                         yield row
             elif size > 2:
                 break
+
+
+def _matches(block: np.ndarray, row: np.ndarray, digit: np.ndarray, ranks: bool) -> np.ndarray:
+    """(statistics, columns): where the row shows the block's sum, mean, count and other figures."""
+    count, total, spread = np.isfinite(block).sum(0), np.nansum(block, 0), np.nanstd(block, 0)
+    statistics = [total, total / count, count]
+    if ranks:
+        sample_sd = np.nanstd(block, axis=0, ddof=1)
+        statistics += [*np.nanpercentile(block, [0, 50, 100], axis=0), spread, sample_sd]
+    # A short number such as 1 may be exact, and must not pass for everything near it.
+    slack = np.minimum(0.6 * digit, np.maximum(0.005 * np.abs(row), 0.05 * spread))
+    errors = np.abs(row - np.array(statistics))
+    errors[0] /= np.sqrt(count)  # each of a sum's terms may have been rounded as it was saved
+    return errors <= slack + 1e-9 * (1 + np.abs(row))
+
+
+def _sums_up(block: np.ndarray, row: np.ndarray, digit: np.ndarray, name: str | None) -> bool:
+    """Whether the row holds what its name says of the block; with None, any statistic."""
+    gaps = np.isnan(row)
+    if ((block == row) | gaps).all():
+        return False
+    fits = gaps | _matches(block, row, digit, name is None or bool(_RANK_OR_SPREAD.search(name)))
+    # Columns may mix sums, means and counts. Any other figure must fill the row.
+    return bool(fits[:3].any(axis=0).all() or fits[3:].all(axis=1).any())
+
+
+def _surely_sums_up(block: np.ndarray, row: np.ndarray, digit: np.ndarray) -> bool:
+    """Whether it is the block's sum or mean, by neither chance nor a symmetrical design."""
+    is_sum, is_mean, _ = _matches(block, row, digit, ranks=False)
+    if not (is_sum | is_mean | np.isnan(row)).all():
+        return False
+    ordered, spread = np.sort(block, axis=0), np.nanstd(block, axis=0)
+    lopsided = np.nanstd(ordered + ordered[::-1], axis=0) > 1e-6 * spread
+    telling = is_sum | (is_mean & lopsided & (0.01 * np.abs(row) < spread))
+    several = (np.abs(block) > 0).sum(axis=0) >= 3
+    return bool((telling & several & (np.abs(row) > 0)).sum() >= 2)
