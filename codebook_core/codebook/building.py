@@ -14,9 +14,9 @@ import numpy as np
 
 from codebook_core.codebook.fitting import Box, Verdict, examine
 from codebook_core.codebook.hypercuboids import PolynomialCodebook
-from codebook_core.codebook.settings import BuildSettings
+from codebook_core.codebook.model import CheckedModel, ForwardModel, checked_model
+from codebook_core.codebook.settings import BuildSettings, Plan
 from codebook_core.errors import InputError
-from codebook_core.tract.parameters import DIMENSIONS
 from codebook_core.workers import Workers
 
 MAX_EXAMINED = 200_000  # cells, most of which only trace the forbidden boundary
@@ -32,57 +32,68 @@ class _Node:
 
 def build_polynomial_codebook(
     settings: BuildSettings | None = None,
+    model: ForwardModel | None = None,
     *,
     workers: Workers | None = None,
     progress: Callable[[float], None] = lambda share: None,
 ) -> PolynomialCodebook:
-    """`progress` is told the share of the volume that is done, or of a budget that is spent."""
+    """`progress` is told the share of the volume that is done, or of a budget that is spent.
+
+    A `model` brings its own range, features and allowed region, in place of the settings'.
+    """
     settings, workers = settings or BuildSettings(), workers or Workers()
-    middle, radius = (settings.high + settings.low) / 2, (settings.high - settings.low) / 2
-    nodes = [_Node(Box(np.full(DIMENSIONS, middle), np.full(DIMENSIONS, radius)))]
-    pieces = settings.pieces
+    checked = checked_model(model, settings)
+    space = checked.space
+    plan = Plan(settings, space.dimensions, len(checked.feature_names), space.volume)
+    nodes, pieces = [_Node(Box(space.centre, space.radius))], plan.pieces
     waiting: list[tuple[float, float, int]] = []  # a heap of the cells that are still open
     new, cells, volume_done = [0], 0, 0.0  # cells counts the leaves that have a fit
     while new:
-        verdicts = _examine_all(settings, [nodes[index].box for index in new], workers)
+        verdicts = _examine_all(plan, checked, [nodes[index].box for index in new], workers)
         for index, verdict in zip(new, verdicts, strict=True):
             node = nodes[index]
             node.verdict = verdict
             cells += verdict.coefficients is not None
-            if _can_improve(node, settings):
+            if _can_improve(node, plan):
                 heapq.heappush(waiting, (-verdict.benefit, -node.box.volume, index))
             else:
                 volume_done += node.box.volume
-        progress(max(volume_done / settings.volume, cells / (settings.budget or np.inf)))
-        _check_limits(settings, len(nodes), cells, [nodes[index] for *_, index in waiting])
+        progress(max(volume_done / plan.volume, cells / (plan.budget or np.inf)))
+        _check_limits(plan, len(nodes), cells, [nodes[index] for *_, index in waiting])
 
         # The size of a wave depends on the tree alone, so the cores used cannot change it.
-        wave = max(1, min(len(waiting) // 6, 64)) if settings.budget else 2048 // pieces
+        wave = max(1, min(len(waiting) // 6, 64)) if plan.budget else max(1, 2048 // pieces)
         new = []
         while waiting and len(new) < wave * pieces:
             replaced = nodes[waiting[0][2]].verdict.coefficients is not None
-            if cells - replaced + len(new) + pieces > (settings.budget or np.inf):
+            if cells - replaced + len(new) + pieces > (plan.budget or np.inf):
                 break
             new += _split(nodes, heapq.heappop(waiting)[2], settings)
             cells -= replaced
     progress(1.0)
-    return _to_codebook(_without_dead_branches(nodes), settings)
+    return _to_codebook(_without_dead_branches(nodes), settings, checked)
 
 
-def _examine_all(settings: BuildSettings, boxes: list[Box], workers: Workers) -> list[Verdict]:
+def _examine_all(
+    plan: Plan, model: CheckedModel, boxes: list[Box], workers: Workers
+) -> list[Verdict]:
     size = max(1, len(boxes) // 32)
     batches = [boxes[start : start + size] for start in range(0, len(boxes), size)]
-    return [v for batch in workers.map(partial(_examine_batch, settings), batches) for v in batch]
+    return [
+        v for batch in workers.map(partial(_examine_batch, plan, model), batches) for v in batch
+    ]
 
 
-def _examine_batch(settings: BuildSettings, boxes: list[Box]) -> list[Verdict]:
-    return [examine(settings, box) for box in boxes]
+def _examine_batch(plan: Plan, model: CheckedModel, boxes: list[Box]) -> list[Verdict]:
+    return [examine(plan, model, box) for box in boxes]
 
 
-def _can_improve(node: _Node, settings: BuildSettings) -> bool:
+def _can_improve(node: _Node, plan: Plan) -> bool:
     verdict = node.verdict
-    passes = verdict.coefficients is not None and verdict.worst_error < settings.tested_threshold
-    too_small = node.box.volume / settings.pieces < settings.smallest_volume
+    passes = (
+        verdict.coefficients is not None and verdict.worst_error < plan.settings.tested_threshold
+    )
+    too_small = node.box.volume / plan.pieces < plan.smallest_volume
     return verdict.axis is not None and not passes and not too_small
 
 
@@ -91,7 +102,9 @@ def _split(nodes: list[_Node], index: int, settings: BuildSettings) -> list[int]
     verdict = nodes[index].verdict
     assert verdict.axis is not None
     leaves = [index]
-    for axis in range(DIMENSIONS) if settings.split == "hypercube" else [verdict.axis]:
+    for axis in (
+        range(len(nodes[index].box.radius)) if settings.split == "hypercube" else [verdict.axis]
+    ):
         first = len(nodes)
         for node in [nodes[leaf] for leaf in leaves]:
             node.axis, node.child, node.verdict = axis, len(nodes), Verdict()
@@ -100,21 +113,23 @@ def _split(nodes: list[_Node], index: int, settings: BuildSettings) -> list[int]
     return leaves
 
 
-def _check_limits(
-    settings: BuildSettings, examined: int, cells: int, still_open: list[_Node]
-) -> None:
+def _check_limits(plan: Plan, examined: int, cells: int, still_open: list[_Node]) -> None:
     """Stop as soon as even a hopeful forecast passes the limits."""
     fitted = [node for node in still_open if node.verdict.coefficients is not None]
     forecast = float(cells - len(fitted))
-    if settings.budget is None and fitted:
-        excess = np.array([node.verdict.worst_error for node in fitted]) / settings.tested_threshold
-        most = np.array([node.box.volume for node in fitted]) / settings.smallest_volume / 2
-        # In theory the exponent is 7 / (degree + 1), but few axes matter at a time.
-        forecast += np.minimum(excess ** (3 / (settings.degree + 1)), most).sum()
-    if forecast > settings.cell_limit or examined > MAX_EXAMINED:
+    if plan.budget is None and fitted:
+        excess = (
+            np.array([node.verdict.worst_error for node in fitted]) / plan.settings.tested_threshold
+        )
+        most = np.array([node.box.volume for node in fitted]) / plan.smallest_volume / 2
+        # In theory the exponent is dimensions / (degree + 1), but few axes matter at a time.
+        forecast += np.minimum(
+            excess ** (min(3, plan.dimensions) / (plan.settings.degree + 1)), most
+        ).sum()
+    if forecast > plan.cell_limit or examined > MAX_EXAMINED:
         raise InputError(
-            f"these options need more than the limit of {settings.cell_limit:,} cells kept or "
-            f"{MAX_EXAMINED:,} examined: raise --threshold or --min-volume, or set --max-cells"
+            f"these options need more than the limit of {plan.cell_limit:,} cells kept or "
+            f"{MAX_EXAMINED:,} examined: raise `threshold` or `min_volume`, or set `max_cells`"
         )
 
 
@@ -133,18 +148,17 @@ def _without_dead_branches(nodes: list[_Node]) -> list[_Node]:
     return pruned
 
 
-def _to_codebook(nodes: list[_Node], settings: BuildSettings) -> PolynomialCodebook:
+def _to_codebook(
+    nodes: list[_Node], settings: BuildSettings, model: CheckedModel
+) -> PolynomialCodebook:
     kept = np.array([node.verdict.coefficients is not None for node in nodes])
     cells = [node for node, keep in zip(nodes, kept, strict=True) if keep]
     if not cells:
         raise InputError(
-            "no cell is clear of the forbidden space: lower --min-volume or raise --max-cells"
+            "no cell is clear of the forbidden space: lower `min_volume` or raise `max_cells`"
         )
     return PolynomialCodebook(
-        features=settings.features,
-        low=settings.low,
-        high=settings.high,
-        min_area=settings.min_area,
+        **model.codebook_fields(settings),
         degree=settings.degree,
         threshold=settings.reported_threshold,
         node_axis=np.array([node.axis for node in nodes], np.uint8),

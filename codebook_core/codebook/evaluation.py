@@ -1,19 +1,16 @@
-"""Any codebook against the simulation, on fresh random shapes."""
+"""Any codebook against its model, on random shapes that it was not fitted to."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from codebook_core.codebook.hypercuboids import PolynomialCodebook
-from codebook_core.codebook.kinds import Codebook
-from codebook_core.codebook.model import to_distance_scale
-from codebook_core.codebook.points import PointCodebook
+from codebook_core.codebook.base import Codebook
+from codebook_core.codebook.model import ForwardModel
 from codebook_core.errors import InputError
-from codebook_core.tract.parameters import DIMENSIONS
-from codebook_core.tract.random_shapes import random_shapes
-from codebook_core.tract.simulation import Simulation, in_chunks
+from codebook_core.tract.checks import check_count
+from codebook_core.tract.simulation import in_chunks
 
-VOLUME_POINTS = 300_000  # coverage needs no acoustics, so it can be measured finely
+VOLUME_POINTS = 300_000  # Maeda's coverage needs no acoustics, so it can be measured finely
 
 
 @dataclass(frozen=True)
@@ -26,7 +23,7 @@ class CodebookScore:
     coverage: float  # of the range's allowed shapes
     mean_error_hz: list[float] | None  # formant codebooks only
     max_error_hz: list[float] | None
-    # The paper's distance, the largest over the features, in Bark or cepstral units.
+    # The paper's distance, the largest over the features, in Bark or the features' own units.
     mean_distance: float
     distance_99_9: float
     threshold: float
@@ -34,37 +31,44 @@ class CodebookScore:
 
 
 def evaluate_codebook(
-    codebook: Codebook, *, points: int = 10_000, seed: int = 0, jobs: int = 1
+    codebook: Codebook,
+    *,
+    points: int = 10_000,
+    seed: int = 0,
+    jobs: int = 1,
+    model: ForwardModel | None = None,
 ) -> CodebookScore:
+    """Without its `model`, a user's codebook is scored on the shapes that it holds for this."""
+    for name, value, least in (("points", points, 1), ("seed", seed, 0), ("jobs", jobs, 1)):
+        check_count(name, value, least)
+    exact = codebook.exact_model(model)
     # Another stream than the one that builds use, or a point codebook would meet its own points.
     rng = np.random.default_rng([seed, 1])
-    bounds = {"low": codebook.low, "high": codebook.high, "min_area": codebook.min_area}
-    shapes, allowed_share = random_shapes(max(points, VOLUME_POINTS), rng, **bounds)
-    coverage = 1.0  # points and networks answer for every allowed shape
-    if isinstance(codebook, PolynomialCodebook):
-        in_a_cell = in_chunks(codebook.locate, shapes, jobs) >= 0
-        shapes, coverage = shapes[in_a_cell], float(in_a_cell.mean())
-    shapes = shapes[:points]
-    estimate = in_chunks(codebook.predict, shapes, jobs).astype(float)
-    truth = in_chunks(Simulation(codebook.features).predict, shapes, jobs)
+    if exact:
+        count = max(points, VOLUME_POINTS) if exact.space.is_maeda else points
+        shapes, allowed_share = exact.random_shapes(count, rng)
+    else:
+        order = rng.permutation(len(codebook.held_shapes))
+        shapes, allowed_share = codebook.held_shapes[order], codebook.allowed_share
+    inside = in_chunks(codebook.covers, shapes, jobs)
+    rows, coverage = np.flatnonzero(inside)[:points], float(inside.mean())
+    estimate = in_chunks(codebook.predict, shapes[rows], jobs).astype(float)
+    truth = (
+        in_chunks(exact.predict, shapes[rows], jobs) if exact else codebook.held_values[order[rows]]
+    )
     covered = np.isfinite(estimate + truth).all(axis=1)
     if not covered.any():
         raise InputError("the codebook covers next to none of its range")
     estimate, truth = estimate[covered], truth[covered]
-    scaled = [to_distance_scale(values, codebook.features) for values in (estimate, truth)]
+    scaled = [codebook.scale.forward(values) for values in (estimate, truth)]
     distance, error = np.abs(scaled[0] - scaled[1]).max(axis=1), np.abs(estimate - truth)
-    in_hz = codebook.features == "formants"
-    cells = degree = None
-    if isinstance(codebook, PolynomialCodebook):
-        cells, degree = len(codebook.centres), codebook.degree
-    elif isinstance(codebook, PointCodebook):
-        cells, degree = len(codebook.shapes), 0
+    in_hz, (cells, degree) = codebook.scale.units == "Hz", codebook.cells_and_degree()
     return CodebookScore(
         features=codebook.features,
         cells=cells,
         degree=degree,
         points=len(truth),
-        volume=(codebook.high - codebook.low) ** DIMENSIONS * allowed_share * coverage,
+        volume=codebook.space.volume * allowed_share * coverage,
         coverage=coverage,
         mean_error_hz=error.mean(axis=0).tolist() if in_hz else None,
         max_error_hz=error.max(axis=0).tolist() if in_hz else None,

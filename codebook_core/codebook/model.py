@@ -1,43 +1,190 @@
-"""What the simulation, a codebook and a network have in common."""
+"""The model that a codebook stands in for: Maeda's, or a user's own."""
 
-from typing import Protocol
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
 
 import numpy as np
 
-from codebook_core.bark import hz_to_bark
-from codebook_core.tract.geometry import is_allowed
+from codebook_core.codebook.boundary import fit_boundary
+from codebook_core.codebook.settings import FEATURE_NAMES, MAX_DIMENSIONS, BuildSettings
+from codebook_core.codebook.space import Space
+from codebook_core.errors import InputError, OptionError
+from codebook_core.tract.parameters import PARAMETERS
+from codebook_core.tract.simulation import Simulation, in_chunks
+from codebook_core.tract.speaker import REFERENCE
 
 
 class ForwardModel(Protocol):
-    """Maps shapes (n, 7) to features: F1-F3 in Hz, or a liftered cepstrum."""
+    """A smooth map from shapes (n, parameters) to features. Yours needs only what is here.
+
+    It may also have `feature_names`, and `is_allowed(shapes)`, which gives (n,) booleans. One
+    with `min_area` and no `parameters` takes Maeda's parameters and his allowed region. The
+    simulation and every codebook have `linearise(shapes)` too: the features, and their Jacobian
+    (n, features, parameters).
+    """
+
+    @property
+    def parameters(self) -> tuple[str, ...]: ...
+
+    @property
+    def low(self) -> Any:
+        """One number for all the parameters, or one for each."""
+
+    @property
+    def high(self) -> Any: ...
 
     @property
     def features(self) -> str:
-        """'formants' or 'cepstrum'."""
-
-    @property
-    def low(self) -> float: ...
-
-    @property
-    def high(self) -> float: ...
-
-    @property
-    def min_area(self) -> float: ...
+        """'formants' for F1-F3 in Hz, or any other name."""
 
     def predict(self, shapes: np.ndarray) -> np.ndarray:
-        """(n, features). NaN for a shape that the model does not cover."""
-
-    def linearise(self, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The features, and their Jacobian (n, features, 7)."""
+        """(n, features). NaN for a shape that is forbidden."""
 
 
-def to_distance_scale(values: np.ndarray, features: str) -> np.ndarray:
-    """The scale on which errors are measured: Bark for formants, and cepstra as they are."""
-    return hz_to_bark(values) if features == "formants" else values
+@dataclass(frozen=True)
+class CheckedModel:
+    """A model whose description and answers can be relied on."""
+
+    source: Any
+    space: Space
+    features: str
+    feature_names: tuple[str, ...]
+
+    def predict(self, shapes: np.ndarray) -> np.ndarray:
+        return _answers(self.source, shapes, len(self.feature_names))
+
+    def is_allowed(self, shapes: np.ndarray) -> np.ndarray:
+        allowed = self.space.is_allowed(shapes)
+        if not self.space.is_maeda:
+            allowed[allowed] = self._own_rule(shapes[allowed])
+        return allowed
+
+    def _own_rule(self, shapes: np.ndarray) -> np.ndarray:
+        allowed = _declared_allowed(self.source, shapes)
+        allowed[allowed] = np.isfinite(self.predict(shapes[allowed])).all(axis=1)
+        return allowed
+
+    def random_shapes(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, float]:
+        """`count` shapes uniform over the allowed region, and its share of the range."""
+        space, kept, found, drawn = self.space, [], 0, 0
+        batch = 100_000 if space.is_maeda else 10_000  # a user's model may be slow
+        while found < count:
+            shapes = rng.uniform(space.low, space.high, (batch, space.dimensions))
+            kept.append(shapes[self.is_allowed(shapes)])
+            found, drawn = found + len(kept[-1]), drawn + batch
+            if found < drawn / 2000:
+                raise InputError("almost no shape in the range is allowed")
+        return np.concatenate(kept)[:count], found / drawn
+
+    def simulate(
+        self, count: int, seed: Any, jobs: int = 1
+    ) -> tuple[np.ndarray, np.ndarray, float]:
+        """Random allowed shapes and their features, both float32, and the allowed share."""
+        shapes, share = self.random_shapes(count, np.random.default_rng(seed))
+        shapes = shapes.astype(np.float32)
+        values = in_chunks(self.predict, shapes, jobs).astype(np.float32)
+        known = np.isfinite(values).all(axis=1)
+        return shapes[known], values[known], share
+
+    def codebook_fields(self, settings: BuildSettings) -> dict[str, Any]:
+        """What any codebook keeps of its model. A user's will be absent when the file is read."""
+        space = self.space
+        fields: dict[str, Any] = {"features": self.features, "feature_names": self.feature_names}
+        if not space.is_maeda:
+            count = settings.building.held_out_shapes
+            shapes, values, share = self.simulate(count, [settings.seed, 2])
+            fields |= {"held_shapes": shapes, "held_values": values, "allowed_share": share}
+            rng = np.random.default_rng([settings.seed, 3])
+            points = rng.uniform(-1, 1, (count, space.dimensions))
+            points = np.vstack([points, (shapes[:100] - space.centre) / space.radius])
+            centre, radius = space.centre, space.radius
+            points = points[space.is_allowed(centre + radius * points)]
+            boundary = fit_boundary(lambda x: self._own_rule(centre + radius * x), points)
+            space = replace(space, boundary=boundary)
+        return fields | {"space": space}
 
 
-def blank_uncovered(values: np.ndarray, shapes: np.ndarray, model: ForwardModel) -> np.ndarray:
-    """Set to NaN the rows of shapes that are forbidden, or outside the model's range."""
-    inside = ((shapes >= model.low) & (shapes <= model.high)).all(axis=1)
-    values[~(inside & is_allowed(shapes, model.min_area))] = np.nan
+def checked_model(model: ForwardModel | None, settings: BuildSettings) -> CheckedModel:
+    """With no model, Maeda's, over the range in `settings`."""
+    source: Any = model
+    if model is None:
+        source = Simulation(
+            settings.features, REFERENCE, settings.low, settings.high, settings.min_area
+        )
+    if isinstance(source, type):
+        raise OptionError(f"`model` must be an object, not a class: give {source.__name__}()")
+    needed = ["low", "high", "features", "predict"] + ["parameters"] * (
+        not hasattr(source, "min_area")
+    )
+    if missing := [name for name in needed if not hasattr(source, name)]:
+        raise OptionError(f"`model` lacks {', '.join(missing)}")
+    space, features = _space_of(source), source.features
+    if not isinstance(features, str) or not features:
+        raise OptionError(
+            "`model`'s features must be one name, such as 'formants': list each in feature_names"
+        )
+    if space.is_maeda:
+        return CheckedModel(source, space, features, FEATURE_NAMES[features])
+    probes = np.random.default_rng(0).uniform(space.low, space.high, (1009, space.dimensions))
+    probes = probes[space.is_allowed(probes) & _declared_allowed(source, probes)]
+    if not len(probes):
+        raise OptionError("`model` allows almost no shape in its range")
+    count = _answers(source, probes, None).shape[1]
+    usual = FEATURE_NAMES.get(features, ())
+    numbered = [f"{features}_{i + 1}" for i in range(count)] if count > 1 else [features]
+    names = _names(source, "feature_names", usual if len(usual) == count else numbered)
+    if len(names) != count or (features == "formants" and count != len(usual)):
+        wanted = "F1-F3" if features == "formants" else ", ".join(names)
+        raise OptionError(f"`model`'s predict gives {count} features, and it should give {wanted}")
+    if shared := set(names) & set(space.parameters):
+        raise OptionError(f"`model` has both a parameter and a feature called {min(shared)!r}")
+    return CheckedModel(source, space, features, names)
+
+
+def _space_of(source: Any) -> Space:
+    names = _names(source, "parameters", PARAMETERS)
+    if len(names) > MAX_DIMENSIONS:
+        raise OptionError(f"`model` has more than the limit of {MAX_DIMENSIONS} parameters")
+    try:
+        low, high = (np.full(len(names), x, float) for x in (source.low, source.high))
+    except (TypeError, ValueError):
+        raise OptionError(
+            f"`model`'s low and high must each be one number, or {len(names)}: one for a parameter"
+        ) from None
+    if not (np.isfinite([low, high]).all() and (low < high).all()):
+        raise OptionError("`model`'s low must be below its high, and both finite")
+    is_maeda = type(source) is Simulation and source.speaker == REFERENCE
+    min_area = getattr(source, "min_area", None) if names == PARAMETERS else None
+    return Space(names, low, high, is_maeda, float(min_area) if min_area else None)
+
+
+def _names(source: Any, attribute: str, default: Any) -> tuple[str, ...]:
+    names = getattr(source, attribute, default)
+    names = tuple(names) if np.iterable(names) and not isinstance(names, str) else (names,)
+    if not names or not all(isinstance(x, str) and x for x in names) or len({*names}) < len(names):
+        raise OptionError(f"`model`'s {attribute} must be names, all different, not {names!r}")
+    return tuple(map(str, names))
+
+
+def _declared_allowed(source: Any, shapes: np.ndarray) -> np.ndarray:
+    if not hasattr(source, "is_allowed") or not len(shapes):
+        return np.ones(len(shapes), bool)
+    allowed = np.array(source.is_allowed(shapes.astype(float)), bool)
+    if allowed.shape != (len(shapes),):
+        raise OptionError(
+            f"`model`'s is_allowed must give one boolean for each shape, not {allowed.shape}"
+        )
+    return allowed
+
+
+def _answers(source: Any, shapes: np.ndarray, count: int | None) -> np.ndarray:
+    if not len(shapes):
+        return np.empty((0, count or 0))
+    values = np.asarray(source.predict(shapes.astype(float)), float)  # a copy, which it may change
+    values = values[:, None] if values.ndim == 1 else values
+    if values.ndim != 2 or values.shape != (len(shapes), count or values.shape[1] or 1):
+        raise OptionError(
+            f"`model`'s predict must give a row of features for each shape: it gave "
+            f"{values.shape} for {len(shapes)} shapes"
+        )
     return values

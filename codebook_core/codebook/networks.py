@@ -3,48 +3,55 @@
 import warnings
 from dataclasses import dataclass
 from functools import partial
+from typing import ClassVar
 
 import numpy as np
 
-from codebook_core.bark import bark_per_hz, bark_to_hz
-from codebook_core.codebook.model import blank_uncovered, to_distance_scale
-from codebook_core.codebook.points import simulate_random_shapes
+from codebook_core.codebook.base import Codebook
+from codebook_core.codebook.model import CheckedModel, ForwardModel, checked_model
+from codebook_core.codebook.scales import scale_of
 from codebook_core.codebook.settings import BuildSettings
 from codebook_core.errors import missing_extra
-from codebook_core.tract.parameters import DIMENSIONS
 from codebook_core.tract.simulation import in_chunks
 from codebook_core.workers import Workers
 
 HIDDEN_LAYERS = ((4,), (16,), (48, 48))
-TRAINING_SHAPES = 40_000
 SCHEDULE = ((1e-2, 40), (3e-3, 30), (6e-4, 20), (1e-4, 10))  # learning rate, epochs
 
 Layers = tuple[tuple[np.ndarray, np.ndarray], ...]  # weights (inputs, outputs) and biases
 
 
-@dataclass(frozen=True)
-class NetworkCodebook:
-    """Each network takes a shape through tanh layers to Bark or cepstra. The last answers."""
+@dataclass(frozen=True, kw_only=True)
+class NetworkCodebook(Codebook):
+    """Each network takes a shape through tanh layers to the errors' scale. The last answers."""
 
-    features: str
-    low: float
-    high: float
-    min_area: float
-    threshold: float
+    method: ClassVar[str] = "mlp"
+
     networks: tuple[Layers, ...]
 
     def predict(self, shapes: np.ndarray) -> np.ndarray:
-        return in_chunks(lambda chunk: self._forward(chunk, slopes=False)[:, 0], shapes)
+        return in_chunks(
+            lambda chunk: self._forward(chunk, slopes=False)[:, 0], self.space.checked(shapes)
+        )
 
     def linearise(self, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        both = in_chunks(partial(self._forward, slopes=True), shapes)
+        both = in_chunks(partial(self._forward, slopes=True), self.space.checked(shapes))
         return both[:, 0], np.ascontiguousarray(both[:, 1:].swapaxes(1, 2))
 
+    def columns(self) -> dict[str, np.ndarray]:
+        rows = [
+            (network, layer, *weights.shape)
+            for network, layers in enumerate(self.networks)
+            for layer, (weights, _) in enumerate(layers)
+        ]
+        return dict(zip(("network", "layer", "inputs", "outputs"), np.array(rows).T, strict=True))
+
     def _forward(self, shapes: np.ndarray, *, slopes: bool) -> np.ndarray:
-        """(n, 1 or 8, features): the values, then their slopes along each parameter."""
-        signal = np.zeros((len(shapes), 1 + slopes * DIMENSIONS, DIMENSIONS), np.float32)
+        """(n, rows, features): the values, then any slopes along each parameter."""
+        dimensions = self.space.dimensions
+        signal = np.zeros((len(shapes), 1 + slopes * dimensions, dimensions), np.float32)
         signal[:, 0] = shapes
-        signal[:, 1:] = np.eye(DIMENSIONS)[: slopes * DIMENSIONS]
+        signal[:, 1:] = np.eye(dimensions)[: slopes * dimensions]
         for depth, (weights, biases) in enumerate(self.networks[-1]):
             if depth:
                 signal[:, 0] = np.tanh(signal[:, 0])
@@ -53,35 +60,34 @@ class NetworkCodebook:
                 *signal.shape[:2], len(biases)
             )
             signal[:, 0] += biases
-        if self.features == "formants":
-            signal[:, 0] = bark_to_hz(signal[:, 0])
-            signal[:, 1:] /= bark_per_hz(signal[:, :1])
-        return blank_uncovered(signal, shapes, self)
+        signal[:, 0] = self.scale.backward(signal[:, 0])
+        signal[:, 1:] /= self.scale.slope(signal[:, :1])
+        return self.space.blank_uncovered(signal, shapes)
 
 
 def build_network_codebook(
-    settings: BuildSettings, *, workers: Workers | None = None
+    settings: BuildSettings, model: ForwardModel | None = None, *, workers: Workers | None = None
 ) -> NetworkCodebook:
     try:
         import sklearn  # noqa: F401
     except ImportError:
         raise missing_extra("training networks", "mlp") from None
-    networks = (workers or Workers()).map(partial(_train, settings), HIDDEN_LAYERS[::-1])
+    checked = checked_model(model, settings)
+    networks = (workers or Workers()).map(partial(_train, settings, checked), HIDDEN_LAYERS[::-1])
     return NetworkCodebook(
-        settings.features,
-        settings.low,
-        settings.high,
-        settings.min_area,
-        settings.reported_threshold,
-        tuple(reversed(networks)),  # the slowest was started first
+        networks=tuple(reversed(networks)),  # the slowest was started first
+        threshold=settings.reported_threshold,
+        **checked.codebook_fields(settings),
     )
 
 
-def _train(settings: BuildSettings, hidden: tuple[int, ...]) -> Layers:
+def _train(settings: BuildSettings, model: CheckedModel, hidden: tuple[int, ...]) -> Layers:
     from sklearn.neural_network import MLPRegressor
 
-    shapes, values = simulate_random_shapes(settings, TRAINING_SHAPES)
-    values = to_distance_scale(values, settings.features)
+    shapes, values, _ = model.simulate(settings.building.training_shapes, settings.seed)
+    values = scale_of(model.features).forward(values)
+    # The schedule suits values of about a Bark's size, and a user's may have any.
+    size = np.float32(1) if model.space.is_maeda else values.std(axis=0) + np.float32(1e-30)
     centre, spread, mean = shapes.mean(axis=0), shapes.std(axis=0), values.mean(axis=0)
     network = MLPRegressor(
         hidden_layer_sizes=hidden,
@@ -96,12 +102,12 @@ def _train(settings: BuildSettings, hidden: tuple[int, ...]) -> Layers:
         network.set_params(random_state=(settings.seed + stage) % 2**32)
         with warnings.catch_warnings(record=True) as caught:  # a fixed schedule never "converges"
             warnings.simplefilter("always")
-            network.fit((shapes - centre) / spread, values - mean)
+            network.fit((shapes - centre) / spread, (values - mean) / size)
         if any("interrupted" in str(warning.message) for warning in caught):
             raise KeyboardInterrupt  # scikit-learn swallows Ctrl-C, and returns half trained
     weights, biases = list(network.coefs_), list(network.intercepts_)
     # Fold the scaling into the outer layers, so that the file needs nothing else.
     weights[0] = weights[0] / spread[:, None]
     biases[0] = biases[0] - centre @ weights[0]
-    biases[-1] = biases[-1] + mean
+    weights[-1], biases[-1] = weights[-1] * size, biases[-1] * size + mean
     return tuple(zip(weights, biases, strict=True))

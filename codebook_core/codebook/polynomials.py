@@ -1,4 +1,4 @@
-"""Polynomials of seven variables, as coefficients over a graded list of monomials."""
+"""Polynomials of several variables, as coefficients over a graded list of monomials."""
 
 from functools import cache
 from itertools import combinations_with_replacement
@@ -6,49 +6,52 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from codebook_core.kernels import LANES, helper, kernel
-from codebook_core.tract.parameters import DIMENSIONS
 
 
 @cache
-def _places(degree: int) -> dict[tuple[int, ...], int]:
+def _places(degree: int, dimensions: int) -> dict[tuple[int, ...], int]:
     """Each monomial, as the sorted axes that it multiplies, and its place in the list."""
     terms = [
         term
         for order in range(degree + 1)
-        for term in combinations_with_replacement(range(DIMENSIONS), order)
+        for term in combinations_with_replacement(range(dimensions), order)
     ]
     return {term: place for place, term in enumerate(terms)}
 
 
-def exponents(degree: int) -> np.ndarray:
-    """(monomials, 7): the power of each variable. Lower degrees come first."""
-    return np.array([[term.count(axis) for axis in range(DIMENSIONS)] for term in _places(degree)])
+def exponents(degree: int, dimensions: int) -> np.ndarray:
+    """(monomials, dimensions): the power of each variable. Lower degrees come first."""
+    return np.array(
+        [[term.count(axis) for axis in range(dimensions)] for term in _places(degree, dimensions)]
+    )
 
 
 @cache
-def recipe(degree: int) -> np.ndarray:
+def recipe(degree: int, dimensions: int) -> np.ndarray:
     """(monomials, 2): each is an earlier monomial times one variable."""
-    places = _places(degree)
+    places = _places(degree, dimensions)
     return np.array(
         [(places[term[:-1]], term[-1]) if term else (0, 0) for term in places], np.uint32
     )
 
 
 def design_matrix(points: np.ndarray, degree: int) -> np.ndarray:
-    """The paper's W, (points, monomials), for points (n, 7)."""
-    return _monomials(np.ascontiguousarray(points.T, float), recipe(degree)).T
+    """The paper's W, (points, monomials), for points (n, dimensions)."""
+    return _monomials(np.ascontiguousarray(points.T, float), recipe(degree, points.shape[1])).T
 
 
-def differentiate(coefficients: np.ndarray, degree: int) -> np.ndarray:
-    """(..., monomials) to (..., 7, monomials of one degree less)."""
+def differentiate(coefficients: np.ndarray, degree: int, dimensions: int) -> np.ndarray:
+    """(..., monomials) to (..., dimensions, monomials of one degree less)."""
     if degree == 0:
-        return np.zeros((*coefficients.shape[:-1], DIMENSIONS, 1), coefficients.dtype)
-    places = _places(degree)
+        return np.zeros((*coefficients.shape[:-1], dimensions, 1), coefficients.dtype)
+    places = _places(degree, dimensions)
     raised = [
-        [places[tuple(sorted((*term, axis)))] for term in _places(degree - 1)]
-        for axis in range(DIMENSIONS)
+        [places[tuple(sorted((*term, axis)))] for term in _places(degree - 1, dimensions)]
+        for axis in range(dimensions)
     ]
-    return coefficients[..., raised] * (exponents(degree - 1).T + 1).astype(coefficients.dtype)
+    return coefficients[..., raised] * (exponents(degree - 1, dimensions).T + 1).astype(
+        coefficients.dtype
+    )
 
 
 def evaluate(
@@ -57,9 +60,11 @@ def evaluate(
     """Each shape's own cell's polynomials, (blocks * LANES, outputs). NaN where cells is -1.
 
     blocks: shapes in lanes. cells: (blocks, LANES). table: (cells, outputs, monomials).
-    boxes: (cells, 2, 7), each cell's centre and the reciprocal of its radius.
+    boxes: (cells, 2, dimensions), each cell's centre and the reciprocal of its radius.
     """
-    return _evaluate(blocks, cells, boxes, table, recipe(degree)).reshape(-1, table.shape[1])
+    axes = tuple(range(blocks.shape[1]))  # a tuple's length is compiled in, which unrolls its loop
+    values = _evaluate(blocks, cells, boxes, table, recipe(degree, len(axes)), axes)
+    return values.reshape(-1, table.shape[1])
 
 
 @helper
@@ -82,16 +87,21 @@ def _monomials(variables: np.ndarray, steps: np.ndarray) -> np.ndarray:
 
 @kernel
 def _evaluate(
-    blocks: np.ndarray, cells: np.ndarray, boxes: np.ndarray, table: np.ndarray, steps: np.ndarray
+    blocks: np.ndarray,
+    cells: np.ndarray,
+    boxes: np.ndarray,
+    table: np.ndarray,
+    steps: np.ndarray,
+    axes: tuple[int, ...],
 ) -> np.ndarray:
-    outputs, terms = table.shape[1], table.shape[2]
+    outputs, terms, dimensions = table.shape[1], table.shape[2], len(axes)
     values = np.full((len(blocks), LANES, outputs), np.nan, np.float32)
-    local = np.empty((DIMENSIONS, LANES), np.float32)
+    local = np.empty((dimensions, LANES), np.float32)
     monomials, own = np.empty((terms, LANES), np.float32), np.empty(terms, np.float32)
     for block in range(len(blocks)):
         for lane in range(LANES):
             cell = max(cells[block, lane], 0)
-            for i in range(DIMENSIONS):
+            for i in range(dimensions):
                 local[i, lane] = (blocks[block, i, lane] - boxes[cell, 0, i]) * boxes[cell, 1, i]
         _fill_monomials(local, steps, monomials)
         for lane in range(LANES):

@@ -4,10 +4,14 @@ import math
 from dataclasses import dataclass
 
 from codebook_core.errors import OptionError
-from codebook_core.settings import Settings, setting
-from codebook_core.tract.parameters import DIMENSIONS, LIMIT, MIN_AREA
+from codebook_core.settings import Constants, Settings, setting
+from codebook_core.tract.parameters import LIMIT, MIN_AREA
 
-FEATURE_COUNTS = {"formants": 3, "cepstrum": 12}
+FEATURE_NAMES = {
+    "formants": ("F1", "F2", "F3"),
+    "cepstrum": tuple(f"cepstrum_{order}" for order in range(1, 13)),
+}
+FEATURE_COUNTS = {features: len(names) for features, names in FEATURE_NAMES.items()}
 SPLITS = ("hypercube", "longest", "perturbation", "lookahead")
 BOUNDARIES = ("reject", "clip")
 
@@ -18,10 +22,36 @@ MAX_DEGREE = 6
 MAX_CELLS = 50_000
 MAX_COEFFICIENTS = 20_000_000
 MAX_POINTS = 2_000_000
+MAX_DIMENSIONS = 40
+MAX_MONOMIALS = 2000
+MAX_CORNERS = 4096  # of a cell, where every one is visited
 
 
-def count_monomials(degree: int) -> int:
-    return math.comb(DIMENSIONS + degree, degree)
+def count_monomials(degree: int, dimensions: int) -> int:
+    return math.comb(dimensions + degree, degree)
+
+
+def boundary_degrees(dimensions: int) -> dict[int, int]:
+    """The degrees that an allowed region's polynomial may have, by their counts of monomials."""
+    counts = {count_monomials(degree, dimensions): degree for degree in range(1, 11)}
+    return {count: degree for count, degree in counts.items() if count <= 300 or degree <= 2}
+
+
+@dataclass(frozen=True)
+class BuildConstants(Constants):
+    cell_samples: int = setting(
+        1536,
+        "Allowed shapes that a clipped cell is fitted to; more at high degrees.",
+        within=(16, 10**5),
+    )
+    training_shapes: int = setting(
+        40_000, "Shapes that a network learns from.", within=(256, 10**6)
+    )
+    held_out_shapes: int = setting(
+        10_000,
+        "Shapes kept from a user's model, to score its codebook without it.",
+        within=(100, 10**5),
+    )
 
 
 @dataclass(frozen=True)
@@ -54,62 +84,84 @@ class BuildSettings(Settings):
     )
     max_cells: int | None = setting(
         None,
-        f"A budget of cells, spent where it helps most. {DEFAULT_CELLS} if there is no `threshold`.",
+        f"A budget of cells, spent where it helps most. {DEFAULT_CELLS} with no `threshold`.",
         within=(1, MAX_CELLS),
     )
     features: str = setting("formants", "What it predicts.", among=tuple(FEATURE_COUNTS))
     seed: int = setting(0, "Seed of whatever is random.", within=(0, 2**32 - 1))
+    building: BuildConstants = BuildConstants()
 
     def check(self) -> None:
         if not -LIMIT <= self.low <= self.high - 0.01 or self.high > LIMIT:
             raise OptionError(f"`range` needs LO below HI, both within [-{LIMIT:g}, {LIMIT:g}]")
-        if (self.budget or 0) > self.cell_limit:
-            raise OptionError(
-                f"`max_cells` {self.budget} is over the limit of {self.cell_limit} cells "
-                f"at degree {self.degree}"
-            )
 
     @property
-    def monomials(self) -> int:
-        return count_monomials(self.degree)
-
-    @property
-    def cell_limit(self) -> int:
-        coefficients = FEATURE_COUNTS[self.features] * self.monomials
-        # A fit's cost grows as the square of the monomials, which bounds the high degrees.
-        affordable = 1_500_000_000 // self.monomials**2
-        return min(MAX_CELLS, MAX_COEFFICIENTS // coefficients, affordable)
-
-    @property
-    def pieces(self) -> int:
-        """How many cells a split makes of one."""
-        return 2**DIMENSIONS if self.split == "hypercube" else 2
-
-    @property
-    def volume(self) -> float:
-        return (self.high - self.low) ** DIMENSIONS
-
-    @property
-    def smallest_volume(self) -> float:
-        if self.min_volume is not None:
-            return self.min_volume
-        # The paper's 0.1 in a range of 3^7, and far finer where no boundary has to be traced.
-        return self.volume * (0.1 / 3**DIMENSIONS if self.boundary == "reject" else 2.0**-24)
-
-    @property
-    def budget(self) -> int | None:
-        """The cells to spend, or None if the acoustic test alone decides."""
-        if self.max_cells is None and self.threshold is None and self.boundary == "clip":
-            return min(DEFAULT_CELLS, 120 * DEFAULT_CELLS // self.monomials)
-        return self.max_cells
+    def has_budget(self) -> bool:
+        return self.max_cells is not None or (self.threshold is None and self.boundary == "clip")
 
     @property
     def tested_threshold(self) -> float:
         """A cell whose worst error is below this is finished. A bare budget is spent in full."""
-        if self.budget is not None and self.threshold in (None, math.inf):
+        if self.has_budget and self.threshold in (None, math.inf):
             return 0.0
         return 1.0 if self.threshold is None else self.threshold  # the paper's usual value
 
     @property
     def reported_threshold(self) -> float:
         return self.threshold or self.tested_threshold or REPORTED_THRESHOLD
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What the settings come to for a model of this size."""
+
+    settings: BuildSettings
+    dimensions: int
+    outputs: int
+    volume: float
+
+    def __post_init__(self) -> None:
+        settings = self.settings
+        if self.monomials > MAX_MONOMIALS:
+            raise OptionError(
+                f"`degree` {settings.degree} in {self.dimensions} dimensions is over the limit of "
+                f"{MAX_MONOMIALS} monomials"
+            )
+        by_corners = settings.split == "hypercube" or settings.boundary == "reject"
+        if by_corners and 2**self.dimensions > MAX_CORNERS:
+            raise OptionError(
+                f"`split` hypercube and `boundary` reject have a limit of {MAX_CORNERS} corners"
+            )
+        if (self.budget or 0) > self.cell_limit:
+            raise OptionError(
+                f"`max_cells` {self.budget} is over the limit of {self.cell_limit} cells "
+                f"at degree {settings.degree}"
+            )
+
+    @property
+    def monomials(self) -> int:
+        return count_monomials(self.settings.degree, self.dimensions)
+
+    @property
+    def cell_limit(self) -> int:
+        # A fit's cost grows as the square of the monomials, which bounds the high degrees.
+        affordable = 1_500_000_000 // self.monomials**2
+        return min(MAX_CELLS, MAX_COEFFICIENTS // (self.outputs * self.monomials), affordable)
+
+    @property
+    def pieces(self) -> int:
+        """How many cells a split makes of one."""
+        return 2**self.dimensions if self.settings.split == "hypercube" else 2
+
+    @property
+    def smallest_volume(self) -> float:
+        # The paper's 0.1 in its range of 2187, and far finer where no boundary has to be traced.
+        share = 0.1 / 2187 if self.settings.boundary == "reject" else 2.0**-24
+        return self.settings.min_volume or self.volume * share
+
+    @property
+    def budget(self) -> int | None:
+        """The cells to spend, or None if the acoustic test alone decides."""
+        if self.settings.has_budget and self.settings.max_cells is None:
+            return min(DEFAULT_CELLS, 120 * DEFAULT_CELLS // self.monomials, self.cell_limit)
+        return self.settings.max_cells

@@ -1,9 +1,7 @@
-"""Along which axis to halve a cell. Samples are in the cell's own coordinates, [-1, 1]^7."""
+"""Along which axis to halve a cell. Samples are in the cell's own coordinates, -1 to 1."""
 
 import numpy as np
 from scipy.linalg.lapack import dposv
-
-from codebook_core.tract.parameters import DIMENSIONS
 
 
 def longest_side(radius: np.ndarray) -> int:
@@ -14,7 +12,7 @@ def longest_side(radius: np.ndarray) -> int:
 def largest_perturbation(offsets: np.ndarray, taylor_error: np.ndarray) -> int:
     """Section 4.3: the axis of the largest s_i = mean of |x_i| / |X| * d(F(X), P(X)).
 
-    offsets: (samples, 7) from the centre. taylor_error: (samples,), in Bark.
+    offsets: (samples, dimensions) from the centre. taylor_error: (samples,), in Bark.
     """
     distance = np.linalg.norm(offsets, axis=1, keepdims=True)
     direction = np.abs(offsets) / np.maximum(distance, 1e-12)
@@ -46,5 +44,5 @@ def look_ahead(
         halves = ((part_gram, part_moments), (gram - part_gram, moments - part_moments))
         return sum(float(np.vdot(solve_normal_equations(g, m), m)) for g, m in halves)
 
-    savings = [saving(axis) for axis in range(DIMENSIONS)]
+    savings = [saving(axis) for axis in range(samples.shape[1])]
     return int(np.argmax(savings)), max(savings) / len(samples)

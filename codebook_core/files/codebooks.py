@@ -1,69 +1,67 @@
 """Codebook files. Checking one needs no numba; only making it ready for use does."""
 
-import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from codebook_core.codebook.settings import FEATURE_COUNTS, MAX_DEGREE, count_monomials
+from codebook_core.codebook import settings
+from codebook_core.codebook.scales import OWN_UNITS, scale_of
 from codebook_core.files.columns import SD
 from codebook_core.files.hdf5 import Contents, Record, inconsistent, read_hdf5, write_hdf5
 from codebook_core.files.sources import Source
 from codebook_core.files.writing import Output
-from codebook_core.tract.parameters import DIMENSIONS, LIMIT, PARAMETERS
+from codebook_core.tract.parameters import LIMIT, PARAMETERS
 
 if TYPE_CHECKING:
     from codebook_core.codebook.kinds import Codebook
 
-_COMMON = ("features", "low", "high", "min_area", "threshold")
-# A polynomial codebook's fields: the dataset that holds each, and its type.
-_POLYNOMIAL = {
-    "node_axis": ("tree/axis", np.uint8),
-    "node_cut": ("tree/cut", np.float32),
-    "node_child": ("tree/child", np.uint32),
-    "node_cell": ("tree/cell", np.int32),
-    "centres": ("cells/centre", np.float32),
-    "radii": ("cells/radius", np.float32),
-    "coefficients": ("cells/coefficients", np.float32),
-    "worst_error": ("cells/worst_error", np.float32),
+_TYPES = {"refine": "polynomial", "dp": "points", "mlp": "networks"}
+# Each field's dataset, type, axes and units. Axes of one name have one length throughout a file.
+_DATASETS = {
+    "polynomial": {
+        "node_axis": ("tree/axis", "u1", "nodes", "index"),
+        "node_cut": ("tree/cut", "f4", "nodes", "shape"),
+        "node_child": ("tree/child", "u4", "nodes", "index"),
+        "node_cell": ("tree/cell", "i4", "nodes", "index"),
+        "centres": ("cells/centre", "f4", "cells parameters", "shape"),
+        "radii": ("cells/radius", "f4", "cells parameters", "shape"),
+        "coefficients": ("cells/coefficients", "f4", "cells features monomials", "value"),
+        "worst_error": ("cells/worst_error", "f4", "cells", "error"),
+    },
+    "points": {
+        "shapes": ("shapes", "f4", "points parameters", "shape"),
+        "values": ("values", "f4", "points features", "value"),
+    },
+}
+_HELD_OUT = {
+    "held_shapes": ("held_out/shapes", "f4", "held parameters", "shape"),
+    "held_values": ("held_out/values", "f4", "held features", "value"),
 }
 
 
 def write_codebook(output: Output, codebook: "Codebook", record: Record | None = None) -> None:
-    from codebook_core.codebook.kinds import PointCodebook, PolynomialCodebook
     from codebook_core.codebook.polynomials import exponents
 
-    attributes = {name: getattr(codebook, name) for name in _COMMON}
-    value_units, error_units = (
-        ("Hz", "Bark") if codebook.features == "formants" else ("cepstral",) * 2
-    )
-    if isinstance(codebook, PolynomialCodebook):
-        attributes |= {"type": "polynomial", "degree": codebook.degree}
-        arrays = {path: getattr(codebook, name) for name, (path, _) in _POLYNOMIAL.items()}
-        arrays["exponents"] = exponents(codebook.degree).astype(np.uint8)
-        units = dict.fromkeys(arrays, "index") | dict.fromkeys(
-            ("tree/cut", "cells/centre", "cells/radius"), SD
-        )
-        units |= {
-            "cells/coefficients": value_units,
-            "cells/worst_error": error_units,
-            "exponents": "1",
-        }
-    elif isinstance(codebook, PointCodebook):
-        attributes["type"] = "points"
-        arrays = {"shapes": codebook.shapes, "values": codebook.values}
-        units = {"shapes": SD, "values": value_units}
-    else:
-        attributes["type"] = "networks"
-        arrays = {
-            f"networks/{n}/{part}_{depth}": array
-            for n, layers in enumerate(codebook.networks)
-            for depth, layer in enumerate(layers)
-            for part, array in zip(("weights", "biases"), layer, strict=True)
-        }
-        units = dict.fromkeys(arrays, f"1; the last layer gives {error_units}")
-    attributes["parameters"] = PARAMETERS
-    labels = {name: {"units": unit} for name, unit in units.items()}
+    kind, space, scale = _TYPES[codebook.method], codebook.space, scale_of(codebook.features)
+    names = ["features", "low", "high", "min_area", "threshold", "degree", "parameters"]
+    names += [] if space.is_maeda else ["feature_names", "allowed_share"]
+    attributes = {x: value for x in names if (value := getattr(codebook, x, None)) is not None}
+    units = {"shape": SD if space.is_maeda else OWN_UNITS, "index": "index"}
+    units |= {"value": scale.units, "error": scale.error_units}
+    table = _DATASETS.get(kind, {}) | ({} if space.is_maeda else _HELD_OUT)
+    sets = {path: (getattr(codebook, x), units[unit]) for x, (path, _, _, unit) in table.items()}
+    if "degree" in attributes:
+        sets["exponents"] = exponents(attributes["degree"], space.dimensions).astype("u1"), "1"
+    if space.boundary is not None:
+        sets["boundary"] = space.boundary, "1"
+    last = f"1; the last layer gives {scale.error_units}"
+    for n, layers in enumerate(getattr(codebook, "networks", ())):
+        for depth, (weights, biases) in enumerate(layers):
+            sets[f"networks/{n}/weights_{depth}"] = weights, last
+            sets[f"networks/{n}/biases_{depth}"] = biases, last
+    arrays = {path: array for path, (array, _) in sets.items()}
+    labels = {path: {"units": unit} for path, (_, unit) in sets.items()}
+    attributes["type"] = kind
     write_hdf5(output, Contents("codebook", arrays, labels, record or Record(), attributes))
 
 
@@ -72,93 +70,95 @@ def read_codebook(source: Source) -> "Codebook":
 
 
 def to_codebook(contents: Contents) -> "Codebook":
-    fields = codebook_fields(contents)
-    from codebook_core.codebook.kinds import NetworkCodebook, PointCodebook, PolynomialCodebook
+    method, space, fields, _ = _checked(contents)
+    from codebook_core.codebook.kinds import KINDS
+    from codebook_core.codebook.space import Space
 
-    classes = {
-        "polynomial": PolynomialCodebook,
-        "points": PointCodebook,
-        "networks": NetworkCodebook,
-    }
-    return classes[contents.attributes["type"]](**fields)
+    return KINDS[method](space=Space(**space), **fields)
 
 
-def codebook_fields(contents: Contents) -> dict[str, Any]:
-    """A codebook's fields, checked in full, because the kernels trust every index."""
-    fields = {name: contents.attributes.get(name) for name in _COMMON}
-    features, low, high, min_area, threshold = fields.values()
-    readers = {
-        "polynomial": _polynomial_fields,
-        "points": _point_fields,
-        "networks": _network_fields,
-    }
-    kind = str(contents.attributes.get("type"))
-    if kind not in readers or str(features) not in FEATURE_COUNTS:
+def codebook_summary(contents: Contents) -> dict[str, int]:
+    """The count of its cells, points or networks, once the whole file is checked."""
+    sizes = _checked(contents)[3]
+    return {name: sizes[name] for name in ("cells", "points", "networks") if name in sizes}
+
+
+def _checked(contents: Contents) -> tuple[str, dict[str, Any], dict[str, Any], dict[str, int]]:
+    """Its method, space, fields and sizes: checked in full, because kernels trust every index."""
+    get, own = contents.attributes.get, "feature_names" in contents.attributes
+    kind, features = str(get("type")), str(get("features"))
+    names = get("feature_names", settings.FEATURE_NAMES.get(features))
+    if kind not in _TYPES.values() or not names:
         raise inconsistent("its type or its features are unknown")
-    numbers = [
-        x if isinstance(x, int | float) else math.nan for x in (low, high, min_area, threshold)
-    ]
-    if not (
-        -LIMIT <= numbers[0] < numbers[1] <= LIMIT and 0 < numbers[2] < 100 and numbers[3] >= 0
-    ):
-        raise inconsistent("its range, min_area or threshold is impossible")
-    return fields | readers[kind](contents, FEATURE_COUNTS[str(features)])
-
-
-def _finite(contents: Contents, name: str, shape: tuple[int | None, ...]) -> np.ndarray:
-    array = contents.array(name, shape)
-    if not array.size or not (np.abs(array) < 1e30).all():
-        raise inconsistent(f"dataset '{name}' is empty or not finite")
-    return np.ascontiguousarray(array, np.float32)
-
-
-def _polynomial_fields(contents: Contents, outputs: int) -> dict[str, Any]:
-    degree = contents.attributes.get("degree")
-    if not isinstance(degree, int) or not 0 <= degree <= MAX_DEGREE:
-        raise inconsistent("its degree is impossible")
-    cells = len(_finite(contents, "cells/coefficients", (None, outputs, count_monomials(degree))))
-    _finite(contents, "cells/centre", (cells, DIMENSIONS))
-    contents.array("cells/worst_error", (cells,))
-    radii = _finite(contents, "cells/radius", (cells, DIMENSIONS))
-    cut = contents.array("tree/cut", (None,))
-    axis, child, cell = (
-        contents.array(f"tree/{name}", cut.shape, "iu").astype(np.int64)
-        for name in ("axis", "child", "cell")
-    )
-    own = np.arange(len(cut))
-    # Children follow their parents, so that every descent ends.
-    sound = np.where(cut == np.inf, child == own, (own < child) & (child < len(cut) - 1))
-    sound &= (axis >= 0) & (axis < DIMENSIONS) & (cell >= -1) & (cell < cells)
-    if not len(cut) or not sound.all() or not (radii > 0).all():
-        raise inconsistent("its tree does not match its cells")
-    arrays = {
-        name: np.ascontiguousarray(contents.arrays[path], dtype)
-        for name, (path, dtype) in _POLYNOMIAL.items()
-    }
-    return {"degree": degree, **arrays}
-
-
-def _point_fields(contents: Contents, outputs: int) -> dict[str, Any]:
-    shapes = _finite(contents, "shapes", (None, DIMENSIONS))
-    return {"shapes": shapes, "values": _finite(contents, "values", (len(shapes), outputs))}
-
-
-def _network_fields(contents: Contents, outputs: int) -> dict[str, Any]:
-    networks = []
-    for n in range(
-        max(
-            1, len({name.split("/")[1] for name in contents.arrays if name.startswith("networks/")})
+    try:
+        parameters, names = (
+            tuple(map(str, x)) for x in (get("parameters") if own else PARAMETERS, names)
         )
-    ):
-        layers: list[tuple[np.ndarray, np.ndarray]] = []
-        width = DIMENSIONS
-        while not layers or f"networks/{n}/weights_{len(layers)}" in contents.arrays:
-            weights = _finite(contents, f"networks/{n}/weights_{len(layers)}", (width, None))
-            width = weights.shape[1]
-            layers.append(
-                (weights, _finite(contents, f"networks/{n}/biases_{len(layers)}", (width,)))
-            )
-        if width != outputs:
-            raise inconsistent(f"network {n} has {width} outputs, not {outputs}")
-        networks.append(tuple(layers))
-    return {"networks": tuple(networks)}
+        low, high = (np.full(len(parameters), get(x), float) for x in ("low", "high"))
+        area = float(get("min_area", 0)) if not own or get("min_area") else None
+        threshold, share = float(get("threshold", -1)), float(get("allowed_share", 1))
+        sound = (low < high).all() and np.abs([low, high]).max() <= (1e30 if own else LIMIT)
+        sound &= area is None or (0 < area < 100 and parameters == PARAMETERS)
+    except (TypeError, ValueError):
+        sound = False
+    if not (sound and threshold >= 0 and len(parameters) <= settings.MAX_DIMENSIONS):
+        raise inconsistent("its range, min_area or threshold is impossible")
+    sizes = {"parameters": len(parameters), "features": len(names)}
+
+    def read(path: str, dtype: str, axes: str, unit: str = "") -> np.ndarray:
+        array = contents.array(
+            path, tuple(map(sizes.get, axes.split())), "f" if "f" in dtype else "iu"
+        )
+        sizes.update(zip(axes.split(), array.shape, strict=True))
+        may_be_infinite = path in ("tree/cut", "cells/worst_error")
+        if not array.size or not (may_be_infinite or (np.abs(array) < 1e30).all()):
+            raise inconsistent(f"dataset '{path}' is empty or not finite")
+        return np.ascontiguousarray(array, dtype)
+
+    fields = {
+        "features": features,
+        "feature_names": names,
+        "threshold": threshold,
+        "allowed_share": share,
+    }
+    if kind == "polynomial":
+        fields["degree"] = degree = get("degree")
+        if not isinstance(degree, int) or not 0 <= degree <= settings.MAX_DEGREE:
+            raise inconsistent("its degree is impossible")
+        sizes["monomials"] = settings.count_monomials(degree, len(parameters))
+    table = _DATASETS.get(kind, {}) | (_HELD_OUT if own else {})
+    fields |= {name: read(*dataset) for name, dataset in table.items()}
+    if kind == "polynomial":
+        _check_tree(contents.arrays, sizes)
+    if kind == "networks":
+        found = {name.split("/")[1] for name in contents.arrays if name.startswith("networks/")}
+        sizes["networks"] = len(found) or 1
+        fields["networks"] = tuple(_layers(contents, n, read) for n in range(sizes["networks"]))
+    boundary = read("boundary", "f8", "terms") if "boundary" in contents.arrays else None
+    if boundary is not None and len(boundary) not in settings.boundary_degrees(len(parameters)):
+        raise inconsistent("its boundary does not match its parameters")
+    space = {"parameters": parameters, "low": low, "high": high, "is_maeda": not own}
+    method = next(method for method, name in _TYPES.items() if name == kind)
+    return method, space | {"min_area": area, "boundary": boundary}, fields, sizes
+
+
+def _check_tree(arrays: dict[str, np.ndarray], sizes: dict[str, int]) -> None:
+    axis, child, cell = (arrays[f"tree/{x}"].astype(np.int64) for x in ("axis", "child", "cell"))
+    own, leaf = np.arange(len(axis)), arrays["tree/cut"] == np.inf
+    # Children follow their parents, so that every descent ends.
+    sound = np.where(leaf, child == own, (own < child) & (child < len(own) - 1))
+    sound &= (axis >= 0) & (axis < sizes["parameters"]) & (cell >= -1) & (cell < sizes["cells"])
+    if not sound.all() or not (arrays["cells/radius"] > 0).all():
+        raise inconsistent("its tree does not match its cells")
+
+
+def _layers(contents: Contents, n: int, read: Any) -> tuple:
+    depth = sum(name.startswith(f"networks/{n}/weights_") for name in contents.arrays) or 1
+    widths = ["parameters", *(f"hidden_{n}_{i}" for i in range(1, depth)), "features"]
+    return tuple(
+        (
+            read(f"networks/{n}/weights_{i}", "f4", f"{widths[i]} {widths[i + 1]}"),
+            read(f"networks/{n}/biases_{i}", "f4", widths[i + 1]),
+        )
+        for i in range(depth)
+    )

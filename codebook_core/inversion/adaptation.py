@@ -5,32 +5,30 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from codebook_core.bark import bark_per_hz
 from codebook_core.codebook import polynomials
-from codebook_core.codebook.model import ForwardModel, to_distance_scale
+from codebook_core.codebook.base import Codebook
+from codebook_core.codebook.scales import scale_of
 from codebook_core.kernels import LANES, rows_to_lanes
-from codebook_core.tract.parameters import DIMENSIONS
 from codebook_core.tract.simulation import Simulation
-from codebook_core.tract.speaker import Speaker
+from codebook_core.tract.speaker import REFERENCE, Speaker
 from codebook_core.tract.vowels import speech_like_shapes
 
 DEGREE = 3
 SAMPLES = 4096
-_UNIT_BOX = np.array([[np.zeros(DIMENSIONS), np.ones(DIMENSIONS)]], np.float32)
 
 
 @dataclass(frozen=True)
-class Adapted:
+class SpeakerAdaptedModel:
     """Size divides the formants. Proportion adds one cubic over all shapes, fitted on the spot.
 
     Cepstra are taken over a band that scales with the speaker, so size does not change them.
     """
 
-    model: ForwardModel
+    model: Codebook | Simulation
     speaker: Speaker
 
     def predict(self, shapes: np.ndarray) -> np.ndarray:
-        return to_distance_scale(self.features(shapes), self.model.features)
+        return scale_of(self.model.features).forward(self.features(shapes))
 
     def features(self, shapes: np.ndarray) -> np.ndarray:
         """In the model's own units: Hz for formants."""
@@ -44,14 +42,13 @@ class Adapted:
         if self.speaker.proportion != 1:
             values += _evaluate(shapes, self._correction, DEGREE)
             slopes += _evaluate(shapes, self._correction_slopes, DEGREE - 1).reshape(slopes.shape)
-        values = values / self._divisor
-        if self.model.features == "formants":
-            slopes *= (bark_per_hz(values) / self._divisor)[:, :, None]
-        return to_distance_scale(values, self.model.features), slopes
+        values, scale = values / self._divisor, scale_of(self.model.features)
+        slopes *= (scale.slope(values) / self._divisor)[:, :, None]
+        return scale.forward(values), slopes
 
     @property
     def _divisor(self) -> float:
-        return self.speaker.size if self.model.features == "formants" else 1.0
+        return self.speaker.size ** scale_of(self.model.features).size_power
 
     @cached_property
     def _correction(self) -> np.ndarray:
@@ -62,8 +59,14 @@ class Adapted:
 
     @cached_property
     def _correction_slopes(self) -> np.ndarray:
-        slopes = polynomials.differentiate(self._correction, DEGREE)
+        slopes = polynomials.differentiate(self._correction, DEGREE, len(self.model.parameters))
         return np.ascontiguousarray(slopes.reshape(-1, slopes.shape[-1]))
+
+
+def exact_mapping(codebook: Codebook, speaker: Speaker) -> SpeakerAdaptedModel:
+    """The simulation. A user's model is not at hand, and its codebook is the best there is."""
+    exact = Simulation(codebook.features, speaker) if codebook.is_maeda else codebook
+    return SpeakerAdaptedModel(exact, REFERENCE)
 
 
 @cache
@@ -76,4 +79,6 @@ def _reference_samples(features: str) -> tuple[np.ndarray, np.ndarray, np.ndarra
 def _evaluate(shapes: np.ndarray, table: np.ndarray, degree: int) -> np.ndarray:
     blocks = rows_to_lanes(shapes)
     cells = np.zeros((len(blocks), LANES), np.int32)
-    return polynomials.evaluate(blocks, cells, _UNIT_BOX, table[None], degree)[: len(shapes)]
+    unit_box = np.zeros((1, 2, shapes.shape[1]), np.float32)
+    unit_box[:, 1] = 1
+    return polynomials.evaluate(blocks, cells, unit_box, table[None], degree)[: len(shapes)]

@@ -2,24 +2,27 @@
 
 import numpy as np
 
-from codebook_core.inversion.cost import Problem
+from codebook_core.inversion.terms.base import System
 from codebook_core.kernels import kernel
 
 
-def factorise(problem: Problem, blocks: np.ndarray, held: np.ndarray) -> np.ndarray:
-    """The Cholesky factor of the frames' blocks plus the dynamics, with `held` values pinned.
+def factorise(system: System, held: np.ndarray) -> np.ndarray:
+    """The Cholesky factor of the system's Hessian, with `held` values pinned.
 
-    Row r of the result holds column r of the lower factor, from the diagonal down.
+    Row r of the result holds column r of the lower factor, from the diagonal down. Unlike
+    scipy's cholesky_banded, it floors a pivot that rounding has lost, and does not fail.
     """
-    return _factorise(blocks, problem.differences, problem.speed**-2.0, held.ravel())
+    rows, columns = np.nonzero(system.stiffness)
+    reach = int(np.abs(rows - columns).max(initial=0))  # a diagonal keeps the band narrow
+    return _factorise(system.blocks, system.differences, system.stiffness, reach, held.ravel())
 
 
 @kernel
 def _factorise(
-    blocks: np.ndarray, differences: np.ndarray, stiffness: np.ndarray, held: np.ndarray
+    blocks: np.ndarray, differences: np.ndarray, stiffness: np.ndarray, reach: int, held: np.ndarray
 ) -> np.ndarray:
     frames, dimensions, span = len(blocks), blocks.shape[1], differences.shape[1]
-    size, width = frames * dimensions, max(dimensions, (span - 1) * dimensions + 1)
+    size, width = frames * dimensions, max(dimensions, (span - 1) * dimensions + reach + 1)
     band = np.zeros((size + width, width))  # spare rows spare the loops a test for the end
     for t in range(frames):
         for i in range(dimensions):
@@ -30,7 +33,9 @@ def _factorise(
             for b in range(a, span):
                 coupling = differences[t, a] * differences[t, b]
                 for i in range(dimensions):
-                    band[(t + a) * dimensions + i, (b - a) * dimensions] += coupling * stiffness[i]
+                    row, offset = (t + a) * dimensions + i, (b - a) * dimensions - i
+                    for j in range(max(i - reach, -offset, 0), min(i + reach + 1, dimensions)):
+                        band[row, offset + j] += coupling * stiffness[i, j]
     for r in range(size):
         pivot = 1e-12 if held[r] else 1 / np.sqrt(max(band[r, 0], 1e-12))
         for i in range(1, width):

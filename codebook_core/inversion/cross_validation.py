@@ -5,17 +5,24 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from codebook_core.codebook.kinds import Codebook
-from codebook_core.errors import InputError
+from codebook_core.codebook.base import Codebook
+from codebook_core.errors import InputError, OptionError
 from codebook_core.inversion.cost import Problem
 from codebook_core.inversion.methods import Paths, find_paths
-from codebook_core.inversion.posing import pose
-from codebook_core.inversion.settings import DEFAULT_K_GRID, InversionSettings
+from codebook_core.inversion.posing import build_problem, build_situation
+from codebook_core.inversion.settings import (
+    DEFAULT_K_GRID,
+    K_LIMITS,
+    InversionSettings,
+    checked_settings,
+)
 from codebook_core.inversion.speaker_fit import fit_speaker
-from codebook_core.inversion.targets import make_targets
+from codebook_core.inversion.targets import checked_observations
+from codebook_core.inversion.terms import Maker
 from codebook_core.inversion.tuning import Tuning
 from codebook_core.speech.observations import Observations
-from codebook_core.tract.speaker import Speaker
+from codebook_core.tract.checks import check_count, checked_array
+from codebook_core.tract.speaker import REFERENCE, Speaker
 
 
 @dataclass(frozen=True)
@@ -37,33 +44,51 @@ def cross_validate(
     speakers: Sequence[Speaker] | None = None,
     folds: int = 5,
     k_grid: Sequence[float] = DEFAULT_K_GRID,
+    terms: Sequence[Maker] = (),
 ) -> Tuning:
     """`tracks` are one speaker's. `speakers` has one for each fold; by default they are fitted."""
+    if isinstance(tracks, Observations) or not len(tracks):
+        raise OptionError("`tracks` must be a list of at least one Observations")
+    tracks = [checked_observations("tracks", track, codebook) for track in tracks]
     _check_folds(tracks, folds)
-    settings = settings or InversionSettings()
+    k_grid = checked_array("k_grid", k_grid, (None,)).tolist()
+    if not k_grid or not K_LIMITS[0] <= min(k_grid) <= max(k_grid) <= K_LIMITS[1]:
+        raise OptionError(f"`k_grid` must hold values from {K_LIMITS[0]:g} to {K_LIMITS[1]:g}")
+    if speakers and len(speakers) != folds:
+        raise OptionError(f"`speakers` must have one for each of the {folds} folds")
+    settings, k_grid = checked_settings(settings), list(dict.fromkeys(k_grid))
+    if not speakers:
+        speakers = (
+            fold_speakers(tracks, folds, settings) if codebook.is_maeda else [REFERENCE] * folds
+        )
     settings = replace(settings, priors=settings.priors or 0.0)
     sums = np.zeros((folds, len(k_grid), 2, 2))
-    for fold, speaker in enumerate(speakers or fold_speakers(tracks, folds)):
+    for fold, speaker in enumerate(speakers):
         for track in tracks:
             hidden = hidden_frames(len(track), fold, folds)
             if (track.trusted() & ~hidden).any():
                 sums[fold] += score_fold(
-                    make_fold(track, hidden, codebook, settings, speaker, k_grid), k_grid
+                    make_fold(track, hidden, codebook, settings, speaker, k_grid, terms), k_grid
                 )
     if not sums[..., 1].all():
         raise InputError("too few frames have formants that a mouth could make")
     return Tuning(np.array(k_grid, float), sums)
 
 
-def fold_speakers(tracks: Sequence[Observations], folds: int) -> list[Speaker]:
+def fold_speakers(
+    tracks: Sequence[Observations], folds: int, settings: InversionSettings | None = None
+) -> list[Speaker]:
     """Each fold's own speaker, fitted to the frames that it may see."""
     return [
-        fit_speaker([track.without(hidden_frames(len(track), fold, folds)) for track in tracks])
+        fit_speaker(
+            [track.without(hidden_frames(len(track), fold, folds)) for track in tracks], settings
+        )
         for fold in range(folds)
     ]
 
 
 def _check_folds(tracks: Sequence[Observations], folds: int) -> None:
+    check_count("folds", folds, 2)
     if any(track.time is None for track in tracks):
         raise InputError("k weighs movement over time, so it cannot be tuned on separate tokens")
     trusted = np.concatenate([np.flatnonzero(track.trusted()) for track in tracks])
@@ -81,28 +106,19 @@ def make_fold(
     settings: InversionSettings,
     speaker: Speaker,
     k_grid: Sequence[float],
+    terms: Sequence[Maker] = (),
 ) -> Fold:
-    seen = observations.without(hidden)  # all that follows, up to the scoring, has only this
-    posed = pose(seen, codebook, speaker, settings)
-    unseen = make_targets(observations.without(~hidden), posed.speaker, tilt_from=seen)
-    validation = replace(
-        posed.problem,
-        target=posed.timeline.spread(unseen.values, 0),
-        trust=posed.timeline.spread(unseen.trust, 0) * posed.timeline.duration[:, None],
-    )
-    return Fold(posed.problem, validation, find_paths(posed, k_grid, n_best=settings.n_best))
+    seen, unseen = observations.without(hidden), observations.without(~hidden)
+    situation = replace(build_situation(seen, codebook, speaker, settings), hidden=hidden)
+    training = build_problem(situation, terms)
+    targets = situation.features.targets(unseen, speaker, settings.hearing, seen)
+    scoring = replace(situation, observations=unseen, hidden=~hidden, targets=targets)
+    return Fold(training, build_problem(scoring, terms), find_paths(situation, training, k_grid))
 
 
 def score_fold(fold: Fold, k_grid: Sequence[float]) -> np.ndarray:
     """(k, 2, 2): for the training and the validation frames, the summed loss and summed weight."""
     sums = np.zeros((len(k_grid), 2, 2))
-    for k, path in fold.paths:
-        values = fold.training.mapping.predict(path)
-        known = np.flatnonzero(np.isfinite(values).all(axis=1))
-        for side, problem in enumerate((fold.training, fold.validation)):
-            losses, trust = (
-                problem.losses(problem.errors(values[known], known)),
-                problem.trust[known],
-            )
-            sums[list(k_grid).index(k), side] = (trust * losses).sum(), trust.max(axis=1).sum()
+    for k, (path, _) in fold.paths:
+        sums[list(k_grid).index(k)] = fold.training.score(path), fold.validation.score(path)
     return sums

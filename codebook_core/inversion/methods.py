@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from codebook_core.codebook.networks import NetworkCodebook
-from codebook_core.codebook.points import PointCodebook
-from codebook_core.inversion.adaptation import Adapted
+from codebook_core.inversion.adaptation import SpeakerAdaptedModel
 from codebook_core.inversion.candidates import (
     best_acoustic_fits,
     diverse_candidates,
@@ -15,26 +15,23 @@ from codebook_core.inversion.candidates import (
     keep_feasible,
 )
 from codebook_core.inversion.cost import Problem
-from codebook_core.inversion.posing import Posed
-from codebook_core.inversion.refinement import refine
+from codebook_core.inversion.refinement import Refined, refine
 from codebook_core.inversion.search import cheapest_path
+from codebook_core.inversion.terms import Situation
 from codebook_core.inversion.timeline import difference_weights
 
-KEY_SPACING = 0.05  # s between the frames that get candidates, before refinement takes in all
-STEPS_PER_DECADE = 6  # of refinement, from the path for a neighbouring k
-MOST_SECOND_ORDER = 40  # candidates, where the search's time grows as their cube
-
-Paths = Iterator[tuple[float, np.ndarray]]  # each k, in any order, with its path
+Paths = Iterator[tuple[float, Refined]]  # each k, in any order, with its path
 
 
-def find_paths(posed: Posed, ks: Sequence[float], *, n_best: int = 100) -> Paths:
-    if not len(posed.problem.heard()):
-        still = np.tile(find_seeds(posed).calmest(), (len(posed.problem.target), 1))
+def find_paths(situation: Situation, problem: Problem, ks: Sequence[float]) -> Paths:
+    if not len(problem.sound.heard):
+        still = Refined(_flat_start(situation, problem))
         return ((k, still) for k in ks)
-    if isinstance(posed.codebook, PointCodebook):
-        return _search_points(posed, ks, n_best)
-    start = network_start if isinstance(posed.codebook, NetworkCodebook) else searched_start
-    return refine_over_k(posed.problem, ks, lambda problem: start(replace(posed, problem=problem)))
+    method = situation.codebook.method
+    if method == "dp":
+        return _search_points(situation, problem, ks)
+    start = network_start if method == "mlp" else searched_start
+    return refine_over_k(problem, ks, partial(start, situation))
 
 
 def refine_over_k(
@@ -50,46 +47,53 @@ def refine_over_k(
     ):
         path, last = middle, first
         for k in side:
-            steps = max(round(STEPS_PER_DECADE * abs(np.log10(k / last))), 2)
-            path, last = refine(problem.with_k(k), path, steps=steps), k
+            steps = max(round(problem.search.steps_per_decade * abs(np.log10(k / last))), 2)
+            path, last = refine(problem.with_k(k), path.shapes, steps=steps), k
             yield k, path
 
 
-def searched_start(posed: Posed) -> np.ndarray:
+def searched_start(situation: Situation, problem: Problem) -> np.ndarray:
     """`refine`'s start: dynamic programming through candidates from the codebook's cells."""
-    problem, time = posed.problem, posed.timeline.time
-    heard = problem.heard()
-    slot = np.floor((time[heard] - time[0]) / KEY_SPACING + 1e-3)
+    time, heard = situation.timeline.time, problem.sound.heard
+    slot = np.floor((time[heard] - time[0]) / problem.search.key_frame_spacing + 1e-3)
     first = np.flatnonzero(np.diff(slot, prepend=-1))
     keys = heard[(first + np.append(first[1:], len(heard)) - 1) // 2]
     frames = problem.separate(keys)
-    candidates = diverse_candidates(frames, find_seeds(posed))
+    candidates = diverse_candidates(frames, find_seeds(situation, problem))
     # A key frame stands for all the frames of its slot.
-    stands_for = np.add.reduceat(problem.trust[heard].max(axis=1), first) / frames.trust.max(axis=1)
+    trust = problem.sound.trust.max(axis=1)
+    stands_for = np.add.reduceat(trust[heard], first) / trust[keys]
     costs = _candidate_costs(frames, candidates) * np.minimum(stands_for, 1e3)[:, None]
-    return _path_through(posed, keys, candidates, costs)
+    return _path_through(situation, problem, keys, candidates, costs)
 
 
-def network_start(posed: Posed) -> np.ndarray:
+def network_start(situation: Situation, problem: Problem) -> np.ndarray:
     """From a flat path, through every network but the last: small ones have few local minima."""
-    assert isinstance(posed.codebook, NetworkCodebook)
-    path = np.tile(find_seeds(posed).calmest(), (len(posed.problem.target), 1))
-    for size in range(1, len(posed.codebook.networks)):
-        smaller = replace(posed.codebook, networks=posed.codebook.networks[:size])
-        path = refine(replace(posed.problem, mapping=Adapted(smaller, posed.speaker)), path)
+    codebook: Any = situation.codebook
+    path = _flat_start(situation, problem)
+    for size in range(1, len(codebook.networks)):
+        smaller = replace(codebook, networks=codebook.networks[:size])
+        sound = replace(problem.sound, mapping=SpeakerAdaptedModel(smaller, situation.speaker))
+        path = refine(replace(problem, sound=sound), path).shapes
     return path
 
 
-def _search_points(posed: Posed, ks: Sequence[float], n_best: int) -> Paths:
+def _flat_start(situation: Situation, problem: Problem) -> np.ndarray:
+    return np.tile(find_seeds(situation, problem).calmest, (len(problem), 1))
+
+
+def _search_points(situation: Situation, problem: Problem, ks: Sequence[float]) -> Paths:
     """The paper's first method: an exact search through each frame's n best acoustic fits."""
-    heard, seeds = posed.problem.heard(), find_seeds(posed)
-    frames = posed.problem.separate(heard)
-    count = n_best if posed.problem.order == 1 else min(n_best, MOST_SECOND_ORDER)
+    heard, seeds = problem.sound.heard, find_seeds(situation, problem)
+    frames = problem.separate(heard)
+    count = situation.settings.n_best
+    if problem.order == 2:
+        count = min(count, problem.search.second_order_candidates)
     best = best_acoustic_fits(frames, seeds, count)
     candidates = seeds.shapes[best]
     for k in ks:
         costs = _candidate_costs(frames.with_k(k), candidates, seeds.values[best])
-        yield k, _path_through(posed, heard, candidates, costs)
+        yield k, Refined(_path_through(situation, problem, heard, candidates, costs))
 
 
 def _candidate_costs(
@@ -103,12 +107,16 @@ def _candidate_costs(
 
 
 def _path_through(
-    posed: Posed, keys: np.ndarray, candidates: np.ndarray, costs: np.ndarray
+    situation: Situation,
+    problem: Problem,
+    keys: np.ndarray,
+    candidates: np.ndarray,
+    costs: np.ndarray,
 ) -> np.ndarray:
     """The cheapest path through the key frames' candidates, with straight lines between."""
-    problem, time = posed.problem, posed.timeline.time
-    differences = difference_weights(time[keys], problem.order)
-    choice = cheapest_path(candidates / problem.speed, np.minimum(costs, 1e9), differences)
+    time, motion = situation.timeline.time, problem.separate(keys).motion(candidates)
+    differences = difference_weights(time[keys], problem.order, situation.settings.cost)
+    choice = cheapest_path(motion, np.minimum(costs, 1e9), differences)
     chosen = candidates[np.arange(len(keys)), choice]
     path = np.column_stack([np.interp(time, time[keys], values) for values in chosen.T])
     nearest = np.rint(np.interp(time, time[keys], np.arange(len(keys)))).astype(int)

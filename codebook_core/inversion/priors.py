@@ -1,22 +1,25 @@
-"""What is known of how people speak, which picks one of the many shapes that make a sound."""
+"""What is known of how people speak, which picks one of the many shapes that make a sound.
+
+The pulls themselves are terms/effort.py, phonetic.py and sibilance.py.
+"""
+
+from functools import lru_cache
 
 import numpy as np
 
-from codebook_core.tract.vowels import FREEDOM, REST
+from codebook_core.codebook.scales import scale_of
+from codebook_core.tract.simulation import Simulation
+from codebook_core.tract.speaker import Speaker
+from codebook_core.tract.vowels import speech_like_shapes
 
-# How fast each articulator moves. The tongue's arch and the larynx are slow: left free, they
-# would chase every wobble of F3.
-SPEED = np.array([1.3, 1.0, 0.3, 1.0, 0.7, 0.9, 0.5])
-EFFORT = 0.003  # the pull toward rest, in every 10 ms frame
-PHONETIC = 0.06  # the pull toward the shape that usually makes a trusted frame's sound
-SIBILANT = np.array([1.5, -0.7, 0, 0, 0, 0, 0])  # s and sh need a high jaw and a fronted tongue
-SIBILANT_PULL = 2 * PHONETIC * (SIBILANT != 0)
-# How far a real mouth's features lie from the model's for the same gesture, in Bark.
-FORMANT_MISMATCH = np.array([0.55, 0.45, 0.35])
-# Among vowels, F3 owes more to parts that the model lacks than to the tongue.
-TOKEN_MISMATCH = np.array([0.55, 0.6, 1.2])
-CEPSTRUM_MISMATCH = 0.45
-USUAL_SHAPES = 4096
+
+@lru_cache(4)
+def speech_sample(features: str, speaker: Speaker, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Shapes of running speech, and their features on the errors' scale."""
+    shapes = speech_like_shapes(count)
+    values = scale_of(features).forward(Simulation(features, speaker).predict(shapes))
+    known = np.isfinite(values).all(axis=1)
+    return shapes[known], values[known]
 
 
 def squared_distances(target: np.ndarray, trust: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -30,7 +33,7 @@ def squared_distances(target: np.ndarray, trust: np.ndarray, values: np.ndarray)
 def usual_shapes(
     target: np.ndarray, precision: np.ndarray, shapes: np.ndarray, values: np.ndarray
 ) -> np.ndarray:
-    """(frames, 7): the mean of speech-like `shapes`, each weighted by how well it fits the frame.
+    """For each frame, the mean of speech-like `shapes`, each weighted by how well it fits.
 
     A mean, because the single best fit favours narrow constrictions, where the least movement
     changes the sound most. `values` are the shapes' features.
@@ -43,12 +46,3 @@ def usual_shapes(
         fit -= fit.max(axis=1, keepdims=True)
         sums[rows] = np.exp(np.maximum(fit, -40, out=fit), out=fit) @ table  # no slow denormals
     return sums[:, :-1] / sums[:, -1:]
-
-
-def combine_pulls(
-    usual: np.ndarray, weight: np.ndarray, sibilance: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The three pulls on each 10 ms frame as one: its target and its strength, (frames, 7) each."""
-    phonetic, sibilant = PHONETIC * weight[:, None], SIBILANT_PULL * sibilance[:, None]
-    pull = EFFORT + phonetic + sibilant
-    return (EFFORT * REST + phonetic * usual + sibilant * SIBILANT) / pull, pull / FREEDOM**2

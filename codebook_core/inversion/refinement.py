@@ -1,18 +1,20 @@
 """Continuous refinement of a path: damped Gauss-Newton steps that never raise the cost."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from codebook_core.inversion import banded
-from codebook_core.inversion.cost import Problem, diagonals
+from codebook_core.inversion.cost import Problem
 from codebook_core.inversion.search import cheapest_path
 
-LONGEST_STEP = 1.5  # Maeda's units, for any parameter
-SHORT_STEP = 0.3  # the share of a step that is tried beside the whole
+
+class Refined(NamedTuple):
+    shapes: np.ndarray
+    converged: bool = True  # False if the last step that was allowed still lowered the cost much
 
 
-def refine(
-    problem: Problem, start: np.ndarray, *, steps: int = 40, tolerance: float = 1e-3
-) -> np.ndarray:
+def refine(problem: Problem, start: np.ndarray, *, steps: int | None = None) -> Refined:
     """A path (frames, dimensions) whose cost is no higher than `start`'s.
 
     Each frame takes all, some or none of its step, as an exact search finds best. So a frame
@@ -20,39 +22,44 @@ def refine(
     """
     shapes, costs = start, problem.frame_costs(start)
     frames = np.arange(len(start))
-    least_damping = 1e-4 * (problem.duration + problem.k * problem.trust.max(axis=1, initial=0))
-    damping = least_damping
-    total = np.inf
-    for _ in range(steps):
+    search, firmness = problem.search, problem.firmness()
+    damping = least_damping = 1e-4 * firmness
+    total, converged = np.inf, False
+    for _ in range(search.refinement_steps if steps is None else steps):
         step = _newton_step(problem, shapes, damping)
         trials = np.empty((len(shapes), 3, shapes.shape[1]))
         trial_costs = np.empty((len(shapes), 3))
         trials[:, 0], trial_costs[:, 0] = shapes, costs
-        for column, share in ((1, SHORT_STEP), (2, 1.0)):
+        for column, share in ((1, search.short_step), (2, 1.0)):
             trials[:, column] = moved = np.clip(shapes + share * step, problem.low, problem.high)
             trial_costs[:, column] = problem.frame_costs(moved)
         # A frame with no finite cost, as outside a codebook's cells, must not blind the search.
         finite_costs = np.minimum(trial_costs, 1e9)
-        choice = cheapest_path(trials / problem.speed, finite_costs, problem.differences)
+        choice = cheapest_path(problem.motion(trials), finite_costs, problem.differences)
         shapes, costs = trials[frames, choice], trial_costs[frames, choice]
         damping = np.clip(
             damping * np.array([10, 3, 0.3])[choice], least_damping, 1e7 * least_damping
         )
 
         before = total
-        total = costs[np.isfinite(costs)].sum() + (problem.dynamic_terms(shapes) ** 2).sum()
+        total = costs[np.isfinite(costs)].sum() + problem.motion_cost(shapes)
+        # An exact fit's cost falls by a large share until only rounding is left.
+        converged = bool(
+            before - total < search.refinement_tolerance * total + 1e-12 * firmness.sum()
+        )
         # Tokens take every step, so that one's answer does not depend on the others.
-        if problem.order and before - total < tolerance * total and choice.mean() > 0.3:
+        if problem.order and converged and choice.mean() > 0.3:
             break
-    return shapes
+    return Refined(shapes, converged)
 
 
 def _newton_step(problem: Problem, shapes: np.ndarray, damping: np.ndarray) -> np.ndarray:
-    gradient, blocks = problem.gauss_newton(shapes)
-    diagonals(blocks)[:] += damping[:, None]
+    system, longest = problem.gauss_newton(shapes), problem.search.longest_step * problem.unit
+    system.diagonals[:] += damping[:, None] / problem.unit**2
+    gradient = system.gradient
     held = ((shapes <= problem.low) & (gradient >= 0)) | (
         (shapes >= problem.high) & (gradient <= 0)
     )
     held |= problem.low == problem.high
-    step = -banded.solve(banded.factorise(problem, blocks, held), gradient.ravel())
-    return np.clip(step.reshape(shapes.shape), -LONGEST_STEP, LONGEST_STEP)
+    step = -banded.solve(banded.factorise(system, held), gradient.ravel())
+    return np.clip(step.reshape(shapes.shape), -longest, longest)

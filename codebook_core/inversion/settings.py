@@ -2,6 +2,13 @@
 
 from dataclasses import dataclass
 
+from codebook_core.errors import OptionError
+from codebook_core.inversion.constants import (
+    CostConstants,
+    HearingConstants,
+    SearchConstants,
+    named_numbers,
+)
 from codebook_core.settings import Settings, setting
 
 DEFAULT_K = 0.3  # what measured articulation supports: see docs/accuracy.md
@@ -28,3 +35,18 @@ class InversionSettings(Settings):
     )
     n_best: int = setting(100, "Candidates for each frame with `method` dp.", within=(1, 1000))
     solutions: int = setting(1, "With `tokens`, list up to N shapes for each.", within=(1, 100))
+    cost: CostConstants = CostConstants()
+    hearing: HearingConstants = HearingConstants()
+    search: SearchConstants = SearchConstants()
+
+    def check(self) -> None:
+        object.__setattr__(self, "fixed", named_numbers("fixed", self.fixed))
+
+
+def checked_settings(settings: InversionSettings | None) -> InversionSettings:
+    if not isinstance(settings, InversionSettings | None):
+        raise OptionError(f"`settings` must be an InversionSettings, not {settings!r}")
+    return settings or DEFAULTS
+
+
+DEFAULTS = InversionSettings()

@@ -4,11 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from codebook_core.inversion.constants import CostConstants
+from codebook_core.inversion.settings import DEFAULTS
 from codebook_core.speech.observations import FRAME
-
-MOST_FILLERS = 24  # in one gap; longer gaps get them further apart
-# Second differences count per this many frames squared, so that one k suits both orders.
-ACCELERATION_FRAMES = 3.0
 
 
 @dataclass(frozen=True)
@@ -24,24 +22,27 @@ class Timeline:
         return spread
 
 
-def make_timeline(time: np.ndarray) -> Timeline:
+def make_timeline(time: np.ndarray, constants: CostConstants = DEFAULTS.cost) -> Timeline:
     """Fill gaps, so that rows that are absent and rows that are empty give the same path."""
     if len(time) < 2:
         return Timeline(time, np.arange(len(time)), np.ones(len(time)))
     steps = np.diff(time)
     usual = max(float(np.median(steps)), FRAME)
-    fillers = np.where(steps > 1.75 * usual, np.rint(steps / usual) - 1, 0)
-    observed = np.concatenate([[0], np.cumsum(np.minimum(fillers, MOST_FILLERS) + 1)]).astype(int)
+    fillers = np.where(steps > constants.gap_steps * usual, np.rint(steps / usual) - 1, 0)
+    fillers = np.clip(fillers, 0, constants.most_gap_frames)
+    observed = np.concatenate([[0], np.cumsum(fillers + 1)]).astype(int)
     filled = np.interp(np.arange(observed[-1] + 1), observed, time)
     steps = np.pad(np.diff(filled), 1, mode="edge")
     duration = (steps[:-1] + steps[1:]) / 2
     # A frame beside a long gap says nothing more for being there.
-    steps = np.minimum(steps, 1.75 * usual)
+    steps = np.minimum(steps, constants.gap_steps * usual)
     duration[observed] = (steps[:-1] + steps[1:])[observed] / 2
     return Timeline(filled, observed, duration / FRAME)
 
 
-def difference_weights(time: np.ndarray, order: int) -> np.ndarray:
+def difference_weights(
+    time: np.ndarray, order: int, constants: CostConstants = DEFAULTS.cost
+) -> np.ndarray:
     """(frames - order, order + 1): row t, times frames t to t + order, is one dynamic term.
 
     On 10 ms frames, order 1 is A(t + 1) - A(t). On others the squares sum to the same integral.
@@ -53,4 +54,11 @@ def difference_weights(time: np.ndarray, order: int) -> np.ndarray:
         )
     before, after = 1 / steps[:-1], 1 / steps[1:]
     span = np.sqrt((steps[:-1] + steps[1:]) / 2)[:, None]
-    return ACCELERATION_FRAMES * np.column_stack([before, -before - after, after]) / span
+    return constants.acceleration_frames * np.column_stack([before, -before - after, after]) / span
+
+
+def differentiate(differences: np.ndarray, path: np.ndarray) -> np.ndarray:
+    """(frames, n) to (frames - order, n), whose squares are summed in the cost."""
+    rows = len(differences)
+    parts = [weights[:, None] * path[i : i + rows] for i, weights in enumerate(differences.T)]
+    return sum(parts[1:], parts[0])

@@ -51,7 +51,7 @@ class Tuning:
     def notes(self) -> list[str]:
         notes = []
         if self.at_edge:
-            notes.append("The minimum lies at the edge of the grid: widen --k-grid.")
+            notes.append("The minimum lies at the edge of the grid: widen `k_grid`.")
         if self.flat:
             low, high = self.as_good.min(), self.as_good.max()
             notes.append(f"The curve is flat: k from {low:g} to {high:g} does about as well.")

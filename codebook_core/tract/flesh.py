@@ -9,6 +9,7 @@ from functools import cache
 
 import numpy as np
 
+from codebook_core.tract.checks import checked_shapes
 from codebook_core.tract.coefficients import SIZE_CORRECTION, TONGUE
 from codebook_core.tract.geometry import shapes_to_outline
 from codebook_core.tract.parameters import DIMENSIONS
@@ -30,6 +31,7 @@ JAW_RISE = 10 * float(SIZE_CORRECTION * TONGUE[-3:, 0].mean())
 
 def shapes_to_flesh_points(shapes: np.ndarray, speaker: Speaker = REFERENCE) -> np.ndarray:
     """(n, 6, 2) in mm, in the order of FLESH_POINTS, on the outline's axes."""
+    shapes = checked_shapes(shapes)
     outline = shapes_to_outline(shapes)
     tongue = outline.inner[:, 2:27]
     marked_area, neutral_opening = _neutral()

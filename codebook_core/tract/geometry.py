@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from codebook_core.errors import OptionError
 from codebook_core.kernels import LANES, helper, inline, kernel, lanes_to_rows, rows_to_lanes
+from codebook_core.tract.checks import checked_shapes
 from codebook_core.tract.coefficients import (
     ALPHA,
     BETA,
@@ -52,14 +54,18 @@ class Tubes:
 
 
 def shapes_to_outline(shapes: np.ndarray, speaker: Speaker = REFERENCE) -> Outline:
-    points = lanes_to_rows(_outlines(rows_to_lanes(shapes)), len(shapes))  # (n, 4, 29)
+    points = lanes_to_rows(
+        _outlines(rows_to_lanes(checked_shapes(shapes))), len(shapes)
+    )  # (n, 4, 29)
     to_mm = 10 * float(SIZE_CORRECTION) * np.array([-1, 1])
     inner, outer = (points[:, first : first + 2].swapaxes(1, 2) * to_mm for first in (0, 2))
     return Outline(speaker.place(inner), speaker.place(outer))
 
 
 def shapes_to_tubes(shapes: np.ndarray, speaker: Speaker = REFERENCE) -> Tubes:
-    areas, lengths = (lanes_to_rows(x, len(shapes)) for x in shapes_to_tube_lanes(shapes))
+    areas, lengths = (
+        lanes_to_rows(x, len(shapes)) for x in shapes_to_tube_lanes(checked_shapes(shapes))
+    )
     return Tubes(areas, lengths * speaker.section_scales().astype(f32))
 
 
@@ -79,7 +85,9 @@ def lane_clearance(blocks: np.ndarray, min_area: float) -> np.ndarray:
 
 
 def is_allowed(shapes: np.ndarray, min_area: float = MIN_AREA) -> np.ndarray:
-    room = lane_clearance(rows_to_lanes(shapes), min_area)
+    if not min_area > 0:
+        raise OptionError(f"`min_area` must be above 0, not {min_area!r}")
+    room = lane_clearance(rows_to_lanes(checked_shapes(shapes)), min_area)
     return ((room[:, 0] > 1) & (room[:, 1] > 1)).ravel()[: len(shapes)]
 
 

@@ -3,12 +3,15 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
+from codebook_core.errors import OptionError
 from codebook_core.kernels import rows_to_lanes
+from codebook_core.tract.checks import check_count, checked_array, checked_shapes
 from codebook_core.tract.geometry import Tubes, shapes_to_tube_lanes
-from codebook_core.tract.parameters import DIMENSIONS, LIMIT, MIN_AREA
+from codebook_core.tract.parameters import DIMENSIONS, LIMIT, MIN_AREA, PARAMETERS
 from codebook_core.tract.poles import tube_lanes_to_poles
 from codebook_core.tract.speaker import REFERENCE, Speaker
 from codebook_core.tract.spectrum import (
@@ -50,6 +53,9 @@ def shapes_to_resonances(
     shapes: np.ndarray, speaker: Speaker = REFERENCE, *, count: int = 3, jobs: int = 1
 ) -> Resonances:
     """The lowest `count` formants and bandwidths of shapes (n, 7)."""
+    shapes = checked_shapes(shapes)
+    check_count("count", count)
+    check_count("jobs", jobs)
 
     def solve(chunk: np.ndarray) -> np.ndarray:
         return tube_lanes_to_poles(*_unit_size_tubes(chunk, speaker), count)[: len(chunk)]
@@ -59,11 +65,18 @@ def shapes_to_resonances(
 
 def tubes_to_resonances(tubes: Tubes, *, count: int = 4) -> Resonances:
     """The same for any area functions. Pad short ones with sections of length 0."""
+    areas = checked_array("tubes.areas", tubes.areas, (None, None))
+    lengths = checked_array("tubes.lengths", tubes.lengths, areas.shape)
+    check_count("count", count)
+    if (areas < 0).any() or (lengths < 0).any() or not lengths.any(axis=1).all():
+        raise OptionError("`tubes` must have no negative area or length, and each some length")
+    if not len(areas):
+        return Resonances(np.empty((0, count)), np.empty((0, count)))
     # The line's series need sections that are short against the wavelength.
-    pieces = np.ceil(24 * (tubes.lengths / tubes.lengths.sum(axis=1, keepdims=True)).max(axis=0))
+    pieces = np.ceil(24 * (lengths / lengths.sum(axis=1, keepdims=True)).max(axis=0))
     pieces = np.maximum(pieces, 1).astype(int)
     areas, lengths = (
-        rows_to_lanes(np.repeat(x, pieces, axis=1)) for x in (tubes.areas, tubes.lengths / pieces)
+        rows_to_lanes(np.repeat(x, pieces, axis=1)) for x in (areas, lengths / pieces)
     )
     return Resonances.from_poles(tube_lanes_to_poles(areas, lengths, count)[: len(tubes.areas)])
 
@@ -72,6 +85,9 @@ def shapes_to_transfer(
     shapes: np.ndarray, hz: np.ndarray, speaker: Speaker = REFERENCE, *, damping: float = 0.0
 ) -> np.ndarray:
     """Complex transfer functions (n, len(hz)), with `damping` Hz added to every bandwidth."""
+    shapes, hz = checked_shapes(shapes), checked_array("hz", hz, (None,))
+    if not len(hz):
+        raise OptionError("`hz` must hold at least one frequency")
     areas, lengths = _unit_size_tubes(shapes, speaker)
     transfer = tube_lanes_to_transfer(areas, lengths, hz * speaker.size, damping * speaker.size)
     return transfer[: len(shapes)]
@@ -85,7 +101,7 @@ def shapes_to_cepstra(shapes: np.ndarray, speaker: Speaker = REFERENCE) -> np.nd
         transfer = shapes_to_transfer(chunk, hz, speaker, damping=damping)
         return log_spectrum_to_cepstrum(np.log(np.abs(transfer)))
 
-    return in_chunks(analyse, shapes)
+    return in_chunks(analyse, checked_shapes(shapes))
 
 
 def _unit_size_tubes(shapes: np.ndarray, speaker: Speaker) -> tuple[np.ndarray, np.ndarray]:
@@ -104,6 +120,11 @@ class Simulation:
     low: float = -LIMIT
     high: float = LIMIT
     min_area: float = MIN_AREA
+    parameters: ClassVar[tuple[str, ...]] = PARAMETERS
+
+    def __post_init__(self) -> None:
+        if self.features not in ("formants", "cepstrum"):
+            raise OptionError(f"`features` must be formants or cepstrum, not {self.features!r}")
 
     def predict(self, shapes: np.ndarray) -> np.ndarray:
         if self.features == "cepstrum":
@@ -111,6 +132,7 @@ class Simulation:
         return shapes_to_resonances(shapes, self.speaker).formants
 
     def linearise(self, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        shapes = checked_shapes(shapes)
         step = 0.02  # well above the rounding of single precision
         offsets = step * np.vstack([np.zeros(DIMENSIONS), np.eye(DIMENSIONS), -np.eye(DIMENSIONS)])
         around = self.predict((shapes[:, None] + offsets).reshape(-1, DIMENSIONS))

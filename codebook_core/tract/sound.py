@@ -3,6 +3,8 @@
 import numpy as np
 from scipy import fft, ndimage
 
+from codebook_core.errors import OptionError
+from codebook_core.tract.checks import checked_array, checked_shapes
 from codebook_core.tract.simulation import shapes_to_transfer
 from codebook_core.tract.speaker import REFERENCE, Speaker
 
@@ -29,11 +31,19 @@ def speak(
 
     pitch: Hz for each frame, NaN where it is whispered. loudness: dB against full scale.
     """
+    shapes = checked_shapes(shapes)
+    time = checked_array("time", time, (len(shapes),))
+    if not len(time) or (np.diff(time) < 0).any() or time[-1] < 0:
+        raise OptionError("`time` must have at least one frame, and rise to 0 s or later")
+    if duration is not None and not 0 <= duration < np.inf:
+        raise OptionError(f"`duration` must be 0 s or more, not {duration!r}")
     step = float(np.median(np.diff(time))) if len(time) > 1 else 0.01
     samples = round((duration or time[-1] + step) * RATE)
     clock = np.arange(samples // HOP + 2) * HOP / RATE
     pitch = np.full(len(time), DEFAULT_PITCH) if pitch is None else pitch
     loudness = np.full(len(time), DEFAULT_LOUDNESS) if loudness is None else loudness
+    pitch = checked_array("pitch", pitch, time.shape, finite=False)
+    loudness = checked_array("loudness", loudness, time.shape, finite=False)
 
     source = _source(clock, time, pitch, np.random.default_rng(seed))
     path = np.column_stack([np.interp(clock, time, values) for values in shapes.T])

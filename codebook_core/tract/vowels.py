@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from codebook_core.tract.geometry import is_allowed
-from codebook_core.tract.parameters import DIMENSIONS, LIMIT
+from codebook_core.tract.parameters import DIMENSIONS, FREEDOMS, LIMIT
 
 # The eleven vowels that come with VTCalcs, Maeda's own program.
 VOWELS = {
@@ -30,13 +30,11 @@ RHOTIC_SHARE = 0.04
 
 # Running speech lies between the vowels and the neutral shape, Maeda's mean over whole sentences.
 REST = VOWEL_SHAPES.mean(axis=0) / 2
-# How freely each articulator leaves that place. The jaw and protrusion change the sound little,
-# so that least effort would leave them still. Lip height changes it much, and would be overused.
-FREEDOM = np.array([1.3, 1.0, 1.0, 1.0, 0.7, 1.5, 1.0])
 
 
 def even_sample(count: int, dimensions: int = DIMENSIONS) -> np.ndarray:
     """A fixed sample of [0, 1]^dimensions, more even than a random one (Roberts's sequence)."""
+    # scipy.stats.qmc lacks this sequence, and importing it would slow every inversion's start.
     ratio = 2.0
     for _ in range(30):
         ratio = (1 + ratio) ** (1 / (dimensions + 1))
@@ -55,7 +53,8 @@ def vowel_like_shapes(count: int) -> np.ndarray:
 @cache
 def speech_like_shapes(count: int) -> np.ndarray:
     """Shapes of running speech. Broad, but jaw, tongue and lips go together as in the vowels."""
-    covariance = np.diag(1.3 * FREEDOM**2) + 0.7 * np.cov(VOWEL_SHAPES.T)
+    freedom = np.array(list(FREEDOMS.values()))
+    covariance = np.diag(1.3 * freedom**2) + 0.7 * np.cov(VOWEL_SHAPES.T)
     shapes = REST + ndtri(even_sample(2 * count)) @ np.linalg.cholesky(covariance).T
     rhotics = shapes[:: round(1 / RHOTIC_SHARE)]
     rhotics[:] = RHOTIC + 0.6 * ndtri(even_sample(len(rhotics)))

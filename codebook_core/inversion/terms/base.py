@@ -1,0 +1,151 @@
+"""What a term of the cost is, and what its maker is told."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from typing import Any, ClassVar, Protocol, Self
+
+import numpy as np
+
+from codebook_core.codebook.base import Codebook
+from codebook_core.codebook.space import Space
+from codebook_core.inversion.settings import InversionSettings
+from codebook_core.inversion.targets import Features, Targets
+from codebook_core.inversion.timeline import Timeline
+from codebook_core.kernels import kernel
+from codebook_core.speech.observations import Observations
+from codebook_core.tract.speaker import Speaker
+from codebook_core.tract.vowels import REST
+
+
+class Mapping(Protocol):
+    """f in the cost: shapes (n, dimensions) to features on the scale of the observations."""
+
+    def predict(self, shapes: np.ndarray) -> np.ndarray: ...
+
+    def linearise(self, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
+
+
+@dataclass(frozen=True)
+class Situation:
+    """A term's frames are the timeline's: `timeline.spread` puts the input's rows on them."""
+
+    observations: Observations
+    hidden: np.ndarray  # the input's rows that cross-validation hides, and a term must not use
+    timeline: Timeline
+    speaker: Speaker
+    codebook: Codebook
+    settings: InversionSettings
+    features: Features
+    targets: Targets  # on the input's rows
+    mapping: Mapping  # from shapes to the targets' scale
+
+    @property
+    def space(self) -> Space:
+        return self.codebook.space
+
+    @property
+    def are_tokens(self) -> bool:
+        return self.observations.time is None
+
+    @property
+    def rest(self) -> np.ndarray:
+        return REST if self.space.is_maeda else self.space.centre
+
+    @property
+    def least_firmness(self) -> np.ndarray:
+        """(frames,): a cost that is small in any model's units, for each usual movement squared."""
+        return min(self.space.unit.min(), self.features.unit) ** 2 * self.timeline.duration
+
+    @property
+    def prior_strength(self) -> float:
+        strength = 1.0 if self.settings.priors is None else self.settings.priors
+        return strength if self.space.is_maeda else 0.0
+
+
+@dataclass(frozen=True)
+class System:
+    """Half the gradient and half the Gauss-Newton Hessian of a path's cost. Terms add to it."""
+
+    gradient: np.ndarray  # (frames, d)
+    blocks: np.ndarray  # (frames, d, d): within each frame
+    stiffness: np.ndarray  # (d, d): between frames, as `differences` couples them
+    differences: np.ndarray  # (frames - order, order + 1)
+
+    @property
+    def diagonals(self) -> np.ndarray:
+        """A writable view (frames, d) of the blocks."""
+        return np.einsum("tii->ti", self.blocks)
+
+    def add_squares(
+        self, frames: np.ndarray, errors: np.ndarray, slopes: np.ndarray, weights: np.ndarray
+    ) -> None:
+        """Of Σ weights × errors², both (len(frames), n). slopes: (len(frames), n, d)."""
+        slopes = np.ascontiguousarray(slopes, np.float32)
+        _add_squares(frames, errors, slopes, weights, self.gradient, self.blocks)
+
+
+@dataclass(frozen=True)
+class Term:
+    """One part of the cost. Each method takes a shape for every frame, (frames, d).
+
+    A subclass is a frozen dataclass, and overrides what it needs: most, only the first two.
+    """
+
+    per_frame: ClassVar[tuple[str, ...] | None] = None  # fields with a row each; or all arrays
+    is_evidence: ClassVar[bool] = True  # whether it narrows the uncertainty
+
+    def costs(self, shapes: np.ndarray) -> np.ndarray | float:
+        """(frames,), of each by itself. Infinite or NaN for a shape that is ruled out."""
+        return 0.0
+
+    def add_to(self, system: System, shapes: np.ndarray) -> None:
+        """Add its slope and curvature at these shapes."""
+
+    def motion(self, shapes: np.ndarray) -> np.ndarray | None:
+        """(frames, ..., d) to coordinates whose differences over time cost their squares."""
+        return None
+
+    def score(self, shapes: np.ndarray) -> tuple[float, float]:
+        """For cross-validation: the summed loss and weight of what it observed, without k."""
+        return 0.0, 0.0
+
+    def firmness(self) -> np.ndarray | float:
+        """(frames,): roughly its curvature, where that may be large. Steps are damped by it."""
+        return 0.0
+
+    def with_k(self, k: float) -> Self:
+        return self
+
+    def take(self, frames: np.ndarray) -> Self:
+        """The term on those frames. One may be named many times."""
+        taken: dict[str, Any] = {name: values[frames] for name, values in self.rows().items()}
+        return replace(self, **taken)
+
+    def rows(self) -> dict[str, np.ndarray]:
+        """Its arrays that have a row for each frame."""
+        names = [spec.name for spec in fields(self)] if self.per_frame is None else self.per_frame
+        return {name: x for name in names if isinstance(x := getattr(self, name), np.ndarray)}
+
+
+Maker = Callable[[Situation], Term | None]
+
+
+@kernel
+def _add_squares(
+    frames: np.ndarray,
+    errors: np.ndarray,
+    slopes: np.ndarray,
+    weights: np.ndarray,
+    gradient: np.ndarray,
+    blocks: np.ndarray,
+) -> None:
+    dimensions = gradient.shape[1]
+    for row, t in enumerate(frames):
+        for feature in range(errors.shape[1]):
+            if not weights[row, feature] > 0:  # also passes over NaN, where a model has no answer
+                continue
+            for i in range(dimensions):
+                pull = weights[row, feature] * slopes[row, feature, i]
+                gradient[t, i] += pull * errors[row, feature]
+                for j in range(dimensions):
+                    blocks[t, i, j] += pull * slopes[row, feature, j]
