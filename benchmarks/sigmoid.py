@@ -12,6 +12,9 @@ from codebook_core.figures.tuning import draw_tuning
 from codebook_core.inversion.cost import Problem
 from codebook_core.inversion.cross_validation import Fold, hidden_frames, score_fold
 from codebook_core.inversion.methods import refine_over_k
+from codebook_core.inversion.terms.dynamics import Dynamics
+from codebook_core.inversion.terms.prior import Prior
+from codebook_core.inversion.terms.sound import Sound
 from codebook_core.inversion.timeline import difference_weights
 from codebook_core.inversion.tuning import Tuning
 from codebook_core.speech.observations import FRAME
@@ -46,14 +49,18 @@ def run_trial(experiment: dict[str, Any], seed: int) -> Trial:
         experiment["lowest_k"], experiment["highest_k"], experiment["k_count"]
     ).tolist()
     whole = Problem(
-        Sigmoid(), observed, trust=np.ones_like(walk), k=1.0,
-        differences=difference_weights(FRAME * np.arange(frames), 1), speed=np.ones(1),
-        expected=np.zeros_like(walk), pull=np.zeros_like(walk), duration=np.ones(frames),
-        low=np.array([-np.inf]), high=np.array([np.inf]), outlier=1e3, min_area=None,
-    )  # fmt: skip
+        Sound(Sigmoid(), observed, trust=np.ones_like(walk)),
+        Prior(expected=np.zeros_like(walk), full_pull=np.zeros_like(walk)),
+        (Dynamics(np.eye(1)),),
+        differences=difference_weights(FRAME * np.arange(frames), 1),
+        least_firmness=np.ones(frames),
+        low=np.array([-np.inf]),
+        high=np.array([np.inf]),
+        unit=np.ones(1),
+    )
 
     def only(seen: np.ndarray) -> Problem:
-        return replace(whole, target=observed * seen[:, None], trust=whole.trust * seen[:, None])
+        return replace(whole, sound=Sound(Sigmoid(), observed * seen[:, None], 1.0 * seen[:, None]))
 
     def flat(_: Problem) -> np.ndarray:
         return np.zeros_like(walk)
@@ -65,7 +72,7 @@ def run_trial(experiment: dict[str, Any], seed: int) -> Trial:
         sums.append(
             score_fold(Fold(training, only(hidden), refine_over_k(training, k_grid, flat)), k_grid)
         )
-    paths = dict(refine_over_k(whole, k_grid, flat))
+    paths = {k: path.shapes for k, path in refine_over_k(whole, k_grid, flat)}
     true_error = np.array([np.mean((np.tanh(paths[k]) - np.tanh(walk)) ** 2) for k in k_grid])
     return Trial(walk, observed, Tuning(np.array(k_grid), np.array(sums)), true_error)
 

@@ -31,7 +31,7 @@ class _ForgivingCache(FunctionCache):
     """A damaged entry is compiled again, and a full disk only loses the saving.
 
     numba keys an entry on the kernel's own file. Helpers and constants from other files are
-    compiled into it too, so they join the key.
+    compiled into it too, so they join the key. Its documented settings can do none of this.
     """
 
     def _index_key(self, sig: Any, codegen: Any) -> Any:

@@ -125,11 +125,12 @@ def checked_model(model: ForwardModel | None, settings: BuildSettings) -> Checke
         )
     if space.is_maeda:
         return CheckedModel(source, space, features, FEATURE_NAMES[features])
-    probes = np.random.default_rng(0).uniform(space.low, space.high, (1009, space.dimensions))
+    probes = np.random.default_rng(0).uniform(space.low, space.high, (4099, space.dimensions))
     probes = probes[space.is_allowed(probes) & _declared_allowed(source, probes)]
-    if not len(probes):
+    values = _answers(source, probes, None)
+    if not np.isfinite(values).all(axis=1).any():
         raise OptionError("`model` allows almost no shape in its range")
-    count = _answers(source, probes, None).shape[1]
+    count = values.shape[1]
     usual = FEATURE_NAMES.get(features, ())
     numbered = [f"{features}_{i + 1}" for i in range(count)] if count > 1 else [features]
     names = _names(source, "feature_names", usual if len(usual) == count else numbered)

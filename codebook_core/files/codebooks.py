@@ -46,6 +46,7 @@ def write_codebook(output: Output, codebook: "Codebook", record: Record | None =
     names = ["features", "low", "high", "min_area", "threshold", "degree", "parameters"]
     names += [] if space.is_maeda else ["feature_names", "allowed_share"]
     attributes = {x: value for x in names if (value := getattr(codebook, x, None)) is not None}
+    attributes["type"] = kind
     units = {"shape": SD if space.is_maeda else OWN_UNITS, "index": "index"}
     units |= {"value": scale.units, "error": scale.error_units}
     table = _DATASETS.get(kind, {}) | ({} if space.is_maeda else _HELD_OUT)
@@ -61,7 +62,6 @@ def write_codebook(output: Output, codebook: "Codebook", record: Record | None =
             sets[f"networks/{n}/biases_{depth}"] = biases, last
     arrays = {path: array for path, (array, _) in sets.items()}
     labels = {path: {"units": unit} for path, (_, unit) in sets.items()}
-    attributes["type"] = kind
     write_hdf5(output, Contents("codebook", arrays, labels, record or Record(), attributes))
 
 
@@ -91,9 +91,7 @@ def _checked(contents: Contents) -> tuple[str, dict[str, Any], dict[str, Any], d
     if kind not in _TYPES.values() or not names:
         raise inconsistent("its type or its features are unknown")
     try:
-        parameters, names = (
-            tuple(map(str, x)) for x in (get("parameters") if own else PARAMETERS, names)
-        )
+        parameters, names = tuple(map(str, get("parameters"))), tuple(map(str, names))
         low, high = (np.full(len(parameters), get(x), float) for x in ("low", "high"))
         area = float(get("min_area", 0)) if not own or get("min_area") else None
         threshold, share = float(get("threshold", -1)), float(get("allowed_share", 1))
@@ -106,21 +104,16 @@ def _checked(contents: Contents) -> tuple[str, dict[str, Any], dict[str, Any], d
     sizes = {"parameters": len(parameters), "features": len(names)}
 
     def read(path: str, dtype: str, axes: str, unit: str = "") -> np.ndarray:
-        array = contents.array(
-            path, tuple(map(sizes.get, axes.split())), "f" if "f" in dtype else "iu"
-        )
+        shape = tuple(map(sizes.get, axes.split()))
+        array = contents.array(path, shape, "f" if "f" in dtype else "iu")
         sizes.update(zip(axes.split(), array.shape, strict=True))
         may_be_infinite = path in ("tree/cut", "cells/worst_error")
         if not array.size or not (may_be_infinite or (np.abs(array) < 1e30).all()):
             raise inconsistent(f"dataset '{path}' is empty or not finite")
         return np.ascontiguousarray(array, dtype)
 
-    fields = {
-        "features": features,
-        "feature_names": names,
-        "threshold": threshold,
-        "allowed_share": share,
-    }
+    fields: dict[str, Any] = {"features": features, "feature_names": names}
+    fields |= {"threshold": threshold, "allowed_share": share}
     if kind == "polynomial":
         fields["degree"] = degree = get("degree")
         if not isinstance(degree, int) or not 0 <= degree <= settings.MAX_DEGREE:
@@ -153,12 +146,7 @@ def _check_tree(arrays: dict[str, np.ndarray], sizes: dict[str, int]) -> None:
 
 
 def _layers(contents: Contents, n: int, read: Any) -> tuple:
-    depth = sum(name.startswith(f"networks/{n}/weights_") for name in contents.arrays) or 1
-    widths = ["parameters", *(f"hidden_{n}_{i}" for i in range(1, depth)), "features"]
-    return tuple(
-        (
-            read(f"networks/{n}/weights_{i}", "f4", f"{widths[i]} {widths[i + 1]}"),
-            read(f"networks/{n}/biases_{i}", "f4", widths[i + 1]),
-        )
-        for i in range(depth)
-    )
+    levels = range(sum(name.startswith(f"networks/{n}/weights_") for name in contents.arrays) or 1)
+    widths = ["parameters", *(f"hidden_{n}_{i}" for i in levels[1:]), "features"]
+    matrix = [read(f"networks/{n}/weights_{i}", "f4", " ".join(widths[i : i + 2])) for i in levels]
+    return tuple((matrix[i], read(f"networks/{n}/biases_{i}", "f4", widths[i + 1])) for i in levels)

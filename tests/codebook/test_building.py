@@ -28,7 +28,7 @@ def test_row_2_of_table_1():
         np.array(evaluate_codebook(book).mean_error_hz) < 2 * np.array([11.7, 18.1, 17.9])
     ).all()
     assert (2 * book.radii).prod(axis=1).min() >= 0.1
-    corners = book.centres[:, None] + book.radii[:, None] * corners_and_centre()
+    corners = book.centres[:, None] + book.radii[:, None] * corners_and_centre(7)
     assert is_allowed(corners.reshape(-1, 7), 0.04).all()
 
 

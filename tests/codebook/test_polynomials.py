@@ -10,7 +10,7 @@ from codebook_core.tract.random_shapes import random_shapes
 
 @pytest.mark.parametrize("degree", range(6))
 def test_monomials_are_products_of_powers(rng, degree):
-    points, powers = rng.uniform(-1, 1, (9, 7)), polynomials.exponents(degree)
+    points, powers = rng.uniform(-1, 1, (9, 7)), polynomials.exponents(degree, 7)
     assert len(np.unique(powers, axis=0)) == math.comb(7 + degree, 7)
     np.testing.assert_allclose(
         polynomials.design_matrix(points, degree), (points[:, None] ** powers).prod(axis=2)
@@ -25,7 +25,7 @@ def test_derivatives_match_differences(rng, degree):
         for step in (1e-5, -1e-5)
     )
     slopes = (
-        polynomials.differentiate(coefficients, degree)
+        polynomials.differentiate(coefficients, degree, 7)
         @ polynomials.design_matrix(point, max(degree - 1, 0))[0]
     )
     np.testing.assert_allclose(slopes, (above - below) / 2e-5, atol=1e-6)
@@ -34,7 +34,7 @@ def test_derivatives_match_differences(rng, degree):
 @pytest.mark.parametrize("degree", range(6))
 def test_the_papers_samples_determine_every_coefficient(degree):
     design = polynomials.design_matrix(
-        sampling.paper_samples(degree, math.comb(7 + degree, 7), 0), degree
+        sampling.paper_samples(degree, math.comb(7 + degree, 7), 0, 7), degree
     )
     assert np.linalg.cond(design) < 1000
 

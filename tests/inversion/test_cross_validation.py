@@ -31,16 +31,9 @@ def test_a_hidden_frame_changes_nothing_in_its_fold(method):
             fold_speakers([observations], 5)[2],
             hidden_frames(len(observations), 2, 5),
         )
-        return dict(
-            make_fold(
-                observations,
-                hidden,
-                default_codebook(method),
-                InversionSettings(),
-                speaker,
-                [0.1, 1, 10],
-            ).paths
-        )
+        book, settings = default_codebook(method), InversionSettings()
+        fold = make_fold(observations, hidden, book, settings, speaker, [0.1, 1, 10])
+        return {k: path.shapes for k, path in fold.paths}
 
     def spoilt(frame):
         values, weight, sibilance = heard.values.copy(), heard.weight.copy(), np.zeros(151)

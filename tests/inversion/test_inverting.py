@@ -7,16 +7,16 @@ from codebook_core.bark import hz_to_bark
 from codebook_core.codebook.building import build_polynomial_codebook
 from codebook_core.codebook.settings import BuildSettings
 from codebook_core.errors import InputError
-from codebook_core.inversion.adaptation import Adapted
+from codebook_core.inversion.adaptation import SpeakerAdaptedModel
 from codebook_core.inversion.inverting import invert
 from codebook_core.inversion.methods import searched_start
-from codebook_core.inversion.posing import pose
+from codebook_core.inversion.posing import build_problem, build_situation
 from codebook_core.inversion.refinement import refine
 from codebook_core.inversion.settings import InversionSettings
 from codebook_core.inversion.speaker_fit import fit_speaker
-from codebook_core.inversion.targets import make_targets
+from codebook_core.inversion.terms import FEATURES
 from codebook_core.pipeline.codebooks import default_codebook
-from codebook_core.pipeline.listening import to_observations
+from codebook_core.pipeline.reading import to_observations
 from codebook_core.pipeline.synthesis import noisy_walk
 from codebook_core.speech.observations import Observations
 from codebook_core.speech.recording import Recording
@@ -34,6 +34,12 @@ VOWEL_FORMANTS = shapes_to_resonances(VOWEL_SHAPES).formants
 
 def inverted(observations, codebook, **settings):
     return invert(observations, codebook, InversionSettings(**settings), speaker=REFERENCE)
+
+
+def make_targets(observations, speaker):
+    return FEATURES[observations.features].targets(
+        observations, speaker, InversionSettings().hearing
+    )
 
 
 def misfit_in_bark(found, formants):
@@ -61,16 +67,15 @@ def test_round_trip_through_the_vowels(method, order, median, most):
 @pytest.mark.parametrize("k", [0.01, 0.3, 1000])
 @pytest.mark.parametrize("order", [1, 2])
 def test_refinement_costs_no_more_than_its_start(codebook, k, order):
-    posed = pose(
+    situation = build_situation(
         to_observations(noisy_walk(150, 0.2, 0.3, order)),
         codebook,
         Speaker(0.9, 1),
         InversionSettings(k, order),
     )
-    start = searched_start(posed)
-    costs = [
-        posed.problem.total(refine(posed.problem, start, steps=steps)) for steps in (0, 1, 3, 40)
-    ]
+    problem = build_problem(situation)
+    start = searched_start(situation, problem)
+    costs = [problem.total(refine(problem, start, steps=steps).shapes) for steps in (0, 1, 3, 40)]
     assert np.isfinite(costs[0]) and costs == sorted(costs, reverse=True) and costs[-1] < costs[0]
 
 
@@ -156,7 +161,7 @@ def test_a_fixed_parameter_holds_and_the_others_make_up_for_it(method):
 
 
 def test_fixing_the_lips_shut_is_refused(codebook):
-    with pytest.raises(InputError, match="--fix"):
+    with pytest.raises(InputError, match="`fixed`"):
         inverted(heard_path(), codebook, fixed=(("lip_height", -3),))
 
 
@@ -213,7 +218,7 @@ def test_one_vowel_held_for_a_minute_is_not_taken_for_a_size():
 
 def test_a_codebook_adapts_to_a_child(codebook):
     child, shapes = Speaker(0.65, 0.76), vowel_like_shapes(500)
-    error = Adapted(codebook, child).predict(shapes) - hz_to_bark(
+    error = SpeakerAdaptedModel(codebook, child).predict(shapes) - hz_to_bark(
         shapes_to_resonances(shapes, child).formants
     )
     assert np.nanmean(np.abs(error)) < 0.04

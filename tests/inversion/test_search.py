@@ -4,9 +4,13 @@ import numpy as np
 import pytest
 
 from codebook_core.inversion import banded
+from codebook_core.inversion.constants import SearchConstants
 from codebook_core.inversion.cost import Problem
 from codebook_core.inversion.refinement import refine
 from codebook_core.inversion.search import cheapest_path
+from codebook_core.inversion.terms.dynamics import Dynamics
+from codebook_core.inversion.terms.prior import Prior
+from codebook_core.inversion.terms.sound import Sound
 from codebook_core.inversion.timeline import difference_weights, make_timeline
 
 
@@ -47,36 +51,34 @@ def test_the_search_equals_brute_force(order, seed):
 
 
 @pytest.mark.parametrize("order", [1, 2])
-def test_a_linear_problem_has_its_closed_form_solution_and_variances(rng, order):
+@pytest.mark.parametrize("mixing", [0, 0.3])
+def test_a_linear_problem_has_its_closed_form_solution_and_variances(rng, order, mixing):
     frames, k, matrix, speed = 25, 2.0, rng.normal(size=(2, 3)), np.array([1, 0.5, 2])
     differences = difference_weights(rng.uniform(0.005, 0.02, frames).cumsum(), order)
     target, trust = rng.normal(size=(frames, 2)), rng.uniform(size=(frames, 2)).round(0)
     expected, pull = rng.normal(size=(frames, 3)), rng.uniform(0.05, 0.2, (frames, 3))
     bound = np.full(3, 99.0)
+    metric = np.diag(1 / speed) + mixing * rng.normal(size=(3, 3))
     problem = Problem(
-        Linear(matrix),
-        target,
-        trust,
-        k,
+        Sound(Linear(matrix), target, trust, k),
+        Prior(expected, pull),
+        (Dynamics(metric),),
         differences,
-        speed,
-        expected,
-        pull,
         np.ones(frames),
         -bound,
         bound,
-        1e4,
-        None,
+        np.ones(3),
+        SearchConstants(refinement_tolerance=1e-9),
     )
 
-    hear, move = np.kron(np.eye(frames), matrix), np.kron(dense(differences), np.diag(1 / speed))
+    hear, move = np.kron(np.eye(frames), matrix), np.kron(dense(differences), metric)
     hessian = k * hear.T @ (trust.reshape(-1, 1) * hear) + move.T @ move + np.diag(pull.ravel())
     solution = np.linalg.solve(
         hessian, k * hear.T @ (trust * target).ravel() + (pull * expected).ravel()
     )
-    found = refine(problem, np.zeros((frames, 3)), tolerance=1e-9)
+    found = refine(problem, np.zeros((frames, 3))).shapes
     np.testing.assert_allclose(found.ravel(), solution, atol=1e-4)
-    band = banded.factorise(problem, problem.gauss_newton(found)[1], np.zeros((frames, 3), bool))
+    band = banded.factorise(problem.gauss_newton(found), np.zeros((frames, 3), bool))
     np.testing.assert_allclose(
         banded.inverse_diagonal(band), np.diag(np.linalg.inv(hessian)), rtol=1e-4
     )

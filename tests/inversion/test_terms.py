@@ -1,0 +1,174 @@
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+import pytest
+
+from codebook_core.codebook.building import build_polynomial_codebook
+from codebook_core.codebook.settings import BuildSettings
+from codebook_core.errors import OptionError
+from codebook_core.inversion.cross_validation import cross_validate
+from codebook_core.inversion.inverting import invert
+from codebook_core.inversion.settings import InversionSettings
+from codebook_core.inversion.speaker_fit import fit_speaker
+from codebook_core.inversion.terms import LeastSquares, Pull, Term, pull_toward
+from codebook_core.speech.observations import Observations
+from codebook_core.tract.speaker import REFERENCE, Speaker
+from tests.helpers import as_tokens, heard_path
+
+FRAMES, K = 30, 2.0
+STEPS = np.diff(np.eye(FRAMES), axis=0)
+MOVE = np.kron(STEPS.T @ STEPS, np.eye(2))
+SUM, DIFFERENCE = np.array([[1.0, 1.0]]), np.array([[1.0, -1.0]])
+HEARD, FELT = np.random.default_rng(0).normal(0, 0.3, (2, FRAMES, 1)).cumsum(axis=1)
+TRACK = Observations(0.01 * np.arange(FRAMES), HEARD, np.ones(FRAMES), "sum")
+
+
+class Sum:
+    parameters, low, high, features = ("a", "b"), -9, 9, "sum"
+
+    def predict(self, shapes):
+        return shapes @ SUM.T
+
+
+@pytest.fixture(scope="module")
+def book():
+    return build_polynomial_codebook(BuildSettings(degree=1, max_cells=1), Sum())
+
+
+@dataclass(frozen=True)
+class Sensor(Term):
+    """Written out by hand, as a term of a new kind would be."""
+
+    felt: np.ndarray
+    weight: np.ndarray
+
+    def costs(self, shapes):
+        return (self.weight * (shapes @ DIFFERENCE.T - self.felt) ** 2)[:, 0]
+
+    def add_to(self, system, shapes):
+        system.gradient[:] += self.weight * (shapes @ DIFFERENCE.T - self.felt) @ DIFFERENCE
+        system.blocks[:] += self.weight[:, None] * (DIFFERENCE.T @ DIFFERENCE)
+
+    def score(self, shapes):
+        return self.costs(shapes).sum(), 0
+
+
+def by_hand(situation):
+    return Sensor(FELT, 3.0 * ~situation.hidden[:, None])
+
+
+def ready_made(situation):
+    def difference(shapes):
+        return shapes @ DIFFERENCE.T, np.tile(DIFFERENCE, (len(shapes), 1, 1))
+
+    return LeastSquares(difference, FELT, 3.0 * ~situation.hidden[:, None])
+
+
+def closed_form(seen, k=K):
+    """The path, and the curvature of the evidence."""
+    evidence = np.kron(np.diag(seen), k * SUM.T @ SUM + 3 * DIFFERENCE.T @ DIFFERENCE)
+    right = seen[:, None] * (k * HEARD @ SUM + 3 * FELT @ DIFFERENCE)
+    return np.linalg.solve(evidence + MOVE, right.ravel()).reshape(-1, 2), evidence
+
+
+@pytest.mark.parametrize("make", [by_hand, ready_made])
+def test_a_term_from_outside_moves_the_path_and_narrows_it(book, make):
+    found = invert(TRACK, book, InversionSettings(K), terms=[make, lambda situation: None])
+    path, evidence = closed_form(np.ones(FRAMES))
+    np.testing.assert_allclose(found.shapes, path, atol=1e-3)
+    deaf = MOVE + np.eye(2 * FRAMES) / 8**2
+    ratio = np.diag(np.linalg.inv(deaf + evidence)) / np.diag(np.linalg.inv(deaf))
+    np.testing.assert_allclose(found.shape_sd.ravel(), np.sqrt(ratio), rtol=1e-4)
+    assert (invert(TRACK, book, InversionSettings(K)).shape_sd > 2 * found.shape_sd).all()
+
+
+@pytest.mark.parametrize("make", [by_hand, ready_made])
+def test_a_term_from_outside_is_cross_validated(book, make):
+    tuning = cross_validate([TRACK], book, folds=3, k_grid=[0.5, K], terms=[make])
+    for fold, column in np.ndindex(3, 2):
+        hidden = np.arange(FRAMES) % 3 == fold
+        path = closed_form(1.0 * ~hidden, tuning.k_grid[column])[0]
+        losses = (path @ SUM.T - HEARD) ** 2 + 3 * (path @ DIFFERENCE.T - FELT) ** 2
+        expected = [(losses[side].sum(), side.sum()) for side in (~hidden, hidden)]
+        np.testing.assert_allclose(tuning.sums[fold, column], expected, rtol=2e-3)
+
+
+def test_a_pull_settles_what_a_token_leaves_open(book):
+    tokens = Observations(None, np.array([[1.0], [-2.0]]), np.ones(2), "sum")
+    found = invert(tokens, book, terms=[lambda situation: pull_toward(situation, 1, a=[3, 0.5])])
+    np.testing.assert_allclose(found.shapes, [[3, -2], [0.5, -2.5]], atol=1e-3)
+
+
+def test_a_pull_joins_maedas_own_terms_across_a_gap(codebook):
+    heard = heard_path().take(np.r_[:60, 70:151])
+    jaw = np.sin(6 * heard.time)
+    found = invert(heard, codebook, terms=[lambda situation: pull_toward(situation, 1e3, jaw=jaw)])
+    assert np.abs(found.shapes[:, 0] - jaw).max() < 0.01 and found.shape_sd[:, 0].max() < 0.02
+
+
+@pytest.mark.parametrize(
+    "make", [3, lambda situation: 3, lambda situation: Pull(np.ones((4, 2)), np.ones((4, 2)))]
+)
+def test_a_wrong_term_is_named(book, make):
+    with pytest.raises(OptionError, match="`terms`"):
+        invert(TRACK, book, terms=[make])
+
+
+def test_refinement_says_when_it_stopped_at_its_limit(codebook):
+    assert invert(heard_path(), codebook).converged
+    hurried = InversionSettings(k=1000).changed(refinement_steps=2)
+    assert not invert(heard_path(), codebook, hurried).converged
+
+
+def test_constants_have_names_of_their_own_and_go_by_parameter():
+    names = [spec.name for _, spec in InversionSettings().walk()]
+    assert len(names) == len(set(names))
+    speeds = dict(
+        InversionSettings().changed(articulator_speeds={"jaw": 2}).cost.articulator_speeds
+    )
+    assert (speeds["jaw"], speeds["dorsum_shape"]) == (2, 0.3)
+    with pytest.raises(OptionError, match="`articulator_speeds` names 'chin'"):
+        InversionSettings().changed(articulator_speeds={"chin": 2})
+
+
+def test_every_constant_of_the_cost_acts(small_codebook):
+    heard = replace(heard_path(), sibilance=np.arange(151) % 30 / 30).take(
+        np.r_[:60, 62:90, 130:151]
+    )
+
+    def answer(**changes):
+        settings = InversionSettings(k=0.25, order=2).changed(**changes)
+        found = invert(heard, small_codebook, settings, speaker=REFERENCE)
+        return np.hstack([found.shapes, found.shape_sd])
+
+    usual = answer()
+    for spec in fields(InversionSettings().cost):
+        other = {"jaw": 0.4} if isinstance(spec.default, tuple) else 2 * spec.default
+        assert np.abs(answer(**{spec.name: other}) - usual).max() > 1e-5, spec.name
+    np.testing.assert_array_equal(answer(), usual)
+
+
+def test_a_narrow_prior_on_size_holds_the_speaker():
+    child = [heard_path(speaker=Speaker(0.7, 0.7))]
+    narrow = InversionSettings().changed(speaker_size_sd=(0.002, 0.002))
+    assert fit_speaker(child).size < 0.75 and fit_speaker(child, narrow).size > 0.98
+
+
+@pytest.mark.parametrize(
+    ("name", "call"),
+    [
+        ("k", lambda heard, book: invert(heard, book, InversionSettings(k=-1))),
+        ("order", lambda heard, book: invert(heard, book, InversionSettings(order=3))),
+        ("fixed", lambda heard, book: invert(heard, book, InversionSettings(fixed={"chin": 1}))),
+        ("observations.values", lambda _, book: invert(as_tokens([[500, 1500]]), book)),
+        ("observations.weight", lambda heard, book: invert(replace(heard, weight=[1]), book)),
+        ("observations.time", lambda heard, book: invert(replace(heard, time=-heard.time), book)),
+        ("tracks", lambda heard, book: cross_validate(heard, book)),
+        ("folds", lambda heard, book: cross_validate([heard], book, folds=1)),
+        ("k_grid", lambda heard, book: cross_validate([heard], book, k_grid=[-1, 1])),
+        ("recordings", lambda heard, book: fit_speaker([])),
+    ],
+)
+def test_a_wrong_argument_is_named(small_codebook, name, call):
+    with pytest.raises(OptionError, match=f"`{name}`"):
+        call(heard_path(), small_codebook)
