@@ -12,6 +12,10 @@ from codebook_core.codebook.settings import boundary_degrees
 from codebook_core.tract.simulation import in_chunks
 
 CROSSINGS = 2000  # places where the boundary is found by bisection
+# Points are drawn this far out and clipped, so that the range's faces get their share: a
+# polynomial is freest to swing there.
+REACH = 1.15
+DEEP = 0.06  # a point is well inside if it can move this far along any axis
 STEEPNESS = 10.0  # of the clearance, for each half of the range
 
 
@@ -24,28 +28,40 @@ def boundary_clearance(coefficients: np.ndarray, points: np.ndarray) -> np.ndarr
 def fit_boundary(
     is_allowed: Callable[[np.ndarray], np.ndarray], points: np.ndarray
 ) -> np.ndarray | None:
-    """None if all the points are allowed. Where it cannot follow, it errs on the allowed side."""
-    allowed = is_allowed(points)
+    """None if all the points are allowed. Where it cannot follow, it keeps within the region."""
+    allowed = is_allowed(_clipped(points))
     if allowed.all():
         return None
     rng, dimensions = np.random.default_rng(0), points.shape[1]
     inner, outer = (rng.choice(points[side], CROSSINGS) for side in (allowed, ~allowed))
     for _ in range(8):
         middle = (inner + outer) / 2
-        inside = is_allowed(middle)[:, None]
+        inside = is_allowed(_clipped(middle))[:, None]
         inner, outer = np.where(inside, middle, inner), np.where(inside, outer, middle)
-    degree = max(boundary_degrees(dimensions).values())
+    points, outer = _clipped(np.vstack([points, inner, outer])), _clipped(outer)
     sides = np.concatenate([np.where(allowed, 1, -1), np.repeat([1, -1], CROSSINGS)])
-    coefficients = _separate(
-        sides[:, None] * design_matrix(np.vstack([points, inner, outer]), degree)
-    )
+    for degree in boundary_degrees(dimensions).values():  # the lowest that does leaves no specks
+        signed = sides[:, None] * design_matrix(points, degree)
+        coefficients = _separate(signed)
+        if (signed @ coefficients > 0).all():
+            break
 
     def height(at: np.ndarray) -> np.ndarray:
         return design_matrix(at, degree) @ coefficients
 
-    slopes = [(height(outer + step) - height(outer)) / 1e-5 for step in 1e-5 * np.eye(dimensions)]
+    axes = np.eye(dimensions)
+    slopes = [(height(outer + 1e-5 * axis) - height(outer)) / 1e-5 for axis in axes]
+    slope = np.median(np.linalg.norm(slopes, axis=0))
+    # It must also stay high well inside the region, or the soft wall would be felt there.
+    deep = np.min([height(_clipped(points + step)) for step in DEEP * np.vstack([axes, -axes])], 0)
+    least = np.where((deep > 0) & (sides > 0), max(slope * DEEP / 2, 1), 1)
+    coefficients = _separate(signed / least[:, None])
     coefficients[0] -= max(np.percentile(height(outer), 99), 0)
-    return coefficients * STEEPNESS / np.median(np.linalg.norm(slopes, axis=0))
+    return coefficients * STEEPNESS / slope
+
+
+def _clipped(points: np.ndarray) -> np.ndarray:
+    return points.clip(-0.9999, 0.9999)  # a model may have no value at the very end of its range
 
 
 def _separate(signed: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from codebook_core.codebook.boundary import fit_boundary
+from codebook_core.codebook.boundary import REACH, fit_boundary
 from codebook_core.codebook.settings import FEATURE_NAMES, MAX_DIMENSIONS, BuildSettings
 from codebook_core.codebook.space import Space
 from codebook_core.errors import InputError, OptionError
@@ -95,7 +95,7 @@ class CheckedModel:
             shapes, values, share = self.simulate(count, [settings.seed, 2])
             fields |= {"held_shapes": shapes, "held_values": values, "allowed_share": share}
             rng = np.random.default_rng([settings.seed, 3])
-            points = rng.uniform(-1, 1, (count, space.dimensions))
+            points = rng.uniform(-REACH, REACH, (count, space.dimensions))
             points = np.vstack([points, (shapes[:100] - space.centre) / space.radius])
             centre, radius = space.centre, space.radius
             points = points[space.is_allowed(centre + radius * points)]

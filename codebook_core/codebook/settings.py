@@ -33,7 +33,7 @@ def count_monomials(degree: int, dimensions: int) -> int:
 
 def boundary_degrees(dimensions: int) -> dict[int, int]:
     """The degrees that an allowed region's polynomial may have, by their counts of monomials."""
-    counts = {count_monomials(degree, dimensions): degree for degree in range(1, 11)}
+    counts = {count_monomials(degree, dimensions): degree for degree in (1, 2, 3, 4, 6, 10)}
     return {count: degree for count, degree in counts.items() if count <= 300 or degree <= 2}
 
 

@@ -51,8 +51,6 @@ def codebook_figure(codebook: Codebook, x_name: str, y_name: str) -> Figure:
             axes.add_patch(Rectangle(corner, width, height, fill=False, linewidth=0.6))
     row[0].set_ylabel(y_name, parse_math=False)
     others = f"at {level[0]:.2f}" if space.is_maeda else "mid-range"
-    figure.supxlabel(
-        f"The other parameters are {others}. Grey is forbidden, and white is not covered.",
-        fontsize=9,
-    )
+    others = f"The other parameters are {others}. " if space.dimensions > 2 else ""
+    figure.supxlabel(f"{others}Grey is forbidden, and white is not covered.", fontsize=9)
     return figure

@@ -91,7 +91,7 @@ def _checked(contents: Contents) -> tuple[str, dict[str, Any], dict[str, Any], d
     if kind not in _TYPES.values() or not names:
         raise inconsistent("its type or its features are unknown")
     try:
-        parameters, names = tuple(map(str, get("parameters"))), tuple(map(str, names))
+        parameters, names = tuple(map(str, get("parameters", ()))), tuple(map(str, names))
         low, high = (np.full(len(parameters), get(x), float) for x in ("low", "high"))
         area = float(get("min_area", 0)) if not own or get("min_area") else None
         threshold, share = float(get("threshold", -1)), float(get("allowed_share", 1))

@@ -9,8 +9,8 @@ from codebook_core.kernels import kernel
 def factorise(system: System, held: np.ndarray) -> np.ndarray:
     """The Cholesky factor of the system's Hessian, with `held` values pinned.
 
-    Row r of the result holds column r of the lower factor, from the diagonal down. Unlike
-    scipy's cholesky_banded, it floors a pivot that rounding has lost, and does not fail.
+    Row r of the result holds column r of the lower factor, from the diagonal down. scipy's
+    cholesky_banded is slower on so narrow a band, and fails where this floors a lost pivot.
     """
     rows, columns = np.nonzero(system.stiffness)
     reach = int(np.abs(rows - columns).max(initial=0))  # a diagonal keeps the band narrow

@@ -78,7 +78,7 @@ class Problem:
         return float(self.frame_costs(shapes).sum()) + self.motion_cost(shapes)
 
     def firmness(self) -> np.ndarray:
-        return sum((term.firmness() for term in self.terms), self.least_firmness)
+        return self.least_firmness + sum(term.firmness() for term in self.terms)
 
     def score(self, shapes: np.ndarray) -> np.ndarray:
         """The summed loss and summed weight of all that was observed."""

@@ -110,6 +110,21 @@ def test_a_hole_is_kept_out_of_without_the_model(saved, method, error):
     assert len({len(column) for column in book.columns().values()}) == 1
 
 
+def test_a_region_is_learnt_without_specks_at_the_edges(saved):
+    def height(shapes):
+        return np.sin(shapes.cumsum(axis=1)).sum(axis=1)
+
+    model = Model(("a", "b"), (0, 0.2), (1.5, 2.5), height)
+    model.is_allowed = lambda shapes: height(shapes) < 1.8
+    grid = np.mgrid[0:1.5:200j, 0.2:2.5:200j].reshape(2, -1).T
+    clear = grid[np.abs(height(grid) - 1.8) > 0.01]
+    book = saved(model)
+    np.testing.assert_array_equal(book.covers(clear), model.is_allowed(clear))
+    assert (
+        book.space.clearance(grid[height(grid) < 1.7]).min() > InversionSettings().cost.wall_margin
+    )
+
+
 def test_a_ball_in_nine_dimensions_is_learnt_from_is_allowed(saved, rng):
     model = Model(tuple("abcdefghi"), -1, 1, lambda x: x)
     model.is_allowed = lambda x: np.linalg.norm(x, axis=1) < 1.7

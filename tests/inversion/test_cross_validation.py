@@ -6,6 +6,7 @@ import pytest
 from benchmarks.common import read_config
 from benchmarks.sigmoid import run_trial
 from benchmarks.walk import tune_walk
+from codebook_core.corpus.plan import Item
 from codebook_core.errors import InputError
 from codebook_core.inversion.cross_validation import (
     cross_validate,
@@ -16,9 +17,9 @@ from codebook_core.inversion.cross_validation import (
 from codebook_core.inversion.settings import InversionSettings
 from codebook_core.inversion.tuning import Tuning
 from codebook_core.pipeline.codebooks import default_codebook
-from codebook_core.pipeline.listening import Listening
-from codebook_core.pipeline.plan import Item
-from codebook_core.pipeline.stages import Stage, pool_speaker
+from codebook_core.pipeline.jobs import Job
+from codebook_core.pipeline.options import InputOptions
+from codebook_core.pipeline.stages import _pool_speaker
 from tests.helpers import ROOT, heard_path, write_csv
 
 
@@ -46,7 +47,8 @@ def test_a_hidden_frame_changes_nothing_in_its_fold(method):
 
 
 def test_a_pooled_speaker_does_not_see_hidden_frames_of_grouped_tracks(tmp_path):
-    heard, stage = heard_path(), Stage("tune-k", Listening(group_by="id"))
+    heard = heard_path()
+    job = Job("tune-k", InputOptions(group_by="id"), {}, speakers={}, tunes_k=True, folds=5)
 
     def speakers(scale):
         rows = [
@@ -55,7 +57,7 @@ def test_a_pooled_speaker_does_not_see_hidden_frames_of_grouped_tracks(tmp_path)
             for row, values in enumerate(part)
         ]
         path = write_csv(tmp_path / "t.csv", ["time", "F1", "F2", "F3", "id"], rows)
-        return pool_speaker(stage, [Item(str(path), "t")]).fold_speakers
+        return _pool_speaker(job, [Item(str(path), "t")]).by_fold
 
     plain, changed = speakers(1), speakers(1.2)
     assert plain[0] == changed[0] and plain[1] != changed[1]

@@ -121,7 +121,7 @@ def test_refinement_says_when_it_stopped_at_its_limit(codebook):
 
 
 def test_constants_have_names_of_their_own_and_go_by_parameter():
-    names = [spec.name for _, spec in InversionSettings().walk()]
+    names = [spec.name for _, spec in InversionSettings().all_fields()]
     assert len(names) == len(set(names))
     speeds = dict(
         InversionSettings().changed(articulator_speeds={"jaw": 2}).cost.articulator_speeds

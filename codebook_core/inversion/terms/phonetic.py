@@ -21,15 +21,12 @@ def make_phonetic(situation: Situation) -> Prior | None:
 
 
 def _usual(situation: Situation) -> np.ndarray:
-    settings, features, trust = (
-        situation.settings,
-        situation.features,
-        situation.targets.fitted_trust,
-    )
+    settings, features = situation.settings, situation.features
+    trust = situation.targets.fitted_trust
     heard = trust.any(axis=1)
     mismatch = features.mismatch(settings.hearing, situation.are_tokens)
     precision = trust[heard] / trust[heard].max(axis=1, keepdims=True) / mismatch**2
     sample = speech_sample(features.name, situation.speaker, settings.cost.phonetic_shapes)
-    usual = np.tile(situation.rest, (len(heard), 1))
+    usual = np.tile(situation.rest, (len(trust), 1))
     usual[heard] = usual_shapes(situation.targets.values[heard], precision, *sample)
     return usual
