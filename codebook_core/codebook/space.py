@@ -1,6 +1,7 @@
 """A model's parameters by name, their range, and the part of it that is allowed."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -37,7 +38,7 @@ class Space:
     def volume(self) -> float:
         return float(np.prod(self.high - self.low))
 
-    @property
+    @cached_property
     def unit(self) -> np.ndarray:
         """A usual movement of each parameter: Maeda's standard deviation, or as much of a range."""
         return np.ones(self.dimensions) if self.is_maeda else self.radius / LIMIT

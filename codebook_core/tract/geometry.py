@@ -1,6 +1,7 @@
 """Shapes to the midsagittal outline and the area function. Shapes are (n, 7) throughout."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -80,8 +81,13 @@ def clearance(shapes: np.ndarray, min_area: float = MIN_AREA) -> np.ndarray:
 
 
 def lane_clearance(blocks: np.ndarray, min_area: float) -> np.ndarray:
-    # Comparing widths spares the power that turns each into an area.
-    return _clearance(blocks, ((ALPHA / min_area) ** (1 / BETA)).astype(f32), f32(min_area))
+    return _clearance(blocks, _inverse_least_widths(float(min_area)), f32(min_area))
+
+
+@lru_cache(8)
+def _inverse_least_widths(min_area: float) -> np.ndarray:
+    """Comparing widths spares the power that turns each into an area."""
+    return ((ALPHA / min_area) ** (1 / BETA)).astype(f32)
 
 
 def is_allowed(shapes: np.ndarray, min_area: float = MIN_AREA) -> np.ndarray:

@@ -24,12 +24,14 @@ class Wall(Term):
     def costs(self, shapes: np.ndarray) -> np.ndarray:
         near, depth = self._depth(shapes)
         costs = np.zeros(len(shapes))
-        costs[near] = self._weight(near) * (depth**2).sum(axis=1)
-        costs[near[depth.max(axis=1) >= self.margin - 1.0001]] = np.inf
+        costs[near] = self._weight(near) * np.einsum("nw,nw->n", depth, depth)
+        costs[near[reduce(np.maximum, depth.T) >= self.margin - 1.0001]] = np.inf
         return costs
 
     def add_to(self, system: System, shapes: np.ndarray) -> None:
         near, depth = self._depth(shapes)
+        if not len(near):
+            return
         dimensions, step = shapes.shape[1], 0.01 * self.space.unit
         moved = (shapes[near, None] + np.diag(step)).reshape(-1, dimensions)
         room = self.space.clearance(moved).reshape(len(near), dimensions, depth.shape[1])
