@@ -28,23 +28,24 @@ def _factorise(
         for i in range(dimensions):
             for j in range(i, dimensions):
                 band[t * dimensions + i, j - i] = blocks[t, i, j]
-    for t in range(len(differences)):
-        for a in range(span):
-            for b in range(a, span):
-                coupling = differences[t, a] * differences[t, b]
-                for i in range(dimensions):
-                    row, offset = (t + a) * dimensions + i, (b - a) * dimensions - i
-                    for j in range(max(i - reach, -offset, 0), min(i + reach + 1, dimensions)):
-                        band[row, offset + j] += coupling * stiffness[i, j]
+    for a in range(span):
+        for b in range(a, span):
+            couplings = differences[:, a] * differences[:, b]
+            for i in range(dimensions):
+                offset = (b - a) * dimensions - i
+                for j in range(max(i - reach, -offset, 0), min(i + reach + 1, dimensions)):
+                    column = band[a * dimensions + i :: dimensions, offset + j]
+                    for t in range(len(couplings)):
+                        column[t] += couplings[t] * stiffness[i, j]
     for r in range(size):
         pivot = 1e-12 if held[r] else 1 / np.sqrt(max(band[r, 0], 1e-12))
         for i in range(1, width):
             band[r, i] *= pivot
         band[r, 0] = 1 / pivot
         for i in range(1, width):
-            lead = band[r, i]
+            lead, below = band[r, i], np.uint64(r + i)  # unsigned, so no test for a negative index
             for j in range(width - i):
-                band[r + i, j] -= lead * band[r, i + j]
+                band[below, j] -= lead * band[r, np.uint64(i + j)]
     return band
 
 

@@ -31,7 +31,7 @@ def refine(problem: Problem, start: np.ndarray, *, steps: int | None = None) -> 
         trial_costs = np.empty((len(shapes), 3))
         trials[:, 0], trial_costs[:, 0] = shapes, costs
         for column, share in ((1, search.short_step), (2, 1.0)):
-            trials[:, column] = moved = np.clip(shapes + share * step, problem.low, problem.high)
+            trials[:, column] = moved = (shapes + share * step).clip(problem.low, problem.high)
             trial_costs[:, column] = problem.frame_costs(moved)
         # A frame with no finite cost, as outside a codebook's cells, must not blind the search.
         finite_costs = np.minimum(trial_costs, 1e9)

@@ -26,11 +26,12 @@ class Prior(Term):
     def pull(self) -> Pull:
         return Pull(self.expected, self.strength * self.fade * self.full_pull)
 
-    def costs(self, shapes: np.ndarray) -> np.ndarray:
-        return self.pull.costs(shapes)
+    def costs(self, shapes: np.ndarray) -> np.ndarray | float:
+        return self.pull.costs(shapes) if self.strength else 0.0
 
     def add_to(self, system: System, shapes: np.ndarray) -> None:
-        self.pull.add_to(system, shapes)
+        if self.strength:
+            self.pull.add_to(system, shapes)
 
     def with_k(self, k: float) -> Self:
         return replace(self, fade=k / max(k, self.full_k))
