@@ -10,14 +10,14 @@ from pathlib import Path
 import numpy as np
 import parselmouth
 
+import codebook_core as vt
 from codebook_core.bark import hz_to_bark
 from codebook_core.files.columns import FIELDS
 from codebook_core.files.sources import open_source
 from codebook_core.files.table_contents import read_articulation, read_observations
 from codebook_core.inversion.inverting import Inversion
-from codebook_core.pipeline.listening import Listening, listen, to_observations
+from codebook_core.pipeline.reading import to_observations
 from codebook_core.speech.observations import Observations
-from codebook_core.speech.settings import TrackSettings
 from codebook_core.tract.flesh import shapes_to_flesh_points
 
 TONGUE = tuple(f"tongue_{part}_{axis}" for part in ("tip", "body", "dorsum") for axis in "xy")
@@ -82,11 +82,8 @@ def read_ema(data: Path, features: tuple[str, ...] = ("formants",)) -> list[Meas
         pitch, intensity = sound.to_pitch(0.01), sound.to_intensity(100)
         level = np.interp(pitch.xs(), intensity.xs(), intensity.values[0])
         times = pitch.xs()[(pitch.selected_array["frequency"] > 0) & (level > level.max() - 18)]
-        with open_source(path) as audio, open_source(path.with_suffix(".csv")) as table:
-            heard = {
-                kind: to_observations(listen(audio, Listening(TrackSettings(kind))).heard)
-                for kind in features
-            }
+        heard = {kind: to_observations(vt.track(path, features=kind).value) for kind in features}
+        with open_source(path.with_suffix(".csv")) as table:
             sensors = read_articulation(table)
         channels = [
             np.interp(times, sensors["time"], x, np.nan, np.nan) for x in to_channels(sensors).T

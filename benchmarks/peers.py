@@ -13,11 +13,9 @@ from pathlib import Path
 import numpy as np
 import parselmouth
 
+import codebook_core as vt
 from benchmarks.common import best_time, hardware, print_table, run_command, write_speech
-from codebook_core.files.sources import open_source
 from codebook_core.pipeline.codebooks import default_codebook
-from codebook_core.pipeline.plan import Item
-from codebook_core.pipeline.stages import Stage, run_stage
 from codebook_core.tract.random_shapes import random_shapes
 from codebook_core.tract.simulation import Simulation
 
@@ -31,14 +29,6 @@ def one_core() -> Iterator[None]:
     os.sched_setaffinity(0, {min(cores)})
     yield
     os.sched_setaffinity(0, cores)
-
-
-def stage_seconds(name: str, path: Path, repeats: int) -> float:
-    """From the file to the finished result, without the start of Python."""
-    with open_source(path) as source:
-        return best_time(
-            lambda: run_stage(Stage(name), source, Item(str(path), path.stem)), repeats
-        )
 
 
 def against_maedeep(folder: Path, peer_python: str) -> Iterator[Row]:
@@ -62,7 +52,7 @@ def against_maedeep(folder: Path, peer_python: str) -> Iterator[Row]:
 
     track = folder / "minute.h5"
     run_command("track", write_speech(folder / "minute.wav", 60), "-o", track)
-    invert, tune = stage_seconds("invert", track, 3), stage_seconds("tune-k", track, 1)
+    invert, tune = best_time(partial(vt.invert, track), 3), best_time(partial(vt.tune_k, track), 1)
     yield (
         "`invert` on a minute's formant track",
         "25 frames per maedeep shape",

@@ -1,14 +1,17 @@
+from typing import Any
+
 import click
 
-from codebook_cli.options import as_json, common
+import codebook_core as vt
+from codebook_cli import options as flags
 from codebook_cli.reporting import print_report
+from codebook_core.settings import Settings
 
 
-@click.command("info")
+@flags.command("info", Settings())
 @click.argument("file")
-@as_json
-@common()
-def command(file: str, as_json: bool) -> None:
+@flags.as_json
+def command(file: str, as_json: bool, **_: Any) -> None:
     """Show what a file holds, and what made it.
 
     FILE is a codebook, trajectory, tuning or speaker file, or a table from a corpus run. Each
@@ -18,14 +21,11 @@ def command(file: str, as_json: bool) -> None:
     Example:
       vtcodebook info speech.h5
     """
-    from codebook_core.files.sources import open_source
-    from codebook_core.pipeline.describing import describe
-
-    with open_source(file) as source:
-        report = describe(source)
-    if not as_json and "datasets" in report:
-        report["datasets"] = {
-            name: f"{' x '.join(map(str, about['shape']))} ({about['units']})"
-            for name, about in report["datasets"].items()
-        }
-    print_report(report, as_json=as_json)
+    report = vt.info(file)
+    if as_json:
+        return report.save("-")
+    datasets = {
+        name: f"{' x '.join(map(str, about['shape']))} ({about['units']})"
+        for name, about in report.value.get("datasets", {}).items()
+    }
+    print_report(report.value | {"datasets": datasets})

@@ -9,9 +9,9 @@ from contextlib import suppress
 import click
 
 from codebook_cli import build, evaluate, example, export, info, invert, plot, synth, track, tune_k
-from codebook_cli.reporting import say
+from codebook_cli.reporting import say, showing_progress
 from codebook_core import __version__
-from codebook_core.errors import InputError, InputWarning
+from codebook_core.errors import FailedInput, InputError, InputWarning
 from codebook_core.temporaries import remove_temporaries
 
 THREAD_SETTINGS = (
@@ -55,16 +55,21 @@ def run() -> None:
             signal.signal(number, _stop)
     if not sys.warnoptions:
         warnings.simplefilter("ignore")  # libraries' warnings are for their developers
-        warnings.simplefilter("always", InputWarning)
-        warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}", always=True)
+    warnings.simplefilter("always", InputWarning)
+    warnings.showwarning = _show_warning
     try:
-        main(prog_name="vtcodebook")
+        with showing_progress():
+            main(prog_name="vtcodebook")
     except InputError as error:
         _fail(str(error))
     except MemoryError:
         _fail("out of memory")
     except OSError as error:
         _fail(str(InputError(error.strerror or str(error), error.filename)))
+
+
+def _show_warning(message: object, category: type, *_: object, **__: object) -> None:
+    say(str(message) if category is FailedInput else f"warning: {message}", always=True)
 
 
 def _fail(message: str) -> None:

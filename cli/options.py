@@ -1,204 +1,169 @@
-"""Options that every command has, and types for the values of others."""
+"""A command's flags, made from its function's options, and config files."""
 
-import math
-import re
 import sys
 from collections.abc import Callable
-from typing import Any
+from dataclasses import Field
+from typing import Any, get_args
 
 import click
+from click.core import ParameterSource
 
-from codebook_core.errors import InputError
+from codebook_cli.reporting import command_line, with_flags
+from codebook_core.errors import InputError, OptionError
+from codebook_core.settings import Constants, Settings, value_type
 
-Decorator = Callable[[Any], Any]
-
-
-def together(*decorators: Decorator) -> Decorator:
-    def apply(function: Any) -> Any:
-        for decorator in reversed(decorators):
-            function = decorator(function)
-        return function
-
-    return apply
+SHORT = {"output": "-o", "jobs": "-j"}
+as_json = click.option(
+    "--json", "as_json", is_flag=True, help="Print one JSON object, not a table."
+)
 
 
-def option(*names: str, **settings: Any) -> Decorator:
-    """An option whose default is shown in the help."""
-    return click.option(*names, **{"show_default": not settings.get("is_flag"), **settings})
+def command(
+    name: str, options: Settings, without: tuple[str, ...] = (), **special: dict[str, Any]
+) -> Callable[[Any], click.Command]:
+    """`special` has click's own settings for flags that need more than their field says."""
+
+    def decorate(function: Any) -> click.Command:
+        made = click.command(name)(function)
+        specs: dict[str, Field] = {}
+        for owner, spec in options.all_fields():
+            if spec.metadata and not isinstance(owner, Constants) and spec.name not in without:
+                specs.setdefault(spec.name, spec)
+        made.params += [_flag(spec, special.get(key, {})) for key, spec in specs.items()]
+        # Every command accepts -j and --seed, so that one variable of a Makefile can serve all.
+        for key in sorted({"jobs", "seed"} - specs.keys()):
+            made.params.append(click.Option(_names(key), type=int, hidden=True, expose_value=False))
+        made = click.option(
+            "-c",
+            "--config",
+            metavar="FILE.toml",
+            is_eager=True,
+            callback=lambda context, _, file: file and _read_config(context, file, options),
+            help="Options and constants from this command's table in a TOML file. Flags win.",
+        )(made)
+        return click.option("-q", "--quiet", is_flag=True, help="No progress bars or notes.")(made)
+
+    return decorate
 
 
-class Number(click.FloatRange):
-    """A range that NaN cannot slip through."""
+def call(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    """With the options that the user gave. A config file's give way where they conflict."""
+    from codebook_core.workers import usable_cores
 
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        number = super().convert(value, param, ctx)
-        if math.isnan(number):
-            self.fail("it is not a number", param, ctx)
-        return number
-
-
-def pattern(_: click.Context, __: click.Parameter, value: str | None) -> str | None:
-    try:
-        re.compile(value or "")
-    except re.error as error:
-        raise click.BadParameter(f"not a regular expression: {error}") from None
-    return value
-
-
-def was_given(name: str) -> bool:
-    """As a flag. A config file's value gives way to the flags, and so conflicts with none."""
-    source = click.get_current_context().get_parameter_source(name)
-    return source is click.core.ParameterSource.COMMANDLINE
-
-
-def let_flags_win(options: dict[str, Any], *rivals: str) -> None:
-    """Of options that exclude each other, drop a config file's if another was given as a flag."""
-    if any(map(was_given, rivals)):
-        options.update({name: None for name in rivals if not was_given(name)})
+    context = click.get_current_context()
+    sources = {name: context.get_parameter_source(name) for name in options}
+    given = {
+        name: x for name, x in options.items() if x is not None and x != () and name != "quiet"
+    }
+    given["jobs"] = min(given.get("jobs", sys.maxsize), usable_cores())
+    given |= context.meta.get("constants", {}) | {"command": command_line()}
+    filed = {name for name in sources if sources[name] is ParameterSource.DEFAULT_MAP}
+    while True:
+        try:
+            return function(*arguments, **given)
+        except OptionError as error:
+            if len(yielding := filed & given.keys() & set(error.dispensable)) == 1:
+                del given[yielding.pop()]
+            elif any(
+                error.cause.startswith(f"`{x}` must")
+                for x in filed | context.meta.get("constants", {}).keys()
+            ):
+                raise InputError(error.cause.replace("`", ""), options["config"]) from None
+            else:
+                raise click.UsageError(with_flags(str(error))) from None
 
 
-def binary_output(output: str | None) -> str:
-    """Standard output by default, but never a terminal."""
-    if output in (None, "-") and sys.stdout.isatty():
-        raise click.UsageError(
-            "the output is not text, so it cannot go to a terminal: give -o FILE, or use a pipe"
-        )
-    return output or "-"
+def _names(name: str) -> list[str]:
+    long = "-k" if name == "k" else "--" + name.replace("_", "-")
+    return [SHORT[name], long] if name in SHORT else [long]
 
 
-def _read_config(context: click.Context, _: click.Parameter, name: str | None) -> None:
-    if name is None:
-        return
+def _flag(spec: Field, special: dict[str, Any]) -> click.Option:
+    facts, (kind, several) = spec.metadata, value_type(spec)
+    default: Any = spec.default
+    notes = ["{:,.10g} to {:,.10g}".format(*facts["within"])] if facts["within"] else []
+    if spec.name == "jobs":
+        notes = ["default: all that this process may use"]
+    elif default not in (None, ()) and kind is not bool:
+        notes.append("default: " + (" ".join(map(str, default)) if several else str(default)))
+    about = facts["about"] + (f"  [{'; '.join(notes)}]" if notes else "")
+    settings: dict[str, Any] = {"default": None, "help": with_flags(about)}
+    if kind is bool:
+        settings["is_flag"] = True
+    elif facts["among"]:
+        settings["type"] = click.Choice(facts["among"])
+    else:
+        settings |= {"type": kind or str, "metavar": facts["metavar"] or "N"}
+    if several:
+        is_open = ... in get_args(spec.type)
+        settings |= {"multiple": True} if is_open else {"nargs": 2}
+    return click.Option(_names(spec.name), **settings | special)
+
+
+def _read_config(context: click.Context, file: str, options: Settings) -> str:
     import difflib
     import tomllib
 
     from codebook_core.files.sources import open_source
     from codebook_core.files.tables.reading import read_text
 
-    context.meta["config"] = name
-    with open_source(name) as source:
+    name, commands = context.info_name or "", getattr(context.find_root().command, "commands", {})
+    with open_source(file) as source:
         try:
             tables = {
-                key.replace("_", "-"): value
-                for key, value in tomllib.loads(read_text(source)).items()
+                key.replace("_", "-"): x for key, x in tomllib.loads(read_text(source)).items()
             }
         except tomllib.TOMLDecodeError as error:
             raise InputError(f"it is not valid TOML: {error}") from None
         if loose := [key for key, value in tables.items() if not isinstance(value, dict)]:
-            raise InputError(
-                f"'{loose[0]}' is outside any table: put it under [{context.info_name}]"
-            )
-        commands = getattr(context.find_root().command, "commands", {})
-        misspelt = difflib.get_close_matches(context.info_name or "", tables.keys() - commands)
-        if context.info_name not in tables and (misspelt or not tables.keys() & commands):
-            raise InputError(f"it has no table [{context.info_name}]")
-        context.default_map = dict(
-            _default(context, *pair) for pair in tables.get(context.info_name or "", {}).items()
-        )
+            raise InputError(f"'{loose[0]}' is outside any table: put it under [{name}]")
+        misspelt = difflib.get_close_matches(name, tables.keys() - commands)
+        if name not in tables and (misspelt or not tables.keys() & commands):
+            raise InputError(f"it has no table [{name}]")
+        table = {key.replace("-", "_"): value for key, value in tables.get(name, {}).items()}
+        constants = [
+            spec.name for owner, spec in options.all_fields() if isinstance(owner, Constants)
+        ]
+        context.meta["constants"] = {key: table.pop(key) for key in constants if key in table}
+        context.default_map = dict(_default(context, *pair) for pair in table.items())
+    return file
 
 
 def _default(context: click.Context, key: str, value: Any) -> tuple[str, Any]:
+    """A config file's value, as if it had been typed."""
     for param in context.command.params:
         if (
-            key.replace("_", "-") in (name.lstrip("-").replace("_", "-") for name in param.opts)
+            key in (name.lstrip("-").replace("-", "_") for name in param.opts)
             and not param.is_eager
         ):
             if isinstance(value, dict):  # fix = {jaw = 0.5}
                 value = [f"{name}={number}" for name, number in value.items()]
-            many = param.multiple or param.nargs != 1
             values = [
                 x if isinstance(x, bool) else str(x)
                 for x in (value if isinstance(value, list) else [value])
             ]
-            value = (
-                values if many else values[0] if len(values) == 1 else ",".join(map(str, values))
-            )
+            if not param.multiple and param.nargs == 1:
+                values = values[0] if len(values) == 1 else ",".join(map(str, values))  # type: ignore[assignment]
             try:
-                param.type_cast_value(context, value)
+                param.type_cast_value(context, values)
             except click.BadParameter as error:
                 raise InputError(f"{key}: {error.message}") from None
-            return str(param.name), value
+            return str(param.name), values
     raise InputError(f"{context.info_name} has no option '{key}'")
 
 
-def _note_quiet(context: click.Context, _: click.Parameter, quiet: bool) -> None:
-    context.meta["quiet"] = quiet
+def _grid(_: click.Context, __: click.Parameter, value: str | None) -> list[float] | None:
+    numbers = (value or "").replace(",", " ").split()
+    return None if value is None else [click.FLOAT(number) for number in numbers]
 
 
-def _cores(_: click.Context, __: click.Parameter, jobs: int | None) -> int:
-    from codebook_core.workers import usable_cores
-
-    return min(jobs or sys.maxsize, usable_cores())
-
-
-def common(*, jobs: bool = False, seed: bool = False) -> Decorator:
-    """Every command accepts -j and --seed. These say whether its function wants them."""
-    return together(
-        option(
-            "-c",
-            "--config",
-            metavar="FILE.toml",
-            is_eager=True,
-            expose_value=False,
-            callback=_read_config,
-            help="Options from this command's table in a TOML file. Flags win over it.",
-        ),
-        option(
-            "-j",
-            "--jobs",
-            type=click.IntRange(1),
-            metavar="N",
-            callback=_cores,
-            expose_value=jobs,
-            show_default="all that this process may use",
-            help="Cores to use, in total.",
-        ),
-        option(
-            "--seed",
-            type=click.IntRange(0, 2**32 - 1),
-            default=0,
-            metavar="N",
-            expose_value=seed,
-            hidden=not seed,
-            help="Seed of whatever is random.",
-        ),
-        option(
-            "-q",
-            "--quiet",
-            is_flag=True,
-            expose_value=False,
-            callback=_note_quiet,
-            help="No progress bars or notes.",
-        ),
-    )
+def _pairs(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> dict[str, str] | None:
+    pairs = (value.partition("=")[::2] for value in values or ())
+    return {name.strip().lower().replace("-", "_"): value for name, value in pairs} or None
 
 
-as_json = option(
-    "--json", "as_json", is_flag=True, help="Print one JSON object instead of a table."
-)
-scheduler = option(
-    "--scheduler",
-    metavar="ADDRESS",
-    help="Run on this Dask scheduler's workers, such as tcp://node1:8786.",
-)
-textgrid_options = together(
-    option(
-        "--textgrid",
-        metavar="FILE",
-        help="A TextGrid, or a folder of them, that chooses and labels the intervals. "
-        "With --tier or --labels alone, the one beside each input.",
-    ),
-    option(
-        "--tier",
-        metavar="NAME_OR_NUMBER",
-        show_default="the phones, or the first with intervals",
-        help="Its tier; numbers start at 1.",
-    ),
-    option(
-        "--labels",
-        metavar="REGEX",
-        callback=pattern,
-        show_default="every interval with a label",
-        help="Keep intervals in whose label this is found; ^a$ is exactly a.",
-    ),
-)
+speech = click.argument("inputs", nargs=-1, metavar="INPUT...")
+INVERSION_FLAGS: dict[str, Any] = {
+    "k_grid": {"type": str, "multiple": False, "callback": _grid},
+    "fix": {"multiple": True, "callback": _pairs},
+}

@@ -1,91 +1,88 @@
 """Messages and progress on standard error, and results on standard output."""
 
-import json
-import math
+import re
 import shlex
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import click
+
+from codebook_core.progress import watching
 
 
 def command_line() -> str:
     return shlex.join(["vtcodebook", *sys.argv[1:]])
 
 
+def with_flags(message: str) -> str:
+    """The library names options as `keywords`."""
+    flags = re.sub(r"`([a-z][a-z_]+)`", lambda name: "--" + name[1].replace("_", "-"), message)
+    return flags.replace("`k`", "-k").replace("--fixed", "--fix")
+
+
 def _quiet() -> bool:
     context = click.get_current_context(silent=True)
-    return bool(context and context.meta.get("quiet"))
+    return bool(context and context.params.get("quiet"))
 
 
 def say(message: str, *, always: bool = False) -> None:
     if always or not _quiet():
         from tqdm import tqdm
 
-        tqdm.write(f"vtcodebook: {printable(message)}", file=sys.stderr)
+        tqdm.write(f"vtcodebook: {_printable(with_flags(message))}", file=sys.stderr)
 
 
-def printable(text: str) -> str:
+def _printable(text: str) -> str:
     """A file's name or a label cannot move the cursor, or start a new line."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
-def progress_bar(**options: Any) -> Any:
-    from tqdm import tqdm
-
-    tqdm.monitor_interval = 0  # its thread would be copied into forked workers
-    return tqdm(disable=_quiet() or not sys.stderr.isatty(), leave=False, **options)
-
-
 @contextmanager
-def build_progress(announcement: str | None = None) -> Iterator[Callable[[float], None]]:
-    """A callback for the share of a build that is done. Nothing shows unless it is called."""
-    bars: list[Any] = []
+def showing_progress() -> Iterator[None]:
+    bars: dict[str, Any] = {}
 
-    def update(share: float) -> None:
-        if not bars:
-            if announcement:
-                say(announcement)
-            style = "building: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
-            bars.append(progress_bar(total=1000, bar_format=style))
-        bars[0].update(max(round(1000 * share) - bars[0].n, 0))
+    def show(what: str, share: float) -> None:
+        from tqdm import tqdm
 
-    try:
-        yield update
-    finally:
-        for bar in bars:
-            bar.close()
+        if what not in bars:
+            if " " in what:  # a wait that nobody asked for is explained, in logs too
+                say(what)
+            tqdm.monitor_interval = 0  # its thread would be copied into forked workers
+            style = what.split()[0] + ": {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
+            hidden = _quiet() or not sys.stderr.isatty()
+            bars[what] = tqdm(total=1, bar_format=style, leave=False, disable=hidden)
+        bars[what].update(max(min(share, 1) - bars[what].n, 0))
+        if share >= 1:
+            bars[what].close()
+
+    with watching(show):
+        yield
 
 
-def print_json(report: dict[str, Any]) -> None:
-    def finite(value: Any) -> Any:  # JSON has no infinity or NaN
-        if isinstance(value, dict):
-            return {key: finite(item) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return [finite(item) for item in value]
-        if isinstance(value, float) and not math.isfinite(value):
-            return None if math.isnan(value) else str(value)
-        return value
-
-    click.echo(json.dumps(finite(report), indent=1, default=str))
+def report_run(result: Any) -> None:
+    """Of track or invert. A corpus with a failed input is a failure."""
+    if not hasattr(result, "written_to"):
+        for note in result.record.settings.get("notes", ()):
+            say(note)
+        return
+    counts = Counter(outcome.status for outcome in result.value)
+    tally = ", ".join(f"{counts[status]} {status}" for status in ("done", "skipped", "failed"))
+    say(f"{tally}; see {result.written_to}")
+    sys.exit(1 if counts["failed"] else 0)
 
 
 def print_rows(rows: Sequence[Sequence[Any]]) -> None:
-    cells = [[printable(_show(value)) for value in row] for row in rows]
-    widths = [max(len(row[i]) for row in cells) for i in range(len(cells[0]))]
+    cells = [[_printable(_show(value)) for value in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
-        click.echo(
-            "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
-        )
+        click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
-def print_report(report: dict[str, Any], *, as_json: bool) -> None:
-    if as_json:
-        print_json(report)
-    else:
-        print_rows([row for row in _flatten(report, "") if row[1] is not None])
+def print_report(report: dict[str, Any]) -> None:
+    print_rows([row for row in _flatten(report, "") if row[1] is not None])
 
 
 def _flatten(report: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:

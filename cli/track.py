@@ -1,15 +1,14 @@
 from typing import Any
 
-import click
+import codebook_core as vt
+from codebook_cli import options as flags
+from codebook_cli.reporting import report_run
+from codebook_core.pipeline.options import TrackOptions
 
-from codebook_cli.stage_options import corpus_options, input_options, output_options
 
-
-@click.command("track")
-@output_options
-@input_options
-@corpus_options
-def command(**options: Any) -> None:
+@flags.command("track", TrackOptions())
+@flags.speech
+def command(inputs: tuple[str, ...], output: str | None, **options: Any) -> None:
     """Measure formants or cepstra in recordings.
 
     Every 10 ms frame gets F1-F3 in Hz from Praat, or a cepstrum, with a weight from 0 to 1, its
@@ -20,6 +19,4 @@ def command(**options: Any) -> None:
     Example:
       vtcodebook track speech.wav -o speech.track.h5
     """
-    from codebook_cli.running import write_trajectories
-
-    write_trajectories("track", options)
+    report_run(flags.call(vt.track, inputs, output=output or "-", **options))

@@ -1,3 +1,39 @@
-"""Recover vocal tract movement from speech. See docs/python.md for a tour."""
+"""Recover vocal tract movement from speech. docs/python.md has a tour.
 
-__version__ = "0.1.0"
+    import codebook_core as vt
+    vt.invert("speech.wav").to_dataframe()
+
+Each name is loaded on first use, so that importing is instant.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.2.0"
+
+_HOMES = {
+    "pipeline.stages": ("track", "invert", "tune_k"),
+    "pipeline.synthesis": ("synth",),
+    "pipeline.codebooks": ("build",),
+    "pipeline.evaluating": ("evaluate",),
+    "pipeline.exporting": ("export",),
+    "pipeline.plotting": ("plot",),
+    "pipeline.describing": ("info",),
+    "pipeline.examples": ("example",),
+    "pipeline.results": ("read",),
+    "codebook.model": ("ForwardModel",),
+    "errors": ("InputError", "InputWarning"),
+    "progress": ("watching",),
+}
+__all__ = [name for names in _HOMES.values() for name in names]
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -27,7 +27,7 @@ def setting(
 
 @dataclass(frozen=True)
 class Settings:
-    """Checks its fields. One whose default is itself a Settings is a part, with fields of its own."""
+    """Checks its fields. One whose default is a Settings is a part, with fields of its own."""
 
     omitted: ClassVar[tuple[str, ...]] = ()  # fields of its parts that mean nothing here
 
@@ -39,15 +39,24 @@ class Settings:
     def check(self) -> None:
         """Refuse values that do not go together."""
 
-    def walk(self) -> Iterator[tuple["Settings", Field]]:
+    @staticmethod
+    def refuse(is_wrong: object, cause: str, *dispensable: str) -> None:
+        if is_wrong:
+            raise OptionError(cause, None, dispensable)
+
+    def given(self, *names: str) -> list[str]:
+        """Those of these fields that are not at their defaults."""
+        return [name for name in names if getattr(self, name) != getattr(type(self), name)]
+
+    def all_fields(self) -> Iterator[tuple["Settings", Field]]:
         """Every field and its owner: this object's own, and then its parts'."""
         yield from ((self, spec) for spec in fields(self))
         for part in self._parts().values():
-            yield from (pair for pair in part.walk() if pair[1].name not in self.omitted)
+            yield from (pair for pair in part.all_fields() if pair[1].name not in self.omitted)
 
     def changed(self, **values: Any) -> Self:
         """A copy. Each value goes to the field of its name, however deep that lies."""
-        known = {spec.name for _, spec in self.walk()}
+        known = {spec.name for _, spec in self.all_fields()}
         for name in sorted(values.keys() - known):
             close = difflib.get_close_matches(name, known, 1)
             raise OptionError(
@@ -55,7 +64,7 @@ class Settings:
             )
         own = {spec.name: values.pop(spec.name) for spec in fields(self) if spec.name in values}
         for name, part in self._parts().items():
-            inside = {spec.name for _, spec in part.walk()} & values.keys()
+            inside = {spec.name for _, spec in part.all_fields()} & values.keys()
             if inside and isinstance(given := own.get(name, part), Settings):
                 own[name] = given.changed(**{key: values[key] for key in inside})
         return replace(self, **own)
@@ -72,9 +81,13 @@ class Constants(Settings):
 
 def value_type(spec: Field) -> tuple[type | None, bool]:
     """The plain type of a field's value, if it has just one, and whether it holds several."""
-    several = get_origin(spec.type) is tuple
-    kinds = set(get_args(spec.type) or [spec.type]) - {type(None), ...}
+    several = tuple in map(get_origin, (spec.type, *get_args(spec.type)))
+    kinds = set(_leaves(spec.type)) - {type(None), ...}
     return next((kind for kind in (bool, int, float, str) if kinds == {kind}), None), several
+
+
+def _leaves(kind: Any) -> list[Any]:
+    return [leaf for part in get_args(kind) for leaf in _leaves(part)] or [kind]
 
 
 def _checked(spec: Field, value: Any) -> Any:
@@ -94,7 +107,12 @@ def _checked(spec: Field, value: Any) -> Any:
             raise refuse(wanted)
         if not low <= float(item) <= high:
             raise refuse(
-                wanted + (f" from {low:,.10g} to {high:,.10g}" if spec.metadata["within"] else "")
+                wanted
+                + (
+                    f" within the limits {low:,.10g} to {high:,.10g}"
+                    if spec.metadata["within"]
+                    else ""
+                )
             )
         return kind(item)
 
@@ -106,6 +124,7 @@ def _checked(spec: Field, value: Any) -> Any:
     if not several or isinstance(value, Mapping):
         return one(value)
     items = tuple(value) if hasattr(value, "__iter__") and not isinstance(value, str) else (value,)
-    if ... not in get_args(spec.type) and len(items) != len(get_args(spec.type)):
-        raise refuse(f"{len(get_args(spec.type))} values")
+    sizes = [leaf for leaf in _leaves(spec.type) if leaf is not type(None)]
+    if ... not in sizes and len(items) != len(sizes):
+        raise refuse(f"{len(sizes)} values")
     return tuple(map(one, items))

@@ -36,7 +36,7 @@ class Film:
         if end - start > LONGEST[form]:
             raise InputError(
                 f"it lasts {end - start:.0f} s, and the limit for {form} is {LONGEST[form]} s: "
-                "use --start and --end"
+                "use `start` and `end`"
             )
         return start + np.arange(int((end - start) * FRAME_RATE) + 1) / FRAME_RATE
 

@@ -17,6 +17,7 @@ class Field:
     columns: tuple[str, ...] = ()  # none: a single column that has the field's name
     widths: tuple[int, ...] = ()  # how many of the columns it may have, if not all
     in_tables: bool = True
+    is_own: bool = False  # of a user's own model, whose record names its columns
 
 
 def _numbered(pattern: str, count: int) -> tuple[str, ...]:
@@ -28,12 +29,16 @@ FIELDS = {
     "token_row": Field("row of the input, from 1"),
     "solution": Field("rank, from 1"),
     "shapes": Field(SD, PARAMETERS),
+    "parameters": Field("the model's own", is_own=True),
     "formants": Field("Hz", _numbered("F{}", 4), (3, 4)),
     "bandwidths": Field("Hz", _numbered("B{}", 4), (3, 4)),
     "observed": Field("Hz", _numbered("F{}_observed", 3)),
+    "predicted": Field("the model's own", is_own=True),
+    "features_observed": Field("the model's own", is_own=True),
     "weight": Field("0 to 1"),
     "misfit": Field("Bark, or cepstral units"),
     "shape_sd": Field(SD, tuple(f"{name}_sd" for name in PARAMETERS)),
+    "parameter_sd": Field("the model's own", is_own=True),
     "length": Field("cm"),
     "min_area": Field("cm²"),
     "constriction_place": Field("cm from the glottis"),

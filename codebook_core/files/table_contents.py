@@ -37,7 +37,9 @@ def read_trajectory(source: Source, names: Collection[str] = tuple(FIELDS)) -> T
     table = read_table(source, (*PARAMETERS, "time", *FORMANTS, *OBSERVED), may_be_empty=True)
     if not len(table) and not any(pair <= table.columns.keys() for pair in OUR_HEADERS):
         raise InputError(NO_ROWS)
-    fields, used = _fields(table, [name for name in names if FIELDS[name].in_tables])
+    fields, used = _fields(
+        table, [name for name in names if FIELDS[name].in_tables and not FIELDS[name].is_own]
+    )
     if not fields:
         raise InputError(f"it has none of the columns {', '.join(PARAMETERS)}")
     return Trajectory(fields, table.others(used))

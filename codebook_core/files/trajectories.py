@@ -95,21 +95,17 @@ class Trajectory:
 
     def columns(self) -> dict[str, np.ndarray]:
         """As a table: ours, and then the text."""
-        columns = {
-            column: values
-            for name in FIELDS
-            if name in self.fields and FIELDS[name].in_tables
-            for column, values in zip(
-                column_names(name, self.fields[name]),
-                np.atleast_2d(self.fields[name].T),
-                strict=True,
-            )
-        }
+        columns: dict[str, np.ndarray] = {}
+        for name, spec in FIELDS.items():
+            if name in self.fields and spec.in_tables:
+                own = zip(self.column_names(name), np.atleast_2d(self.fields[name].T), strict=True)
+                columns = with_text(columns, dict(own))
         return with_text(columns, self.text)
 
-
-def column_names(name: str, array: np.ndarray) -> tuple[str, ...]:
-    return FIELDS[name].columns[: array.shape[-1]] or (name,)
+    def column_names(self, name: str) -> tuple[str, ...]:
+        if FIELDS[name].is_own:
+            return tuple(self.record.settings.get("columns", {}).get(name, ()))
+        return FIELDS[name].columns[: self.fields[name].shape[-1]] or (name,)
 
 
 def with_text(columns: dict[str, np.ndarray], text: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -130,8 +126,11 @@ def write_trajectory(output: Output, trajectory: Trajectory, form: str | None = 
     arrays, labels = {}, dict[str, dict]()
     for group, fields in (("", trajectory.fields), ("context/", trajectory.context)):
         for name in filter(fields.__contains__, FIELDS):
-            arrays[group + name] = x = fields[name]
-            labels[group + name] = {"units": FIELDS[name].units, "columns": column_names(name, x)}
+            arrays[group + name] = fields[name]
+            labels[group + name] = {
+                "units": FIELDS[name].units,
+                "columns": trajectory.column_names(name),
+            }
     for place, (header, values) in enumerate(trajectory.text.items()):
         name = "text/" + quote(header, safe=" ()[]").replace(".", "%2E")
         arrays[name], labels[name] = values, {"units": "text", "column": header, "place": place}
@@ -140,7 +139,7 @@ def write_trajectory(output: Output, trajectory: Trajectory, form: str | None = 
 
 def to_trajectory(contents: Contents) -> Trajectory:
     fields, context = _checked_fields(contents, ""), _checked_fields(contents, "context/")
-    if not fields.keys() & {"shapes", "formants", "observed", "cepstrum_observed"}:
+    if not fields.keys() & {"shapes", "formants", "observed", "cepstrum_observed", "parameters"}:
         raise inconsistent("it holds no shapes, formants or cepstra")
     if "cepstrum_observed" in fields and (fields["cepstrum_observed"].shape[1] == 12) == (
         "cepstrum_band" in fields
@@ -169,7 +168,9 @@ def _checked_fields(contents: Contents, group: str) -> dict[str, np.ndarray]:
     fields, rows = {}, None
     for name, spec in FIELDS.items():
         if (path := group + name) in contents.arrays:
-            array = contents.array(path, (rows, None) if spec.columns else (rows,), "fiu")
+            own = contents.record.settings.get("columns", {}).get(name, ()) if spec.is_own else None
+            width = () if own is None and not spec.columns else (own and len(own),)
+            array = contents.array(path, (rows, *width), "fiu")
             fields[name], rows = array, len(array)
             if spec.columns and array.shape[1] not in (spec.widths or (len(spec.columns),)):
                 raise inconsistent(f"dataset '{path}' has {array.shape[1]} columns")

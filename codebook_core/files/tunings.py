@@ -6,8 +6,7 @@ from codebook_core.errors import InputError, warn
 from codebook_core.files.hdf5 import Contents, Record, inconsistent, read_hdf5, write_hdf5
 from codebook_core.files.sources import Source
 from codebook_core.files.tables.reading import read_table
-from codebook_core.files.tables.writing import write_table
-from codebook_core.files.writing import TRAJECTORY_FORMATS, Output, output_format
+from codebook_core.files.writing import Output
 from codebook_core.inversion.tuning import Tuning
 
 
@@ -22,10 +21,7 @@ def tuning_curves(tuning: Tuning) -> dict[str, np.ndarray]:
 
 
 def write_tuning(output: Output, tuning: Tuning, record: Record | None = None) -> None:
-    form, curves = output_format(output, TRAJECTORY_FORMATS), tuning_curves(tuning)
-    if form != "h5":
-        return write_table(output, [{"k": tuning.k_grid, **curves}], form)
-    arrays = {"k_grid": tuning.k_grid, **curves, "fold_sums": tuning.sums}
+    arrays = {"k_grid": tuning.k_grid, **tuning_curves(tuning), "fold_sums": tuning.sums}
     labels = {name: {"units": "Bark² or cepstral units²"} for name in arrays}
     labels["k_grid"] = {"units": "1, for 10 ms frames"}
     write_hdf5(output, Contents("tuning", arrays, labels, record or Record(), {"k": tuning.k}))
@@ -49,7 +45,7 @@ def read_best_k(source: Source, **used: object) -> float:
         contents = read_hdf5(source, "tuning")
         for name, value in used.items():
             if (tuned := contents.record.settings.get(name, value)) != value:
-                warn(f"{source.name}: this k was tuned with --{name} {tuned}, and not {value}")
+                warn(f"{source.name}: this k was tuned with `{name}` {tuned}, and not {value}")
         return to_tuning(contents).k
     table = read_table(source, ("k", "validation_error"))
     grid, errors = table.numbers("k"), table.numbers("validation_error")

@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from codebook_core.errors import InputError
-from codebook_core.files.sources import explain
+from codebook_core.errors import InputError, OptionError
+from codebook_core.files.sources import explain, open_source
 from codebook_core.temporaries import temporary
 
 Name = str | Path  # "-" is standard input or output
@@ -60,7 +60,35 @@ def output_format(name: Output, allowed: Sequence[str], default: str | None = No
     raise InputError(f"the output's extension must be one of {endings}", name)
 
 
-def refuse_overwriting(outputs: Iterable[Name | None], inputs: Iterable[Name | None]) -> None:
+@contextmanager
+def guarding(
+    outputs: Iterable[tuple[Name | None, Sequence[str], str | None]],
+    inputs: Iterable[object],
+    also: Iterable[Name | None] = (),
+) -> Iterator[None]:
+    """Check outputs before the work, and date them after it.
+
+    Each has its name, its formats, and the format that was asked for. `also` are further outputs.
+    """
+    read = [name for name in inputs if isinstance(name, str | Path)]
+    named = [(name, formats, asked) for name, formats, asked in outputs if name]
+    for name, formats, asked in named:
+        form = output_format(name, formats, asked)
+        if asked not in (None, form):
+            raise OptionError(
+                f"`format` {asked} contradicts the extension of {name}", None, ("format",)
+            )
+        if name == "-" and form not in ("csv", "tsv", "json") and sys.stdout.isatty():
+            raise OptionError(
+                "it is not text, so it cannot go to a terminal: give `output`, or use a pipe"
+            )
+    _refuse_overwriting([*(name for name, *_ in named), *also], read)
+    yield
+    for name, *_ in named:
+        keep_newer(name, read)
+
+
+def _refuse_overwriting(outputs: Iterable[Name | None], inputs: Iterable[Name | None]) -> None:
     """Stop if an output is one of the inputs under any name, or if two outputs are one file."""
 
     def identity(name: Name | None, stream: int) -> object:
@@ -87,3 +115,10 @@ def keep_newer(output: Name, inputs: Iterable[Name | None]) -> None:
         )
         if Path(output).is_file() and Path(output).stat().st_mtime_ns <= newest:
             os.utime(output, ns=(newest + 10**6,) * 2)
+
+
+def file_digest(path: Name) -> str | None:
+    """None for a file that cannot be read."""
+    with suppress(InputError), open_source(path) as source:
+        return source.sha256
+    return None

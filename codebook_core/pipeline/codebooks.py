@@ -1,83 +1,87 @@
-"""Build any kind of codebook, and keep the default ones in the user's cache."""
+"""build, and the default codebooks, which are kept in the user's cache."""
 
-import hashlib
-from collections.abc import Callable, Iterator
+import multiprocessing
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import asdict, dataclass
-from functools import cache
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
-import codebook_core
-from codebook_core.cache import cache_folder
-from codebook_core.codebook.building import build_polynomial_codebook
-from codebook_core.codebook.kinds import METHODS, Codebook
-from codebook_core.codebook.networks import build_network_codebook
-from codebook_core.codebook.points import build_point_codebook
-from codebook_core.codebook.settings import DEFAULT_POINTS, BuildSettings
+from codebook_core import progress
+from codebook_core.cache import cache_folder, code_digest
+from codebook_core.codebook.kinds import Codebook, build_codebook
+from codebook_core.codebook.settings import BuildSettings
 from codebook_core.errors import InputError, naming, warn
 from codebook_core.files.codebooks import read_codebook, write_codebook
+from codebook_core.files.columns import FIELDS
 from codebook_core.files.hdf5 import Record
 from codebook_core.files.sources import Source, open_source
+from codebook_core.files.writing import guarding
+from codebook_core.pipeline.arguments import held
+from codebook_core.pipeline.options import CELL_OPTIONS, BuildOptions, TuneOptions
+from codebook_core.pipeline.results import Built
+from codebook_core.tract.parameters import PARAMETERS
 from codebook_core.workers import Workers
 
 LONGEST_WAIT = 900  # s for another process's build, before starting our own
-Progress = Callable[[float], None]
+KINDS = {"refine": "polynomials", "dp": "points (build `points`)", "mlp": "networks (build `mlp`)"}
+_LOADED: dict[tuple[str, str, str], Codebook] = {}  # in this process
 
 
-def build_codebook(
-    method: str,
-    settings: BuildSettings,
-    *,
-    points: int = DEFAULT_POINTS,
-    workers: Workers | None = None,
-    progress: Progress = lambda share: None,
-) -> Codebook:
-    """The kind of codebook that an inversion method searches."""
-    workers = workers or Workers()
-    if method == "dp":
-        return build_point_codebook(settings, points, jobs=workers.jobs)
-    if method == "mlp":
-        return build_network_codebook(settings, workers=workers)
-    return build_polynomial_codebook(settings, workers=workers, progress=progress)
+def build(model: Any = None, **options: Any) -> Built:
+    """Build a codebook of Maeda's model, or of your own ForwardModel.
 
-
-@cache
-def code_digest(*packages: str) -> str:
-    """Changes whenever the code or the figures in these packages do; by default, in any."""
-    root, digest = Path(codebook_core.__file__).parent, hashlib.sha256()
-    for path in sorted(root.rglob("*")):
-        wanted = not packages or path.stem in ("bark", "kernels") or path.parent.name in packages
-        if path.suffix in (".py", ".json") and wanted:
-            digest.update(path.read_bytes())
-    return digest.hexdigest()[:16]
+    The keywords are the command's options. With none, this is the default codebook.
+    """
+    chosen = BuildOptions().changed(**options)
+    settings = chosen.cells.changed(low=chosen.range[0], high=chosen.range[1])
+    method = "dp" if chosen.points else "mlp" if chosen.mlp else "refine"
+    with (
+        guarding([(chosen.output, Built.formats, None)], [chosen.config]),
+        Workers(chosen.jobs, chosen.scheduler) as workers,
+    ):
+        report = partial(progress.report, "building")
+        codebook = build_codebook(
+            method,
+            settings,
+            model=model,
+            points=chosen.points or 0,
+            workers=workers,
+            progress=report,
+        )
+        unused = () if method == "refine" else CELL_OPTIONS
+        used = {name: x for name, x in asdict(settings).items() if name not in unused}
+        built = Built(
+            codebook, Record(chosen.command, used | {"points": chosen.points, "mlp": chosen.mlp})
+        )
+        if chosen.output:
+            built.save(chosen.output)
+    return built
 
 
 def default_codebook(
-    method: str = "refine",
-    features: str = "formants",
-    *,
-    workers: Workers | None = None,
-    progress: Progress = lambda share: None,
+    method: str = "refine", features: str = "formants", *, jobs: int = 1
 ) -> Codebook:
     """From the cache, where it is built once even if many processes want it at the same time."""
     path = cache_folder() / f"{method}-{features}-{code_digest('tract', 'codebook')}.h5"
     if codebook := _cached(path):
         return codebook
-    with _one_at_a_time(path):
+    with _one_at_a_time(path), Workers(jobs) as workers:
         if codebook := _cached(path):
             return codebook
         settings = BuildSettings(features=features)
-        progress(0.0)
-        codebook = build_codebook(method, settings, workers=workers, progress=progress)
+        report = partial(progress.report, "building the default codebook, which is then cached")
+        report(0.0)
+        codebook = build_codebook(method, settings, workers=workers, progress=report)
         try:
             write_codebook(
                 path, codebook, Record("the default, built on first use", asdict(settings))
             )
         except InputError as error:
-            message = f"{error}; set VTCODEBOOK_CACHE to a folder that can keep the codebook"
-            warn(message)
+            warn(f"{error}; set VTCODEBOOK_CACHE to a folder that can keep the codebook")
     return codebook
 
 
@@ -98,64 +102,56 @@ def _one_at_a_time(path: Path) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class CodebookChoice:
-    """Names a codebook in a few bytes, so that it can be handed to any worker."""
+    """Names a codebook in a few bytes, and says what is needed to read inputs for it."""
 
-    method: str = "refine"
-    features: str = "formants"
+    method: str
+    features: str
+    digest: str
+    jobs: int = 1  # for building the default
     source: Source | None = None  # None for the default
-    digest: str = ""
+    parameters: tuple[str, ...] = PARAMETERS
+    feature_names: tuple[str, ...] = FIELDS["formants"].columns[:3]
+    own_columns: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of a user's model
 
-    @classmethod
-    def make(
-        cls, source: Source | None, method: str | None, features: str | None
-    ) -> "CodebookChoice":
-        """A file's kind and features decide; options that contradict them are refused."""
-        if source is None:
-            return cls(
-                method or "refine", features or "formants", None, code_digest("tract", "codebook")
+    def load(self) -> Codebook:
+        if (key := (self.method, self.features, self.digest)) not in _LOADED:
+            jobs = 1 if multiprocessing.parent_process() else self.jobs
+            _LOADED[key] = (
+                read_codebook(self.source) if self.source else default_codebook(*key[:2], jobs=jobs)
             )
-        with naming(source.name):
-            codebook = read_codebook(source)
-        choice = cls(METHODS[type(codebook)], codebook.features, source, source.sha256)
-        if method not in (None, choice.method):
-            needs = {
-                "refine": "polynomials",
-                "dp": "points (build --points)",
-                "mlp": "networks (build --mlp)",
-            }
-            raise InputError(
-                f"--method {method} needs a codebook of {needs[method]}, "
-                f"and this one has {needs[choice.method]}",
-                source.name,
-            )
-        if features not in (None, choice.features):
-            raise InputError(
-                f"this codebook's features are '{choice.features}', not '{features}'", source.name
-            )
-        _LOADED[choice] = codebook
-        return choice
-
-    def load(
-        self, workers: Workers | None = None, progress: Progress = lambda share: None
-    ) -> Codebook:
-        if self not in _LOADED:
-            _LOADED[self] = (
-                read_codebook(self.source)
-                if self.source
-                else default_codebook(
-                    self.method, self.features, workers=workers, progress=progress
-                )
-            )
-        return _LOADED[self]
+        return _LOADED[key]
 
     def describe(self) -> dict[str, object]:
         name = self.source.name if self.source else "default"
-        return {
-            "method": self.method,
-            "features": self.features,
-            "codebook": name,
-            "codebook_digest": self.digest,
-        }
+        about = {"method": self.method, "features": self.features, "columns": self.own_columns}
+        return about | {"codebook": name, "codebook_digest": self.digest}
 
 
-_LOADED: dict[CodebookChoice, Codebook] = {}  # in this process
+def choose_codebook(options: TuneOptions, stack: ExitStack) -> CodebookChoice:
+    """A file's kind and features decide; options that contradict them are refused."""
+    method, features = options.method, options.features
+    if options.codebook is None:
+        digest = code_digest("tract", "codebook")
+        return CodebookChoice(method or "refine", features or "formants", digest, options.jobs)
+    source = stack.enter_context(held(options.codebook, "codebook"))
+    with naming(source.name):
+        book = (
+            options.codebook.value if isinstance(options.codebook, Built) else read_codebook(source)
+        )
+        if method not in (None, book.method):
+            raise InputError(
+                f"`method` {method} needs a codebook of {KINDS[method]}, "
+                f"and this one has {KINDS[book.method]}"
+            )
+        if features not in (None, book.features):
+            raise InputError(f"this codebook's features are '{book.features}', not '{features}'")
+    _LOADED[book.method, book.features, source.sha256] = book
+    choice = CodebookChoice(book.method, book.features, source.sha256, source=source)
+    if book.is_maeda:
+        return choice
+    names, heard = tuple(book.parameters), tuple(book.feature_names)
+    own = {"parameters": names, "parameter_sd": tuple(f"{x}_sd" for x in names)}
+    if book.features == "formants":
+        return replace(choice, parameters=names, own_columns=own)
+    own |= {"predicted": heard, "features_observed": tuple(f"{x}_observed" for x in heard)}
+    return replace(choice, parameters=names, feature_names=heard, own_columns=own)

@@ -1,16 +1,24 @@
-"""What a file holds, checked whole, without loading numba or Praat."""
+"""info: what a file holds, checked whole, without loading numba or Praat."""
 
 from dataclasses import asdict
 from typing import Any
 
+from codebook_core.corpus.records import read_record_beside
 from codebook_core.errors import InputError
-from codebook_core.files.codebooks import codebook_fields
+from codebook_core.files.codebooks import codebook_summary
 from codebook_core.files.hdf5 import Contents, read_hdf5
 from codebook_core.files.sources import Source
-from codebook_core.files.speakers import to_voices
+from codebook_core.files.speakers import to_profiles
 from codebook_core.files.trajectories import to_trajectory
 from codebook_core.files.tunings import to_tuning
-from codebook_core.pipeline.records import read_record_beside
+from codebook_core.pipeline.arguments import opened
+from codebook_core.pipeline.results import Report
+
+
+def info(file: Any) -> Report:
+    """What a file or a result holds, and what made it."""
+    with opened(file, "file") as source:
+        return Report(describe(source))
 
 
 def describe(source: Source) -> dict[str, Any]:
@@ -38,17 +46,12 @@ def describe(source: Source) -> dict[str, Any]:
 
 def _particulars(contents: Contents) -> dict[str, Any]:
     if contents.kind == "codebook":
-        fields = codebook_fields(contents)
-        return {
-            name: len(fields[key])
-            for name, key in (("cells", "centres"), ("points", "shapes"), ("networks", "networks"))
-            if key in fields
-        }
+        return codebook_summary(contents)
     if contents.kind == "speaker":
+        profiles = to_profiles(contents).items()
         return {
             "speakers": {
-                name: asdict(voice.speaker) | {"ceiling_hz": voice.ceiling}
-                for name, voice in to_voices(contents).items()
+                name: asdict(x.speaker) | {"ceiling_hz": x.ceiling} for name, x in profiles
             }
         }
     if contents.kind == "tuning":

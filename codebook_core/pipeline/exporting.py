@@ -1,16 +1,46 @@
-"""A trajectory as tables for R: by frame, by labelled interval, or in long form."""
+"""export: a trajectory as tables for R: by frame, by labelled interval, or in long form."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from codebook_core.errors import InputError
+from codebook_core.files.table_contents import read_trajectory
 from codebook_core.files.tables.numbers import NotANumber, parse_numbers
+from codebook_core.files.tables.writing import write_table
 from codebook_core.files.trajectories import Trajectory, with_text
+from codebook_core.files.writing import guarding, output_format
+from codebook_core.pipeline.arguments import opened
+from codebook_core.pipeline.options import ExportOptions
+from codebook_core.pipeline.reading import choose_intervals, read_textgrid, with_labels
 from codebook_core.tract.speaker import Speaker
 
 Columns = dict[str, np.ndarray]
 BATCH = 2000  # frames turned into long form at a time
+
+
+def export(file: Any, **options: Any) -> None:
+    """Write a trajectory, given as a path or a result, to `output` as CSV or TSV."""
+    chosen = ExportOptions().changed(**options)
+    labelling, output = chosen.labelling, chosen.output or "-"
+    read = [file, labelling.textgrid, chosen.config]
+    with guarding([(output, ("csv", "tsv"), None)], read), opened(file, "file") as source:
+        trajectory = read_trajectory(source)
+        if labelling.textgrid:
+            tier, time = (
+                read_textgrid(labelling.textgrid, labelling)[0],
+                trajectory.need("time", "a TextGrid"),
+            )
+            if len(time):
+                tier.containing(time)
+            kept = choose_intervals(source, tier, labelling.labels).index_of(time) >= 0
+            trajectory = with_labels(trajectory.take(np.flatnonzero(kept)), tier)
+        if chosen.intervals:
+            trajectory = interval_middles(trajectory)
+        long = chosen.given("outlines", "areas")
+        parts = long_form(trajectory, *long) if long else [trajectory.columns()]
+        write_table(output, parts, output_format(output, ("csv", "tsv"), chosen.format))
 
 
 def labelled_runs(trajectory: Trajectory) -> list[np.ndarray]:
@@ -46,8 +76,8 @@ def interval_middles(trajectory: Trajectory) -> Trajectory:
         return trajectory
     runs = labelled_runs(trajectory)
     if not runs:
-        raise InputError("it has no labels: give --textgrid, here or to invert")
-    time = trajectory.need("time", "--intervals")
+        raise InputError("it has no labels: give `textgrid`, here or to invert")
+    time = trajectory.need("time", "`intervals`")
     middles = [
         run[np.abs(time[run] - np.mean(interval_span(trajectory, run))).argmin()] for run in runs
     ]
@@ -56,9 +86,9 @@ def interval_middles(trajectory: Trajectory) -> Trajectory:
 
 def long_form(trajectory: Trajectory, what: str) -> Iterator[Columns]:
     """'outlines' or 'areas', one row for each point or section of each of the trajectory's rows."""
-    from codebook_core.pipeline.synthesis import by_speaker, merge
+    from codebook_core.pipeline.fields import by_speaker, merge
 
-    shapes = trajectory.need("shapes", f"--{what}")
+    shapes = trajectory.need("shapes", f"`{what}`")
     for start in range(0, len(shapes) or 1, BATCH):
         rows = np.arange(start, min(start + BATCH, len(shapes)))
         batch = trajectory.take(rows)

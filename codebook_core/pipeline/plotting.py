@@ -1,10 +1,11 @@
-"""Choose and save the natural picture of a file."""
+"""plot: choose and save the natural picture of a file."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -16,81 +17,73 @@ from codebook_core.figures.outline import Pose, outlines_figure
 from codebook_core.figures.trajectory import Label, trajectory_figure
 from codebook_core.figures.tuning import tuning_figure
 from codebook_core.files.audio import open_recording
-from codebook_core.files.codebooks import to_codebook
-from codebook_core.files.hdf5 import read_hdf5
+from codebook_core.files.results import Result
 from codebook_core.files.sources import Source, open_source
-from codebook_core.files.speakers import to_voices
-from codebook_core.files.table_contents import read_trajectory
-from codebook_core.files.trajectories import Trajectory, to_trajectory
-from codebook_core.files.tunings import to_tuning
-from codebook_core.files.writing import Output, open_output
+from codebook_core.files.trajectories import Trajectory
+from codebook_core.files.writing import guarding, open_output, output_format
+from codebook_core.pipeline.arguments import opened
 from codebook_core.pipeline.exporting import interval_span, labelled_runs
+from codebook_core.pipeline.options import PlotOptions
+from codebook_core.pipeline.results import Built, Curves, Movement, read_result
 from codebook_core.speech.channels import choose_channel
 from codebook_core.speech.recording import Recording
-from codebook_core.tract.parameters import PARAMETERS
 from codebook_core.tract.speaker import Speaker
 from codebook_core.tract.vowels import VOWELS
 
-FORMATS = ("png", "svg", "pdf", "gif", "mp4")
+FILMS = ("gif", "mp4")
+FORMATS = ("png", "svg", "pdf", *FILMS)
 MOST_OUTLINES = 12
 LABEL_COLUMNS = ("label", "ipa", "vowel", "phone", "name")
 
 
-@dataclass(frozen=True)
-class PlotOptions:
-    at: float | None = None
-    rows: tuple[int, ...] = ()  # from 1
-    start: float | None = None
-    end: float | None = None
-    audio: str | None = None
-    label_column: str | None = None
-    axes: tuple[str, ...] = PARAMETERS[1:3]
-    title: str | None = None
-
-
-def plot_file(source: Source, output: Output, form: str, options: PlotOptions) -> None:
-    contents = (
-        None
-        if source.kind == "text"
-        else read_hdf5(source, "trajectory", "codebook", "tuning", "speaker")
-    )
-    moving = form in ("gif", "mp4")
-    with style.house_style():
-        if contents is None or contents.kind == "trajectory":
-            trajectory = _between(
-                to_trajectory(contents) if contents else read_trajectory(source), options
-            )
-            if not len(trajectory):
-                raise InputError("it has no rows, so there is nothing to draw")
-            if not options.audio:
-                options = replace(options, audio=_find_recording(trajectory, source))
-            if moving:
-                return _animate(trajectory, output, form, options)
-            figure = _trajectory_picture(trajectory, options)
-        elif moving or options.at is not None or options.rows:
-            raise InputError(f"that picture needs a trajectory, and this is a {contents.kind} file")
-        elif contents.kind == "tuning":
-            figure = tuning_figure(to_tuning(contents))
-        elif contents.kind == "codebook":
-            figure = codebook_figure(to_codebook(contents), *map(PARAMETERS.index, options.axes))
+def plot(file: Any, **options: Any) -> Figure | None:
+    """The natural picture of a path or a result. A film needs an `output`."""
+    chosen = PlotOptions().changed(**options)
+    outputs, read = [(chosen.output, FORMATS, None)], [file, chosen.audio, chosen.config]
+    with guarding(outputs, read), opened(file, "file") as source, style.house_style():
+        form = output_format(chosen.output or "-", FORMATS)
+        found = read_result(source)
+        if isinstance(found, Movement):
+            trajectory = _between(found.value, chosen)
+            chosen = replace(chosen, audio=chosen.audio or _find_recording(trajectory, source))
+            if form in FILMS:
+                _animate(trajectory, form, chosen)
+                return None
+            figure = _trajectory_picture(trajectory, chosen)
+        elif form in FILMS or chosen.given("at", "row"):
+            raise InputError("that picture needs a trajectory, and this is another kind of file")
         else:
-            corners = {"i": VOWELS["iy"], "a": VOWELS["aa"], "u": VOWELS["uw"]}
-            poses = [
-                Pose(np.array(shape), voice.speaker, f"{name}: /{vowel}/")
-                for name, voice in to_voices(contents).items()
-                for vowel, shape in corners.items()
-            ]
-            figure = outlines_figure(poses[:MOST_OUTLINES])
-        if options.title:
-            figure.suptitle(options.title)
-        with open_output(output) as file:
-            file.write(style.render(figure, form))
+            figure = _other_picture(found, chosen)
+        if chosen.title:
+            figure.suptitle(chosen.title)
+        if chosen.output:
+            with open_output(chosen.output) as stream:
+                stream.write(style.render(figure, form))
+    return figure
+
+
+def _other_picture(found: Result, options: PlotOptions) -> Figure:
+    if isinstance(found, Curves):
+        return tuning_figure(found.value)
+    if isinstance(found, Built):
+        names = found.parameters
+        return codebook_figure(
+            found.value, *(options.axes or (names[1:3] if found.is_maeda else names[:2]))
+        )
+    poses = [
+        Pose(np.array(VOWELS[vowel]), profile.speaker, f"{name}: /{symbol}/")
+        for name, profile in found.value.items()
+        for symbol, vowel in (("i", "iy"), ("a", "aa"), ("u", "uw"))
+    ]
+    return outlines_figure(poses[:MOST_OUTLINES])
 
 
 def _between(trajectory: Trajectory, options: PlotOptions) -> Trajectory:
+    if not len(trajectory):
+        raise InputError("it has no rows, so there is nothing to draw")
     if options.start is None and options.end is None:
         return trajectory
-    time = trajectory.need("time", "--start or --end")
+    time = trajectory.need("time", "`start` or `end`")
     start, end = (
         -np.inf if options.start is None else options.start,
         np.inf if options.end is None else options.end,
@@ -98,7 +91,7 @@ def _between(trajectory: Trajectory, options: PlotOptions) -> Trajectory:
     rows = np.flatnonzero((time >= start) & (time <= end))
     if not len(rows):
         raise InputError(
-            "no frame is between --start and --end: "
+            "no frame is between `start` and `end`: "
             f"it spans {time.min():.13g} to {time.max():.13g} s"
         )
     return trajectory.take(rows)
@@ -107,7 +100,7 @@ def _between(trajectory: Trajectory, options: PlotOptions) -> Trajectory:
 def _trajectory_picture(trajectory: Trajectory, options: PlotOptions) -> Figure:
     names = _names(trajectory, options.label_column)
     if options.at is not None:
-        time = trajectory.need("time", "--at")
+        time = trajectory.need("time", "`at`")
         row = int(np.nan_to_num(np.abs(time - options.at), nan=np.inf).argmin())
         step = np.median(np.abs(np.diff(time))) if len(time) > 1 else 0
         if not abs(time[row] - options.at) <= max(0.05, step):
@@ -115,12 +108,12 @@ def _trajectory_picture(trajectory: Trajectory, options: PlotOptions) -> Figure:
                 f"it has no frame at {options.at:.13g} s; the nearest is at {time[row]:.13g} s"
             )
         return outlines_figure([_pose(trajectory, row, f"{names[row]}  {time[row]:.3f} s".strip())])
-    if trajectory.is_track and not options.rows and len(trajectory) > 1:
+    if trajectory.is_track and not options.row and len(trajectory) > 1:
         with _recording(trajectory, options) as (recording, channel):
             return trajectory_figure(trajectory.fields, _labels(trajectory), recording, channel)
-    if max(options.rows, default=0) > len(trajectory) or len(options.rows) > 4 * MOST_OUTLINES:
-        raise InputError(f"--row takes up to {4 * MOST_OUTLINES} of its {len(trajectory)} rows")
-    rows = np.array(options.rows, int) - 1 if options.rows else _one_of_each(trajectory, names)
+    if max(options.row, default=0) > len(trajectory) or len(options.row) > 4 * MOST_OUTLINES:
+        raise InputError(f"`row` takes up to {4 * MOST_OUTLINES} of its {len(trajectory)} rows")
+    rows = np.array(options.row, int) - 1 if options.row else _one_of_each(trajectory, names)
     return outlines_figure(
         [_pose(trajectory, row, f"{names[row]} (row {row + 1})".strip()) for row in rows]
     )
@@ -135,7 +128,7 @@ def _one_of_each(trajectory: Trajectory, names: list[str]) -> np.ndarray:
     kinds = list(dict.fromkeys(names)) if by_label else names
     if len(kinds) > MOST_OUTLINES:
         what = "labels" if by_label else "rows"
-        warn(f"drawing the first {MOST_OUTLINES} of {len(kinds)} {what}; --row picks others")
+        warn(f"drawing the first {MOST_OUTLINES} of {len(kinds)} {what}; `row` picks others")
     if not by_label:
         return np.arange(min(len(names), MOST_OUTLINES))
     trusted, typical = trajectory.fields.get("weight", np.ones(len(names))) > 0, []
@@ -201,7 +194,7 @@ def _recording(
     )
     if not options.audio:
         if known.get("name") not in (None, "standard input"):
-            warn(f"{known['name']} has moved or changed: give --audio to include it")
+            warn(f"{known['name']} has moved or changed: give `audio` to include it")
         yield None, 0
         return
     with open_source(options.audio) as source, open_recording(source) as recording:
@@ -210,7 +203,7 @@ def _recording(
         yield recording, channel - 1 if is_known else choose_channel(recording)
 
 
-def _animate(trajectory: Trajectory, output: Output, form: str, options: PlotOptions) -> None:
+def _animate(trajectory: Trajectory, form: str, options: PlotOptions) -> None:
     trajectory.need("shapes", "an animation")
     if not trajectory.is_track:
         raise InputError(
@@ -230,5 +223,5 @@ def _animate(trajectory: Trajectory, output: Output, form: str, options: PlotOpt
 
                 recording = Recording.from_array(trajectory_to_sound(trajectory), RATE)
             data = animation.to_mp4(film, recording, channel)
-    with open_output(output) as file:
+    with open_output(options.output or "-") as file:
         file.write(data)

@@ -1,257 +1,265 @@
-"""What track, invert and tune-k do with one input, and with a pooled speaker's several."""
+"""track, invert and tune_k: what each does with one input, and with a pooled speaker's several."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 from warnings import catch_warnings
 
 import numpy as np
 
+from codebook_core.corpus import plan
+from codebook_core.corpus.outcomes import Corpus
+from codebook_core.corpus.plan import Item
+from codebook_core.corpus.running import run_corpus
 from codebook_core.errors import InputError, warn
 from codebook_core.files.hdf5 import Record
-from codebook_core.files.sources import RECORDING_FORMATS, Source, open_source
-from codebook_core.files.speakers import Voice, pick_voice
+from codebook_core.files.sources import RECORDING_FORMATS
+from codebook_core.files.speakers import SpeakerProfile, pick_profile, write_speakers
 from codebook_core.files.trajectories import Trajectory
+from codebook_core.files.writing import guarding, keep_newer
+from codebook_core.inversion import inverting
 from codebook_core.inversion.cross_validation import cross_validate, fold_speakers
-from codebook_core.inversion.inverting import invert
-from codebook_core.inversion.posing import check_observations
-from codebook_core.inversion.settings import DEFAULT_K_GRID, InversionSettings
+from codebook_core.inversion.scoring import acoustic_fit
 from codebook_core.inversion.speaker_fit import fit_speaker
 from codebook_core.inversion.tuning import Tuning
-from codebook_core.pipeline.codebooks import CodebookChoice
-from codebook_core.pipeline.listening import (
-    Listening,
-    listen,
-    shared_ceiling,
-    speaker_of_tier,
-    split_groups,
-    to_observations,
-)
-from codebook_core.pipeline.plan import Item
-from codebook_core.pipeline.records import fingerprint
-from codebook_core.pipeline.synthesis import acoustics, anatomy, merge
+from codebook_core.pipeline import reading
+from codebook_core.pipeline.arguments import held, is_path
+from codebook_core.pipeline.fields import describe_inversion, merge
+from codebook_core.pipeline.jobs import Job, make_job
+from codebook_core.pipeline.options import InvertOptions, TrackOptions, TuneOptions
+from codebook_core.pipeline.results import Curves, Movement
 from codebook_core.speech.observations import Observations
-from codebook_core.speech.settings import TrackSettings
-from codebook_core.tract.speaker import REFERENCE, Speaker
+from codebook_core.tract.speaker import REFERENCE
 
 POOL_SAMPLE = 24  # inputs, evenly chosen, that a pooled speaker is fitted to
 
 
-@dataclass(frozen=True)
-class Stage:
-    name: str  # "track", "invert" or "tune-k"
-    listening: Listening = Listening()
-    codebook: CodebookChoice = CodebookChoice()
-    inversion: InversionSettings = InversionSettings()
-    voices: dict[str, Voice] = field(default_factory=dict)  # none: fit them
-    auto_k: bool = False
-    folds: int = 5
-    k_grid: tuple[float, ...] = DEFAULT_K_GRID
+def track(speech: Any = (), rate: float | None = None, **options: Any) -> Any:
+    """Measure formants or cepstra, with a weight for each 10 ms frame.
 
-    @property
-    def tunes_k(self) -> bool:
-        return self.name == "tune-k" or self.auto_k
-
-    @property
-    def learns_speaker(self) -> bool:
-        """Whether anything is left to learn from a speaker's inputs: a tract, or a ceiling."""
-        return not self.voices or any(voice.ceiling is None for voice in self.voices.values())
-
-    def settings(self) -> dict[str, object]:
-        """All that decides a result, apart from the inputs and the code."""
-        settings: dict[str, object] = asdict(self.listening)
-        if self.name != "track":
-            settings |= self.codebook.describe() | asdict(self.inversion)
-            # Not the speakers' names, which are not this output's to give away.
-            given = {name: asdict(voice) for name, voice in self.voices.items()}
-            settings["speaker"] = fingerprint(given) if given else "auto"
-            if list(self.voices) == ["reference"]:
-                settings["speaker"] = given
-        if self.tunes_k:
-            settings |= {"k": "auto", "folds": self.folds, "k_grid": self.k_grid}
-        return settings
+    `speech` is a recording's path, or samples with their `rate`, and gives a Movement. A folder or
+    a list of paths gives a Corpus. The keywords are the command's options, and tuned constants.
+    """
+    return _run(_track, TrackOptions().changed(**options), speech, rate)[0]
 
 
-@dataclass(frozen=True)
-class Pooled:
-    """What a speaker's inputs share."""
+def invert(speech: Any = (), rate: float | None = None, *, time: Any = None, **options: Any) -> Any:
+    """Recover articulation. It takes and gives what `track` does.
 
-    voice: Voice
-    fold_speakers: list[Speaker] | None = None
+    `speech` may also be a table's path, a data frame, a result of `track`, or an array of formants
+    (rows, 3) in Hz, with their `time` in s or with tokens=True.
+    """
+    chosen = InvertOptions().changed(**options)
+    result, corpus, job = _run(_invert, chosen, speech, rate, time)
+    speakers = {
+        name or one.item.speaker or one.item.name: SpeakerProfile.from_numbers(*numbers)
+        for one in corpus.value
+        for name, numbers in one.summary.get("speakers", {}).items()
+    }
+    if chosen.save_speaker and speakers:
+        write_speakers(chosen.save_speaker, speakers, _record_of_all(corpus, job))
+    return result
 
 
-@dataclass(frozen=True)
-class Result:
-    trajectory: Trajectory
-    voices: dict[str, Voice] = field(default_factory=dict)
-    tuning: Tuning | None = None
+def tune_k(
+    speech: Any = (), rate: float | None = None, *, time: Any = None, **options: Any
+) -> Curves:
+    """Cross-validate k over all that is given, which is as for `invert`."""
+    chosen = TuneOptions().changed(**options)
+    _, corpus, job = _run(_tune, chosen, speech, rate, time)
+    if not corpus.results:
+        raise InputError("no input could be used, so there is nothing to tune")
+    each = [
+        {"input": x.item.path, "k": x.summary.get("k"), "error": x.error or None}
+        for x in corpus.value
+    ]
+    tuning = Tuning.pooled([one.result.value for one in corpus.value if not one.error])
+    curves = Curves(tuning, _record_of_all(corpus, job), each)
+    if chosen.output:
+        curves.save(chosen.output, chosen.format)
+        keep_newer(chosen.output, plan.files_read([one.item for one in corpus.value], chosen))
+    return curves
 
 
-def run_stage(
-    stage: Stage,
-    source: Source,
-    item: Item,
-    pooled: Pooled | None = None,
-    *,
-    before_inverting: Callable[[], None] = lambda: None,
-) -> Result:
-    listening, by_group = stage.listening, stage.listening.tokens and stage.listening.group_by
-    voice = pooled.voice if pooled else None
-    if stage.voices and not by_group:
-        names = (item.speaker,) if item.speaker else (item.name, item.folder)
-        voice = pick_voice(stage.voices, *names, Path(item.path).absolute().parent.name)
-        voice = replace(voice, ceiling=voice.ceiling or (pooled.voice.ceiling if pooled else None))
-    if stage.name == "track" and source.kind != "audio":
-        raise InputError(f"a recording is needed: {RECORDING_FORMATS}")
-    if source.kind != "audio" and listening.track != TrackSettings(listening.track.features):
-        warn(
-            f"{source.name}: it is not a recording, so --ceiling, --channel and the pitch range "
-            "do nothing"
+def _run(
+    stage: Callable[..., Any],
+    options: TrackOptions,
+    speech: Any,
+    rate: float | None,
+    time: Any = None,
+) -> tuple[Any, Corpus, Job]:
+    """What the caller gets, and the corpus and the job behind it."""
+    with ExitStack() as stack:
+        job = make_job(options, stack)
+        inputs = [speech] if is_path(speech) else speech
+        if rate is not None or not (isinstance(inputs, list | tuple) and all(map(is_path, inputs))):
+            if rate is None and isinstance(speech, np.ndarray | list | tuple):
+                speech = job.table_of(speech, time)
+            inputs = [stack.enter_context(held(speech, "speech", rate))]
+        items = plan.find_items(inputs, lists=options.list, glob=options.glob, skip=options.output)
+        labels = options.reading
+        items = plan.with_textgrids(
+            items, labels.textgrid, beside=bool(labels.tier or labels.labels)
         )
-    speech = listen(
-        source, _with_ceiling(listening, voice.ceiling if voice else None), item.textgrid
-    )
-    record = speech.heard.record
-    record = replace(record, settings=stage.settings() | record.settings)
-    heard = replace(speech.heard, record=item.as_typed(record))
-    if stage.name == "track":
-        if not heard.fields["weight"].any():
-            warn(f"{source.name}: no frame is voiced, so every weight is 0")
-        rest = heard.take(np.flatnonzero(~speech.chosen))
-        return Result(replace(speech.choose(heard), context=rest.fields if len(rest) else {}))
-    if stage.name == "tune-k" and not speech.is_speakers:
-        raise InputError("no label matches, so there is nothing to tune")
+        # These outputs serve all the inputs together.
+        curves = [(options.output, Curves.formats, options.format)] if stage is _tune else []
+        options = replace(options, output=None) if curves else options
+        others = [options.output, getattr(options, "save_speaker", None)]
+        with guarding(curves, plan.files_read(items, options), also=others):
+            corpus = run_corpus(
+                partial(stage, job),
+                items,
+                options,
+                settings=(stage.__name__, job.settings | {"codebook": None}),  # its digest counts
+                learn_pool=partial(_pool_speaker, job) if job.learns_speaker else None,
+                prepare=job.load_codebook,
+            )
+    return corpus.value[0].result if plan.is_alone(items, options) else corpus, corpus, job
 
-    groups, parts = _split(heard, stage)
-    before_inverting()
-    codebook, settings, tuning = stage.codebook.load(), stage.inversion, None
-    if stage.tunes_k:
-        given = [voice.speaker] * stage.folds if voice else None
-        given = pooled.fold_speakers if pooled and not stage.voices else given
-        tuning = cross_validate(
-            list(parts.values()),
-            codebook,
-            settings,
-            speakers=given,
-            folds=stage.folds,
-            k_grid=stage.k_grid,
-        )
-        if stage.name == "tune-k":
-            return Result(heard, tuning=tuning)
-        settings = replace(settings, k=tuning.k)
 
-    if by_group:
-        voices = {
-            name: pick_voice(stage.voices, name) if stage.voices else Voice(fit_speaker([part]))
+def _record_of_all(corpus: Corpus, job: Job) -> Record:
+    sources = [one.summary["source"] for one in corpus.value if one.summary]
+    return Record(job.command, job.settings, sources)
+
+
+def _track(job: Job, item: Item, pooled: SpeakerProfile | None) -> Movement:
+    with item.open() as source:
+        if source.kind != "audio":
+            raise InputError(f"a recording is needed: {RECORDING_FORMATS}")
+        speech = job.read(source, item, pooled)
+    if not speech.heard.fields["weight"].any():
+        warn(f"{source.name}: no frame is voiced, so every weight is 0")
+    rest = speech.heard.take(np.flatnonzero(~speech.chosen))
+    chosen = replace(speech.choose(speech.heard), context=rest.fields if len(rest) else {})
+    return Movement(chosen, chosen.record)
+
+
+def _tune(job: Job, item: Item, pooled: SpeakerProfile | None) -> Curves:
+    with item.open() as source:
+        known = _known_speaker(job, item, pooled)
+        speech = job.read(source, item, known)
+        if not speech.is_speakers:
+            raise InputError("no label matches, so there is nothing to tune")
+        tuning = _cross_validate(job, list(_split(job, speech.heard)[1].values()), known)
+    return Curves(tuning, speech.heard.record, fit=acoustic_fit(speech.heard.fields))
+
+
+def _invert(job: Job, item: Item, pooled: SpeakerProfile | None) -> Movement:
+    with item.open() as source:
+        known = _known_speaker(job, item, pooled)
+        speech = job.read(source, item, known)
+        heard, (groups, parts) = speech.heard, _split(job, speech.heard)
+        settings, notes = job.inversion, []
+        if job.tunes_k:
+            tuning = _cross_validate(job, list(parts.values()), known)
+            settings, notes = replace(settings, k=tuning.k), tuning.notes()
+        profiles = _speakers(job, heard, parts, known)
+        found = {
+            name: inverting.invert(
+                part,
+                job.load_codebook(),
+                settings,
+                speaker=profiles[name if job.groups_are_speakers else ""].speaker,
+                terms=job.terms,
+            )
             for name, part in parts.items()
         }
-        speakers = {name: one.speaker for name, one in voices.items()}
-    else:
-        ceiling = heard.record.settings.get("analysis", {}).get("speaker_ceiling_hz")
-        voice = voice or Voice(speaker_of_tier(heard) or fit_speaker(list(parts.values())))
-        voice = replace(voice, ceiling=ceiling or voice.ceiling)
-        voices, speakers = {item.speaker or item.name: voice}, dict.fromkeys(parts, voice.speaker)
-    result = _invert_groups(heard, groups, parts, speakers, stage, settings)
-    _warn_of_unheard(source, result, groups, listening.tokens)
-    return Result(speech.choose(result), voices if speech.is_speakers else {}, tuning)
-
-
-def _warn_of_unheard(
-    source: Source, result: Trajectory, groups: dict[str, np.ndarray], tokens: bool
-) -> None:
-    weight = result.fields["weight"]
-    if tokens:
-        unheard, of = len(set(result.fields["token_row"][weight == 0].tolist())), "tokens"
-    else:
-        unheard, of = sum(not weight[rows].any() for rows in groups.values()), "tracks"
-    if unheard:
-        warn(
-            f"{source.name}: {unheard} of its {of} have no formants that this speaker could make; "
-            "their weight is 0, and their shapes mean little"
+        fields = merge(
+            [describe_inversion(found[x], job.load_codebook(), groups[x]) for x in groups]
         )
-
-
-def _invert_groups(
-    heard: Trajectory,
-    groups: dict[str, np.ndarray],
-    parts: dict[str, Observations],
-    speakers: dict[str, Speaker],
-    stage: Stage,
-    settings: InversionSettings,
-) -> Trajectory:
-    results = []
-    for name, rows in groups.items():
-        found = invert(parts[name], stage.codebook.load(), settings, speaker=speakers[name])
-        fields = {
-            "token_row": rows[found.rows] + 1,
-            "solution": np.arange(len(found.rows)) - np.searchsorted(found.rows, found.rows) + 1,
-            "shapes": found.shapes,
-            "shape_sd": found.shape_sd.astype(np.float32),
-            "weight": found.weight,
-            "misfit": found.misfit.astype(np.float32),
-        }
-        fields |= acoustics(found.shapes, found.speaker) | anatomy(found.shapes, found.speaker)
-        results.append((fields["token_row"], fields))
-    fields = merge(results)
-    if not fields["weight"].any():
-        raise InputError("no frame has formants that a mouth could make: are they F1-F3, in Hz?")
+        _check_heard(source.name, fields, groups, job.reading.tokens)
     if settings.solutions > 1:
         heard = heard.take(fields["token_row"] - 1)
     else:
         del fields["solution"]
-    if not stage.listening.tokens:
+    if not job.reading.tokens:
         del fields["token_row"]
-    return replace(
-        heard.plus(fields),
-        record=Record("", heard.record.settings | {"k": found.k}, heard.record.inputs),
+    converged = all(one.converged for one in found.values())
+    more = {"k": next(iter(found.values())).k, "converged": converged, "notes": notes}
+    record = replace(heard.record, settings=heard.record.settings | more)
+    chosen = speech.choose(replace(heard.plus(fields), record=record))
+    return Movement(chosen, record, profiles if speech.is_speakers else {})
+
+
+def _known_speaker(job: Job, item: Item, pooled: SpeakerProfile | None) -> SpeakerProfile | None:
+    """From the user's file or the input's pool. A pool supplies the ceiling that a file lacks."""
+    if not job.speakers or job.groups_are_speakers:
+        return pooled
+    names = (item.speaker,) if item.speaker else (item.name, item.folder)
+    given = pick_profile(job.speakers, *names, Path(item.path).absolute().parent.name)
+    return replace(given, ceiling=given.ceiling or (pooled.ceiling if pooled else None))
+
+
+def _speakers(
+    job: Job, heard: Trajectory, parts: dict[str, Observations], known: SpeakerProfile | None
+) -> dict[str, SpeakerProfile]:
+    if job.groups_are_speakers:
+        return {
+            name: pick_profile(job.speakers, name)
+            if job.speakers
+            else SpeakerProfile(fit_speaker([part], job.inversion))
+            for name, part in parts.items()
+        }
+    known = known or SpeakerProfile(
+        reading.speaker_of_tier(heard) or fit_speaker(list(parts.values()), job.inversion)
+    )
+    ceiling = heard.record.settings.get("analysis", {}).get("speaker_ceiling_hz")
+    return {"": replace(known, ceiling=ceiling or known.ceiling)}
+
+
+def _cross_validate(job: Job, tracks: list[Observations], known: SpeakerProfile | None) -> Tuning:
+    speakers = (known.by_fold or (known.speaker,) * job.folds) if known else None
+    return cross_validate(
+        tracks,
+        job.load_codebook(),
+        job.inversion,
+        speakers=speakers,
+        folds=job.folds,
+        k_grid=job.k_grid,
+        terms=job.terms,
     )
 
 
-def pool_speaker(stage: Stage, items: Sequence[Item]) -> Pooled:
-    """One ceiling and one anatomy for a speaker's inputs. Bad ones will fail in their turn."""
-    sample = [
-        items[i] for i in np.unique(np.linspace(0, len(items) - 1, POOL_SAMPLE).round().astype(int))
-    ]
-    ceiling = stage.listening.track.ceiling
-    if ceiling is None and stage.listening.track.features == "formants":
-        ceiling = shared_ceiling(
-            [(Path(item.path), item.textgrid) for item in sample], stage.listening
+def _check_heard(name: str, fields: dict[str, np.ndarray], groups: dict, tokens: bool) -> None:
+    weight = fields["weight"]
+    if not weight.any():
+        raise InputError("no frame has formants that a mouth could make: are they F1-F3, in Hz?")
+    if tokens:
+        unheard, of = len(set(fields["token_row"][weight == 0].tolist())), "tokens"
+    else:
+        unheard, of = sum(not weight[rows].any() for rows in groups.values()), "tracks"
+    if unheard:
+        warn(
+            f"{name}: {unheard} of its {of} have no formants that this speaker could make; "
+            "their weight is 0, and their shapes mean little"
         )
-    if stage.name == "track" or stage.voices:
-        return Pooled(Voice(REFERENCE, ceiling))
-    listening = _with_ceiling(stage.listening, ceiling)
-    tracks: list[Observations] = []
-    for item in sample:
-        # Each input's errors and warnings are reported in its own turn.
-        with (
-            suppress(InputError),
-            catch_warnings(action="ignore"),
-            open_source(item.path) as source,
-        ):
-            if (speech := listen(source, listening, item.textgrid)).is_speakers:
-                tracks += _split(speech.heard, stage)[1].values()
-    if tracks:
-        return Pooled(
-            Voice(fit_speaker(tracks), ceiling),
-            fold_speakers(tracks, stage.folds) if stage.tunes_k else None,
-        )
-    rest = [item for item in items if item not in sample]
-    return pool_speaker(stage, rest) if rest else Pooled(Voice(REFERENCE))
 
 
-def _split(
-    heard: Trajectory, stage: Stage
-) -> tuple[dict[str, np.ndarray], dict[str, Observations]]:
+def _pool_speaker(job: Job, items: Sequence[Item]) -> SpeakerProfile:
+    """One ceiling and one anatomy for a speaker's inputs. Bad ones are reported in their turn."""
+    places = np.unique(np.linspace(0, len(items) - 1, POOL_SAMPLE).round().astype(int))
+    sample, tracks = [items[place] for place in places], list[Observations]()
+    with catch_warnings(action="ignore"):
+        pooled = SpeakerProfile(REFERENCE, reading.shared_ceiling(sample, job.reading))
+        if job.speakers:
+            return pooled
+        for item in sample:
+            with suppress(InputError), item.open() as source:
+                if (speech := job.read(source, item, pooled)).is_speakers:
+                    tracks += _split(job, speech.heard)[1].values()
+    if not tracks:
+        rest = [item for item in items if item not in sample]
+        return _pool_speaker(job, rest) if rest else SpeakerProfile(REFERENCE)
+    by_fold = fold_speakers(tracks, job.folds, job.inversion) if job.tunes_k else ()
+    return SpeakerProfile(fit_speaker(tracks, job.inversion), pooled.ceiling, tuple(by_fold))
+
+
+def _split(job: Job, heard: Trajectory) -> tuple[dict[str, np.ndarray], dict[str, Observations]]:
     """Check an input, and give each of its groups' rows and observations."""
-    whole = to_observations(heard, tokens=stage.listening.tokens)
-    check_observations(whole, stage.codebook.features)
-    groups = split_groups(heard, stage.listening)
+    whole = reading.to_observations(heard, tokens=job.reading.tokens)
+    inverting.check_observations(whole, job.features)
+    groups = reading.split_groups(heard, job.reading)
     return groups, {name: whole.take(rows) for name, rows in groups.items()}
-
-
-def _with_ceiling(listening: Listening, ceiling: float | None) -> Listening:
-    """A ceiling that the user gave wins over the speaker's."""
-    return replace(
-        listening, track=replace(listening.track, ceiling=listening.track.ceiling or ceiling)
-    )

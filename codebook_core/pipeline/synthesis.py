@@ -1,54 +1,110 @@
-"""Everything that the model says of some shapes, as a trajectory's fields."""
+"""synth: shapes to areas, formants, flesh points and sound."""
 
-from collections.abc import Iterator
+from contextlib import nullcontext
+from typing import Any
 
 import numpy as np
 
 from codebook_core.bark import bark_to_hz, hz_to_bark
 from codebook_core.codebook.kinds import Codebook
-from codebook_core.errors import InputError
-from codebook_core.files.trajectories import BOUNDS, Trajectory
-from codebook_core.inversion.adaptation import Adapted
-from codebook_core.speech.observations import FRAME
-from codebook_core.tract.flesh import shapes_to_flesh_points
-from codebook_core.tract.geometry import Tubes, shapes_to_tubes
-from codebook_core.tract.parameters import FLESH_POINTS
-from codebook_core.tract.random_shapes import random_walk
-from codebook_core.tract.simulation import (
-    CHUNK,
-    Simulation,
-    shapes_to_cepstra,
-    shapes_to_resonances,
-    tubes_to_resonances,
+from codebook_core.errors import InputError, OptionError
+from codebook_core.files.area_functions import read_area_functions
+from codebook_core.files.codebooks import read_codebook
+from codebook_core.files.hdf5 import Record
+from codebook_core.files.sources import Source
+from codebook_core.files.speakers import pick_profile
+from codebook_core.files.table_contents import read_trajectory
+from codebook_core.files.trajectories import BOUNDS, MEASURED, Trajectory, out_of_bounds
+from codebook_core.files.writing import guarding
+from codebook_core.inversion.adaptation import SpeakerAdaptedModel
+from codebook_core.pipeline.arguments import as_typed, opened
+from codebook_core.pipeline.fields import (
+    acoustics,
+    anatomy,
+    by_speaker,
+    merge,
+    tube_measures,
 )
+from codebook_core.pipeline.jobs import read_speakers
+from codebook_core.pipeline.options import SynthOptions
+from codebook_core.pipeline.reading import kept_settings
+from codebook_core.pipeline.results import Movement
+from codebook_core.speech.observations import FRAME
+from codebook_core.tract.geometry import Tubes
+from codebook_core.tract.random_shapes import random_shapes, random_walk
+from codebook_core.tract.simulation import Simulation, shapes_to_cepstra, tubes_to_resonances
 from codebook_core.tract.speaker import REFERENCE, Speaker
 
-Fields = dict[str, np.ndarray]
 f32 = np.float32
 LONGEST_SOUND = 2 * 3600  # s
+RECORDED = ("random", "walk", "step", "noise", "areas", "codebook", "features", "speaker", "seed")
 
 
-def anatomy(shapes: np.ndarray, speaker: Speaker, *, areas: bool = False) -> Fields:
-    """Lengths, the constriction and flesh points, and with `areas` the whole area function."""
-    parts = []
-    for start in range(0, len(shapes) or 1, CHUNK):
-        chunk = shapes[start : start + CHUNK]
-        tubes = shapes_to_tubes(chunk, speaker)
-        flesh = (
-            shapes_to_flesh_points(chunk, speaker).reshape(-1, 2 * len(FLESH_POINTS)).astype(f32)
+def synth(shapes: Any = None, **options: Any) -> Movement:
+    """What the model says of `shapes`: a path, a result, a data frame, or an array (n, 7).
+
+    The keywords are the command's options.
+    """
+    rivals = [name for name in ("random", "walk") if options.get(name)] + ["shapes"] * (
+        shapes is not None
+    )
+    if len(rivals) != 1:
+        raise OptionError("give one of shapes, `random` and `walk`", None, tuple(rivals[:2]))
+    chosen = SynthOptions().changed(**options)
+    outputs = [(chosen.output, Movement.formats, None), (chosen.audio, ["wav"], None)]
+    with guarding(outputs, [shapes, chosen.codebook, chosen.speaker, chosen.config]):
+        is_made = shapes is None or isinstance(shapes, np.ndarray | list | tuple)
+        with nullcontext() if is_made else opened(shapes, "shapes") as source:
+            result = (
+                _from_areas(source)
+                if source and chosen.areas
+                else _from_shapes(source or shapes, chosen)
+            )
+            inputs = [source.describe()] if source else []
+            if chosen.audio:
+                from codebook_core.files.audio import write_wav
+                from codebook_core.tract.sound import RATE
+
+                write_wav(chosen.audio, trajectory_to_sound(result, seed=chosen.seed), RATE)
+        used = {name: getattr(chosen, name) for name in RECORDED}
+        used |= {name: as_typed(used[name]) for name in ("codebook", "speaker")}
+        settings = (
+            kept_settings(result.record)
+            | used
+            | {"group_by": result.record.settings.get("group_by")}
         )
-        parts.append(_measures(tubes) | {"flesh_points": flesh})
-        if areas:
-            parts[-1] |= {"areas": tubes.areas, "section_lengths": tubes.lengths}
-    scales = np.tile([speaker.pharynx, speaker.mouth], (len(shapes), 1))
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]} | {
-        "speaker": scales
-    }
+        movement = Movement(result, Record(chosen.command, settings, inputs))
+        if chosen.output:
+            movement.save(chosen.output)
+    return movement
 
 
-def acoustics(shapes: np.ndarray, speaker: Speaker, *, count: int = 3, jobs: int = 1) -> Fields:
-    found = shapes_to_resonances(shapes, speaker, count=count, jobs=jobs)
-    return {"formants": found.formants.astype(f32), "bandwidths": found.bandwidths.astype(f32)}
+def _from_shapes(given: Any, options: SynthOptions) -> Trajectory:
+    codebook, profiles = None, read_speakers(options.speaker)
+    if options.codebook is not None:
+        with opened(options.codebook, "codebook") as source:
+            if not (codebook := read_codebook(source)).is_maeda:
+                raise InputError("it is not of Maeda's model: use its own `predict`")
+    name = given.path.stem if isinstance(given, Source) else ""
+    speaker = pick_profile(profiles, name).speaker if profiles else REFERENCE
+    if isinstance(given, Source):
+        shapes = read_trajectory(given, ("shapes", "speaker", "token_row", "solution", *MEASURED))
+    elif options.walk:
+        walk = (options.walk, options.step, options.noise, options.seed)
+        shapes = noisy_walk(*walk, features=options.features, speaker=speaker)
+    elif options.random:
+        shapes = Trajectory(
+            {"shapes": random_shapes(options.random, np.random.default_rng(options.seed))[0]}
+        )
+    else:
+        shapes = Trajectory({"shapes": np.asarray(given, float)})
+        if out_of_bounds("shapes", shapes.fields["shapes"]).any():
+            raise OptionError("`shapes` must lie from {:g} to {:g}".format(*BOUNDS["shapes"]))
+    if profiles:
+        shapes = shapes.plus(
+            {"speaker": np.tile([speaker.pharynx, speaker.mouth], (len(shapes), 1))}
+        )
+    return synthesise(shapes, codebook=codebook, features=options.features, jobs=options.jobs)
 
 
 def synthesise(
@@ -71,7 +127,7 @@ def synthesise(
             fields |= {
                 name: np.full((len(rows), 4), np.nan, f32) for name in ("formants", "bandwidths")
             }
-            values = Adapted(codebook, speaker).features(shapes[rows])
+            values = SpeakerAdaptedModel(codebook, speaker).features(shapes[rows])
             if codebook.features == "formants":
                 fields["formants"][:, :3] = values
             else:
@@ -80,10 +136,11 @@ def synthesise(
     return trajectory.plus(merge(parts))
 
 
-def synthesise_areas(areas: np.ndarray, lengths: np.ndarray, text: Fields) -> Trajectory:
+def _from_areas(source: Source) -> Trajectory:
+    areas, lengths, text = read_area_functions(source)
     tubes = Tubes(areas, lengths)
     found = tubes_to_resonances(tubes)
-    fields = {"formants": found.formants, "bandwidths": found.bandwidths, **_measures(tubes)}
+    fields = {"formants": found.formants, "bandwidths": found.bandwidths, **tube_measures(tubes)}
     return Trajectory({name: values.astype(f32) for name, values in fields.items()}, text)
 
 
@@ -142,35 +199,3 @@ def trajectory_to_sound(trajectory: Trajectory, *, seed: int = 0) -> np.ndarray:
         duration=duration,
         seed=seed,
     )
-
-
-def by_speaker(trajectory: Trajectory) -> Iterator[tuple[np.ndarray, Speaker]]:
-    """The rows of each speaker that a trajectory has."""
-    scales = trajectory.fields.get("speaker", np.ones((len(trajectory), 2)))
-    if not len(scales):
-        yield np.arange(0), REFERENCE
-        return
-    keys, which = np.unique(scales[:, 0] + 1j * scales[:, 1], return_inverse=True)
-    groups = np.split(np.argsort(which, kind="stable"), np.cumsum(np.bincount(which))[:-1])
-    for key, rows in zip(keys, groups, strict=True):
-        yield rows, Speaker(float(key.real), float(key.imag))
-
-
-def merge(parts: list[tuple[np.ndarray, Fields]]) -> Fields:
-    """Join the fields of several groups of rows, back in the order of those rows."""
-    if len(parts) == 1:
-        return parts[0][1]
-    order = np.argsort(np.concatenate([rows for rows, _ in parts]), kind="stable")
-    return {
-        name: np.concatenate([fields[name] for _, fields in parts])[order] for name in parts[0][1]
-    }
-
-
-def _measures(tubes: Tubes) -> Fields:
-    place, area = tubes.constriction()
-    return {
-        "length": tubes.lengths.sum(axis=1),
-        "min_area": tubes.areas.min(axis=1),
-        "constriction_place": place,
-        "constriction_area": area,
-    }

@@ -1,6 +1,6 @@
 """A recording to observations: what was said in each 10 ms frame, and how far to trust it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -169,3 +169,12 @@ def _sound_columns(stretch: Stretch) -> np.ndarray:
     # 16 / 3 undoes the Hann window, and adds the negative frequencies.
     levels = 10 * np.log10(16 / 3 * bands + 1e-20)
     return np.hstack([levels, drones.drone_columns(stretch, hz, power)], dtype=np.float32)
+
+
+def pooled_ceiling(surveys: Iterable[Survey], count: int, settings: TrackSettings) -> float | None:
+    """One ceiling for `count` recordings of a speaker, which are surveyed only if it is needed."""
+    if settings.ceiling or settings.features != "formants":
+        return settings.ceiling
+    each = max(2 * CEILING_EXCERPTS // count, 2)
+    excerpts = [excerpt for found in surveys for excerpt in found.excerpts(each)]
+    return formants.choose_ceiling(excerpts) if excerpts else None

@@ -8,9 +8,9 @@ import pytest
 import soundfile
 from distributed import Client
 
+from codebook_core.corpus.plan import find_items
 from codebook_core.errors import InputError
-from codebook_core.files.speakers import Voice, pick_voice
-from codebook_core.pipeline.plan import find_items
+from codebook_core.files.speakers import SpeakerProfile, pick_profile
 from codebook_core.tract.speaker import Speaker
 from tests.helpers import BIN, COMMAND, read_rows, run, wait_until, write_textgrid
 
@@ -99,7 +99,9 @@ def test_a_glob_reaches_any_depth(tmp_path):
 
 def test_a_name_that_fits_two_speakers_is_refused():
     with pytest.raises(InputError, match="could be '1' or '2'"):
-        pick_voice({"1": Voice(Speaker()), "2": Voice(Speaker(0.8, 0.8))}, "1", "2")
+        pick_profile(
+            {"1": SpeakerProfile(Speaker()), "2": SpeakerProfile(Speaker(0.8, 0.8))}, "1", "2"
+        )
 
 
 def test_shards_cover_the_corpus_and_keep_speakers_whole():

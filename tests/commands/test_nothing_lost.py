@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from codebook_core.pipeline.plan import find_items
+from codebook_core.corpus.plan import find_items
 from tests.helpers import ROOT, numbers, read_rows, run, shapes_of, write_textgrid
 
 pytestmark = pytest.mark.usefixtures("codebook")

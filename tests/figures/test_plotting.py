@@ -7,22 +7,14 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import codebook_core as vt
 from codebook_core.errors import InputError, InputWarning
-from codebook_core.files.sources import open_source
-from codebook_core.files.trajectories import write_trajectory
-from codebook_core.pipeline.listening import Listening
-from codebook_core.pipeline.plan import Item
-from codebook_core.pipeline.plotting import PlotOptions, plot_file
-from codebook_core.pipeline.stages import Stage, run_stage
 from tests.helpers import ROOT
 
 
 @pytest.fixture(scope="module")
 def result(files):
-    with open_source(files / "say.wav") as source:
-        found = run_stage(
-            Stage("invert", Listening(tier="word")), source, Item("", "say", files / "say.TextGrid")
-        ).trajectory
+    found = vt.invert(files / "say.wav", tier="word")
     found.text["label"][found.text["label"] == "away"] = r"$\bad{ə$"
     return found
 
@@ -30,11 +22,7 @@ def result(files):
 @pytest.fixture
 def draw(tmp_path):
     def draw(what, form, **options):
-        if not hasattr(what, "exists"):
-            write_trajectory(tmp_path / "in.h5", what)
-            what = tmp_path / "in.h5"
-        with open_source(what) as source:
-            plot_file(source, tmp_path / f"out.{form}", form, PlotOptions(**options))
+        vt.plot(what, output=tmp_path / f"out.{form}", **options)
         return (tmp_path / f"out.{form}").read_bytes()
 
     return draw

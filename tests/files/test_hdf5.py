@@ -8,7 +8,7 @@ from codebook_core.errors import InputError
 from codebook_core.files.codebooks import read_codebook, to_codebook, write_codebook
 from codebook_core.files.hdf5 import read_hdf5
 from codebook_core.files.sources import open_source
-from codebook_core.files.speakers import to_voices
+from codebook_core.files.speakers import to_profiles
 from codebook_core.files.trajectories import to_trajectory
 from codebook_core.files.tunings import to_tuning
 from codebook_core.pipeline.describing import describe
@@ -69,7 +69,7 @@ def test_released_results_keep_their_meaning():
     trajectory, tuning, speaker = (
         contents(RELEASED / f"{name}.h5") for name in ("trajectory", "tuning", "speaker")
     )
-    (voice,) = to_voices(speaker).values()
+    (voice,) = to_profiles(speaker).values()
     assert to_trajectory(trajectory).fields["speaker"][0].tolist() == [
         voice.speaker.pharynx,
         voice.speaker.mouth,

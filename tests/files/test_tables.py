@@ -13,7 +13,8 @@ from codebook_core.files.table_contents import (
 from codebook_core.files.tables import reading as table_reading
 from codebook_core.files.tables.numbers import escape_formula, parse_numbers, unescape_formula
 from codebook_core.files.trajectories import write_trajectory
-from codebook_core.pipeline.listening import Listening, split_groups
+from codebook_core.pipeline.options import InputOptions
+from codebook_core.pipeline.reading import split_groups
 from codebook_core.tract.parameters import PARAMETERS
 
 CLEAN = (
@@ -178,10 +179,11 @@ def test_a_speakers_weight_in_kilograms_is_only_carried(read):
 
 def test_tracks_whose_time_restarts_are_split_or_refused(read):
     table = read("time,F1,F2,ID\n0,500,1500,a\n0.01,500,1500,a\n0,300,900,b\n0.01,300,900,b\n")
-    with pytest.raises(InputError, match=r"row 3 .*--group-by"):
-        split_groups(table, Listening())
+    with pytest.raises(InputError, match=r"row 3 .*`group_by`"):
+        split_groups(table, InputOptions())
     assert {
-        name: rows.tolist() for name, rows in split_groups(table, Listening(group_by="id")).items()
+        name: rows.tolist()
+        for name, rows in split_groups(table, InputOptions(group_by="id")).items()
     } == {"a": [0, 1], "b": [2, 3]}
 
 

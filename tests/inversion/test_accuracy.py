@@ -3,13 +3,14 @@
 import numpy as np
 import pytest
 
+import codebook_core as vt
 from benchmarks import measured
 from benchmarks.accuracy import scores, share_made
 from codebook_core.errors import InputError
-from codebook_core.files.sources import AUDIO_SUFFIXES, open_source
+from codebook_core.files.sources import AUDIO_SUFFIXES
 from codebook_core.inversion.inverting import invert
 from codebook_core.inversion.scoring import compare_articulation
-from codebook_core.pipeline.listening import Listening, listen, to_observations
+from codebook_core.pipeline.reading import to_observations
 from codebook_core.tract.flesh import shapes_to_flesh_points
 from codebook_core.tract.geometry import is_allowed
 
@@ -56,8 +57,7 @@ def test_every_recording_inverts_and_sizes_make_sense(data, codebook):
     for path in (
         path for path in data.glob("speech/**/*") if path.suffix.lower() in AUDIO_SUFFIXES
     ):
-        with open_source(path) as source:
-            found = invert(to_observations(listen(source, Listening()).heard), codebook)
+        found = invert(to_observations(vt.track(path).value), codebook)
         assert is_allowed(found.shapes).all() and np.abs(found.shapes).max() <= 3
         assert np.nanmedian(found.misfit) < 1.3, path
         sizes[str(path)] = found.speaker.size

@@ -9,11 +9,13 @@ from itertools import count
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from codebook_core.corpus.plan import Item
 from codebook_core.errors import InputError
 from codebook_core.files.hdf5 import Record, is_sealed, read_hdf5
+from codebook_core.files.results import Result
 from codebook_core.files.sources import open_source
-from codebook_core.files.trajectories import Trajectory, is_only_trajectory, write_trajectory
-from codebook_core.files.writing import open_output
+from codebook_core.files.trajectories import is_only_trajectory
+from codebook_core.files.writing import file_digest, open_output
 
 LISTED = 20  # files named in a refusal
 
@@ -22,26 +24,18 @@ def fingerprint(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()
 
 
-def file_digest(path: str | Path | None) -> str | None:
-    """None for a file that cannot be read."""
-    with suppress(InputError), open_source(path or "") as source:
-        return source.sha256
-    return None
-
-
 def record_beside(table: str | Path) -> Path:
     return Path(f"{table}.json")
 
 
-def write_with_record(
-    output: Path, trajectory: Trajectory, mark: str, summary: dict[str, Any]
-) -> None:
-    settings = trajectory.record.settings | {"fingerprint": mark, "summary": summary}
-    record = replace(trajectory.record, settings=settings)
-    if output.suffix == ".h5":
-        write_trajectory(output, replace(trajectory, record=record))
+def write_with_record(item: Item, result: Result, summary: dict[str, Any]) -> None:
+    assert item.output
+    settings = result.record.settings | {"fingerprint": item.mark, "summary": summary}
+    record, form = replace(result.record, settings=settings), item.output.suffix[1:]
+    if form == "h5":
+        replace(result, record=record).save(item.output)
     else:
-        write_recorded(output, record, lambda f: write_trajectory(f, trajectory, output.suffix[1:]))
+        write_recorded(item.output, record, lambda file: result.save(file, form))
 
 
 def write_recorded(table: Path, record: Record, write: Callable[[BinaryIO], None]) -> None:
@@ -64,15 +58,15 @@ def read_record_beside(table: str | Path) -> dict[str, Any] | None:
     return record if record and record["sha256"] == file_digest(table) else None
 
 
-def finished_summary(output: Path, mark: str) -> dict[str, Any] | None:
+def finished(item: Item) -> dict[str, Any] | None:
     """The summary stored with an output that need not be made again."""
-    settings: dict[str, Any] = {}
+    output, settings = Path(item.output or ""), dict[str, Any]()
     if output.suffix != ".h5":
         settings = (read_record_beside(output) or {}).get("settings", {})
     else:
         with suppress(InputError), open_source(output) as source:
             settings = read_hdf5(source, "trajectory").record.settings
-    return settings.get("summary") if settings.get("fingerprint") == mark else None
+    return settings.get("summary") if settings.get("fingerprint") == item.mark else None
 
 
 def refuse_replacing_others(outputs: Iterable[Path], is_known: Callable[[Path], bool]) -> None:

@@ -3,14 +3,18 @@
 import os
 import re
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
-from codebook_core.errors import InputError
+from codebook_core.corpus.options import CorpusOptions
+from codebook_core.errors import InputError, OptionError
 from codebook_core.files.hdf5 import Record
-from codebook_core.files.sources import AUDIO_SUFFIXES, LOSSLESS_FIRST, open_source
+from codebook_core.files.sources import AUDIO_SUFFIXES, LOSSLESS_FIRST, Source, open_source
 from codebook_core.files.tables.reading import read_text
+from codebook_core.files.writing import TRAJECTORY_FORMATS, file_digest
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,18 @@ class Item:
     textgrid: Path | None = None
     speaker: str | None = None  # the pool that it belongs to
     found_in: str | None = None  # the folder that the user named, if they did not name the file
+    source: Source | None = None  # for an input that was given in memory
+    in_company: bool = False  # whether it is part of a corpus, and not alone
+    output: Path | None = None
+    mark: str = ""  # changes whenever its output would
+
+    def open(self) -> AbstractContextManager[Source]:
+        return open_source(self.source or self.path)
+
+    def digests(self) -> list[str]:
+        """Of its files. A pipe can be read only once, and so never seems unchanged."""
+        paths = filter(None, (self.source.path if self.source else self.path, self.textgrid))
+        return [(Path(path).is_file() and file_digest(path)) or uuid4().hex for path in paths]
 
     @property
     def folder(self) -> str:
@@ -40,13 +56,18 @@ class Item:
 
 
 def find_items(
-    inputs: Sequence[str],
+    inputs: Sequence[Any],
     *,
     lists: Sequence[str] = (),
     glob: str | None = None,
-    skip: Path | None = None,
+    skip: str | None = None,
 ) -> list[Item]:
     """Files by their own names, and folders and lists mirrored. Nothing under `skip` is found."""
+    if not inputs and not lists:
+        raise OptionError("give at least one input")
+    if inputs and isinstance(inputs[0], Source):
+        return [Item(inputs[0].name, "input", source=inputs[0])]
+    inputs = list(map(str, inputs))
     items, folders = [], [name for name in inputs if name != "-" and Path(name).is_dir()]
     for name in inputs:
         if name in folders:
@@ -54,7 +75,7 @@ def find_items(
             prefix = Path(os.path.abspath(name)).name if len(folders) > 1 else ""  # noqa: PTH100
             found = [
                 replace(_item(path, prefix / path.relative_to(name)), found_in=name)
-                for path in _files_under(Path(name), glob, skip)
+                for path in _files_under(Path(name), glob, Path(skip) if skip else None)
             ]
             items += found if glob else _told_apart(found)
         else:
@@ -67,6 +88,36 @@ def find_items(
             _item(line, path.relative_to(root)) for line, path in zip(listed, whole, strict=True)
         ]
     return items
+
+
+def is_alone(items: Sequence[Item], options: CorpusOptions) -> bool:
+    """Whether one file was named, and its result goes to a file of the user's naming, if any."""
+    output = options.output or ""
+    into_folder = output.endswith(("/", os.sep)) or (output and Path(output).is_dir())
+    several = len(items) != 1 or items[0].found_in or options.given("list", "shard", "summary")
+    return not (several or into_folder)
+
+
+def files_read(items: Sequence[Item], options: CorpusOptions) -> list[str | Path]:
+    named = [getattr(options, name, None) for name in ("codebook", "speaker", "k", "config")]
+    files = [x for x in (*named, *options.list) if isinstance(x, str | Path)]
+    files += [x for item in items for x in (item.path, item.textgrid) if x]
+    piped = [str(name) for name in files].count("-")
+    if (
+        piped > 1
+        or (piped and options.scheduler)
+        or (len(items) > 1 and any(x.path == "-" for x in items))
+    ):
+        raise OptionError("standard input can be read only once, and not by workers: give files")
+    return [name for name in files if name not in ("auto", "reference")]
+
+
+def pools(items: Sequence[Item]) -> dict[str | None, list[Item]]:
+    """Each pooled speaker's inputs, in an order that does not depend on the shell's."""
+    found: dict[str | None, list[Item]] = {}
+    for item in sorted((x for x in items if x.speaker), key=lambda x: x.name):
+        found.setdefault(item.speaker, []).append(item)
+    return found
 
 
 def with_speakers(items: list[Item], pool: str | None) -> list[Item]:
@@ -106,16 +157,29 @@ def shard(items: list[Item], index: int, count: int) -> list[Item]:
     return [item for item in items if (item.speaker or item.name) in mine]
 
 
-def output_paths(items: Sequence[Item], folder: Path, form: str) -> list[Path]:
-    """Refuses two inputs that would share an output, even where names ignore case."""
+def with_outputs(items: list[Item], options: CorpusOptions) -> tuple[list[Item], str | Path | None]:
+    """Each input with its place in the output folder, and the summary's place."""
+    items = [replace(item, in_company=True) for item in items]
+    if options.output is None:
+        return items, options.summary
+    folder, form = Path(options.output), options.format or "h5"
+    is_file = (
+        options.output == "-" or folder.exists() or folder.suffix.lower()[1:] in TRAJECTORY_FORMATS
+    )
+    if is_file and not folder.is_dir():
+        raise OptionError(
+            "for several inputs, a folder, `shard` or `summary`, `output` must be a folder"
+        )
     owners: dict[str, Item] = {}
-    for item in items:
+    for item in items:  # also where names ignore case
         if (other := owners.setdefault(item.name.casefold(), item)) is not item:
             raise InputError(
                 f"{other.path} and {item.path} would share the output {folder / item.name}.{form}: "
-                "give their folder, which is mirrored, or pick one of them with --glob"
+                "give their folder, which is mirrored, or pick one of them with `glob`"
             )
-    return [folder / f"{item.name}.{form}" for item in items]
+    part = "-{}-of-{}".format(*options.shard) if options.shard else ""
+    placed = [replace(item, output=folder / f"{item.name}.{form}") for item in items]
+    return placed, options.summary or folder / f"summary{part}.tsv"
 
 
 def _common(folders: Sequence[Path]) -> Path:
@@ -176,7 +240,7 @@ def _files_under(folder: Path, glob: str | None, skip: Path | None) -> list[Path
         raise InputError(
             f"no file under it matches '{glob}'"
             if glob
-            else "it has no recordings; use --glob for other files",
+            else "it has no recordings; use `glob` for other files",
             folder,
         )
     return found

@@ -1,39 +1,33 @@
 """Any input of speech as a trajectory of observations, with its labels."""
 
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from codebook_core.corpus.plan import Item
 from codebook_core.errors import InputError, warn
+from codebook_core.files.columns import parse_header
 from codebook_core.files.hdf5 import TEXT, Record
 from codebook_core.files.sources import Source, open_source
 from codebook_core.files.table_contents import read_observations
 from codebook_core.files.tables.numbers import format_time
+from codebook_core.files.tables.reading import read_table
 from codebook_core.files.trajectories import Trajectory, with_text
+from codebook_core.pipeline.options import InputOptions, LabelOptions
 from codebook_core.speech.intervals import Intervals
 from codebook_core.speech.observations import Observations
 from codebook_core.speech.settings import TrackSettings
 from codebook_core.tract.speaker import SCALE_LIMITS, Speaker
 
 KEPT_SETTINGS = ("analysis", "recording", "speaker_of_tier")
+# The field that holds each kind of features; a user's model names its own.
+OBSERVED = {"observed": "formants", "cepstrum_observed": "cepstrum", "features_observed": None}
 SHORTEST_STEP = 1e-5  # s
 LONGEST_USUAL_STEP = 0.9  # s: rows further apart than this are not a track in seconds
-
-
-@dataclass(frozen=True)
-class Listening:
-    """How inputs are read."""
-
-    track: TrackSettings = TrackSettings()
-    tier: str | None = None
-    labels: str | None = None
-    labels_are_speakers: bool = False  # then nothing outside the chosen intervals is heard
-    tokens: bool = False
-    group_by: str | None = None
 
 
 @dataclass(frozen=True)
@@ -50,15 +44,29 @@ class Speech:
         return rows.take(np.flatnonzero(self.chosen[made_from]))
 
 
-def listen(source: Source, options: Listening, textgrid: Path | None = None) -> Speech:
-    """Track a recording, or read formants. With a TextGrid, only in its tier's intervals."""
+def read_speech(
+    source: Source,
+    options: InputOptions,
+    textgrid: Path | None = None,
+    ceiling: float | None = None,
+    own_columns: Mapping[str, Sequence[str]] = {},
+) -> Speech:
+    """Track a recording, or read its features. With a TextGrid, only in its tier's intervals.
+
+    `ceiling` is the speaker's, and gives way to the user's. `own_columns` are a user's model's.
+    """
     inputs, tier, spoken = [source.describe()], None, None
     if textgrid:
-        tier, spoken, description = read_textgrid(textgrid, options)
+        tier, spoken, description = read_textgrid(textgrid, options, options.labels_are_speakers)
         inputs.append(description)
-    if source.kind == "audio":
-        heard = _track(source, options.track, tier, spoken)
+    if "predicted" in own_columns:
+        heard = _read_own_features(source, own_columns["predicted"])
+    elif source.kind == "audio":
+        settings = options.track.changed(ceiling=options.track.ceiling or ceiling)
+        heard = _track(source, settings, tier, spoken)
     else:
+        for name in options.track.given("ceiling", "channel", "pitch_floor", "pitch_ceiling"):
+            warn(f"{source.name}: it is not a recording, so `{name}` does nothing")
         heard = read_observations(source, tokens=options.tokens)
         if heard.record.command or heard.record.inputs:
             inputs[0]["made_by"] = {"command": heard.record.command, "inputs": heard.record.inputs}
@@ -87,7 +95,7 @@ def _without_paths(part: Any) -> Any:
 
 
 def read_textgrid(
-    textgrid: Path, options: Listening
+    textgrid: str | Path, options: LabelOptions, labels_are_speakers: bool = False
 ) -> tuple[Intervals, Intervals | None, dict[str, object]]:
     """The tier, the intervals in which the speaker speaks if any, and the file's record."""
     from codebook_core.files.praat import read_intervals
@@ -97,7 +105,7 @@ def read_textgrid(
         spoken = chosen = tier.matching(options.labels)
         if not options.labels and not chosen:
             raise InputError("the tier has no labels")
-        if not options.labels_are_speakers:
+        if not labels_are_speakers:
             labelled = np.strings.strip(tier.labels) != ""
             spoken = tier.take(labelled | np.isin(tier.numbers, chosen.numbers))
         return tier, spoken or None, source.describe()
@@ -135,46 +143,50 @@ def with_labels(trajectory: Trajectory, tier: Intervals) -> Trajectory:
     return replace(trajectory, text=with_text(labels, trajectory.text))
 
 
-def shared_ceiling(
-    recordings: Sequence[tuple[Path, Path | None]], options: Listening
-) -> float | None:
-    """One formant ceiling for a speaker's recordings, each given with its TextGrid."""
+def shared_ceiling(items: Sequence[Item], options: InputOptions) -> float | None:
+    """One formant ceiling for a speaker's recordings."""
     from codebook_core.files.audio import open_recording
-    from codebook_core.speech.formants import choose_ceiling
-    from codebook_core.speech.tracking import CEILING_EXCERPTS, survey
+    from codebook_core.speech.tracking import pooled_ceiling, survey
 
-    excerpts = []
-    for path, textgrid in recordings:
-        try:
-            with ExitStack() as stack:
-                source = stack.enter_context(open_source(path))
-                intervals = read_textgrid(textgrid, options)[1] if textgrid else None
-                if source.kind == "audio" and (intervals or not textgrid):
-                    recording = stack.enter_context(open_recording(source))
-                    found = survey(recording, options.track, intervals)
-                    excerpts += found.excerpts(max(2 * CEILING_EXCERPTS // len(recordings), 2))
-        except InputError:
-            continue  # it is reported when its own turn comes
-    return choose_ceiling(excerpts) if excerpts else None
+    def surveys() -> Iterator[Any]:
+        for item in items:
+            with suppress(InputError), item.open() as source:  # it is reported in its own turn
+                grid = item.textgrid
+                spoken = (
+                    read_textgrid(grid, options, options.labels_are_speakers)[1] if grid else None
+                )
+                if source.kind == "audio" and (spoken or not grid):
+                    with open_recording(source) as recording:
+                        yield survey(recording, options.track, spoken)
+
+    return pooled_ceiling(surveys(), len(items), options.track)
 
 
 def to_observations(trajectory: Trajectory, *, tokens: bool = False) -> Observations:
     fields = trajectory.fields
-    features = "formants" if "observed" in fields else "cepstrum"
-    values = fields["observed" if features == "formants" else "cepstrum_observed"].astype(float)
+    name = next(name for name in OBSERVED if name in fields)
+    features = OBSERVED[name] or trajectory.record.settings["features"]
     band = float(fields["cepstrum_band"][0]) if "cepstrum_band" in fields else None
     if not tokens and "time" not in fields:
         raise InputError(
-            "it has no time column: add one, or pass --tokens if its rows are separate vowels"
+            "it has no time column: add one, or pass `tokens` if its rows are separate vowels"
         )
     time = None if tokens else fields["time"].astype(float)
-    return Observations(
-        time, values, fields["weight"].astype(float), features, band, fields.get("sibilance")
-    )
+    values, weight = fields[name].astype(float), fields["weight"].astype(float)
+    return Observations(time, values, weight, features, band, fields.get("sibilance"))
 
 
-def split_groups(trajectory: Trajectory, options: Listening) -> dict[str, np.ndarray]:
-    """The rows of each speaker's tokens, or of each track, by the name in the --group-by column."""
+def _read_own_features(source: Source, names: Sequence[str]) -> Trajectory:
+    used = [parse_header(name)[0] for name in names]
+    table = read_table(source, (*used, "time"))
+    fields = {"weight": np.ones(len(table))}
+    fields |= {name: table.numbers(name) for name in ("time", "weight") if table.header(name)}
+    fields["features_observed"] = np.column_stack([table.numbers(name) for name in used])
+    return Trajectory(fields, table.others((*used, "time", "weight")))
+
+
+def split_groups(trajectory: Trajectory, options: InputOptions) -> dict[str, np.ndarray]:
+    """The rows of each speaker's tokens, or of each track, by the name in the `group_by` column."""
     groups = {"": np.arange(len(trajectory))}
     if options.group_by:
         column = trajectory.text_column(options.group_by)
@@ -202,12 +214,12 @@ def _check_time(time: np.ndarray, rows: np.ndarray) -> None:
         raise InputError(
             f"time restarts or repeats at row {rows[at] + 1} "
             f"({time[at - 1]:.13g} s, then {time[at]:.13g} s): "
-            "split the tracks with --group-by COLUMN, or pass --tokens if each row is one vowel"
+            "split the tracks with `group_by`, or pass `tokens` if each row is one vowel"
         )
     if len(steps) > 1 and np.percentile(steps, 10) > LONGEST_USUAL_STEP:
         raise InputError(
             f"its rows are about {np.median(steps):g} s apart: name the column time_ms if it is in "
-            "milliseconds, or pass --tokens if each row is one vowel"
+            "milliseconds, or pass `tokens` if each row is one vowel"
         )
 
 

@@ -1,0 +1,1 @@
+"""Plan, run and resume any function of one input over many."""

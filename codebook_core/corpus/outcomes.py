@@ -1,0 +1,69 @@
+"""What became of each input of a corpus."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from codebook_core.corpus.plan import Item
+from codebook_core.files.hdf5 import TEXT
+from codebook_core.files.results import Result
+
+
+@dataclass(frozen=True)
+class Outcome:
+    item: Item
+    status: str  # "done", "skipped" or "failed"
+    summary: dict[str, Any] = field(default_factory=dict)
+    error: str = ""
+    result: Any = None  # kept only if it has no output of its own
+
+    def row(self) -> dict[str, object]:
+        speakers = list(self.summary.get("speakers", {}).values())
+        errors = self.summary.get("median_error_hz", [None] * 3)
+        scales = speakers[0] if len(speakers) == 1 else [None] * 3
+        return {
+            "input": self.item.path,
+            "output": None if self.error else self.item.output,
+            "status": self.status,
+            **{key: self.summary.get(key) for key in ("frames", "trusted_frames", "median_misfit")},
+            **{f"F{n}_median_error_hz": error for n, error in enumerate(errors, 1)},
+            "speaker": self.item.speaker,
+            **dict(zip(("pharynx_scale", "mouth_scale", "ceiling_hz"), scales, strict=True)),
+            "k": self.summary.get("k"),
+            "error": self.error,
+        }
+
+
+SUMMARY_COLUMNS = tuple(Outcome(Item("", ""), "").row())
+
+
+@dataclass(frozen=True)
+class Corpus(Result):
+    """As a table, one row for each input, with its fit or its error."""
+
+    value: list[Outcome]
+    written_to: str | Path | None = None
+    formats = ("tsv", "csv")
+    numeric = (*SUMMARY_COLUMNS[3:9], *SUMMARY_COLUMNS[10:-1])
+
+    @property
+    def results(self) -> dict[str, Any]:
+        """By input, from a run that had no output folder."""
+        return {one.item.path: one.result for one in self.value if one.result is not None}
+
+    def columns(self) -> dict[str, np.ndarray]:
+        def text(x: object) -> str:
+            shown = "" if x is None else f"{x:.4g}" if isinstance(x, float) else str(x)
+            return shown.encode(errors="backslashreplace").decode()
+
+        rows = [outcome.row() for outcome in self.value]
+        return {name: np.array([text(row[name]) for row in rows], TEXT) for name in SUMMARY_COLUMNS}
+
+
+def is_summary(path: Path) -> bool:
+    """Whether a table with no record is a summary, as format 1 wrote them."""
+    return path.is_file() and path.read_bytes().startswith(
+        "\t".join(SUMMARY_COLUMNS).encode() + b"\n"
+    )

@@ -1,0 +1,68 @@
+"""What every result can do: give its parts by name, become a table, and be saved."""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+
+from codebook_core.files.hdf5 import Record
+from codebook_core.files.tables.writing import write_table
+from codebook_core.files.writing import TRAJECTORY_FORMATS, Output, output_format
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    """`result.name` is that attribute of `value`, or else `result["name"]`: a column."""
+
+    value: Any
+    record: Record = field(default_factory=Record)
+    formats: ClassVar[tuple[str, ...]] = TRAJECTORY_FORMATS
+    numeric: ClassVar[tuple[str, ...]] = ()  # columns of text that hold numbers
+
+    def columns(self) -> dict[str, np.ndarray]:
+        return dict(self.value.columns())
+
+    def summary(self) -> dict[str, Any]:
+        """For its row in a corpus's summary."""
+        return {}
+
+    def to_dataframe(self) -> Any:
+        import pandas
+
+        columns = {
+            n: x.astype(object) if x.dtype.kind == "T" else x for n, x in self.columns().items()
+        }
+        table = pandas.DataFrame(columns)
+        for name in table.columns.intersection(self.numeric):
+            if (
+                (numbers := pandas.to_numeric(table[name], "coerce"))[table[name] != ""]
+                .notna()
+                .all()
+            ):
+                table[name] = numbers
+        return table
+
+    def save(self, output: Output, format: str | None = None) -> None:
+        """The extension picks the format; `format` is for streams."""
+        form = output_format(output, self.formats, format)
+        if form == "h5":
+            self.write_hdf5(output)
+        else:
+            write_table(output, [self.columns()], form)
+
+    def write_hdf5(self, output: Output) -> None:
+        raise NotImplementedError("this result is only a table")
+
+    def __getitem__(self, name: str) -> Any:
+        return self.columns()[name]
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            if name.startswith("_") or name == "value":  # as when it is being unpickled
+                raise KeyError(name)
+            return getattr(self.value, name) if hasattr(self.value, name) else self[name]
+        except KeyError:
+            raise AttributeError(f"{type(self).__name__} has nothing named '{name}'") from None
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {', '.join(self.columns())}>"

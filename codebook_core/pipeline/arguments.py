@@ -1,0 +1,92 @@
+"""Arguments that are not files, written to one, so that they are read and checked as files are."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from codebook_core.errors import OptionError, naming
+from codebook_core.files.hdf5 import TEXT
+from codebook_core.files.results import Result
+from codebook_core.files.sources import Source, hold_source
+from codebook_core.files.tables.writing import write_table
+
+
+def is_path(thing: object) -> bool:
+    return isinstance(thing, str | os.PathLike)
+
+
+def as_typed(thing: object) -> object:
+    """For a record."""
+    return str(thing) if is_path(thing) else thing and "given in memory"
+
+
+@contextmanager
+def held(thing: Any, argument: str, rate: float | None = None) -> Iterator[Source]:
+    """A path, a result, a data frame, a dictionary of columns, or with `rate`, samples."""
+    if is_path(thing):
+        with hold_source(thing) as source:
+            yield source
+        return
+    with TemporaryDirectory(prefix="vtcodebook-") as folder:
+        path = Path(folder, "input.h5" if isinstance(thing, Result) else "input")
+        if isinstance(thing, Result):
+            thing.save(path)
+        elif rate is not None:
+            _write_samples(path, np.asarray(thing), rate, argument)
+        elif isinstance(thing, Mapping) or hasattr(thing, "iloc"):
+            write_table(path, [_table(thing, argument)])
+        else:
+            raise OptionError(
+                f"`{argument}` must be a path, a result or a table, not a {type(thing).__name__}"
+            )
+        yield Source(f"`{argument}`", path, piped=True)
+
+
+@contextmanager
+def opened(thing: Any, argument: str) -> Iterator[Source]:
+    """The same, and errors raised inside the block get its name."""
+    with held(thing, argument) as source, naming(source.name):
+        yield source
+
+
+def named_columns(array: Any, names: Sequence[str], argument: str, *, least: int = 0) -> dict:
+    """An array (rows, columns) as a table. It needs `least` columns, or else all."""
+    array = np.asarray(array)
+    if array.ndim != 2 or not (least or len(names)) <= array.shape[1] <= len(names):
+        raise OptionError(
+            f"`{argument}` must have the columns {', '.join(names)}, and its shape is {array.shape}"
+        )
+    return dict(zip(names, array.T, strict=False))
+
+
+def _table(thing: Any, argument: str) -> dict[str, np.ndarray]:
+    columns = {str(name): np.asarray(thing[name]) for name in thing}
+    if len({x.shape for x in columns.values()}) != 1 or any(x.ndim != 1 for x in columns.values()):
+        raise OptionError(f"`{argument}` must have columns of one length, `time` among them")
+    return {name: x if x.dtype.kind in "fiu" else x.astype(TEXT) for name, x in columns.items()}
+
+
+def _write_samples(path: Path, samples: np.ndarray, rate: float, argument: str) -> None:
+    import soundfile
+
+    if not isinstance(rate, int | float | np.number) or not 1 <= rate <= 1e7:
+        raise OptionError(f"`rate` must be a sampling rate in Hz, not {rate!r}")
+    if samples.ndim not in (1, 2) or samples.dtype.kind not in "fi" or not samples.size:
+        raise OptionError(
+            f"`{argument}` must be numbers of shape (samples,) or (samples, channels)"
+        )
+    if samples.dtype.kind == "i":  # as a file of that depth is read
+        samples = samples / 2.0 ** (8 * samples.itemsize - 1 if samples.itemsize < 8 else 15)
+    is_transposed = samples.ndim == 2 and len(samples) < samples.shape[1]  # as librosa gives them
+    soundfile.write(
+        path,
+        (samples.T if is_transposed else samples).astype(np.float32),
+        round(rate),
+        "FLOAT",
+        format="RF64",
+    )

@@ -1,0 +1,93 @@
+"""What the model says of some shapes, as a trajectory's fields."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from codebook_core.files.trajectories import Trajectory
+from codebook_core.inversion.inverting import Inversion
+from codebook_core.tract.flesh import shapes_to_flesh_points
+from codebook_core.tract.geometry import Tubes, shapes_to_tubes
+from codebook_core.tract.parameters import FLESH_POINTS
+from codebook_core.tract.simulation import CHUNK, shapes_to_resonances
+from codebook_core.tract.speaker import REFERENCE, Speaker
+
+Fields = dict[str, np.ndarray]
+f32 = np.float32
+
+
+def describe_inversion(
+    found: Inversion, codebook: Any, rows: np.ndarray
+) -> tuple[np.ndarray, Fields]:
+    """Its fields, and the number of each one's row among the input's, of which it covers `rows`."""
+    fields = {
+        "token_row": rows[found.rows] + 1,
+        "solution": np.arange(len(found.rows)) - np.searchsorted(found.rows, found.rows) + 1,
+        "weight": found.weight,
+        "misfit": found.misfit.astype(f32),
+    }
+    if codebook.is_maeda:
+        fields |= {"shapes": found.shapes, "shape_sd": found.shape_sd.astype(f32)}
+        fields |= acoustics(found.shapes, found.speaker) | anatomy(found.shapes, found.speaker)
+    else:
+        fields |= {"parameters": found.shapes, "parameter_sd": found.shape_sd.astype(f32)}
+        fields["formants" if codebook.features == "formants" else "predicted"] = codebook.predict(
+            found.shapes
+        )
+    return fields["token_row"], fields
+
+
+def anatomy(shapes: np.ndarray, speaker: Speaker, *, areas: bool = False) -> Fields:
+    """Lengths, the constriction and flesh points, and with `areas` the whole area function."""
+    parts = []
+    for start in range(0, len(shapes) or 1, CHUNK):
+        chunk = shapes[start : start + CHUNK]
+        tubes = shapes_to_tubes(chunk, speaker)
+        flesh = (
+            shapes_to_flesh_points(chunk, speaker).reshape(-1, 2 * len(FLESH_POINTS)).astype(f32)
+        )
+        parts.append(tube_measures(tubes) | {"flesh_points": flesh})
+        if areas:
+            parts[-1] |= {"areas": tubes.areas, "section_lengths": tubes.lengths}
+    scales = np.tile([speaker.pharynx, speaker.mouth], (len(shapes), 1))
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]} | {
+        "speaker": scales
+    }
+
+
+def acoustics(shapes: np.ndarray, speaker: Speaker, *, count: int = 3, jobs: int = 1) -> Fields:
+    found = shapes_to_resonances(shapes, speaker, count=count, jobs=jobs)
+    return {"formants": found.formants.astype(f32), "bandwidths": found.bandwidths.astype(f32)}
+
+
+def by_speaker(trajectory: Trajectory) -> Iterator[tuple[np.ndarray, Speaker]]:
+    """The rows of each speaker that a trajectory has."""
+    scales = trajectory.fields.get("speaker", np.ones((len(trajectory), 2)))
+    if not len(scales):
+        yield np.arange(0), REFERENCE
+        return
+    keys, which = np.unique(scales[:, 0] + 1j * scales[:, 1], return_inverse=True)
+    groups = np.split(np.argsort(which, kind="stable"), np.cumsum(np.bincount(which))[:-1])
+    for key, rows in zip(keys, groups, strict=True):
+        yield rows, Speaker(float(key.real), float(key.imag))
+
+
+def merge(parts: list[tuple[np.ndarray, Fields]]) -> Fields:
+    """Join the fields of several groups of rows, back in the order of those rows."""
+    if len(parts) == 1:
+        return parts[0][1]
+    order = np.argsort(np.concatenate([rows for rows, _ in parts]), kind="stable")
+    return {
+        name: np.concatenate([fields[name] for _, fields in parts])[order] for name in parts[0][1]
+    }
+
+
+def tube_measures(tubes: Tubes) -> Fields:
+    place, area = tubes.constriction()
+    return {
+        "length": tubes.lengths.sum(axis=1),
+        "min_area": tubes.areas.min(axis=1),
+        "constriction_place": place,
+        "constriction_area": area,
+    }

@@ -1,0 +1,143 @@
+"""The options of track, invert or tune_k, with the files that they name read once for all."""
+
+import inspect
+from contextlib import ExitStack, suppress
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from codebook_core.corpus.plan import Item
+from codebook_core.corpus.records import fingerprint
+from codebook_core.errors import OptionError
+from codebook_core.files.sources import Source
+from codebook_core.files.speakers import Profiles, SpeakerProfile, read_profiles
+from codebook_core.files.tunings import read_best_k
+from codebook_core.inversion.settings import InversionSettings
+from codebook_core.pipeline.arguments import named_columns, opened
+from codebook_core.pipeline.codebooks import CodebookChoice, choose_codebook
+from codebook_core.pipeline.options import InputOptions, TrackOptions, TuneOptions
+from codebook_core.pipeline.reading import Speech, read_speech
+from codebook_core.tract.parameters import LIMIT
+from codebook_core.tract.speaker import REFERENCE
+
+MAEDAS_OWN = {"reference": SpeakerProfile(REFERENCE)}
+
+
+@dataclass(frozen=True)
+class Job:
+    """Small, so that it can be handed to any worker."""
+
+    command: str
+    reading: InputOptions
+    settings: dict[str, Any]  # all that decides a result, apart from the inputs and the code
+    codebook: CodebookChoice | None = None
+    inversion: InversionSettings = InversionSettings()
+    speakers: Profiles = field(default_factory=lambda: MAEDAS_OWN)  # none: fit them
+    tunes_k: bool = False
+    folds: int = 0
+    k_grid: tuple[float, ...] = ()
+    terms: tuple[Any, ...] = ()
+
+    @property
+    def features(self) -> str:
+        return self.reading.track.features
+
+    @property
+    def groups_are_speakers(self) -> bool:
+        return bool(self.reading.tokens and self.reading.group_by)
+
+    @property
+    def learns_speaker(self) -> bool:
+        """Whether a pool has anything to tell: a tract, or a ceiling."""
+        return not self.speakers or any(one.ceiling is None for one in self.speakers.values())
+
+    def load_codebook(self) -> Any:
+        return self.codebook and self.codebook.load()
+
+    def read(self, source: Source, item: Item, speaker: SpeakerProfile | None) -> Speech:
+        own = self.codebook.own_columns if self.codebook else {}
+        ceiling = speaker.ceiling if speaker else None
+        speech = read_speech(source, self.reading, item.textgrid, ceiling, own)
+        record = speech.heard.record
+        record = replace(record, command=self.command, settings=self.settings | record.settings)
+        return replace(speech, heard=replace(speech.heard, record=item.as_typed(record)))
+
+    def table_of(self, values: Any, time: Any) -> dict[str, Any]:
+        """An array of the codebook's features, as columns."""
+        if np.ndim(values) == 1 and self.features == "formants":
+            raise OptionError("`speech` looks like samples, so it needs their `rate`")
+        if time is None and not self.reading.tokens:
+            raise OptionError("an array of features needs its rows' `time`, or `tokens`")
+        names = self.codebook.feature_names if self.codebook else ()
+        table = named_columns(values, names, "speech", least=2 * (self.features == "formants"))
+        return table if time is None else {"time": time} | table
+
+
+def make_job(options: TrackOptions, stack: ExitStack) -> Job:
+    """Files that are in memory or piped in last as long as `stack`."""
+    choice = choose_codebook(options, stack) if isinstance(options, TuneOptions) else None
+    features = choice.features if choice else options.features or "formants"
+    reading = options.reading.changed(features=features)
+    job = Job(options.command, reading, asdict(reading) | {"textgrid": None})  # it is an input
+    if not isinstance(options, TuneOptions) or choice is None:
+        return job
+    k = getattr(options, "k", "auto")
+    inversion = options.inversion.changed(
+        k=_to_k(k, features, options), fixed=_fixed(options, choice)
+    )
+    speakers = MAEDAS_OWN if choice.own_columns else read_speakers(options.speaker)
+    settings = job.settings | choice.describe() | asdict(inversion)
+    # Not the speakers' names, which are not an output's to give away.
+    settings["speaker"] = (
+        "reference" if speakers is MAEDAS_OWN else fingerprint(speakers) if speakers else "auto"
+    )
+    settings["terms"] = [_describe_term(make) for make in options.terms]
+    job = replace(job, codebook=choice, inversion=inversion, speakers=speakers, terms=options.terms)
+    if k != "auto":
+        return replace(job, settings=settings)
+    tuning: dict[str, Any] = {"folds": options.folds, "k_grid": tuple(sorted(set(options.k_grid)))}
+    return replace(job, settings=settings | tuning | {"k": "auto"}, tunes_k=True, **tuning)
+
+
+def read_speakers(speaker: Any) -> Profiles:
+    """None for 'auto', Maeda's own for 'reference', or those in a file."""
+    if speaker in ("auto", "reference"):
+        return {} if speaker == "auto" else MAEDAS_OWN
+    with opened(speaker, "speaker") as source:
+        return read_profiles(source)
+
+
+def _to_k(k: Any, features: str, options: TuneOptions) -> float | None:
+    if k is None or k == "auto":
+        return None if k else options.inversion.k
+    with suppress(TypeError, ValueError):
+        return float(k)
+    with opened(k, "k") as source:
+        return read_best_k(source, features=features, order=options.inversion.order)
+
+
+def _fixed(options: TuneOptions, choice: CodebookChoice) -> tuple[tuple[str, float], ...]:
+    try:
+        fixed = {
+            name: float(value)
+            for name, value in dict(options.fix or options.inversion.fixed).items()
+        }
+    except (TypeError, ValueError):
+        fixed = {"": 0}
+    if fixed.keys() - set(choice.parameters):
+        raise OptionError(
+            f"`fix` needs a number for each name, among {', '.join(choice.parameters)}"
+        )
+    if not choice.source and not all(abs(value) <= LIMIT for value in fixed.values()):
+        raise OptionError(f"`fix` needs values from {-LIMIT:g} to {LIMIT:g}")
+    return tuple(sorted(fixed.items()))
+
+
+def _describe_term(make: Any) -> str:
+    """Its name and, so that resuming notices an edit, a digest of its source."""
+    name = getattr(make, "__qualname__", type(make).__qualname__)
+    try:
+        return f"{name} {fingerprint(inspect.getsource(make))[:12]}"
+    except (OSError, TypeError):  # then it never counts as unchanged
+        return f"{name} {id(make)}"

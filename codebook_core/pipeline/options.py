@@ -1,0 +1,211 @@
+"""Each command's options, which are also the keywords of its function. Cheap to import."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from codebook_core.codebook.settings import FEATURE_COUNTS, MAX_POINTS, BuildSettings
+from codebook_core.corpus.options import ClusterOptions, CorpusOptions, RunOptions
+from codebook_core.errors import OptionError
+from codebook_core.inversion.settings import (
+    DEFAULT_K_GRID,
+    K_LIMITS,
+    METHODS,
+    InversionSettings,
+)
+from codebook_core.settings import Settings, setting
+from codebook_core.speech.settings import TrackSettings
+from codebook_core.tract.parameters import LIMIT, PARAMETERS
+
+FEATURES = tuple(FEATURE_COUNTS)
+CELL_OPTIONS = ("degree", "split", "boundary", "min_volume", "max_cells")
+ROWS, SECONDS, SEEDS = (1, 5_000_000), (-1e10, 1e10), (0, 2**32 - 1)
+
+
+@dataclass(frozen=True)
+class LabelOptions(Settings):
+    textgrid: str | None = setting(
+        None,
+        "A TextGrid, or a folder of them, that chooses and labels the intervals. "
+        "With `tier` or `labels` alone, the one beside each input.",
+        "FILE",
+    )
+    tier: str | None = setting(None, "Its tier, from 1; by default, the phones.", "NAME_OR_NUMBER")
+    labels: str | None = setting(
+        None, "Keep the rows in whose label this is found; ^a$ is exactly a.", "REGEX"
+    )
+
+    def check(self) -> None:
+        try:
+            re.compile(self.labels or "")
+        except re.error as error:
+            raise OptionError(f"`labels` is not a regular expression: {error}") from None
+
+
+@dataclass(frozen=True)
+class InputOptions(LabelOptions):
+    """How speech is read."""
+
+    labels_are_speakers: bool = setting(
+        False, "Hear only the chosen intervals, not the whole tier."
+    )
+    tokens: bool = setting(False, "Take rows as separate vowels, not as frames in time.")
+    group_by: str | None = setting(
+        None, "The column that names each row's track or, with `tokens`, its speaker.", "COLUMN"
+    )
+    track: TrackSettings = TrackSettings()
+
+
+@dataclass(frozen=True)
+class TrackOptions(CorpusOptions):
+    omitted: ClassVar[tuple[str, ...]] = ("tokens", "group_by")
+    features: str | None = setting(
+        None, "What to measure in a recording: formants, or the codebook's.", among=FEATURES
+    )
+    reading: InputOptions = InputOptions()
+
+
+@dataclass(frozen=True)
+class TuneOptions(TrackOptions):
+    omitted: ClassVar[tuple[str, ...]] = ("k", "solutions")
+    codebook: Any = setting(None, "A file from build. The default is built on first use.", "FILE")
+    method: str | None = setting(
+        None, "Refine through polynomials, search points, or descend networks.", among=METHODS
+    )
+    speaker: Any = setting(
+        "auto", "Fit the speaker, use Maeda's, or one from `save_speaker`.", "auto|reference|FILE"
+    )
+    fix: Any = setting(None, "Hold a parameter, such as jaw=0.5. Repeatable.", "NAME=VALUE")
+    folds: int = setting(5, "Interleaved folds in cross-validation.", within=(2, 100))
+    k_grid: tuple[float, ...] = setting(
+        DEFAULT_K_GRID, "The values of k to cross-validate.", "K,K,...", within=K_LIMITS
+    )
+    terms: tuple[Any, ...] = ()  # makers of further terms of the cost
+    inversion: InversionSettings = InversionSettings()
+
+    def check(self) -> None:
+        super().check()
+        tokens, is_tuned = self.reading.tokens, getattr(self, "k", "auto") == "auto"
+        self.refuse(not 1 <= len(self.k_grid) <= 200, "`k_grid` needs 1 to 200 values")
+        self.refuse(tokens and is_tuned, "k weighs movement, so it cannot be tuned with `tokens`")
+        self.refuse(
+            tokens and self.pool and self.reading.group_by,
+            "with `tokens`, `group_by` names the speakers, so `pool` cannot",
+        )
+
+
+@dataclass(frozen=True)
+class InvertOptions(TuneOptions):
+    omitted = ()
+    k: Any = setting(
+        None,
+        "The weight of acoustic fit (Bark²) against movement, for 10 ms frames: by default 0.3, or "
+        "3 for tokens. auto cross-validates it, and FILE is from tune-k.",
+        "NUMBER|auto|FILE",
+    )
+    save_speaker: str | None = setting(None, "Save the speakers, as HDF5, for `speaker`.", "FILE")
+
+    def check(self) -> None:
+        super().check()
+        self.refuse(
+            self.shard and self.save_speaker, "with `shard`, `save_speaker` would be replaced"
+        )
+        self.refuse(
+            self.inversion.solutions > 1 and not self.reading.tokens, "`solutions` needs `tokens`"
+        )
+
+
+@dataclass(frozen=True)
+class BuildOptions(ClusterOptions):
+    omitted = ("low", "high")
+    range: tuple[float, float] = setting(
+        (-LIMIT, LIMIT),
+        "Of every parameter, in standard deviations.",
+        "LO HI",
+        within=(-LIMIT, LIMIT),
+    )
+    points: int | None = setting(
+        None, "Build a codebook of N points instead, for `method` dp.", within=(16, MAX_POINTS)
+    )
+    mlp: bool = setting(False, "Build a hierarchy of networks instead, for `method` mlp.")
+    cells: BuildSettings = BuildSettings()
+
+    def check(self) -> None:
+        self.refuse(self.points and self.mlp, "give `points` or `mlp`, not both", "points", "mlp")
+        for name in self.cells.given(*CELL_OPTIONS) if self.points or self.mlp else ():
+            self.refuse(True, f"`{name}` is for polynomial cells, not `points` or `mlp`", name)
+
+
+@dataclass(frozen=True)
+class SynthOptions(RunOptions):
+    random: int | None = setting(None, "Use N random allowed shapes.", within=ROWS)
+    walk: int | None = setting(
+        None, "Use a random walk of 10 ms frames, observed through noise.", "FRAMES", within=ROWS
+    )
+    step: float = setting(0.1, "The walk's step on each parameter.", "SD", within=(0, 1.5))
+    noise: float = setting(
+        0.0, "The SD of the noise on the walk's formants.", "BARK", within=(0, 5)
+    )
+    areas: bool = setting(False, "The input is area functions: sections' length_cm and area_cm2.")
+    codebook: Any = setting(None, "Answer from a codebook, not from the simulation.", "FILE")
+    features: str = setting("formants", "cepstrum adds the model's cepstra.", among=FEATURES)
+    speaker: Any = setting("auto", "Whose tract to use; auto is the input's.", "reference|FILE")
+    audio: str | None = setting(
+        None, "Also speak the shapes, at 16 kHz, with the input's pitch and loudness.", "OUT.wav"
+    )
+    seed: int = setting(0, "Seed of whatever is random.", within=SEEDS)
+
+    def check(self) -> None:
+        for name in () if self.walk else self.given("step", "noise"):
+            self.refuse(True, f"`{name}` needs `walk`", name)
+        for name in self.given("random", "walk", "codebook", "audio", "speaker", "features"):
+            self.refuse(self.areas, f"`{name}` needs shapes, and not `areas`", name)
+
+
+@dataclass(frozen=True)
+class EvaluateOptions(RunOptions):
+    points: int = setting(10_000, "Fresh shapes on which to test a codebook.", within=(1, 10**7))
+    reference: Any = setting(
+        None, "Measured sensors in mm, or true parameters, at any rate and with gaps.", "TABLE"
+    )
+    all_frames: bool = setting(False, "With `reference`, also score frames whose weight is 0.")
+    seed: int = setting(0, "Seed of whatever is random.", within=SEEDS)
+
+
+@dataclass(frozen=True)
+class ExportOptions(RunOptions):
+    format: str = setting("csv", "The format on standard output.", among=("csv", "tsv"))
+    intervals: bool = setting(False, "One row for each labelled interval: the frame at its middle.")
+    outlines: bool = setting(False, "Long form: a row for each point of the outline, in mm.")
+    areas: bool = setting(False, "Long form: a row for each section of the tube, in cm and cm².")
+    labelling: LabelOptions = LabelOptions()
+
+    def check(self) -> None:
+        self.refuse(self.outlines and self.areas, "export `outlines` and `areas` one at a time")
+        self.refuse(
+            self.labelling.given("tier", "labels") and not self.labelling.textgrid,
+            "`tier` and `labels` need `textgrid`",
+        )
+
+
+@dataclass(frozen=True)
+class PlotOptions(RunOptions):
+    at: float | None = setting(None, "Draw the outline at this time, in s.", "TIME", within=SECONDS)
+    row: tuple[int, ...] = setting((), "Draw this token or row. Repeatable.", within=ROWS)
+    start: float | None = setting(None, "Draw from this time, in s.", "TIME", within=SECONDS)
+    end: float | None = setting(None, "Draw up to this time, in s.", "TIME", within=SECONDS)
+    audio: str | None = setting(None, "The recording, if it has moved.", "FILE")
+    label_column: str | None = setting(
+        None, "The column that names tokens, if not label, vowel, phone or name.", "COLUMN"
+    )
+    axes: tuple[str, str] | None = setting(
+        None, f"The plane of a codebook's slice, if not {' '.join(PARAMETERS[1:3])}.", "X Y"
+    )
+    title: str | None = setting(None, "A title for the picture.", "TEXT")
+
+    def check(self) -> None:
+        asked, is_film = (
+            self.given("at", "row"),
+            str(self.output).lower().endswith((".gif", ".mp4")),
+        )
+        self.refuse(len(asked) + is_film > 1, "choose one of `at`, `row` and a film", *asked)
