@@ -11,7 +11,7 @@ from codebook_core.errors import InputError, warn
 from codebook_core.files.columns import FIELDS
 from codebook_core.files.hdf5 import Record, read_hdf5
 from codebook_core.files.sources import Source
-from codebook_core.files.table_reading import NO_ROWS, Table, read_table
+from codebook_core.files.tables.reading import NO_ROWS, Table, read_table
 from codebook_core.files.trajectories import (
     BOUNDS,
     MEASURED,
@@ -37,7 +37,9 @@ def read_trajectory(source: Source, names: Collection[str] = tuple(FIELDS)) -> T
     table = read_table(source, (*PARAMETERS, "time", *FORMANTS, *OBSERVED), may_be_empty=True)
     if not len(table) and not any(pair <= table.columns.keys() for pair in OUR_HEADERS):
         raise InputError(NO_ROWS)
-    fields, used = _fields(table, [name for name in names if FIELDS[name].in_tables])
+    fields, used = _fields(
+        table, [name for name in names if FIELDS[name].in_tables and not FIELDS[name].is_own]
+    )
     if not fields:
         raise InputError(f"it has none of the columns {', '.join(PARAMETERS)}")
     return Trajectory(fields, table.others(used))

@@ -2,44 +2,50 @@
 
 import numpy as np
 
-from codebook_core.inversion.cost import Problem
+from codebook_core.inversion.terms.base import System
 from codebook_core.kernels import kernel
 
 
-def factorise(problem: Problem, blocks: np.ndarray, held: np.ndarray) -> np.ndarray:
-    """The Cholesky factor of the frames' blocks plus the dynamics, with `held` values pinned.
+def factorise(system: System, held: np.ndarray) -> np.ndarray:
+    """The Cholesky factor of the system's Hessian, with `held` values pinned.
 
-    Row r of the result holds column r of the lower factor, from the diagonal down.
+    Row r of the result holds column r of the lower factor, from the diagonal down. scipy's
+    cholesky_banded is slower on so narrow a band, and fails where this floors a lost pivot.
     """
-    return _factorise(blocks, problem.differences, problem.speed**-2.0, held.ravel())
+    rows, columns = np.nonzero(system.stiffness)
+    reach = int(np.abs(rows - columns).max(initial=0))  # a diagonal keeps the band narrow
+    return _factorise(system.blocks, system.differences, system.stiffness, reach, held.ravel())
 
 
 @kernel
 def _factorise(
-    blocks: np.ndarray, differences: np.ndarray, stiffness: np.ndarray, held: np.ndarray
+    blocks: np.ndarray, differences: np.ndarray, stiffness: np.ndarray, reach: int, held: np.ndarray
 ) -> np.ndarray:
     frames, dimensions, span = len(blocks), blocks.shape[1], differences.shape[1]
-    size, width = frames * dimensions, max(dimensions, (span - 1) * dimensions + 1)
+    size, width = frames * dimensions, max(dimensions, (span - 1) * dimensions + reach + 1)
     band = np.zeros((size + width, width))  # spare rows spare the loops a test for the end
     for t in range(frames):
         for i in range(dimensions):
             for j in range(i, dimensions):
                 band[t * dimensions + i, j - i] = blocks[t, i, j]
-    for t in range(len(differences)):
-        for a in range(span):
-            for b in range(a, span):
-                coupling = differences[t, a] * differences[t, b]
-                for i in range(dimensions):
-                    band[(t + a) * dimensions + i, (b - a) * dimensions] += coupling * stiffness[i]
+    for a in range(span):
+        for b in range(a, span):
+            couplings = differences[:, a] * differences[:, b]
+            for i in range(dimensions):
+                offset = (b - a) * dimensions - i
+                for j in range(max(i - reach, -offset, 0), min(i + reach + 1, dimensions)):
+                    column = band[a * dimensions + i :: dimensions, offset + j]
+                    for t in range(len(couplings)):
+                        column[t] += couplings[t] * stiffness[i, j]
     for r in range(size):
         pivot = 1e-12 if held[r] else 1 / np.sqrt(max(band[r, 0], 1e-12))
         for i in range(1, width):
             band[r, i] *= pivot
         band[r, 0] = 1 / pivot
         for i in range(1, width):
-            lead = band[r, i]
+            lead, below = band[r, i], np.uint64(r + i)  # unsigned, so no test for a negative index
             for j in range(width - i):
-                band[r + i, j] -= lead * band[r, i + j]
+                band[below, j] -= lead * band[r, np.uint64(i + j)]
     return band
 
 

@@ -4,7 +4,6 @@ libsndfile reads in place what it can seek in. PyAV decodes the rest, once, to a
 """
 
 import io
-import mmap
 import os
 import re
 import tempfile
@@ -17,7 +16,7 @@ import numpy as np
 import soundfile
 
 from codebook_core.errors import InputError
-from codebook_core.files.audio_checks import check_limits, refuse_truncated
+from codebook_core.files.audio.checks import check_limits, refuse_truncated
 from codebook_core.files.sources import Source
 from codebook_core.files.writing import Output, open_output
 from codebook_core.speech.recording import Recording
@@ -29,10 +28,7 @@ PRAAT_MP3_DELAY = 625  # samples
 @contextmanager
 def open_recording(source: Source) -> Iterator[Recording]:
     with ExitStack() as stack:
-        with (
-            source.path.open("rb") as stream,
-            mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as view,
-        ):
+        with source.mapped() as view:
             refuse_truncated(view, source.name)
         # Only text reaches the wide-character open on Windows. Elsewhere, only bytes fit any name.
         name, file = str(source.path) if os.name == "nt" else os.fsencode(source.path), None
@@ -62,7 +58,7 @@ def clock_mismatch(source: Source, duration: float, textgrid_end: float) -> str 
     decimals = len(f"{textgrid_end:.3f}".partition(".")[2].rstrip("0"))
     if abs(difference) < max(0.999 * 10.0 ** -max(decimals, 1), 0.002):
         return None  # the TextGrid's end is only rounded
-    from codebook_core.files.decoding import longest_padding
+    from codebook_core.files.audio.decoding import longest_padding
 
     if abs(difference) > longest_padding(source):
         return None
@@ -100,7 +96,7 @@ def _in_place(file: soundfile.SoundFile) -> Recording:
 
 
 def _decoded(source: Source, spool: IO[bytes], file: soundfile.SoundFile | None) -> Recording:
-    from codebook_core.files.decoding import decode  # PyAV is slow to load
+    from codebook_core.files.audio.decoding import decode  # PyAV is slow to load
 
     rate, samples, channels = decode(source, spool)
     skipped = 0

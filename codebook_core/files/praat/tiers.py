@@ -8,7 +8,7 @@ import numpy as np
 
 from codebook_core.errors import InputError, warn
 from codebook_core.files.hdf5 import TEXT
-from codebook_core.files.textgrids import Tier
+from codebook_core.files.praat.textgrids import Tier
 from codebook_core.speech.intervals import Intervals
 
 ROUNDING = 0.0101  # s: aligners round times to 10 ms at worst, so neighbours may overlap by this
@@ -55,11 +55,11 @@ def choose_tier(tiers: list[Tier], wanted: str | None, file: str) -> Tier:
     if any(_labelled(tier) != _labelled(chosen[0]) for tier in chosen[1:]):
         if wanted is not None:
             raise InputError(
-                f"several tiers are named '{wanted}', so give --tier a number: {listed}"
+                f"several tiers are named '{wanted}', so give `tier` a number: {listed}"
             )
         warn(
             f"{file}: several tiers hold phones, and only tier {tiers.index(chosen[0]) + 1} is "
-            f"used; --tier chooses among {listed}"
+            f"used; `tier` chooses among {listed}"
         )
     return chosen[0]
 

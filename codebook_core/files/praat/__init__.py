@@ -1,0 +1,43 @@
+"""Praat's own formats: Formant files, tables and TextGrids."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import parselmouth
+from parselmouth.praat import call
+
+from codebook_core.errors import InputError
+from codebook_core.files.praat.textgrids import read_tiers
+from codebook_core.files.praat.tiers import choose_tier, to_intervals
+from codebook_core.files.sources import Source
+from codebook_core.files.tables.reading import limited_path
+from codebook_core.files.writing import Output, open_output
+from codebook_core.speech.intervals import Intervals
+
+
+def praat_file_to_text(source: Source) -> str:
+    """A Formant or Table file as tab-separated text, so that one reader serves every table."""
+    try:
+        thing = parselmouth.read(str(limited_path(source)))
+    except (parselmouth.PraatError, UnicodeError) as error:
+        cause = str(error).splitlines()[0].rstrip(".")
+        raise InputError(
+            f"Praat cannot read it, so it may be truncated or damaged ({cause})"
+        ) from None
+    if (found := thing.class_name) not in ("Formant", "Table"):
+        raise InputError(f"a Praat Formant or Table file is needed, and this is a {found}")
+    if found == "Formant":
+        thing = call(thing, "Down to Table", False, True, 9, True, 20, True, 6, True)
+    return str(call(thing, "List", False))
+
+
+def read_intervals(source: Source, tier: str | None = None) -> Intervals:
+    """One tier, by name or number, with its empty intervals. By default, that of the phones."""
+    return to_intervals(choose_tier(read_tiers(source), tier, source.name), source.name)
+
+
+def write_textgrid(output: Output, grid: parselmouth.Data) -> None:
+    with TemporaryDirectory() as folder, open_output(output) as file:
+        path = Path(folder, "grid")  # Praat writes only to a path
+        grid.save(str(path))
+        file.write(path.read_bytes())
