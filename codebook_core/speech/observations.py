@@ -1,6 +1,6 @@
 """What was measured of a stretch of speech, frame by frame, or of a list of vowels."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -21,6 +21,8 @@ class Observations:
     features: str = "formants"
     band: float | None = None
     sibilance: np.ndarray | None = None  # 0 to 1: how much each frame sounds like s or sh
+    # Anything else that is known of each frame, by name, for further terms. NaN is unknown.
+    evidence: dict[str, np.ndarray] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -31,7 +33,8 @@ class Observations:
     def take(self, rows: np.ndarray) -> "Observations":
         time, sibilance = (None if x is None else x[rows] for x in (self.time, self.sibilance))
         values, weight = self.values[rows], self.weight[rows]
-        return replace(self, time=time, values=values, weight=weight, sibilance=sibilance)
+        evidence = {name: x[rows] for name, x in self.evidence.items()}
+        return Observations(time, values, weight, self.features, self.band, sibilance, evidence)
 
     def without(self, hidden: np.ndarray) -> "Observations":
         """The same frames, with nothing left of those marked in `hidden`."""
@@ -40,6 +43,7 @@ class Observations:
             values=np.where(hidden[:, None], np.nan, self.values),
             weight=np.where(hidden, 0.0, self.weight),
             sibilance=None if self.sibilance is None else np.where(hidden, 0.0, self.sibilance),
+            evidence={name: np.where(hidden, np.nan, x.T).T for name, x in self.evidence.items()},
         )
 
 
