@@ -14,6 +14,7 @@ from codebook_core.files.hdf5 import TEXT
 from codebook_core.files.results import Result
 from codebook_core.files.sources import Source, hold_source
 from codebook_core.files.tables.writing import write_table
+from codebook_core.speech.recording import Recording
 
 
 def is_path(thing: object) -> bool:
@@ -37,7 +38,7 @@ def held(thing: Any, argument: str, rate: float | None = None) -> Iterator[Sourc
         if isinstance(thing, Result):
             thing.save(path)
         elif rate is not None:
-            _write_samples(path, np.asarray(thing), rate, argument)
+            _write_samples(path, Recording.from_array(thing, rate))
         elif isinstance(thing, Mapping) or hasattr(thing, "iloc"):
             write_table(path, [_table(thing, argument)])
         else:
@@ -71,22 +72,8 @@ def _table(thing: Any, argument: str) -> dict[str, np.ndarray]:
     return {name: x if x.dtype.kind in "fiu" else x.astype(TEXT) for name, x in columns.items()}
 
 
-def _write_samples(path: Path, samples: np.ndarray, rate: float, argument: str) -> None:
+def _write_samples(path: Path, sound: Recording) -> None:
     import soundfile
 
-    if not isinstance(rate, int | float | np.number) or not 1 <= rate <= 1e7:
-        raise OptionError(f"`rate` must be a sampling rate in Hz, not {rate!r}")
-    if samples.ndim not in (1, 2) or samples.dtype.kind not in "fi" or not samples.size:
-        raise OptionError(
-            f"`{argument}` must be numbers of shape (samples,) or (samples, channels)"
-        )
-    if samples.dtype.kind == "i":  # as a file of that depth is read
-        samples = samples / 2.0 ** (8 * samples.itemsize - 1 if samples.itemsize < 8 else 15)
-    is_transposed = samples.ndim == 2 and len(samples) < samples.shape[1]  # as librosa gives them
-    soundfile.write(
-        path,
-        (samples.T if is_transposed else samples).astype(np.float32),
-        round(rate),
-        "FLOAT",
-        format="RF64",
-    )
+    samples = sound.read(0, sound.samples).astype(np.float32)
+    soundfile.write(path, samples, round(sound.rate), "FLOAT", format="RF64")

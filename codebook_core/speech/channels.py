@@ -4,15 +4,17 @@ from itertools import pairwise
 
 import numpy as np
 
+from codebook_core.speech.constants import TRACKING, TrackingConstants
 from codebook_core.speech.recording import Recording, spread_runs
 
 BAND_EDGES = (100, 500, 1000, 1800, 2700, 3800)  # Hz
 EXCERPTS, EXCERPT_FRAMES = 20, 300
-FAINT = 1e-3  # a channel with less than this share of the best one's power is only crosstalk
 RUNS, RUN_FRAMES = 40, 50  # what is heard inside a tier's intervals, and again outside them
 
 
-def choose_channel(recording: Recording, frames: np.ndarray | None = None) -> int:
+def choose_channel(
+    recording: Recording, frames: np.ndarray | None = None, tuned: TrackingConstants = TRACKING
+) -> int:
     """From 0: the first channel that is about as speech-like as any.
 
     frames: the rising numbers of the frames in one talker's intervals. Only the channels that
@@ -23,7 +25,7 @@ def choose_channel(recording: Recording, frames: np.ndarray | None = None) -> in
     times = recording.frame_times()
     if frames is None:
         parts = np.array_split(times, min(EXCERPTS, -(-len(times) // EXCERPT_FRAMES)))
-        return _clearest(_band_powers(recording, [part[:EXCERPT_FRAMES] for part in parts]))
+        return _clearest(_band_powers(recording, [part[:EXCERPT_FRAMES] for part in parts]), tuned)
     inside, outside = (
         _band_powers(recording, [times[run] for run in spread_runs(some, RUNS, RUN_FRAMES)])
         for some in (frames, np.delete(np.arange(len(times)), frames))
@@ -37,8 +39,8 @@ def choose_channel(recording: Recording, frames: np.ndarray | None = None) -> in
     # A laryngograph keeps to the intervals as well as the voice does.
     likeness = np.array([_measure(bands)[0] for bands in both]) + 1e-9
     fit *= np.minimum(2 * likeness / likeness.max(), 1)
-    fitting = np.flatnonzero(fit >= 0.85 * fit.max())
-    return int(fitting[_clearest(inside[fitting])])
+    fitting = np.flatnonzero(fit >= tuned.channel_tie * fit.max())
+    return int(fitting[_clearest(inside[fitting], tuned)])
 
 
 def _band_powers(recording: Recording, runs: list[np.ndarray]) -> np.ndarray:
@@ -54,10 +56,10 @@ def _band_powers(recording: Recording, runs: list[np.ndarray]) -> np.ndarray:
     return np.concatenate(parts, axis=1) + 1e-20
 
 
-def _clearest(channels: np.ndarray) -> int:
+def _clearest(channels: np.ndarray, tuned: TrackingConstants) -> int:
     scores, powers = np.array([_measure(bands) for bands in channels]).T
-    scores = np.where(powers >= FAINT * powers.max(), scores, -1)
-    similar = scores >= 0.85 * scores.max()
+    scores = np.where(powers >= tuned.crosstalk_share * powers.max(), scores, -1)
+    similar = scores >= tuned.channel_tie * scores.max()
     return int(np.argmax(similar & (powers >= 0.5 * powers[similar].max())))
 
 

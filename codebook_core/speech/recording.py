@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
+from numbers import Real
 
 import numpy as np
 
-from codebook_core.errors import InputError
+from codebook_core.errors import InputError, OptionError
 from codebook_core.speech.observations import FRAME
 
 WINDOW = 0.05  # s: what Praat's default formant analysis really spans
@@ -25,8 +26,21 @@ class Recording:
 
     @classmethod
     def from_array(cls, samples: np.ndarray, rate: float) -> "Recording":
-        """samples: (samples,) or (samples, channels)."""
+        """samples: (samples,) or (samples, channels), as floats of full scale 1 or as integers."""
+        if not isinstance(rate, Real) or not 1 <= rate <= 1e7:
+            raise OptionError(f"`rate` must be a sampling rate in Hz, not {rate!r}")
+        samples = np.asarray(samples)
+        if samples.ndim not in (1, 2) or samples.dtype.kind not in "fi" or not samples.size:
+            raise OptionError(
+                "`samples` must be signed numbers of shape (samples,) or (samples, channels)"
+            )
+        if not np.isfinite(samples).all():
+            raise OptionError("`samples` must be finite, with no NaN")
+        if samples.dtype.kind == "i":  # as a file of that depth is read; Python's are 16-bit
+            samples = samples / 2.0 ** (8 * samples.itemsize - 1 if samples.itemsize < 8 else 15)
         columns = samples.reshape(len(samples), -1)
+        if len(columns) < columns.shape[1]:  # channels first, as librosa gives them
+            columns = columns.T
         return cls(rate, len(columns), columns.shape[1], lambda start, stop: columns[start:stop])
 
     @property

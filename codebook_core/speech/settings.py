@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from codebook_core.errors import OptionError
 from codebook_core.settings import Settings, setting
+from codebook_core.speech.constants import TRACKING, TrackingConstants
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class TrackSettings(Settings):
     pitch_ceiling: float | None = setting(
         None, "The highest pitch sought. By default it suits the speaker.", "HZ", within=(60, 2000)
     )
+    tracking: TrackingConstants = TRACKING
 
     def check(self) -> None:
         if (self.pitch_floor or 0) >= (self.pitch_ceiling or float("inf")):

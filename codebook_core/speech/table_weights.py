@@ -3,16 +3,17 @@
 import numpy as np
 from scipy import ndimage
 
+from codebook_core.speech.constants import TRACKING, TrackingConstants
 from codebook_core.speech.observations import FRAME, ramp
-from codebook_core.speech.weights import QUIETEST, relative_level
-
-STEADY = 65.0  # Hz in a frame: peaks fitted to noise seldom move less than this
-USUAL_WIDTH = 140.0  # Hz: about the median of B1 and B2 where Praat's tracks are steady
-FEWEST_STEADY = 0.02  # of the audible rows: with fewer, it may all be noise, and shows no scale
+from codebook_core.speech.weights import relative_level
 
 
 def table_weights(
-    time: np.ndarray, formants: np.ndarray, bandwidths: np.ndarray, level: np.ndarray
+    time: np.ndarray,
+    formants: np.ndarray,
+    bandwidths: np.ndarray,
+    level: np.ndarray,
+    tuned: TrackingConstants = TRACKING,
 ) -> np.ndarray:
     """Trackers list formants for unvoiced and silent frames too.
 
@@ -20,23 +21,29 @@ def table_weights(
     """
     loudness = np.ones(len(time))
     if np.isfinite(level).any():
-        relative = relative_level(np.nan_to_num(level, nan=-300), time, np.isfinite(level))
-        loudness = np.where(np.isnan(level), 1, ramp(relative, QUIETEST, -5))
+        relative = relative_level(np.nan_to_num(level, nan=-300), time, np.isfinite(level), tuned)
+        loudness = np.where(np.isnan(level), 1, ramp(relative, tuned.quietest_trusted, -5))
     known = bandwidths > 0
     if not known.any():
         return loudness
     # Trackers differ in how broad they find peaks, so each is measured by its own steady frames.
     movement = _movement(time, formants)
-    steady = (movement < STEADY) & (loudness > 0) & known.any(axis=1)
-    usual = USUAL_WIDTH
-    if steady.sum() > FEWEST_STEADY * (loudness > 0).sum():
+    steady = (movement < tuned.table_steady_step) & (loudness > 0) & known.any(axis=1)
+    usual = tuned.table_usual_bandwidth
+    if steady.sum() > tuned.table_fewest_steady * (loudness > 0).sum():
         usual = float(np.median(bandwidths[steady][known[steady]]))
     first, second = np.where(known, bandwidths / usual, 0).T
     # Noise gives broad peaks, above all in place of F1, where some trackers then list none.
-    sharp = ramp(first, 4, 1.5) * (0.5 + 0.5 * ramp(second, 6.5, 3))
+    sharp = ramp(first, *tuned.table_sharp_b1[::-1]) * (
+        0.5 + 0.5 * ramp(second, *tuned.table_sharp_b2[::-1])
+    )
     sharp[np.isnan(formants[:, 0]) & ~known[:, 0] & known[:, 1]] = 0
     # A breathy or nasal vowel has a broad F1 too, but its formants hold still and F2 is sharp.
-    held = ramp(movement, 1.3 * STEADY, STEADY) * ramp(second, 2.5, 1.5) * known[:, 1]
+    held = (
+        ramp(movement, 1.3 * tuned.table_steady_step, tuned.table_steady_step)
+        * ramp(second, 2.5, 1.5)
+        * known[:, 1]
+    )
     return loudness * np.maximum(sharp, held)
 
 

@@ -2,25 +2,26 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from codebook_core.errors import InputError
-from codebook_core.speech import cepstrum, creak, drones, formants, praat_analysis, weights
+from codebook_core.errors import InputError, OptionError
+from codebook_core.speech import cepstrum, formants, praat_analysis, weights
 from codebook_core.speech.band import narrowed
 from codebook_core.speech.channels import choose_channel
+from codebook_core.speech.constants import TrackingConstants
 from codebook_core.speech.intervals import Intervals
 from codebook_core.speech.observations import Observations
-from codebook_core.speech.pitch_range import choose_range, usual_pitch
 from codebook_core.speech.recording import Recording, Stretch, consecutive_runs, spread_runs
 from codebook_core.speech.settings import TrackSettings
-from codebook_core.speech.voiceless import check_voice
+from codebook_core.speech.voice import creak, drones
+from codebook_core.speech.voice.pitch_range import choose_range, usual_pitch
+from codebook_core.speech.voice.voiceless import check_voice
 
-SILENCE = -90.0  # dB against full scale: a recording that never passes this holds nothing
 BANDS = ((0, 3000), (300, 3000), (3500, 8000), (0, np.inf))  # Hz: Voicing's three, then all
 EXCERPT_FRAMES = 50
-CEILING_EXCERPTS = 12
-PITCH_EXCERPTS, PITCH_EXCERPT_FRAMES = 8, 15
+PITCH_EXCERPT_FRAMES = 15
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,12 @@ class Track:
     pitch: np.ndarray  # Hz, NaN where unvoiced
     loudness: np.ndarray  # dB against full scale
     settings: dict[str, object]
+
+
+class Measured(NamedTuple):
+    values: np.ndarray  # (frames, features)
+    band: float | None = None  # Hz that cepstra span
+    ceiling: float | None = None  # Hz below which formants were sought
 
 
 @dataclass(frozen=True)
@@ -45,6 +52,9 @@ class Survey:
     drone: np.ndarray  # which frames hold only a hum or a tone
     loudness: np.ndarray
     weight: np.ndarray
+
+    def measure(self, analyse: Callable[[Stretch, np.ndarray], np.ndarray]) -> np.ndarray:
+        return _measure(self.recording, self.channel, self.frames, analyse)
 
     def excerpts(self, count: int) -> list[formants.Excerpt]:
         """Up to `count` half seconds of clear speech, from all over the recording."""
@@ -68,7 +78,7 @@ class Survey:
 def survey(
     recording: Recording, settings: TrackSettings, intervals: Intervals | None = None
 ) -> Survey:
-    channel = settings.channel
+    channel, tuned = settings.channel, settings.tracking
     if channel is not None and channel > recording.channels:
         raise InputError(f"there is no channel {channel}: it has {recording.channels}")
     times = recording.frame_times()
@@ -79,35 +89,35 @@ def survey(
     )
     time = times[frames]
     turns = frames if intervals else None
-    chosen = choose_channel(recording, turns) if channel is None else channel - 1
-    columns = _measure(recording, chosen, frames, lambda stretch, _: _sound_columns(stretch))
+    chosen = choose_channel(recording, turns, tuned) if channel is None else channel - 1
+    columns = _measure(recording, chosen, frames, lambda stretch, _: _sound_columns(stretch, tuned))
     low, middle, high, loudness = columns.T[: len(BANDS)].astype(float)
-    if loudness.max() < SILENCE:
+    if loudness.max() < tuned.silence_level:
         where = f"channel {chosen + 1}" if channel and recording.channels > 1 else "the recording"
         raise InputError(f"{where} is silent" + (" in the intervals chosen" if intervals else ""))
-    drone, held = drones.find_drones(recording, chosen, time, columns[:, len(BANDS) :])
+    drone, held = drones.find_drones(recording, chosen, time, columns[:, len(BANDS) :], tuned)
     if not drone.all():
-        recording = narrowed(recording, chosen, frames[~drone])
-    loud = weights.loud_frames(middle, drone)
-    runs = spread_runs(frames[loud], PITCH_EXCERPTS, PITCH_EXCERPT_FRAMES)
+        recording = narrowed(recording, chosen, frames[~drone], tuned)
+    loud = weights.loud_frames(middle, drone, tuned)
+    runs = spread_runs(frames[loud], tuned.pitch_excerpts, PITCH_EXCERPT_FRAMES)
     pitches = choose_range((recording.stretch(times[run], chosen) for run in runs), settings)
     steady = drone | held
 
     def voice_columns(stretch: Stretch, run: np.ndarray) -> np.ndarray:
         ignored = steady[np.searchsorted(frames, run)]
         return np.column_stack(
-            [*praat_analysis.pitch(stretch, pitches, ignored), *creak.find_creak(stretch)]
+            [*praat_analysis.pitch(stretch, pitches, ignored), *creak.find_creak(stretch, tuned)]
         )
 
     measures = _measure(recording, chosen, frames, voice_columns).T
-    drone |= drones.foreign_vowels(held, measures[0])
+    drone |= drones.foreign_vowels(held, measures[0], tuned)
     pitch, periodicity, pulse_rate, likeness = measures * ~drone
     creaky = (pitch == 0) & (pulse_rate > 0) & (low > high)
     pitch, periodicity = np.where(creaky, [pulse_rate, likeness], [pitch, periodicity])
     voicing = weights.Voicing(pitch, periodicity, low, middle, high)
-    weight = weights.recording_weights(voicing, time, drone)
-    check_voice(voicing, time, weight, drone, pulse_rate > 0)
-    usual = usual_pitch(measures[0], weight, drone)
+    weight = weights.recording_weights(voicing, time, drone, tuned)
+    check_voice(voicing, time, weight, drone, pulse_rate > 0, tuned)
+    usual = usual_pitch(measures[0], weight, drone, tuned)
     return Survey(recording, chosen, frames, time, pitches, usual, voicing, drone, loudness, weight)
 
 
@@ -115,28 +125,24 @@ def track(
     recording: Recording, settings: TrackSettings | None = None, intervals: Intervals | None = None
 ) -> Track:
     """With `intervals`, only the frames inside them."""
-    settings = settings or TrackSettings()
+    settings = TrackSettings() if settings is None else settings
+    if not isinstance(recording, Recording):
+        raise OptionError(
+            "`recording` must be a Recording: use Recording.from_array(samples, rate)"
+        )
+    if not isinstance(settings, TrackSettings):
+        raise OptionError(f"`settings` must be a TrackSettings, not a {type(settings).__name__}")
+    if not isinstance(intervals, Intervals | None):
+        raise OptionError(f"`intervals` must be Intervals, not a {type(intervals).__name__}")
+    if settings.features not in MEASURES:
+        raise OptionError(
+            f"`features` must be one of {', '.join(MEASURES)}, not {settings.features!r}"
+        )
     found = survey(recording, settings, intervals)
-    where, pitch = (found.recording, found.channel, found.frames), found.voicing.pitch
-    rate = found.recording.rate
-    band = ceiling = None
-    if settings.features == "cepstrum":
-        band = cepstrum.band_for(rate)
-        values = _measure(
-            *where,
-            lambda part, run: cepstrum.measure_cepstra(part, np.interp(run, found.frames, pitch)),
-        )
-    else:
-        ceiling = chosen = settings.ceiling or formants.choose_ceiling(
-            found.excerpts(CEILING_EXCERPTS)
-        )
-        peaks = _measure(
-            *where, lambda part, _: np.hstack(praat_analysis.formant_peaks(part, chosen))
-        )
-        frequencies, bandwidths = np.hsplit(peaks, 2)
-        values = formants.read_peaks(frequencies, bandwidths, found.weight)
+    pitch, rate = found.voicing.pitch, found.recording.rate
+    values, band, ceiling = MEASURES[settings.features](found, settings)
     weight = found.weight * np.isfinite(values).any(axis=1)
-    sibilance = weights.sibilance(found.voicing) * ~found.drone
+    sibilance = weights.sibilance(found.voicing, settings.tracking) * ~found.drone
     return Track(
         Observations(found.time, values, weight, settings.features, band, sibilance),
         np.where(pitch > 0, pitch, np.nan),
@@ -149,6 +155,29 @@ def track(
             "speaker_ceiling_hz": ceiling,
         },
     )
+
+
+def _formants(found: Survey, settings: TrackSettings) -> Measured:
+    tuned = settings.tracking
+    ceiling = settings.ceiling or formants.choose_ceiling(
+        found.excerpts(tuned.ceiling_excerpts), tuned
+    )
+    peaks = found.measure(lambda part, _: np.hstack(praat_analysis.formant_peaks(part, ceiling)))
+    frequencies, bandwidths = np.hsplit(peaks, 2)
+    return Measured(
+        formants.read_peaks(frequencies, bandwidths, found.weight, tuned), ceiling=ceiling
+    )
+
+
+def _cepstra(found: Survey, _: TrackSettings) -> Measured:
+    pitch = found.voicing.pitch
+    values = found.measure(
+        lambda part, run: cepstrum.measure_cepstra(part, np.interp(run, found.frames, pitch))
+    )
+    return Measured(values, band=cepstrum.band_for(found.recording.rate))
+
+
+MEASURES = {"formants": _formants, "cepstrum": _cepstra}
 
 
 def _measure(
@@ -166,19 +195,20 @@ def _measure(
     return np.concatenate(rows)
 
 
-def _sound_columns(stretch: Stretch) -> np.ndarray:
+def _sound_columns(stretch: Stretch, tuned: TrackingConstants) -> np.ndarray:
     """The level in each of BANDS, and then what drones are found by."""
     hz, power = stretch.power_spectra(0.025)
     bands = power @ np.transpose([(hz >= low) & (hz < high) for low, high in BANDS])
     # 16 / 3 undoes the Hann window, and adds the negative frequencies.
     levels = 10 * np.log10(16 / 3 * bands + 1e-20)
-    return np.hstack([levels, drones.drone_columns(stretch, hz, power)], dtype=np.float32)
+    return np.hstack([levels, drones.drone_columns(stretch, hz, power, tuned)], dtype=np.float32)
 
 
 def pooled_ceiling(surveys: Iterable[Survey], count: int, settings: TrackSettings) -> float | None:
     """One ceiling for `count` recordings of a speaker, which are surveyed only if it is needed."""
     if settings.ceiling or settings.features != "formants":
         return settings.ceiling
-    each = max(2 * CEILING_EXCERPTS // count, 2)
+    tuned = settings.tracking
+    each = max(2 * tuned.ceiling_excerpts // count, 2)
     excerpts = [excerpt for found in surveys for excerpt in found.excerpts(each)]
-    return formants.choose_ceiling(excerpts) if excerpts else None
+    return formants.choose_ceiling(excerpts, tuned) if excerpts else None

@@ -5,13 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from codebook_core.speech.constants import TrackingConstants
 from codebook_core.speech.observations import FRAME, ramp
-
-QUIETEST = -30.0  # dB against the loud frames nearby, at which trust ends
-LOUD = 15.0  # dB below the loudest frames, within which most frames are vowels
-HUM_SWING = 6.0  # dB by which one hum's frames differ
-ABOVE_HUM = (3.0, 12.0)  # dB, at which trust starts and is full
-NEARBY = 2.0  # s either way
 
 
 @dataclass(frozen=True)
@@ -25,55 +20,63 @@ class Voicing:
     high: np.ndarray  # dB from 3.5 to 8 kHz
 
 
-def loud_frames(middle: np.ndarray, drone: np.ndarray) -> np.ndarray:
+def loud_frames(middle: np.ndarray, drone: np.ndarray, tuned: TrackingConstants) -> np.ndarray:
     """Which frames are loud where formants lie, and so mostly vowels."""
     if drone.all():
         return ~drone
-    return ~drone & (middle > np.percentile(middle[~drone], 98) - LOUD)
+    return ~drone & (middle > np.percentile(middle[~drone], 98) - tuned.vowel_level_range)
 
 
-def above_the_room(voicing: Voicing, time: np.ndarray) -> np.ndarray:
+def above_the_room(voicing: Voicing, time: np.ndarray, tuned: TrackingConstants) -> np.ndarray:
     """dB above the quietest unvoiced frame nearby, and infinite where there is none."""
     unvoiced = np.where(voicing.pitch > 0, -np.inf, -voicing.middle)
-    quietest = -_greatest_nearby(unvoiced, time, NEARBY / 2)
+    quietest = -_greatest_nearby(unvoiced, time, tuned.nearby_speech / 2)
     return np.where(np.isfinite(quietest), voicing.middle - quietest, np.inf)
 
 
-def recording_weights(voicing: Voicing, time: np.ndarray, drone: np.ndarray) -> np.ndarray:
+def recording_weights(
+    voicing: Voicing, time: np.ndarray, drone: np.ndarray, tuned: TrackingConstants
+) -> np.ndarray:
     """0 for silent and unvoiced frames; else it rises with loudness and signal-to-noise ratio."""
     voiced = voicing.pitch > 0
     if not voiced.any():
         return np.zeros(len(time))
-    above_noise = ramp(above_the_room(voicing, time), -3, 20) * _clear_of_hum(voicing.middle, drone)
-    loudness = ramp(relative_level(voicing.middle, time, voiced), QUIETEST, 0)
+    above_noise = ramp(
+        above_the_room(voicing, time, tuned), *tuned.trust_above_noise
+    ) * _clear_of_hum(voicing.middle, drone, tuned)
+    loudness = ramp(relative_level(voicing.middle, time, voiced, tuned), tuned.quietest_trusted, 0)
     # Periodicity is the signal-to-noise ratio within the frame, and needs no pause to show it.
-    return voiced * loudness * above_noise * ramp(voicing.periodicity, 0.1, 0.8)
+    return voiced * loudness * above_noise * ramp(voicing.periodicity, *tuned.trust_periodicity)
 
 
-def sibilance(voicing: Voicing) -> np.ndarray:
+def sibilance(voicing: Voicing, tuned: TrackingConstants) -> np.ndarray:
     """1 where hiss above 3.5 kHz outweighs the rest, and is not just the room's."""
     voiced = voicing.pitch > 0
     if not voiced.any():
         return np.zeros(len(voiced))
     floor = max(np.percentile(voicing.low[voiced], 90) - 40, np.percentile(voicing.high, 10) + 5)
-    return ramp(voicing.high - voicing.low, -5, 5) * ramp(voicing.high, floor, floor + 15)
+    return ramp(voicing.high - voicing.low, *tuned.hiss_balance) * ramp(
+        voicing.high, floor, floor + 15
+    )
 
 
-def relative_level(level: np.ndarray, time: np.ndarray, speech: np.ndarray) -> np.ndarray:
+def relative_level(
+    level: np.ndarray, time: np.ndarray, speech: np.ndarray, tuned: TrackingConstants
+) -> np.ndarray:
     """dB against the loud speech nearby, so that a quieter turn is not written off."""
     loud = np.percentile(level[speech], 95)
-    nearby = _greatest_nearby(np.where(speech, level, -np.inf), time, NEARBY)
+    nearby = _greatest_nearby(np.where(speech, level, -np.inf), time, tuned.nearby_speech)
     return level - np.clip(nearby - 2, loud - 12, loud)
 
 
-def _clear_of_hum(level: np.ndarray, drone: np.ndarray) -> np.ndarray:
+def _clear_of_hum(level: np.ndarray, drone: np.ndarray, tuned: TrackingConstants) -> np.ndarray:
     """A hum that runs on under the speech lends its own pitch and peaks to the quieter frames."""
     if not drone.any():
         return np.ones(len(level))
     least, usual = np.percentile(level[drone], [5, 50])
-    if np.percentile(level[~drone], 5) < least - HUM_SWING / 2:
+    if np.percentile(level[~drone], 5) < least - tuned.hum_swing / 2:
         return np.ones(len(level))
-    return ramp(level - min(usual, least + HUM_SWING), *ABOVE_HUM)
+    return ramp(level - min(usual, least + tuned.hum_swing), *tuned.trust_above_hum)
 
 
 def _greatest_nearby(values: np.ndarray, time: np.ndarray, reach: float) -> np.ndarray:

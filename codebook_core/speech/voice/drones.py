@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from scipy import fft, ndimage
 
+from codebook_core.speech.constants import TrackingConstants
 from codebook_core.speech.observations import FRAME
 from codebook_core.speech.recording import Recording, Stretch
 
@@ -29,56 +30,42 @@ class Lines(NamedTuple):
 
 # A hum amid noise shows only in a long pause, a plain one in a short pause, and a beep at once.
 SCALES = (Scale(10, 10, 10, 0.55), Scale(10, 5, 4, 0.9), Scale(4, 2, 2, 0.999))
-WIDEST_SWING = 8.0  # dB within such a span
 LOWEST_RATE = 8000  # Hz, down to which samples are averaged to save time
 PROFILE_EDGES = (0, 150, 300, 500, 750, 1000, 1300, 1700, 2100, 2600, 3200, 4000, 5500, np.inf)
-NEW_SOUND = 8.0  # dB above a drone in any band, at which a frame holds something more
-SAME_SHAPE = 0.95  # the cosine between two profiles' amplitudes
-SAME_LEVEL = 3.0  # dB
 EDGE_FRAMES = 3  # a drone's onset and end spill into these
-FADED = 0.25  # of its power
 BESIDE = 6  # frames from a steady run, by which a beep is over
 LONGEST_LOOK = 200  # frames of a steady run that are examined
 
 LINE_WINDOW = 0.2  # s
 LINE_TOP = 5500.0  # Hz
-LINE_PROMINENCE, LINE_RANGE = 10.0, 70.0  # dB above its surroundings, and below the strongest
-FAINT_COHERENCE = 0.85  # is enough for a sound in the background
-DRIFT = 0.01  # the coherence that a machine's partials may lose: a voice's jitter takes more
-BRIEF_FRAMES, BRIEF_COHERENCE = 50, 0.995  # but in less time than this it can keep nearly still
-BRIEF_SHARE = 0.95  # and a deep voice's harmonics merge, so that its formants pass for lines
-MAINS, MAINS_SLACK = (50.0, 60.0), 1.5  # Hz
-SQUARE_KURTOSIS = 1.3  # a square wave has 1, and a sine 1.5
+MAINS = (50.0, 60.0)  # Hz
 FEWEST_HARMONICS = 3
-REGULAR_SHARE = 0.7  # of a vowel's lines are the next harmonic after the line before
-ROUGHEST = 4.0  # dB for each 100 Hz of pitch: the median second difference of a vowel's harmonics
-FORMANT_PROMINENCE = 6.0  # dB, at a pitch below DENSE_PITCH, as the mains' is
-DENSE_PITCH, SKETCHED_PROMINENCE = 140.0, 2.0  # Hz, and dB above it: harmonics miss the peaks
-SPARSE_PITCH = 280.0  # Hz, above which harmonics are too few to outline formants
-LEAST_BEND = 1.5  # dB RMS by which such harmonics stray from a plain slope
-STEEPEST = 15.0  # dB an octave: a tone's harmonics fall more slowly than this
-OVERTONE = 40.0  # dB below the strongest harmonic, past which the rest are only distortion
-FEWEST_VOICED, OTHER_PITCH = 50, 1.2  # frames that show a voice, and a ratio beyond its range
-PURE_REACH, PURE_REST = 200.0, 40.0  # Hz round a pure tone, and dB down for all that lies beyond
-BACKGROUND = 20.0  # dB below the rest, at which even a vowel-like steady sound is the room's
 
 
-def drone_columns(stretch: Stretch, hz: np.ndarray, power: np.ndarray) -> np.ndarray:
+def drone_columns(
+    stretch: Stretch, hz: np.ndarray, power: np.ndarray, tuned: TrackingConstants
+) -> np.ndarray:
     """For each frame of a stretch with these power spectra, all that `find_drones` needs."""
     bands = np.searchsorted(PROFILE_EDGES, hz, side="right") - 1
     profile = power @ (bands[:, None] == np.arange(len(PROFILE_EDGES) - 1)).astype(np.float32)
-    return np.column_stack([_pure_tones(hz, power), _steadiness(stretch), profile])
+    return np.column_stack([_pure_tones(hz, power, tuned), _steadiness(stretch, tuned), profile])
 
 
 def find_drones(
-    recording: Recording, channel: int, time: np.ndarray, columns: np.ndarray
+    recording: Recording,
+    channel: int,
+    time: np.ndarray,
+    columns: np.ndarray,
+    tuned: TrackingConstants,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Which frames hold a drone and nothing more, and which a vowel as steady as a machine's."""
     pure, steady = columns[:, 0] > 0, columns[:, 1 : 1 + len(SCALES)] > 0
     profile = columns[:, 1 + len(SCALES) :]
     drone, level = np.zeros(len(time), bool), profile.sum(axis=1)
     changing = level[~steady.any(axis=1)]
-    background = np.percentile(changing, 90) / _power(BACKGROUND) if len(changing) else 0
+    background = (
+        np.percentile(changing, 90) / _power(tuned.drone_background) if len(changing) else 0
+    )
     held = np.zeros(len(time), bool)
     for column in steady.T:
         found = []
@@ -87,9 +74,9 @@ def find_drones(
                 continue
             middle = time[run][max(run.stop - run.start - LONGEST_LOOK, 0) // 2 :][:LONGEST_LOOK]
             loud = np.median(level[run]) > background
-            if loud and len(middle) < BRIEF_FRAMES and _goes_on(profile, run):
+            if loud and len(middle) < tuned.brief_drone_frames and _goes_on(profile, run, tuned):
                 continue
-            kind = _kind(recording.stretch(middle, channel), loud=loud)
+            kind = _kind(recording.stretch(middle, channel), tuned, loud=loud)
             held[run] |= kind == "vowel"
             if kind == "drone":
                 found.append(run)
@@ -97,30 +84,35 @@ def find_drones(
         starts, stops = [0, *(run.stop for run in found)], [*(x.start for x in found), len(time)]
         for run, start, stop in zip(found, starts, stops[1:], strict=False):
             inside = slice(run.start - start, run.stop - start)
-            drone[start:stop] |= _only_the_drone(profile[start:stop], inside)
+            drone[start:stop] |= _only_the_drone(profile[start:stop], inside, tuned)
     tone = ndimage.binary_opening(pure & ~held, iterations=EDGE_FRAMES)
     return drone | ndimage.binary_dilation(tone, iterations=EDGE_FRAMES), held
 
 
-def foreign_vowels(held: np.ndarray, pitch: np.ndarray) -> np.ndarray:
+def foreign_vowels(held: np.ndarray, pitch: np.ndarray, tuned: TrackingConstants) -> np.ndarray:
     """Which held frames are a beep after all: beside a voice that moves, at another pitch."""
     spill = ndimage.binary_dilation(held, iterations=2 * EDGE_FRAMES)
     voice = pitch[~spill & (pitch > 0)]
-    if len(voice) < FEWEST_VOICED:
+    if len(voice) < tuned.fewest_voice_frames:
         return np.zeros(len(held), bool)
-    low, high = np.percentile(voice, [10, 90]) * [1 / OTHER_PITCH, OTHER_PITCH]
+    low, high = np.percentile(voice, [10, 90]) * [
+        1 / tuned.beep_pitch_ratio,
+        tuned.beep_pitch_ratio,
+    ]
     foreign = held & ((pitch < low) | (pitch > high))
     return ndimage.binary_dilation(foreign, iterations=2 * EDGE_FRAMES)
 
 
-def _pure_tones(hz: np.ndarray, power: np.ndarray) -> np.ndarray:
+def _pure_tones(hz: np.ndarray, power: np.ndarray, tuned: TrackingConstants) -> np.ndarray:
     """Which frames hold one partial alone, steady or not, and higher than a voice bar."""
     peak = hz[power.argmax(axis=1)]
-    rest = power.sum(axis=1, where=np.abs(hz - peak[:, None]) > PURE_REACH)
-    return (peak > 1.5 * PURE_REACH) & (rest < power.sum(axis=1) / _power(PURE_REST))
+    rest = power.sum(axis=1, where=np.abs(hz - peak[:, None]) > tuned.pure_tone_reach)
+    return (peak > 1.5 * tuned.pure_tone_reach) & (
+        rest < power.sum(axis=1) / _power(tuned.pure_tone_rest)
+    )
 
 
-def _steadiness(stretch: Stretch) -> np.ndarray:
+def _steadiness(stretch: Stretch, tuned: TrackingConstants) -> np.ndarray:
     """(frames, scales): whether each frame lies in a span whose partials keep their frequencies."""
     step = max(int(stretch.rate // LOWEST_RATE), 1)
     samples = stretch.samples[: len(stretch.samples) // step * step].astype(np.float32)
@@ -134,7 +126,7 @@ def _steadiness(stretch: Stretch) -> np.ndarray:
         sizes = np.linalg.norm(spectra, axis=1) + 1e-12
         spectra /= sizes[:, None]
         levels = np.lib.stride_tricks.sliding_window_view(20 * np.log10(sizes), scale.hops + 1)
-        even = np.ptp(levels, axis=1) < WIDEST_SWING
+        even = np.ptp(levels, axis=1) < tuned.drone_swing
         # A steady partial's phase turns by the same angle at each hop, so these add up.
         turns = spectra[1:] * spectra[:-1].conj()
         spans = len(turns) - scale.hops + 1
@@ -152,53 +144,61 @@ def _steady_runs(steady: np.ndarray, time: np.ndarray) -> Iterator[slice]:
             yield slice(run[0], run[-1] + 1)
 
 
-def _goes_on(profile: np.ndarray, run: slice) -> bool:
+def _goes_on(profile: np.ndarray, run: slice, tuned: TrackingConstants) -> bool:
     """Whether the same sound outlasts its steady run, as a voice that kept still a moment does."""
     own = np.median(profile[run], axis=0)
     beside = profile[[i for i in (run.start - BESIDE, run.stop + BESIDE) if 0 <= i < len(profile)]]
-    return bool((_alike(beside, own) & (beside.sum(axis=1) > FADED * own.sum())).any())
+    return bool(
+        (_alike(beside, own, tuned) & (beside.sum(axis=1) > tuned.drone_faded * own.sum())).any()
+    )
 
 
-def _alike(profile: np.ndarray, own: np.ndarray) -> np.ndarray:
-    return np.sqrt(profile) @ np.sqrt(own) > SAME_SHAPE * np.sqrt(profile.sum(axis=1) * own.sum())
+def _alike(profile: np.ndarray, own: np.ndarray, tuned: TrackingConstants) -> np.ndarray:
+    return np.sqrt(profile) @ np.sqrt(own) > tuned.drone_same_shape * np.sqrt(
+        profile.sum(axis=1) * own.sum()
+    )
 
 
-def _only_the_drone(profile: np.ndarray, run: slice) -> np.ndarray:
+def _only_the_drone(profile: np.ndarray, run: slice, tuned: TrackingConstants) -> np.ndarray:
     """Which frames sound like the drone that fills most of `run`."""
     own, level = np.median(profile[run], axis=0) + 1e-20, profile.sum(axis=1) + 1e-20
     gain = level / own.sum()
-    excess = (profile / (own + own.sum() / _power(LINE_RANGE))).max(axis=1)
-    alike = _alike(profile, own)
-    nothing_new = excess < _power(NEW_SOUND)
+    excess = (profile / (own + own.sum() / _power(tuned.partial_range))).max(axis=1)
+    alike = _alike(profile, own, tuned)
+    nothing_new = excess < _power(tuned.drone_new_sound)
     core = np.zeros(len(profile), bool)
-    core[run] = (excess < _power(NEW_SOUND) * np.maximum(gain, 1))[run]
+    core[run] = (excess < _power(tuned.drone_new_sound) * np.maximum(gain, 1))[run]
     found = ndimage.binary_propagation(core, mask=core | alike & nothing_new)
     # Only a drone that stops spills over. One that runs on under speech takes none of it.
-    fading = ndimage.minimum_filter1d(gain, 2 * EDGE_FRAMES + 1, mode="constant") < FADED
+    fading = (
+        ndimage.minimum_filter1d(gain, 2 * EDGE_FRAMES + 1, mode="constant") < tuned.drone_faded
+    )
     found |= ndimage.binary_dilation(found, iterations=EDGE_FRAMES) & fading
-    runs_on = np.percentile(gain, 5) > 1 / _power(SAME_LEVEL)
-    return found | runs_on & alike & nothing_new & (gain < _power(SAME_LEVEL))
+    runs_on = np.percentile(gain, 5) > 1 / _power(tuned.drone_same_level)
+    return found | runs_on & alike & nothing_new & (gain < _power(tuned.drone_same_level))
 
 
-def _kind(stretch: Stretch, *, loud: bool) -> Literal["drone", "vowel", "unsteady"]:
+def _kind(
+    stretch: Stretch, tuned: TrackingConstants, *, loud: bool
+) -> Literal["drone", "vowel", "unsteady"]:
     ends = stretch.times[[0, -1]] + [-FRAME, FRAME]
     first, last = np.rint((ends - stretch.start) * stretch.rate).astype(int)
     samples = stretch.samples[first:last] - stretch.samples[first:last].mean()
     # A square wave's aliases could pass for harmonics, but its two levels give it away.
     power = samples**2
-    if np.ptp(samples) and np.mean(power**2) < SQUARE_KURTOSIS * power.mean() ** 2:
+    if np.ptp(samples) and np.mean(power**2) < tuned.square_kurtosis * power.mean() ** 2:
         return "drone"
-    lines = _lines(samples.astype(np.float32), stretch.rate)
+    lines = _lines(samples.astype(np.float32), stretch.rate, tuned)
     if not len(lines.hz):
         return "unsteady"
     if not loud:
-        return "drone" if np.median(lines.coherence) > FAINT_COHERENCE else "unsteady"
-    if not _is_mechanical(lines, brief=len(stretch.times) < BRIEF_FRAMES):
+        return "drone" if np.median(lines.coherence) > tuned.faint_drone_coherence else "unsteady"
+    if not _is_mechanical(lines, tuned, brief=len(stretch.times) < tuned.brief_drone_frames):
         return "unsteady"
-    return "vowel" if _is_vowel(lines.hz, lines.levels) else "drone"
+    return "vowel" if _is_vowel(lines.hz, lines.levels, tuned) else "drone"
 
 
-def _lines(samples: np.ndarray, rate: float) -> Lines:
+def _lines(samples: np.ndarray, rate: float, tuned: TrackingConstants) -> Lines:
     size = fft.prev_fast_len(min(round(LINE_WINDOW * rate), len(samples) // 2), real=True)
     spectra = _spectra(samples, size, size // 2, padding=4)
     hz = fft.rfftfreq(4 * size, 1 / rate)
@@ -208,43 +208,54 @@ def _lines(samples: np.ndarray, rate: float) -> Lines:
     level = 10 * np.log10(power + 1e-30)
     # Within three bins of the unpadded spectrum, which passes over the window's side lobes.
     peak = level == ndimage.maximum_filter1d(level, 25)
-    peak &= level > ndimage.minimum_filter1d(level, 25) + LINE_PROMINENCE
+    peak &= level > ndimage.minimum_filter1d(level, 25) + tuned.partial_prominence
     prominence = level - ndimage.percentile_filter(level, 30, 49)
-    peak &= prominence > LINE_PROMINENCE
-    peak &= (level > level.max() - LINE_RANGE) & (hz > 30)
+    peak &= prominence > tuned.partial_prominence
+    peak &= (level > level.max() - tuned.partial_range) & (hz > 30)
     share = power[ndimage.binary_dilation(peak, iterations=8)].sum() / (power.sum() + 1e-30)
     if (peak & (hz < LINE_TOP)).any():
         peak &= hz < LINE_TOP
     return Lines(hz[peak], level[peak], coherence[peak], prominence[peak], share)
 
 
-def _is_mechanical(lines: Lines, *, brief: bool) -> bool:
+def _is_mechanical(lines: Lines, tuned: TrackingConstants, *, brief: bool) -> bool:
     """Whether partials wander no more than the noise round them explains."""
     if brief:
-        return np.median(lines.coherence) > BRIEF_COHERENCE and lines.share > BRIEF_SHARE
+        return (
+            np.median(lines.coherence) > tuned.brief_drone_coherence
+            and lines.share > tuned.brief_drone_share
+        )
     for mains in MAINS:  # which drifts a little too
-        if np.median(np.abs(lines.hz - mains * np.rint(lines.hz / mains))) < MAINS_SLACK:
-            return bool(np.median(lines.coherence) > FAINT_COHERENCE)
-    return bool(np.median(1 - lines.coherence - 10 ** (-lines.prominence / 10)) < DRIFT)
+        if np.median(np.abs(lines.hz - mains * np.rint(lines.hz / mains))) < tuned.mains_slack:
+            return bool(np.median(lines.coherence) > tuned.faint_drone_coherence)
+    return bool(np.median(1 - lines.coherence - 10 ** (-lines.prominence / 10)) < tuned.drone_drift)
 
 
-def _is_vowel(hz: np.ndarray, levels: np.ndarray) -> bool:
+def _is_vowel(hz: np.ndarray, levels: np.ndarray, tuned: TrackingConstants) -> bool:
     """Whether partials are a full series of harmonics, shaped by resonances."""
     if len(hz) < FEWEST_HARMONICS:
         return False
     pitch = np.median(np.diff(hz))
     regular = np.abs(np.diff(hz) / pitch - 1) < 0.1
     lowest = hz[:FEWEST_HARMONICS] / pitch
-    if regular.mean() < REGULAR_SHARE or np.median(np.abs(lowest - lowest.round())) > 0.25:
+    if (
+        regular.mean() < tuned.regular_harmonics
+        or np.median(np.abs(lowest - lowest.round())) > 0.25
+    ):
         return False
-    if pitch > SPARSE_PITCH:
+    if pitch > tuned.sparse_pitch:
         slope = np.polyfit(np.log2(hz), levels, 1)
         bend = np.std(levels - np.polyval(slope, np.log2(hz)))
         second, first = np.sort(levels)[-2:]
-        return first - second < OVERTONE and (bend > LEAST_BEND or slope[0] < -STEEPEST)
-    if np.median(np.abs(np.diff(levels, 2))) > ROUGHEST * max(pitch / 100, 1) ** 1.5:
+        return first - second < tuned.distortion_level and (
+            bend > tuned.sparse_bend or slope[0] < -tuned.steepest_tone
+        )
+    if (
+        np.median(np.abs(np.diff(levels, 2)))
+        > tuned.roughest_harmonics * max(pitch / 100, 1) ** 1.5
+    ):
         return False
-    prominence = FORMANT_PROMINENCE if pitch < DENSE_PITCH else SKETCHED_PROMINENCE
+    prominence = tuned.dense_prominence if pitch < tuned.dense_pitch else tuned.sketched_prominence
     return _count_peaks(levels + 20 * np.log10(hz), prominence) >= 2
 
 
