@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-from codebook_core.tract.parameters import FLESH_POINTS, PARAMETERS
+from codebook_core.speech.gestures import GESTURES
+from codebook_core.tract.parameters import ADDITIONS, FLESH_POINTS, PARAMETERS
 
 SD = "Maeda's standard deviations"
 
@@ -29,6 +30,9 @@ FIELDS = {
     "token_row": Field("row of the input, from 1"),
     "solution": Field("rank, from 1"),
     "shapes": Field(SD, PARAMETERS),
+    "additions": Field("about 3 mm of movement, from 0 at rest", ADDITIONS),
+    "velum": Field("0 shut to 1 open"),
+    "voicing": Field("0 to 1"),
     "parameters": Field("the model's own", is_own=True),
     "formants": Field("Hz", _numbered("F{}", 4), (3, 4)),
     "bandwidths": Field("Hz", _numbered("B{}", 4), (3, 4)),
@@ -43,11 +47,14 @@ FIELDS = {
     "min_area": Field("cm²"),
     "constriction_place": Field("cm from the glottis"),
     "constriction_area": Field("cm²"),
+    "gaps": Field("mm", ("lip_aperture", "tongue_tip_gap", "tongue_body_gap")),
+    "places": Field("mm back from the upper incisors", ("tongue_tip_place", "tongue_body_place")),
     "flesh_points": Field("mm", tuple(f"{name}_{axis}" for name in FLESH_POINTS for axis in "xy")),
     "speaker": Field("times the reference speaker's", ("pharynx_scale", "mouth_scale")),
     "pitch": Field("Hz"),
     "loudness": Field("dB against full scale"),
     "sibilance": Field("0 to 1"),
+    "gestures": Field("0 to 1", tuple(f"gesture_{name}" for name in GESTURES)),
     "cepstrum": Field("cepstral units", _numbered("cepstrum_{}", 12)),
     "cepstrum_observed": Field("nepers", _numbered("cepstrum_{}_observed", 48), (12, 48)),
     "cepstrum_band": Field("Hz"),

@@ -24,7 +24,12 @@ from codebook_core.tract.parameters import PARAMETERS
 FORMANTS = FIELDS["formants"].columns[:3]
 OBSERVED = FIELDS["observed"].columns
 # Columns of these names may be the user's own and mean something else; then they are just carried.
-OPTIONAL = ("weight", "pitch", "loudness", "sibilance", "token_row", "solution", "length", "misfit")
+OPTIONAL = (
+    *("weight", "pitch", "loudness", "sibilance", "token_row", "solution", "length", "misfit"),
+    *("voicing", "gaps", "places"),
+)
+# What an absent column stands for, in the fields of which a table may have only some.
+ABSENT = {"flesh_points": np.nan, "bandwidths": np.nan, "gestures": np.nan, "additions": 0.0}
 # Pairs of columns that mark a table as our own, which has no rows if no label matched.
 OUR_HEADERS = ({"weight", OBSERVED[0]}, {"weight", "cepstrum_1_observed"}, {"jaw", "min_area"})
 MOST_DISORDER = 0.2  # the share of rows out of order beyond which the columns must be wrong
@@ -129,27 +134,28 @@ def _field(table: Table, name: str, present: list[str]) -> np.ndarray:
         return _time(table)
     if name in ("observed", "formants"):
         return _formants(table, spec.columns[: max(3, len(present))])
-    if name in ("flesh_points", "bandwidths"):  # a table may have only some
-        width = next(
-            n for n in spec.widths or (len(spec.columns),) if set(present) <= set(spec.columns[:n])
-        )
-        return np.column_stack([_numbers_or_gaps(table, column) for column in spec.columns[:width]])
     wanted = (
         spec.columns[: len(present)] if len(present) in spec.widths else spec.columns or (name,)
     )
-    if missing := [column for column in wanted if column not in present]:
+    if name in ABSENT:
+        widths = spec.widths or (len(spec.columns),)
+        wanted = next(spec.columns[:n] for n in widths if set(present) <= set(spec.columns[:n]))
+    elif missing := [column for column in wanted if column not in present]:
         raise InputError(f"it lacks the column{'s' * (len(missing) > 1)} {', '.join(missing[:7])}")
-    values = np.column_stack([table.numbers(column) for column in wanted])
+    values = np.column_stack(
+        [table.numbers(c) if c in present else np.full(len(table), ABSENT[name]) for c in wanted]
+    )
     if name == "weight":
         values = np.nan_to_num(values)
-    for column, numbers in zip(wanted, values.T, strict=True) if name in BOUNDS else ():
-        wrong = out_of_bounds(name, numbers)
-        table.refuse(wrong & np.isnan(numbers), f"{column} is missing")
-        table.refuse(
-            wrong,
-            f"{column} is {{}}, outside the range {BOUNDS[name][0]:g} to {BOUNDS[name][1]:g}",
-            numbers,
-        )
+    if name in BOUNDS:
+        limits = (np.broadcast_to(limit, len(wanted)) for limit in BOUNDS[name][:2])
+        for column, numbers, wrong, low, high in zip(
+            wanted, values.T, out_of_bounds(name, values).T, *limits, strict=True
+        ):
+            table.refuse(wrong & np.isnan(numbers), f"{column} is missing")
+            table.refuse(wrong, f"{column} is {{}}, outside the range {low:g} to {high:g}", numbers)
+    if name == "gestures":
+        return values.astype(np.float32)
     return values if spec.columns else values[:, 0]
 
 

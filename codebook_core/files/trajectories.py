@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from typing import Any
 from urllib.parse import quote
 
 import numpy as np
@@ -11,7 +12,7 @@ from codebook_core.files.columns import FIELDS
 from codebook_core.files.hdf5 import TEXT, Contents, Record, inconsistent, write_hdf5
 from codebook_core.files.tables.writing import write_table
 from codebook_core.files.writing import TRAJECTORY_FORMATS, Output, output_format
-from codebook_core.tract.parameters import LIMIT
+from codebook_core.tract.parameters import ADDITION_LIMITS, LIMIT
 from codebook_core.tract.speaker import SCALE_LIMITS
 
 # What was measured, which every later stage keeps.
@@ -22,13 +23,20 @@ MEASURED = (
     "pitch",
     "loudness",
     "sibilance",
+    "voicing",
+    "gestures",
     "cepstrum_observed",
     "cepstrum_band",
 )
 # Limits of the fields that later stages compute with, and whether a value may be missing.
-BOUNDS = {
+# A limit is one number, or one for each column.
+BOUNDS: dict[str, tuple[Any, Any, bool]] = {
     "time": (-1e10, 1e10, True),
     "shapes": (-LIMIT, LIMIT, False),
+    "additions": (*np.transpose(list(ADDITION_LIMITS.values())), False),
+    "velum": (0, 1, False),
+    "voicing": (0, 1, False),
+    "gestures": (0, 1, True),
     "observed": (30, 20_000, True),
     "weight": (0, 1, False),
     "sibilance": (0, 1, False),
@@ -97,7 +105,8 @@ class Trajectory:
         """As a table: ours, and then the text."""
         columns: dict[str, np.ndarray] = {}
         for name, spec in FIELDS.items():
-            if name in self.fields and spec.in_tables:
+            is_superseded = name == "gestures" and "shapes" in self.fields
+            if name in self.fields and spec.in_tables and not is_superseded:
                 own = zip(self.column_names(name), np.atleast_2d(self.fields[name].T), strict=True)
                 columns = with_text(columns, dict(own))
         return with_text(columns, self.text)

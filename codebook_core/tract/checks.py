@@ -6,18 +6,19 @@ from typing import Any
 import numpy as np
 
 from codebook_core.errors import OptionError
-from codebook_core.tract.parameters import DIMENSIONS
+from codebook_core.tract.parameters import ALL_PARAMETERS, DIMENSIONS
 
 
 def checked_array(
-    name: str, given: Any, shape: tuple[int | None, ...], *, finite: bool = True
+    name: str, given: Any, shape: tuple[int | None, ...] | None, *, finite: bool = True
 ) -> np.ndarray:
-    """`given` as an array of floats. None in `shape` stands for any length."""
+    """`given` as floats. None in `shape` stands for any length, alone for any shape."""
     try:
         array = np.asarray(given)
         array = array if array.dtype.kind == "f" else array.astype(float, casting="same_kind")
     except (TypeError, ValueError):
         raise OptionError(f"`{name}` must be an array of numbers") from None
+    shape = array.shape if shape is None else shape
     sizes = zip(shape, array.shape, strict=False)
     if array.ndim != len(shape) or any(wanted not in (None, size) for wanted, size in sizes):
         wanted = str(tuple(shape)).replace("None", "n")
@@ -28,7 +29,13 @@ def checked_array(
 
 
 def checked_shapes(shapes: Any) -> np.ndarray:
-    return checked_array("shapes", shapes, (None, DIMENSIONS))
+    """Maeda's parameters, alone or followed by the additions."""
+    widths = DIMENSIONS, len(ALL_PARAMETERS)
+    array = checked_array("shapes", shapes, None)
+    if array.ndim != 2 or array.shape[1] not in widths:
+        wanted = " or ".join(f"(n, {width})" for width in widths)
+        raise OptionError(f"`shapes` must have shape {wanted}, not {array.shape}")
+    return array
 
 
 def check_count(name: str, value: Any, least: int = 1) -> None:

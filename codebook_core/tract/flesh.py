@@ -12,7 +12,7 @@ import numpy as np
 from codebook_core.tract.checks import checked_shapes
 from codebook_core.tract.coefficients import SIZE_CORRECTION, TONGUE
 from codebook_core.tract.geometry import shapes_to_outline
-from codebook_core.tract.parameters import DIMENSIONS
+from codebook_core.tract.parameters import ADDITIONS, DIMENSIONS
 from codebook_core.tract.speaker import REFERENCE, Speaker
 
 # All in the reference speaker's mm. The upper incisors are at x = 46.
@@ -20,6 +20,9 @@ TONGUE_SENSORS = np.array([29.0, 16.0, 5.0])  # x of tip, body and dorsum in the
 FAN_ORIGIN = np.array([25.0, -25.0])  # where the tongue's fibres fan out from the jaw
 MARKER = 5.0  # x, in the neutral shape, of the flesh whose slide is followed
 SLIDE_SHARE = 0.5  # the rest of the displaced volume goes sideways, out of the midline
+ADVANCE_LINES = np.array([0.4, 0.2, 0.1])  # grid lines that a unit of advance slides each sensor
+CURLED_POINT = 21.8  # where on the outline a curled tip's sensor ends up: just behind the apex
+CURL_SCALE = 2.0  # the curl that takes it 63% of the way there
 LIP_THICKNESS = 4.0  # from the opening to a sensor on the lip's border
 UPPER_LIP_SHARE = 0.15  # of a change in the lips' opening
 LIP_ON_JAW = 0.4  # the lower lip's sensor sits between its edge and the jaw, and follows both
@@ -32,8 +35,9 @@ JAW_RISE = 10 * float(SIZE_CORRECTION * TONGUE[-3:, 0].mean())
 def shapes_to_flesh_points(shapes: np.ndarray, speaker: Speaker = REFERENCE) -> np.ndarray:
     """(n, 6, 2) in mm, in the order of FLESH_POINTS, on the outline's axes."""
     shapes = checked_shapes(shapes)
-    outline = shapes_to_outline(shapes)
-    tongue = outline.inner[:, 2:27]
+    outline, has_additions = shapes_to_outline(shapes), shapes[:, DIMENSIONS:].any()
+    maeda = shapes_to_outline(shapes[:, :DIMENSIONS]) if has_additions else outline
+    tongue = maeda.inner[:, 2:27]
     marked_area, neutral_opening = _neutral()
     slide = SLIDE_SHARE * (_interpolate(_swept_area(tongue), tongue[..., 0], marked_area) - MARKER)
     upper_side = tongue[:, 8:]  # from here on x rises, so height is a function of it
@@ -43,6 +47,11 @@ def shapes_to_flesh_points(shapes: np.ndarray, speaker: Speaker = REFERENCE) -> 
     for sensor, rest in enumerate(TONGUE_SENSORS):
         points[:, sensor, 0] = x = np.minimum(rest + slide, forward[:, -1])
         points[:, sensor, 1] = _interpolate(forward, upper_side[..., 1], x[:, None])
+    if has_additions:
+        # Each sensor's place along the contour, counted in the outline's points.
+        numbers = np.broadcast_to(np.arange(10.0, 27), forward.shape)
+        at = np.column_stack([_interpolate(forward, numbers, points[:, n, :1]) for n in range(3)])
+        points[:, :3] += _along(outline.inner, _slid(at, shapes)) - _along(maeda.inner, at)
     upper, lower = outline.outer[:, -1], outline.inner[:, -1]
     lift = UPPER_LIP_SHARE * (upper[:, 1] - lower[:, 1] - neutral_opening)
     points[:, 3], points[:, 4] = upper, lower
@@ -50,6 +59,22 @@ def shapes_to_flesh_points(shapes: np.ndarray, speaker: Speaker = REFERENCE) -> 
     points[:, 5] = JAW_REST + JAW_RISE * shapes[:, :1] * [JAW_FORWARD_PER_UP, 1]
     points[:, 4, 1] += LIP_ON_JAW * JAW_RISE * shapes[:, 0]
     return speaker.place(points)
+
+
+def _slid(at: np.ndarray, shapes: np.ndarray) -> np.ndarray:
+    """The places (n, 3) to which advancing and curling the tip carry the tongue's sensors."""
+    additions = dict(zip(ADDITIONS, shapes[:, DIMENSIONS:].T, strict=True))
+    at = at + additions["tip_advance"][:, None] * ADVANCE_LINES
+    curled = -np.expm1(-np.maximum(additions["tip_curl"], 0) / CURL_SCALE)
+    at[:, 0] -= curled * np.maximum(at[:, 0] - CURLED_POINT, 0)
+    return np.clip(at, 2, 26)
+
+
+def _along(contour: np.ndarray, at: np.ndarray) -> np.ndarray:
+    """(n, sensors, 2): the contours' points at fractional numbers."""
+    rows, before = np.arange(len(contour))[:, None], at.astype(int)
+    start, end = contour[rows, before], contour[rows, before + 1]
+    return start + (at - before)[..., None] * (end - start)
 
 
 @cache

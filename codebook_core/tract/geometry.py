@@ -1,4 +1,7 @@
-"""Shapes to the midsagittal outline and the area function. Shapes are (n, 7) throughout."""
+"""Shapes to the midsagittal outline and the area function.
+
+Shapes are (n, 7) throughout, or (n, 12) with the additions.
+"""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -7,6 +10,17 @@ import numpy as np
 
 from codebook_core.errors import OptionError
 from codebook_core.kernels import LANES, helper, inline, kernel, lanes_to_rows, rows_to_lanes
+from codebook_core.tract.additions import (
+    INCISOR_EDGE,
+    MM,
+    TONGUE_ADDITIONS,
+    TUCK,
+    TUCK_SLACK,
+    TUCK_STEP,
+    TUCKED_OPENING,
+    TUCKED_RETREAT,
+    WIDEST_PER_GAP,
+)
 from codebook_core.tract.checks import checked_shapes
 from codebook_core.tract.coefficients import (
     ALPHA,
@@ -20,12 +34,15 @@ from codebook_core.tract.coefficients import (
     UPPER_LIP,
     WALL,
 )
-from codebook_core.tract.parameters import MIN_AREA
+from codebook_core.tract.parameters import DIMENSIONS, MIN_AREA
 from codebook_core.tract.speaker import REFERENCE, SECTIONS, Speaker
 
 f32 = np.float32
 POINTS = 29
 INNER_X, INNER_Y, OUTER_X, OUTER_Y = range(4)
+# Rows of a block's lips. The airway's height is INNER_HEIGHT at the teeth, and HEIGHT outside.
+LIP_ROWS = 4
+PROTRUSION, HEIGHT, WIDTH, INNER_HEIGHT = range(LIP_ROWS)
 TRACT_SECTIONS = 27  # the last two of the 29 sections are the halves of the lip tube
 LARYNX_SHARE = 0.17  # of the tract's length: a tube that is narrow in every vowel
 LIP_AREA = f32(SIZE_CORRECTION**2 * np.pi / 4)  # times height and width
@@ -55,10 +72,8 @@ class Tubes:
 
 
 def shapes_to_outline(shapes: np.ndarray, speaker: Speaker = REFERENCE) -> Outline:
-    points = lanes_to_rows(
-        _outlines(rows_to_lanes(checked_shapes(shapes))), len(shapes)
-    )  # (n, 4, 29)
-    to_mm = 10 * float(SIZE_CORRECTION) * np.array([-1, 1])
+    points = lanes_to_rows(shapes_to_point_lanes(checked_shapes(shapes)), len(shapes))
+    to_mm = MM * np.array([-1, 1])
     inner, outer = (points[:, first : first + 2].swapaxes(1, 2) * to_mm for first in (0, 2))
     return Outline(speaker.place(inner), speaker.place(outer))
 
@@ -72,12 +87,22 @@ def shapes_to_tubes(shapes: np.ndarray, speaker: Speaker = REFERENCE) -> Tubes:
 
 def shapes_to_tube_lanes(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The reference speaker's areas and lengths, each (blocks, 29, LANES)."""
-    return _tubes(rows_to_lanes(shapes))
+    return _tubes(_lanes(shapes))
+
+
+def shapes_to_point_lanes(shapes: np.ndarray) -> np.ndarray:
+    """The reference speaker's contours, (blocks, 4, 29, LANES), in Maeda's cm and with his axes."""
+    return _outlines(_lanes(shapes))
+
+
+def _lanes(shapes: np.ndarray) -> np.ndarray:
+    """Without the additions if all are at rest, which spares the kernels their work."""
+    return rows_to_lanes(shapes if shapes[:, DIMENSIONS:].any() else shapes[:, :DIMENSIONS])
 
 
 def clearance(shapes: np.ndarray, min_area: float = MIN_AREA) -> np.ndarray:
     """(n, 2): the narrowest width at the tongue and at the lips, over the least allowed."""
-    return lanes_to_rows(lane_clearance(rows_to_lanes(shapes), min_area), len(shapes))
+    return lanes_to_rows(lane_clearance(_lanes(checked_shapes(shapes)), min_area), len(shapes))
 
 
 def lane_clearance(blocks: np.ndarray, min_area: float) -> np.ndarray:
@@ -93,7 +118,7 @@ def _inverse_least_widths(min_area: float) -> np.ndarray:
 def is_allowed(shapes: np.ndarray, min_area: float = MIN_AREA) -> np.ndarray:
     if not min_area > 0:
         raise OptionError(f"`min_area` must be above 0, not {min_area!r}")
-    room = lane_clearance(rows_to_lanes(checked_shapes(shapes)), min_area)
+    room = lane_clearance(_lanes(checked_shapes(shapes)), min_area)
     return ((room[:, 0] > 1) & (room[:, 1] > 1)).ravel()[: len(shapes)]
 
 
@@ -109,10 +134,14 @@ def _affine(row: np.ndarray, shapes: np.ndarray, out: np.ndarray) -> None:
 
 @helper
 def _trace(shapes: np.ndarray, points: np.ndarray, lips: np.ndarray) -> None:
-    """Fill one block's points (4, 29, LANES) and lip protrusion, height and width."""
+    """Fill one block's points (4, 29, LANES) and lips (LIP_ROWS, LANES)."""
     for line in range(len(WALL)):
         x, y = points[INNER_X, line + 2], points[INNER_Y, line + 2]
         _affine(TONGUE[line], shapes, x)
+        for addition in range(len(shapes) - DIMENSIONS):
+            slope, values = TONGUE_ADDITIONS[line, addition], shapes[DIMENSIONS + addition]
+            for lane in range(LANES if slope else 0):
+                x[lane] += slope * values[lane]
         wall, x0, y0 = WALL[line], GRID_ORIGINS[line, 0], GRID_ORIGINS[line, 1]
         dx, dy = GRID_DIRECTIONS[line, 0], GRID_DIRECTIONS[line, 1]
         for lane in range(LANES):
@@ -133,9 +162,50 @@ def _trace(shapes: np.ndarray, points: np.ndarray, lips: np.ndarray) -> None:
             lips[measure, lane] = lips[measure, lane] if lips[measure, lane] > 0 else f32(0)
     for lane in range(LANES):
         points[INNER_X, 27, lane] = points[OUTER_X, 27, lane] = UPPER_LIP[0]
-        points[INNER_X, 28, lane] = points[OUTER_X, 28, lane] = UPPER_LIP[0] - lips[0, lane]
+        points[INNER_X, 28, lane] = points[OUTER_X, 28, lane] = (
+            UPPER_LIP[0] - lips[PROTRUSION, lane]
+        )
         points[OUTER_Y, 27, lane] = points[OUTER_Y, 28, lane] = UPPER_LIP[1]
-        points[INNER_Y, 27, lane] = points[INNER_Y, 28, lane] = UPPER_LIP[1] - lips[1, lane]
+        points[INNER_Y, 27, lane] = points[INNER_Y, 28, lane] = UPPER_LIP[1] - lips[HEIGHT, lane]
+        lips[INNER_HEIGHT, lane] = lips[HEIGHT, lane]
+    if len(shapes) > DIMENSIONS:
+        _tuck(shapes[TUCK], points, lips)
+
+
+@helper
+def _tuck(tuck: np.ndarray, points: np.ndarray, lips: np.ndarray) -> None:
+    """Draw the lower lip toward the edge of the upper incisors."""
+    for lane in range(LANES):
+        if tuck[lane] > 0:
+            height = lips[HEIGHT, lane]
+            share = min(TUCK_STEP * tuck[lane] / (height + TUCK_SLACK), f32(1))
+            for axis in (INNER_X, INNER_Y):
+                points[axis, 27, lane] += share * (INCISOR_EDGE[axis] - points[axis, 27, lane])
+            rise = share * max(height - TUCKED_OPENING, f32(0))
+            points[INNER_X, 28, lane] += share * TUCKED_RETREAT * lips[PROTRUSION, lane]
+            points[INNER_Y, 28, lane] += rise
+            lips[HEIGHT, lane], lips[INNER_HEIGHT, lane] = height - rise, (f32(1) - share) * height
+
+
+@helper
+def _pinch(shapes: np.ndarray, points: np.ndarray, i: int, widths: np.ndarray) -> None:
+    """Where an addition is in use, let the narrower end of section i limit its width."""
+    if len(shapes) == DIMENSIONS or not 2 <= i < TRACT_SECTIONS - 1:
+        return
+    for lane in range(LANES):
+        in_use = False
+        for addition in range(TONGUE_ADDITIONS.shape[1]):
+            in_use |= shapes[DIMENSIONS + addition, lane] != 0
+        gap = min(_across(points, i, lane), _across(points, i + 1, lane))
+        widest = WIDEST_PER_GAP * SIZE_CORRECTION * gap
+        widths[lane] = widest if in_use & (widest < widths[lane]) else widths[lane]
+
+
+@inline
+def _across(points: np.ndarray, i: int, lane: int) -> np.float32:
+    dx = points[OUTER_X, i, lane] - points[INNER_X, i, lane]
+    dy = points[OUTER_Y, i, lane] - points[INNER_Y, i, lane]
+    return np.sqrt(dx * dx + dy * dy)
 
 
 @inline
@@ -169,7 +239,7 @@ def _power(width: np.float32, beta: np.float32) -> np.float32:
 @kernel
 def _outlines(blocks: np.ndarray) -> np.ndarray:
     points = np.empty((len(blocks), 4, POINTS, LANES), f32)
-    lips = np.empty((3, LANES), f32)
+    lips = np.empty((LIP_ROWS, LANES), f32)
     for block in range(len(blocks)):
         _trace(blocks[block], points[block], lips)
     return points
@@ -179,20 +249,22 @@ def _outlines(blocks: np.ndarray) -> np.ndarray:
 def _tubes(blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     areas = np.empty((len(blocks), SECTIONS, LANES), f32)
     lengths = np.empty((len(blocks), SECTIONS, LANES), f32)
-    points, lips = np.empty((4, POINTS, LANES), f32), np.empty((3, LANES), f32)
+    points, lips = np.empty((4, POINTS, LANES), f32), np.empty((LIP_ROWS, LANES), f32)
     for block in range(len(blocks)):
         _trace(blocks[block], points, lips)
         for i in range(TRACT_SECTIONS):
             area, length = areas[block, i], lengths[block, i]
             for lane in range(LANES):
                 area[lane], length[lane] = _section(points, i, lane)
+            _pinch(blocks[block], points, i, area)
             alpha, beta = ALPHA[i], BETA[i]
             for lane in range(LANES):
                 area[lane] = alpha * _power(area[lane], beta)
         for i in range(TRACT_SECTIONS, SECTIONS):
+            height = lips[INNER_HEIGHT if i == TRACT_SECTIONS else HEIGHT]
             for lane in range(LANES):
-                areas[block, i, lane] = LIP_AREA * lips[1, lane] * lips[2, lane]
-                half = f32(0.5) * SIZE_CORRECTION * lips[0, lane]
+                areas[block, i, lane] = LIP_AREA * height[lane] * lips[WIDTH, lane]
+                half = f32(0.5) * SIZE_CORRECTION * lips[PROTRUSION, lane]
                 lengths[block, i, lane] = half if half > f32(0.01) else f32(0.01)
     return areas, lengths
 
@@ -200,16 +272,22 @@ def _tubes(blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 @kernel
 def _clearance(blocks: np.ndarray, per_width: np.ndarray, min_area: np.float32) -> np.ndarray:
     room = np.empty((len(blocks), 2, LANES), f32)
-    points, lips = np.empty((4, POINTS, LANES), f32), np.empty((3, LANES), f32)
+    points, lips = np.empty((4, POINTS, LANES), f32), np.empty((LIP_ROWS, LANES), f32)
     for block in range(len(blocks)):
         _trace(blocks[block], points, lips)
         tongue = room[block, 0]
         for lane in range(LANES):
             tongue[lane] = np.inf
-            room[block, 1, lane] = np.sqrt(LIP_AREA * lips[1, lane] * lips[2, lane] / min_area)
+            height = min(lips[HEIGHT, lane], lips[INNER_HEIGHT, lane])
+            room[block, 1, lane] = np.sqrt(LIP_AREA * height * lips[WIDTH, lane] / min_area)
         for i in range(TRACT_SECTIONS):
             scale = per_width[i]
             for lane in range(LANES):
                 relative = scale * _section(points, i, lane)[0]
                 tongue[lane] = relative if relative < tongue[lane] else tongue[lane]
+            if blocks.shape[1] > DIMENSIONS:
+                widest = np.full(LANES, np.inf, f32)
+                _pinch(blocks[block], points, i, widest)
+                for lane in range(LANES):
+                    tongue[lane] = min(tongue[lane], scale * widest[lane])
     return room

@@ -10,7 +10,17 @@ PARAMETERS = (
     "larynx_height",
 )
 DIMENSIONS = len(PARAMETERS)
-LIMIT = 3.0  # every parameter lies within this many standard deviations of 0
+# Ours, for consonants. At 0 the model is exactly Maeda's, and a unit moves flesh by about 3 mm.
+ADDITIONS = ("tip_height", "tip_advance", "tip_curl", "body_height", "lip_tuck")
+ALL_PARAMETERS = PARAMETERS + ADDITIONS
+ADDITION_LIMITS = {
+    "tip_height": (-3.0, 9.0),
+    "tip_advance": (-4.0, 4.0),
+    "tip_curl": (0.0, 8.0),
+    "body_height": (-3.0, 8.0),
+    "lip_tuck": (0.0, 6.0),
+}
+LIMIT = 3.0  # each of Maeda's parameters lies within this many standard deviations of 0
 MIN_AREA = 0.1  # cm²: a shape is allowed when every section is wider than this
 CLOSED_AREA = 0.01  # cm²: at or below this the tract is closed, and has no formants
 # How freely each articulator leaves its rest. The jaw and protrusion change the sound little, so

@@ -11,7 +11,7 @@ from codebook_core.errors import OptionError
 from codebook_core.kernels import rows_to_lanes
 from codebook_core.tract.checks import check_count, checked_array, checked_shapes
 from codebook_core.tract.geometry import Tubes, shapes_to_tube_lanes
-from codebook_core.tract.parameters import DIMENSIONS, LIMIT, MIN_AREA, PARAMETERS
+from codebook_core.tract.parameters import LIMIT, MIN_AREA, PARAMETERS
 from codebook_core.tract.poles import tube_lanes_to_poles
 from codebook_core.tract.speaker import REFERENCE, Speaker
 from codebook_core.tract.spectrum import (
@@ -52,7 +52,7 @@ def in_chunks(
 def shapes_to_resonances(
     shapes: np.ndarray, speaker: Speaker = REFERENCE, *, count: int = 3, jobs: int = 1
 ) -> Resonances:
-    """The lowest `count` formants and bandwidths of shapes (n, 7)."""
+    """The lowest `count` formants and bandwidths of shapes (n, 7) or (n, 12)."""
     shapes = checked_shapes(shapes)
     check_count("count", count)
     check_count("jobs", jobs)
@@ -134,8 +134,9 @@ class Simulation:
     def linearise(self, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         shapes = checked_shapes(shapes)
         step = 0.02  # well above the rounding of single precision
-        offsets = step * np.vstack([np.zeros(DIMENSIONS), np.eye(DIMENSIONS), -np.eye(DIMENSIONS)])
-        around = self.predict((shapes[:, None] + offsets).reshape(-1, DIMENSIONS))
+        width = shapes.shape[1]
+        offsets = step * np.vstack([np.zeros(width), np.eye(width), -np.eye(width)])
+        around = self.predict((shapes[:, None] + offsets).reshape(-1, width))
         around = around.reshape(len(shapes), len(offsets), around.shape[1])
-        slopes = (around[:, 1 : DIMENSIONS + 1] - around[:, DIMENSIONS + 1 :]) / (2 * step)
+        slopes = (around[:, 1 : width + 1] - around[:, width + 1 :]) / (2 * step)
         return around[:, 0], np.ascontiguousarray(np.nan_to_num(slopes).swapaxes(1, 2))

@@ -24,12 +24,14 @@ def speak(
     *,
     pitch: np.ndarray | None = None,
     loudness: np.ndarray | None = None,
+    voicing: np.ndarray | None = None,
     duration: float | None = None,
     seed: int = 0,
 ) -> np.ndarray:
     """Samples at RATE, from 0 s on the frames' clock. Gaps and closed shapes are silent.
 
     pitch: Hz for each frame, NaN where it is whispered. loudness: dB against full scale.
+    voicing: from 0 for noise to 1 for pulses; where it is not given, it follows the pitch.
     """
     shapes = checked_shapes(shapes)
     time = checked_array("time", time, (len(shapes),))
@@ -44,8 +46,10 @@ def speak(
     loudness = np.full(len(time), DEFAULT_LOUDNESS) if loudness is None else loudness
     pitch = checked_array("pitch", pitch, time.shape, finite=False)
     loudness = checked_array("loudness", loudness, time.shape, finite=False)
+    voicing = pitch > 0 if voicing is None else voicing
+    voicing = checked_array("voicing", voicing, time.shape)
 
-    source = _source(clock, time, pitch, np.random.default_rng(seed))
+    source = _source(clock, time, pitch, voicing, np.random.default_rng(seed))
     path = np.column_stack([np.interp(clock, time, values) for values in shapes.T])
     sound, is_open = _filter(source, path, speaker)
 
@@ -65,19 +69,25 @@ def speak(
 
 
 def _source(
-    clock: np.ndarray, time: np.ndarray, pitch: np.ndarray, rng: np.random.Generator
+    clock: np.ndarray,
+    time: np.ndarray,
+    pitch: np.ndarray,
+    voicing: np.ndarray,
+    rng: np.random.Generator,
 ) -> np.ndarray:
     """Flat in spectrum: band-limited pulses where voiced, and noise where not."""
-    voiced = pitch > 0
+    pitched = pitch > 0
     instants = np.arange(len(clock) * HOP) / RATE
-    if not voiced.any():
+    if not voicing.any():
         return rng.normal(size=len(instants))
-    hz = np.interp(instants, time[voiced], pitch[voiced])
+    hz = np.full(len(instants), DEFAULT_PITCH)
+    if pitched.any():
+        hz = np.interp(instants, time[pitched], pitch[pitched])
     phase = np.pi * (np.cumsum(hz / RATE) % 1) + 1e-9
     harmonics = np.maximum(np.floor(0.48 * RATE / hz), 1)
     # The sum of equal cosines in closed form, at unit power.
     pulses = (np.sin((2 * harmonics + 1) * phase) / np.sin(phase) - 1) / np.sqrt(2 * harmonics)
-    voicing = np.interp(instants, time, voiced.astype(float))
+    voicing = np.interp(instants, time, voicing)
     return voicing * pulses + (1 - voicing) * rng.normal(size=len(instants))
 
 

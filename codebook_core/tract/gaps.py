@@ -1,0 +1,102 @@
+"""How far the lips, the tongue's tip and its body are from closing the airway, and where."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from codebook_core.kernels import LANES, helper, kernel, lanes_to_rows
+from codebook_core.tract.additions import MM, TONGUE_ADDITIONS, TUCK, TUCK_SLACK, TUCK_STEP
+from codebook_core.tract.checks import checked_shapes
+from codebook_core.tract.coefficients import GRID_DIRECTIONS, GRID_ORIGINS, LIPS, TONGUE, WALL
+from codebook_core.tract.geometry import INNER_X, OUTER_X, shapes_to_point_lanes
+from codebook_core.tract.parameters import ADDITIONS, DIMENSIONS
+from codebook_core.tract.speaker import REFERENCE, Speaker
+
+f32 = np.float32
+# The first and last of the outline's points in each stretch. Grid line i is point i + 2.
+LIP_POINTS, TIP_POINTS, BODY_POINTS = (27, 28), (22, 26), (14, 21)
+TOUCHING = 1e-3  # mm: less than this is the rounding of single precision
+PLACE_SOFTNESS = 1.0  # mm: a line that is this much wider counts 1 / e as much toward the place
+
+_PLACE_LINES = {
+    "dental": [24],
+    "alveolar": [22, 23],
+    "postalveolar": [21],
+    "retroflex": [20],
+    "palatal": [17, 18],
+    "velar": [15, 16],
+    "uvular": [13],
+    "pharyngeal": [4, 5],
+}
+_TONGUE_GAPS = -MM * np.column_stack([TONGUE[:, :-1], TONGUE_ADDITIONS, TONGUE[:, -1] - WALL])
+_LIP_GAP = MM * np.insert(LIPS[1:2], [DIMENSIONS] * len(ADDITIONS), 0, axis=1)
+_TEETH_GAP = _LIP_GAP.copy()
+_TEETH_GAP[0, [TUCK, -1]] += MM * np.array([-TUCK_STEP, TUCK_SLACK])
+
+# Signed gaps in the reference speaker's mm, negative where flesh presses. Each row holds the slopes
+# along ALL_PARAMETERS and then a constant. ALL_GAPS has the 25 grid lines and then the lips.
+ALL_GAPS = np.vstack([_TONGUE_GAPS, _LIP_GAP]).astype(float)
+SIGNED_GAPS: dict[str, np.ndarray] = {
+    "labial": ALL_GAPS[-1:],
+    "labiodental": _TEETH_GAP.astype(float),
+} | {place: ALL_GAPS[lines] for place, lines in _PLACE_LINES.items()}
+
+_STEPS = np.linalg.norm(np.diff(GRID_ORIGINS + GRID_DIRECTIONS * WALL[:, None], axis=0), axis=1)
+BACK_FROM_INCISORS = MM * np.append(_STEPS[::-1].cumsum()[::-1], 0)  # mm, of each grid line
+
+
+@dataclass(frozen=True)
+class Gaps:
+    """(n,) each, in mm. Gaps are 0 at contact; places run back from the upper incisors."""
+
+    lip_aperture: np.ndarray
+    tongue_tip_gap: np.ndarray
+    tongue_body_gap: np.ndarray
+    tongue_tip_place: np.ndarray
+    tongue_body_place: np.ndarray
+
+
+def shapes_to_gaps(shapes: np.ndarray, speaker: Speaker = REFERENCE) -> Gaps:
+    """The least distances between the two contours, for shapes (n, 7) or (n, 12)."""
+    shapes = checked_shapes(shapes)
+    points = shapes_to_point_lanes(shapes)
+    least = _least_distances(points, np.array([LIP_POINTS, TIP_POINTS, BODY_POINTS]))
+    gaps = MM * lanes_to_rows(least, len(shapes)).astype(float)
+    gaps[gaps < TOUCHING] = 0
+    places = (_place(points, *stretch)[: len(shapes)] for stretch in (TIP_POINTS, BODY_POINTS))
+    return Gaps(*(speaker.mouth * values for values in (*gaps.T, *places)))
+
+
+def _place(points: np.ndarray, first: int, last: int) -> np.ndarray:
+    """A mean that favours the narrowest lines, since the very narrowest would jump about."""
+    across = points[:, OUTER_X:, first : last + 1] - points[:, :OUTER_X, first : last + 1]
+    gaps = MM * np.sqrt((across**2).sum(axis=1))  # (blocks, lines, LANES)
+    weights = np.exp((gaps.min(axis=1, keepdims=True) - gaps) / PLACE_SOFTNESS)
+    back = BACK_FROM_INCISORS[first - 2 : last - 1, None]
+    return ((back * weights).sum(axis=1) / weights.sum(axis=1)).ravel()
+
+
+@helper
+def _approach(point: np.ndarray, i: int, line: np.ndarray, j: int, least: np.ndarray) -> None:
+    """Lower `least` to the squared distance from one contour's point i to the other's segment j."""
+    for lane in range(LANES):
+        x, y = point[0, i, lane] - line[0, j, lane], point[1, i, lane] - line[1, j, lane]
+        dx, dy = line[0, j + 1, lane] - line[0, j, lane], line[1, j + 1, lane] - line[1, j, lane]
+        along = min(max((x * dx + y * dy) / (dx * dx + dy * dy + f32(1e-12)), f32(0)), f32(1))
+        x, y = x - along * dx, y - along * dy
+        least[lane] = min(least[lane], x * x + y * y)
+
+
+@kernel
+def _least_distances(points: np.ndarray, stretches: np.ndarray) -> np.ndarray:
+    """Contours never cross, so they are nearest at a point of one or the other."""
+    least = np.full((len(points), len(stretches), LANES), np.inf, f32)
+    for block in range(len(points)):
+        inner, outer = points[block, INNER_X:OUTER_X], points[block, OUTER_X:]
+        for n in range(len(stretches)):
+            first, last = stretches[n, 0], stretches[n, 1]
+            for i in range(first, last + 1):
+                for j in range(first, last):
+                    _approach(inner, i, outer, j, least[block, n])
+                    _approach(outer, i, inner, j, least[block, n])
+    return np.sqrt(least)
