@@ -14,6 +14,7 @@ from codebook_core.inversion.settings import (
     InversionSettings,
 )
 from codebook_core.settings import Settings, setting
+from codebook_core.speech.phones.settings import ALPHABETS, PhoneTimingConstants
 from codebook_core.speech.settings import TrackSettings
 from codebook_core.tract.parameters import LIMIT, PARAMETERS
 
@@ -27,7 +28,7 @@ class LabelOptions(Settings):
     textgrid: str | None = setting(
         None,
         "A TextGrid, or a folder of them, that chooses and labels the intervals. "
-        "With `tier` or `labels` alone, the one beside each input.",
+        "If only a tier or labels are given, the one beside each input.",
         "FILE",
     )
     tier: str | None = setting(None, "Its tier, from 1; by default, the phones.", "NAME_OR_NUMBER")
@@ -46,6 +47,12 @@ class LabelOptions(Settings):
 class InputOptions(LabelOptions):
     """How speech is read."""
 
+    phones: str | None = setting(
+        None, "The tier whose phone labels guide the consonants. It drops no frames.", "TIER"
+    )
+    alphabet: str | None = setting(
+        None, "The alphabet of those labels, where several would fit.", among=tuple(ALPHABETS)
+    )
     labels_are_speakers: bool = setting(
         False, "Hear only the chosen intervals, not the whole tier."
     )
@@ -54,6 +61,23 @@ class InputOptions(LabelOptions):
         None, "The column that names each row's track or, with `tokens`, its speaker.", "COLUMN"
     )
     track: TrackSettings = TrackSettings()
+    phone_timing: PhoneTimingConstants = PhoneTimingConstants()
+
+    def check(self) -> None:
+        super().check()
+        self.refuse(self.phones == "", "`phones` needs a tier's name or number")
+        self.refuse(self.alphabet and not self.phones, "`alphabet` needs `phones`", "alphabet")
+        self.refuse(
+            self.phones and self.tokens,
+            "`phones` guides movement in time, which `tokens` do not have",
+            "phones",
+            "tokens",
+        )
+
+    @property
+    def chooses_intervals(self) -> bool:
+        """Whether a TextGrid decides which frames are kept. For `phones` alone it does not."""
+        return bool(self.tier or self.labels or not self.phones)
 
 
 @dataclass(frozen=True)

@@ -23,9 +23,10 @@ from codebook_core.speech.observations import Observations
 from codebook_core.speech.settings import TrackSettings
 from codebook_core.tract.speaker import SCALE_LIMITS, Speaker
 
-KEPT_SETTINGS = ("analysis", "recording", "speaker_of_tier")
+KEPT_SETTINGS = ("analysis", "recording", "speaker_of_tier", "phone_labels")
 # The field that holds each kind of features; a user's model names its own.
 OBSERVED = {"observed": "formants", "cepstrum_observed": "cepstrum", "features_observed": None}
+EVIDENCE = ("gestures", "pitch", "loudness", "voicing")
 SHORTEST_STEP = 1e-5  # s
 LONGEST_USUAL_STEP = 0.9  # s: rows further apart than this are not a track in seconds
 
@@ -55,15 +56,25 @@ def read_speech(
 
     `ceiling` is the speaker's, and gives way to the user's. `own_columns` are a user's model's.
     """
-    inputs, tier, spoken = [source.describe()], None, None
+    inputs, tier, spoken, phones = [source.describe()], None, None, None
     if textgrid:
-        tier, spoken, description = read_textgrid(textgrid, options, options.labels_are_speakers)
-        inputs.append(description)
+        with open_source(textgrid) as grid:
+            inputs.append(grid.describe())
+            if options.phones:
+                from codebook_core.pipeline import phone_tiers  # its libraries load only for this
+
+                phones = phone_tiers.read_phone_tier(grid, options)
+            tier, spoken = _chosen_tier(grid, options)
     if "predicted" in own_columns:
         heard = _read_own_features(source, own_columns["predicted"])
     elif source.kind == "audio":
         settings = options.track.changed(ceiling=options.track.ceiling or ceiling)
-        heard = _track(source, settings, tier, spoken)
+        heard = _track(source, settings, spoken)
+        duration = heard.record.settings["recording"]["duration_s"]
+        if tier:
+            _check_duration(source, duration, tier, spoken)
+        elif phones:
+            _check_duration(source, duration, phones.intervals, phones.intervals.matching(None))
     else:
         for name in options.track.given("ceiling", "channel", "pitch_floor", "pitch_ceiling"):
             warn(f"{source.name}: it is not a recording, so `{name}` does nothing")
@@ -79,7 +90,12 @@ def read_speech(
             inside = np.flatnonzero(spoken.containing(time) >= 0)
             heard, chosen = heard.take(inside), chosen[inside]
         heard = with_labels(heard, tier)
-    return Speech(heard, chosen, not textgrid or bool(spoken))
+    if phones and len(heard):
+        heard.need("time", "a TextGrid")
+        groups = list(split_groups(heard, options).values())
+        heard = phone_tiers.with_gestures(heard, phones, groups, options)
+        heard = heard if tier else with_labels(heard, phones.intervals)
+    return Speech(heard, chosen, not tier or bool(spoken))
 
 
 def kept_settings(record: Record) -> dict[str, Any]:
@@ -95,7 +111,7 @@ def _without_paths(part: Any) -> Any:
 
 
 def read_textgrid(
-    textgrid: str | Path, options: LabelOptions, labels_are_speakers: bool = False
+    textgrid: str | Path | Source, options: LabelOptions, labels_are_speakers: bool = False
 ) -> tuple[Intervals, Intervals | None, dict[str, object]]:
     """The tier, the intervals in which the speaker speaks if any, and the file's record."""
     from codebook_core.files.praat import read_intervals
@@ -109,6 +125,16 @@ def read_textgrid(
             labelled = np.strings.strip(tier.labels) != ""
             spoken = tier.take(labelled | np.isin(tier.numbers, chosen.numbers))
         return tier, spoken or None, source.describe()
+
+
+def _chosen_tier(
+    textgrid: Path | Source | None, options: InputOptions
+) -> tuple[Intervals | None, Intervals | None]:
+    """The tier that chooses frames, if any does, and the intervals in which the speaker speaks."""
+    if not textgrid or not options.chooses_intervals:
+        return None, None
+    labelling = LabelOptions(tier=options.tier or options.phones, labels=options.labels)
+    return read_textgrid(textgrid, labelling, options.labels_are_speakers)[:2]
 
 
 def choose_intervals(source: Source, tier: Intervals, labels: str | None) -> Intervals:
@@ -131,7 +157,7 @@ def speaker_of_tier(heard: Trajectory) -> Speaker | None:
 
 
 def with_labels(trajectory: Trajectory, tier: Intervals) -> Trajectory:
-    """Each row with its interval's label, number and times."""
+    """Each row with its interval's label, number and times, which are empty outside the tier."""
     index = tier.index_of(trajectory.need("time", "a TextGrid"))
     columns = {
         "label": tier.labels,
@@ -139,7 +165,7 @@ def with_labels(trajectory: Trajectory, tier: Intervals) -> Trajectory:
         "interval_start": np.array([format_time(t) for t in tier.starts], TEXT),
         "interval_end": np.array([format_time(t) for t in tier.ends], TEXT),
     }
-    labels = {name: x[index] for name, x in columns.items()}
+    labels = {name: np.append(x, np.array([""], TEXT))[index] for name, x in columns.items()}
     return replace(trajectory, text=with_text(labels, trajectory.text))
 
 
@@ -151,11 +177,8 @@ def shared_ceiling(items: Sequence[Item], options: InputOptions) -> float | None
     def surveys() -> Iterator[Any]:
         for item in items:
             with suppress(InputError), item.open() as source:  # it is reported in its own turn
-                grid = item.textgrid
-                spoken = (
-                    read_textgrid(grid, options, options.labels_are_speakers)[1] if grid else None
-                )
-                if source.kind == "audio" and (spoken or not grid):
+                tier, spoken = _chosen_tier(item.textgrid, options)
+                if source.kind == "audio" and (spoken or not tier):
                     with open_recording(source) as recording:
                         yield survey(recording, options.track, spoken)
 
@@ -173,7 +196,12 @@ def to_observations(trajectory: Trajectory, *, tokens: bool = False) -> Observat
         )
     time = None if tokens else fields["time"].astype(float)
     values, weight = fields[name].astype(float), fields["weight"].astype(float)
-    return Observations(time, values, weight, features, band, fields.get("sibilance"))
+    evidence = {name: fields[name].astype(float) for name in EVIDENCE if name in fields}
+    if "pitch" in evidence:
+        evidence["pitch"] = np.nan_to_num(evidence["pitch"])  # unvoiced, which is not unknown
+    if tokens:
+        evidence.pop("gestures", None)
+    return Observations(time, values, weight, features, band, fields.get("sibilance"), evidence)
 
 
 def _read_own_features(source: Source, names: Sequence[str]) -> Trajectory:
@@ -223,23 +251,28 @@ def _check_time(time: np.ndarray, rows: np.ndarray) -> None:
         )
 
 
-def _track(
-    source: Source, settings: TrackSettings, tier: Intervals | None, intervals: Intervals | None
-) -> Trajectory:
+def _check_duration(
+    source: Source, duration: float, tier: Intervals, labelled: Intervals | None
+) -> None:
+    from codebook_core.files.audio import clock_mismatch
+
+    if cause := clock_mismatch(source, duration, float(tier.ends[-1])):
+        warn(cause)
+    elif labelled and labelled.ends[-1] > duration + 0.25:
+        warn(
+            f"{source.name}: it lasts {duration:.2f} s, and the TextGrid's labels go on to "
+            f"{labelled.ends[-1]:.2f} s: do they belong together?"
+        )
+
+
+def _track(source: Source, settings: TrackSettings, intervals: Intervals | None) -> Trajectory:
     # Praat loads only for recordings.
-    from codebook_core.files.audio import clock_mismatch, open_recording
+    from codebook_core.files.audio import open_recording
     from codebook_core.speech.tracking import track
 
     with open_recording(source) as recording:
         found = track(recording, settings, intervals)
     duration = recording.samples / recording.rate
-    if tier and (cause := clock_mismatch(source, duration, float(tier.ends[-1]))):
-        warn(cause)
-    elif intervals and intervals.ends[-1] > duration + 0.25:
-        warn(
-            f"{source.name}: it lasts {duration:.2f} s, and the TextGrid's labels go on to "
-            f"{intervals.ends[-1]:.2f} s: do they belong together?"
-        )
     observations = found.observations
     assert observations.time is not None and observations.sibilance is not None
     fields = {

@@ -102,7 +102,7 @@ def _run(
         items = plan.find_items(inputs, lists=options.list, glob=options.glob, skip=options.output)
         labels = options.reading
         items = plan.with_textgrids(
-            items, labels.textgrid, beside=bool(labels.tier or labels.labels)
+            items, labels.textgrid, beside=bool(labels.tier or labels.labels or labels.phones)
         )
         # These outputs serve all the inputs together.
         curves = [(options.output, Curves.formats, options.format)] if stage is _tune else []

@@ -1,0 +1,61 @@
+"""The option `phones`: a TextGrid's tier, read as phones and laid on an input's frames."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from codebook_core.errors import InputError, warn
+from codebook_core.files.praat.textgrids import read_tiers
+from codebook_core.files.praat.tiers import choose_tier, to_intervals
+from codebook_core.files.sources import Source
+from codebook_core.files.trajectories import Trajectory
+from codebook_core.pipeline.options import InputOptions
+from codebook_core.speech.intervals import Intervals
+from codebook_core.speech.phones.alphabets import Transcription, listed, read_phones
+from codebook_core.speech.phones.timing import time_gestures
+
+
+@dataclass(frozen=True)
+class PhoneTier:
+    name: str
+    intervals: Intervals
+    transcription: Transcription
+
+
+def read_phone_tier(source: Source, options: InputOptions) -> PhoneTier:
+    try:
+        tier = choose_tier(read_tiers(source), options.phones, source.name)
+    except InputError as error:
+        raise InputError(error.cause.replace("`tier`", "`phones`"), error.file) from None
+    intervals = to_intervals(tier, source.name)
+    try:
+        transcription = read_phones(intervals.labels.tolist(), options.alphabet)
+    except InputError as error:
+        raise InputError(f"tier {tier.name!r}: {error.cause}") from None
+    if transcription.unknown:
+        warn(
+            f"{source.name}: these labels are no phones in {transcription.alphabet}, and guide "
+            f"nothing: {listed(transcription.unknown, most=40)}"
+        )
+    return PhoneTier(tier.name, intervals, transcription)
+
+
+def with_gestures(
+    heard: Trajectory, tier: PhoneTier, groups: list[np.ndarray], options: InputOptions
+) -> Trajectory:
+    """`groups` are the rows of each track. They must be parts of the TextGrid's one recording."""
+    time = heard.fields["time"].astype(float)
+    tier.intervals.matching(None).containing(time)
+    order = np.concatenate(sorted(groups, key=lambda rows: time[rows[0]]))
+    if (np.diff(time[order]) < 0).any():
+        raise InputError(
+            f"its tracks in '{options.group_by}' overlap in time, so one tier cannot label them "
+            "all: with `phones`, give each recording a table and a TextGrid of its own"
+        )
+    loudness = heard.fields["loudness"][order].astype(float) if "loudness" in heard.fields else None
+    gestures = time_gestures(
+        tier.intervals, tier.transcription.phones, time[order], loudness, options.phone_timing
+    )
+    about = {"phone_labels": {"tier": tier.name, "alphabet": tier.transcription.alphabet}}
+    record = replace(heard.record, settings=heard.record.settings | about)
+    return replace(heard.plus({"gestures": gestures[order.argsort()]}), record=record)
