@@ -86,6 +86,11 @@ class Trajectory:
             raise InputError(f"it has no {name}, which {purpose} needs")
         return self.fields[name]
 
+    def whole_shapes(self, purpose: str) -> np.ndarray:
+        """Maeda's parameters, followed by the additions if it has them."""
+        shapes = self.need("shapes", purpose)
+        return np.hstack([shapes, self.fields.get("additions", shapes[:, :0])])
+
     def text_column(self, name: str) -> np.ndarray | None:
         """By its name, in any letter case."""
         headers = [h for h in self.text if h == name] or [

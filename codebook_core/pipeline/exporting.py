@@ -88,7 +88,7 @@ def long_form(trajectory: Trajectory, what: str) -> Iterator[Columns]:
     """'outlines' or 'areas', one row for each point or section of each of the trajectory's rows."""
     from codebook_core.pipeline.fields import by_speaker, merge
 
-    shapes = trajectory.need("shapes", f"`{what}`")
+    shapes = trajectory.whole_shapes(f"`{what}`")
     for start in range(0, len(shapes) or 1, BATCH):
         rows = np.arange(start, min(start + BATCH, len(shapes)))
         batch = trajectory.take(rows)

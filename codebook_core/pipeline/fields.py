@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from codebook_core.files.columns import FIELDS
 from codebook_core.files.trajectories import Trajectory
 from codebook_core.inversion.inverting import Inversion
 from codebook_core.tract.flesh import shapes_to_flesh_points
+from codebook_core.tract.gaps import shapes_to_gaps
 from codebook_core.tract.geometry import Tubes, shapes_to_tubes
 from codebook_core.tract.parameters import FLESH_POINTS
 from codebook_core.tract.simulation import CHUNK, shapes_to_resonances
@@ -29,7 +31,9 @@ def describe_inversion(
     }
     if codebook.is_maeda:
         fields |= {"shapes": found.shapes, "shape_sd": found.shape_sd.astype(f32)}
-        fields |= acoustics(found.shapes, found.speaker) | anatomy(found.shapes, found.speaker)
+        fields |= {"additions": found.additions, "velum": found.velum, "voicing": found.voicing}
+        whole = np.hstack([found.shapes, found.additions])
+        fields |= acoustics(whole, found.speaker) | anatomy(whole, found.speaker)
     else:
         fields |= {"parameters": found.shapes, "parameter_sd": found.shape_sd.astype(f32)}
         fields["formants" if codebook.features == "formants" else "predicted"] = codebook.predict(
@@ -39,7 +43,7 @@ def describe_inversion(
 
 
 def anatomy(shapes: np.ndarray, speaker: Speaker, *, areas: bool = False) -> Fields:
-    """Lengths, the constriction and flesh points, and with `areas` the whole area function."""
+    """Lengths, the constriction, gaps and flesh points, and with `areas` the area function."""
     parts = []
     for start in range(0, len(shapes) or 1, CHUNK):
         chunk = shapes[start : start + CHUNK]
@@ -48,6 +52,9 @@ def anatomy(shapes: np.ndarray, speaker: Speaker, *, areas: bool = False) -> Fie
             shapes_to_flesh_points(chunk, speaker).reshape(-1, 2 * len(FLESH_POINTS)).astype(f32)
         )
         parts.append(tube_measures(tubes) | {"flesh_points": flesh})
+        gaps = vars(shapes_to_gaps(chunk, speaker))
+        for name in ("gaps", "places"):
+            parts[-1][name] = np.stack([gaps[c] for c in FIELDS[name].columns], axis=1, dtype=f32)
         if areas:
             parts[-1] |= {"areas": tubes.areas, "section_lengths": tubes.lengths}
     scales = np.tile([speaker.pharynx, speaker.mouth], (len(shapes), 1))

@@ -14,7 +14,7 @@ from codebook_core.errors import InputError, warn
 from codebook_core.figures import animation, style
 from codebook_core.figures.codebook import codebook_figure
 from codebook_core.figures.outline import Pose, outlines_figure
-from codebook_core.figures.trajectory import Label, trajectory_figure
+from codebook_core.figures.trajectory import Label, is_known, trajectory_figure
 from codebook_core.figures.tuning import tuning_figure
 from codebook_core.files.audio import open_recording
 from codebook_core.files.results import Result
@@ -121,7 +121,7 @@ def _trajectory_picture(trajectory: Trajectory, options: PlotOptions) -> Figure:
 
 def _one_of_each(trajectory: Trajectory, names: list[str]) -> np.ndarray:
     """The most typical trusted row of each label, or the first rows."""
-    shapes, labels = trajectory.need("shapes", "an outline"), np.array(names)
+    shapes, labels = trajectory.whole_shapes("an outline"), np.array(names)
     by_label = (
         "solution" not in trajectory.fields and len(set(names)) > 1 and len(names) > MOST_OUTLINES
     )
@@ -131,7 +131,7 @@ def _one_of_each(trajectory: Trajectory, names: list[str]) -> np.ndarray:
         warn(f"drawing the first {MOST_OUTLINES} of {len(kinds)} {what}; `row` picks others")
     if not by_label:
         return np.arange(min(len(names), MOST_OUTLINES))
-    trusted, typical = trajectory.fields.get("weight", np.ones(len(names))) > 0, []
+    trusted, typical = is_known(trajectory.fields), []
     for own in (labels == name for name in kinds[:MOST_OUTLINES]):
         rows = np.flatnonzero(own & trusted if (own & trusted).any() else own)
         typical.append(
@@ -154,8 +154,9 @@ def _names(trajectory: Trajectory, column: str | None) -> list[str]:
 def _pose(trajectory: Trajectory, row: int, title: str) -> Pose:
     fields = trajectory.fields
     speaker = Speaker(*fields["speaker"][row].tolist()) if "speaker" in fields else Speaker()
-    trusted = "weight" not in fields or bool(fields["weight"][row] > 0)
-    return Pose(trajectory.need("shapes", "an outline")[row], speaker, title, trusted)
+    shape = trajectory.whole_shapes("an outline")[row]
+    velum = float(fields["velum"][row]) if "velum" in fields else 0.0
+    return Pose(shape, speaker, title, bool(is_known(fields)[row]), velum)
 
 
 def _labels(trajectory: Trajectory) -> list[Label]:
@@ -199,18 +200,22 @@ def _recording(
         return
     with open_source(options.audio) as source, open_recording(source) as recording:
         channel = analysis.get("channel", 0)
-        is_known = channel in range(1, recording.channels + 1)
-        yield recording, channel - 1 if is_known else choose_channel(recording)
+        is_there = channel in range(1, recording.channels + 1)
+        yield recording, channel - 1 if is_there else choose_channel(recording)
 
 
 def _animate(trajectory: Trajectory, form: str, options: PlotOptions) -> None:
-    trajectory.need("shapes", "an animation")
+    shapes = trajectory.whole_shapes("an animation")
     if not trajectory.is_track:
         raise InputError(
             "an animation needs one track whose time rises, not tokens or several tracks"
         )
     film = animation.Film(
-        trajectory.fields, _labels(trajectory), _pose(trajectory, 0, "").speaker, options.title
+        shapes,
+        trajectory.fields,
+        _labels(trajectory),
+        _pose(trajectory, 0, "").speaker,
+        options.title,
     )
     if form == "gif":
         data = animation.to_gif(film)

@@ -30,20 +30,23 @@ from codebook_core.pipeline.options import SynthOptions
 from codebook_core.pipeline.reading import kept_settings
 from codebook_core.pipeline.results import Movement
 from codebook_core.speech.observations import FRAME
+from codebook_core.tract.checks import checked_shapes
 from codebook_core.tract.geometry import Tubes
+from codebook_core.tract.parameters import ADDITION_LIMITS, ADDITIONS, DIMENSIONS
 from codebook_core.tract.random_shapes import random_shapes, random_walk
 from codebook_core.tract.simulation import Simulation, shapes_to_cepstra, tubes_to_resonances
 from codebook_core.tract.speaker import REFERENCE, Speaker
 
 f32 = np.float32
 LONGEST_SOUND = 2 * 3600  # s
+READ = ("shapes", "additions", "velum", "speaker", "token_row", "solution", *MEASURED)
 RECORDED = ("random", "walk", "step", "noise", "areas", "codebook", "features", "speaker", "seed")
 
 
 def synth(shapes: Any = None, **options: Any) -> Movement:
-    """What the model says of `shapes`: a path, a result, a data frame, or an array (n, 7).
+    """What the model says of `shapes`: a path, a result, a data frame, or an array.
 
-    The keywords are the command's options.
+    An array is (n, 7), or (n, 12) with the additions. The keywords are the command's options.
     """
     rivals = [name for name in ("random", "walk") if options.get(name)] + ["shapes"] * (
         shapes is not None
@@ -88,7 +91,7 @@ def _from_shapes(given: Any, options: SynthOptions) -> Trajectory:
     name = given.path.stem if isinstance(given, Source) else ""
     speaker = pick_profile(profiles, name).speaker if profiles else REFERENCE
     if isinstance(given, Source):
-        shapes = read_trajectory(given, ("shapes", "speaker", "token_row", "solution", *MEASURED))
+        shapes = read_trajectory(given, READ)
     elif options.walk:
         walk = (options.walk, options.step, options.noise, options.seed)
         shapes = noisy_walk(*walk, features=options.features, speaker=speaker)
@@ -97,14 +100,25 @@ def _from_shapes(given: Any, options: SynthOptions) -> Trajectory:
             {"shapes": random_shapes(options.random, np.random.default_rng(options.seed))[0]}
         )
     else:
-        shapes = Trajectory({"shapes": np.asarray(given, float)})
-        if out_of_bounds("shapes", shapes.fields["shapes"]).any():
-            raise OptionError("`shapes` must lie from {:g} to {:g}".format(*BOUNDS["shapes"]))
+        shapes = _from_array(checked_shapes(given).astype(float))
     if profiles:
         shapes = shapes.plus(
             {"speaker": np.tile([speaker.pharynx, speaker.mouth], (len(shapes), 1))}
         )
     return synthesise(shapes, codebook=codebook, features=options.features, jobs=options.jobs)
+
+
+def _from_array(whole: np.ndarray) -> Trajectory:
+    fields = {"shapes": whole[:, :DIMENSIONS]}
+    if out_of_bounds("shapes", fields["shapes"]).any():
+        raise OptionError("`shapes` must lie from {:g} to {:g}".format(*BOUNDS["shapes"]))
+    if whole.shape[1] > DIMENSIONS:
+        fields["additions"] = whole[:, DIMENSIONS:]
+        if (wrong := out_of_bounds("additions", fields["additions"]).any(axis=0)).any():
+            name = ADDITIONS[wrong.argmax()]
+            low, high = ADDITION_LIMITS[name]
+            raise OptionError(f"in `shapes`, {name} must lie from {low:g} to {high:g}")
+    return Trajectory(fields)
 
 
 def synthesise(
@@ -115,7 +129,14 @@ def synthesise(
     jobs: int = 1,
 ) -> Trajectory:
     """Add the model's answers for a trajectory's shapes, each for its own row's speaker."""
-    shapes, parts = trajectory.need("shapes", "synthesis"), []
+    count, pitch = len(trajectory.need("shapes", "synthesis")), trajectory.fields.get("pitch")
+    at_rest = {
+        "additions": np.zeros((count, len(ADDITIONS))),
+        "velum": np.zeros(count),
+        "voicing": np.ones(count) if pitch is None else (pitch > 0).astype(float),
+    }
+    trajectory = trajectory.plus(at_rest | trajectory.fields)
+    shapes, parts = trajectory.whole_shapes("synthesis"), []
     for rows, speaker in by_speaker(trajectory):
         fields = anatomy(shapes[rows], speaker, areas=True)
         if codebook is None:
@@ -127,7 +148,8 @@ def synthesise(
             fields |= {
                 name: np.full((len(rows), 4), np.nan, f32) for name in ("formants", "bandwidths")
             }
-            values = SpeakerAdaptedModel(codebook, speaker).features(shapes[rows])
+            values = SpeakerAdaptedModel(codebook, speaker).features(shapes[rows, :DIMENSIONS])
+            values[shapes[rows, DIMENSIONS:].any(axis=1)] = np.nan  # it knows only Maeda's model
             if codebook.features == "formants":
                 fields["formants"][:, :3] = values
             else:
@@ -192,10 +214,11 @@ def trajectory_to_sound(trajectory: Trajectory, *, seed: int = 0) -> np.ndarray:
     speaker = next(by_speaker(trajectory))[1]
     return speak(
         time,
-        fields["shapes"],
+        trajectory.whole_shapes("sound"),
         speaker,
         pitch=fields.get("pitch"),
         loudness=fields.get("loudness"),
+        voicing=fields.get("voicing"),
         duration=duration,
         seed=seed,
     )

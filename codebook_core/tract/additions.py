@@ -16,7 +16,7 @@ _TONGUE_MM = {
     "tip_height": (19, [0.4, 1.0, 1.95, 2.8, 3.0, 2.5]),
     "tip_advance": (19, [-0.2, -0.6, -1.1, -1.0, 0.2, 2.4]),
     "tip_curl": (15, [-0.2, -0.5, -0.7, -0.4, 0.9, 3.0, 2.0, -0.8, -1.8, -1.8]),
-    "body_height": (11, [0.1, 0.35, 0.8, 1.6, 2.7, 3.0, 2.6, 1.8, 1.0, 0.4, 0.1]),
+    "body_height": (11, [0.15, 0.5, 1.05, 1.8, 2.7, 3.0, 2.7, 2.1, 1.4, 0.7, 0.2]),
 }
 TONGUE_ADDITIONS = np.zeros((len(WALL), len(ADDITIONS)), np.float32)  # cm along each line
 for _name, (_first, _moves) in _TONGUE_MM.items():

@@ -38,6 +38,7 @@ def test_a_track_shows_its_spectrogram_labels_and_doubts(result, draw):
         "± 1 SD",
         "not trusted",
         "lip protrusion",
+        "gap (mm)",
     ):
         assert part in picture
 

@@ -6,6 +6,7 @@ import pytest
 from codebook_core.errors import OptionError
 from codebook_core.tract import geometry, simulation
 from codebook_core.tract.flesh import shapes_to_flesh_points
+from codebook_core.tract.gaps import shapes_to_gaps
 from codebook_core.tract.sound import speak
 
 OF_SHAPES = [
@@ -16,6 +17,7 @@ OF_SHAPES = [
     partial(simulation.shapes_to_transfer, hz=[500]),
     simulation.shapes_to_cepstra,
     shapes_to_flesh_points,
+    shapes_to_gaps,
 ]
 WRONG = [np.zeros((2, 6)), np.zeros((2, 8)), np.zeros(7), np.full((2, 7), np.nan), "jaw"]
 
@@ -29,7 +31,7 @@ def test_wrong_shapes_are_named(function):
 
 @pytest.mark.parametrize("function", OF_SHAPES)
 def test_lists_and_no_rows_are_taken(function):
-    for shapes in (np.zeros((0, 7)), [[0] * 7]):
+    for shapes in (np.zeros((0, 7)), [[0] * 7], np.zeros((0, 12)), [[1] * 12]):
         answer = function(shapes)
         first = answer if isinstance(answer, np.ndarray) else next(iter(vars(answer).values()))
         assert len(first) == len(shapes)

@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+from matplotlib.path import Path
+
+from codebook_core.figures.head import head_parts
+from codebook_core.figures.outline import Pose, strip_figure
+from codebook_core.figures.trajectory import is_known
+from codebook_core.speech.gestures import GESTURES
+from codebook_core.tract.gaps import shapes_to_gaps
+from codebook_core.tract.speaker import REFERENCE
+from codebook_core.tract.vowels import VOWEL_SHAPES, VOWELS
+from tests.tract.consonants import least_distance, with_gap
+
+NEUTRAL = np.zeros((1, 7))
+CLOSURES = {
+    ("labial", "lip_height"): ("lower lip", "upper lip"),
+    ("labiodental", "lip_tuck"): ("lower lip", "upper tooth"),
+    ("alveolar", "tip_height"): ("tongue", "upper jaw"),
+    ("retroflex", "tip_curl"): ("tongue", "upper jaw"),
+    ("velar", "body_height"): ("tongue", "upper jaw"),
+}
+
+
+def apart(parts, first, second):
+    """The distance between two parts' corners, which lie about 1 mm apart or less."""
+    first, second = (parts[name] @ [1, 1j] for name in (first, second))
+    return np.abs(first[:, None] - second).min()
+
+
+def depth(points, polygon):
+    """How far the deepest of the points is inside the polygon."""
+    inside, edge = points[Path(polygon).contains_points(points)], np.vstack([polygon, polygon[:1]])
+    return max((least_distance(np.array([point] * 2), edge) for point in inside), default=0)
+
+
+def test_rounded_lips_are_drawn_as_open_as_the_model_has_them():
+    shape = np.array(VOWELS["uw"])
+    parts, aperture = head_parts(shape, 0), shapes_to_gaps(shape[None]).lip_aperture[0]
+    assert apart(parts, "lower lip", "upper lip") == pytest.approx(aperture, abs=0.05)
+    assert apart(parts, "lower lip", "upper tooth") > 0.9 * aperture
+
+
+@pytest.mark.parametrize(("closure", "touching"), CLOSURES.items())
+def test_closures_are_drawn_touching(closure, touching):
+    assert apart(head_parts(with_gap(NEUTRAL, *closure, -1)[0], 0), *touching) < 0.01
+
+
+@pytest.mark.parametrize("closure", CLOSURES)
+def test_the_tongue_passes_through_nothing(closure):
+    for shape in with_gap(VOWEL_SHAPES[[0, 4, 7]], *closure, -2):
+        parts = head_parts(shape, 1)
+        for other in ("upper jaw", "upper tooth", "lower tooth", "lower lip", "soft palate"):
+            assert depth(parts["tongue"], parts[other]) < 0.3, other
+
+
+def test_the_velum_seals_the_nose_until_it_is_lowered():
+    shut, lowered = (head_parts(NEUTRAL[0], velum) for velum in (0, 1))
+    assert Path(shut["head"]).contains_points(shut["soft palate"]).any()
+    assert apart(lowered, "soft palate", "head") > 4
+
+
+def test_a_consonant_is_known_without_formants():
+    gestures = np.full((3, len(GESTURES)), np.nan)
+    gestures[1, GESTURES.index("velar_stop")] = 1
+    fields = {"shapes": np.zeros((3, 7)), "weight": np.array([1, 0, 0]), "gestures": gestures}
+    assert is_known(fields).tolist() == [True, True, False]
+
+
+def test_a_strip_has_a_titled_head_for_each_pose():
+    figure = strip_figure([Pose(NEUTRAL[0], REFERENCE, title) for title in "ptk"])
+    assert [axes.get_title() for axes in figure.axes] == ["p", "t", "k"]
