@@ -15,14 +15,14 @@ from codebook_core.speech.phones.settings import ALPHABETS
 PAUSE = re.compile(
     r"[<{\[(!]?(sp|sil|sile|silence|pau|pause|epi|h#)[>}\])]?|<p:?>|&p:?|\{sl\}|[#_]+"
 )
-NOISE = re.compile(r"spn|nsn|unk|breath|(voc)?noise|laugh|<\w.*>|\{\w.*\}|\[\w{3,}\]|\+.+\+")
+NOISE = re.compile(r"spn|nsn|unk|breath|(voc)?noise|laugh|<.+>|\{.+\}|\[\w{3,}\]|\+.+\+")
 # The tables themselves, since convert() would read any word as a run of codes.
 ARPABET = (
     phonecode_tables._buckeye2ipa | phonecode_tables._arpabet2ipa | phonecode_tables._timit2ipa
 )
 MOCHA_VOWELS = re.compile(r"@@?|[aeiou]|aa|ai|eir?|i[@iy]|o[iouw]|u[@hu]")
 LONGEST_LABEL = 24  # characters, which no phone needs
-WORD_SHARE = 1 / 3  # of the labels: more words than this make a tier of words
+WORD_SHARE, WORDS_TO_A_CONSONANT = 0.25, 2  # a tier of words has more than both
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def read_phones(labels: Sequence[str], alphabet: str | None = None) -> Transcrip
     best = [name for name in names if fits[name] == max(fits.values())]
     reading = readings[best[0]]
     unknown = [label for label in spoken if not reading[label]]
-    _refuse_other_text(spoken, unknown, alphabet)
+    _refuse_other_text(spoken, reading, alphabet)
     if disputed := [x for x in spoken if len({readings[name][x] for name in best}) > 1]:
         raise InputError(
             f"its labels could be {' or '.join(best)}, which differ on {listed(disputed)}: "
@@ -63,23 +63,26 @@ def _is(pattern: re.Pattern[str], label: str) -> bool:
     return bool(pattern.fullmatch(label.lower()))
 
 
-def _fit(alphabet: str, reading: dict[str, Phone]) -> float:
-    """How many labels it reads. AA1 and th can be spelt out in others, but seldom are."""
+def _fit(alphabet: str, reading: dict[str, Phone]) -> int:
+    """How many labels it reads. AA1 and th can be spelt out in others, but are no sign of them."""
     spells = alphabet in ("ipa", "sampa")
-    return sum(
-        0.5 if spells and len(label) > 1 and _is_plain_arpabet(label) else 1
-        for label, phone in reading.items()
-        if phone
-    )
+    known = [label for label, phone in reading.items() if phone]
+    return sum(not (spells and len(label) > 1 and _is_plain_arpabet(label)) for label in known)
 
 
 def _is_plain_arpabet(label: str) -> bool:
     return (label.isupper() or label.islower()) and bool(_read_arpabet(label))
 
 
-def _refuse_other_text(spoken: Counter[str], unknown: list[str], alphabet: str | None) -> None:
+def _refuse_other_text(
+    spoken: Counter[str], reading: dict[str, Phone], alphabet: str | None
+) -> None:
+    unknown = [label for label in spoken if not reading[label]]
     words = [label for label in unknown if _is_word(label)]
-    if sum(spoken[label] for label in words) > WORD_SHARE * spoken.total():
+    # Short words, such as a and I, pass for vowels, but hardly any passes for a consonant.
+    consonants = sum(spoken[x] for x, phone in reading.items() if phone and phone[0].constrictions)
+    count = sum(spoken[label] for label in words)
+    if count >= WORD_SHARE * spoken.total() and count > WORDS_TO_A_CONSONANT * consonants:
         other = f" in {alphabet}" if alphabet else ""
         raise InputError(
             f"it holds words or syllables, such as {listed(words, 3)}, and not phones{other}"

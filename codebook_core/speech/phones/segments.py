@@ -132,7 +132,7 @@ def _segment(letter: str, marks: str) -> Segment:
         places = ("postalveolar",)
     names = [f"{place}_{DEGREES.get(manner, 'stop')}" for place in places]
     if kind == "click":
-        names.append("velar_stop")
+        names = [names[0].replace("palatal", "postalveolar"), "velar_stop"]  # ǂ is the blade's
     elif "lateral" in sound.manner and manner != "tap" and places != ("velar",):
         names = ["lateral"] + ["palatal_glide"] * (places == ("palatal",))
     if sound.place == "alveolo-palatal":
@@ -168,7 +168,8 @@ def _consonant(segments: list[Segment], *, is_tied: bool) -> Phone:
     is_click = second.constrictions[1:2] == ("velar_stop",) and first.articulator == "body"
     is_labial_velar = (first.articulator, second.articulator) == ("body", "lips")
     if is_double and (is_click or (first.manner == second.manner and (is_tied or is_labial_velar))):
-        both = _one_for_each_articulator([*first.constrictions, *second.constrictions])
+        main, other = (second, first) if is_click else (first, second)
+        both = _one_for_each_articulator([*main.constrictions, *other.constrictions])
         return _consonant([replace(first, constrictions=both), *rest], is_tied=is_tied)
     for one, following in pairwise(segments):
         is_homorganic = one.articulator == following.articulator

@@ -30,18 +30,26 @@ class PhoneTimingConstants(Constants):
     longest_silent_hold: float = setting(
         0.25, "The longest that a constriction is held unheard, in s.", within=SECONDS
     )
-    hold_beside_pause: float = setting(0.1, "The same, next to a pause, in s.", within=SECONDS)
+    hold_beside_pause: float = setting(
+        0.1, "How long a constriction is held unheard beside a pause, in s.", within=SECONDS
+    )
     hold_silence_depth: float = setting(
         30.0, "Silence lies this many dB below the loud frames.", within=DECIBELS
     )
     closure_share: float = setting(
         0.65, "The closure's usual share of a stop's or affricate's label.", within=SHARE
     )
+    closure_approach: float = setting(
+        0.04, "How long before a stop's label its fall in loudness may begin, in s.", within=SECONDS
+    )
     closure_onset_fall: float = setting(
         0.35, "The share of the fall in dB into a stop at which it has closed.", within=SHARE
     )
     burst_rise: float = setting(
         4.0, "The least rise between frames that is a release, in dB.", within=DECIBELS
+    )
+    burst_height: float = setting(
+        10.0, "How many dB above its closure a clear burst reaches.", within=DECIBELS
     )
     burst_share: float = setting(
         0.4, "A release's least share of the steepest rise in its stop.", within=SHARE

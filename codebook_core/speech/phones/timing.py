@@ -1,15 +1,15 @@
 """When each phone's constrictions are held, from its label and the loudness of the sound."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, replace
+from itertools import pairwise, product
 
 import numpy as np
 from scipy import signal
 
-from codebook_core.speech.gestures import GESTURES
+from codebook_core.speech.gestures import CONSTRICTIONS, GESTURES
 from codebook_core.speech.intervals import Intervals
-from codebook_core.speech.phones.segments import Phone, Segment
+from codebook_core.speech.phones.segments import Phone, Segment, articulator_of
 from codebook_core.speech.phones.settings import PhoneTimingConstants
 
 COLUMN = {name: column for column, name in enumerate(GESTURES)}
@@ -96,7 +96,16 @@ def time_gestures(
             gestures[held, NASAL] = 1
         if segment.manner == "trill":
             _open_between_contacts(gestures, frames, held, segment.constrictions[0])
+    _let_closures_win(gestures)
     return gestures
+
+
+def _let_closures_win(gestures: np.ndarray) -> None:
+    """Where the s and t of st overlap, the tip is shut."""
+    for stop, other in product(CONSTRICTIONS, repeat=2):
+        is_weaker = stop.endswith("_stop") and not other.endswith("_stop")
+        if is_weaker and articulator_of(stop) == articulator_of(other):
+            gestures[gestures[:, COLUMN[stop]] == 1, COLUMN[other]] = 0
 
 
 def _frames(
@@ -130,9 +139,10 @@ def _hold(frames: Frames, before: Span, span: Span, after: Span, previous: range
     near = frames.near(span)
     if not near:
         return near
-    # The neighbours keep their middles.
-    first = near.start if before.is_pause else frames.nearest(before.middle).stop
-    last = near.stop if after.is_pause else frames.nearest(after.middle).start
+    # The neighbours keep their middles, and what is unknown stays so.
+    own = frames.inside(span)
+    first = own.start if before.segment == UNKNOWN else frames.nearest(before.middle).stop
+    last = own.stop if after.segment == UNKNOWN else frames.nearest(after.middle).start
     room = _overlap(near, range(first, last))
     if not room:
         return _overlap(near, frames.nearest(span.middle))[:1]
@@ -143,7 +153,10 @@ def _hold(frames: Frames, before: Span, span: Span, after: Span, previous: range
     else:
         held = _continuant(frames, before, span, after, room)
     if held and previous and _stays_closed(before.segment, span.segment):
-        held = range(max(previous.stop, near.start), held.stop)  # no opening between them
+        # No opening between them. Friction starts at the release, wherever the boundary is.
+        is_close = frames.time[previous[-1]] > span.start - frames.constants.hold_beside_pause
+        follows = is_close and span.segment.manner == "fricative"
+        held = range(previous.stop if follows else max(previous.stop, room.start), held.stop)
     middle = min(max(frames.nearest(span.middle).start, room.start), room.stop - 1)
     return held or range(middle, middle + 1)
 
@@ -169,93 +182,105 @@ def _tap(frames: Frames, span: Span, room: range) -> range:
 
 def _closure(frames: Frames, before: Span, span: Span, after: Span, room: range) -> range:
     """A stop's label holds its closure, and then its burst and aspiration."""
-    constants, label = frames.constants, _overlap(room, frames.inside(span))
-    longest = constants.longest_silent_hold
-    if before.is_pause:
-        room = _overlap(room, range(frames.at(span.end - longest), room.stop))
-    else:
-        room = _overlap(room, range(room.start, frames.at(span.start + longest)))
+    constants, longest = frames.constants, frames.constants.longest_silent_hold
+    if span.end - span.start > longest:  # it holds a pause too
+        begin = span.end - longest if before.is_pause else span.start
+        span = replace(span, start=begin, end=begin + longest)
+        room = _overlap(room, frames.near(span))
     if not room:
         return room
-    start, stop = max(label.start, room.start), min(label.stop, room.stop)
-    is_released = not _stays_closed(span.segment, after.segment)
+    start, stop = frames.at(span.start), frames.at(span.end)
     if frames.level is not None:
-        # The quietest frame is sought early, since a pause or a second stop may be quieter.
-        early = room[: max(round(len(room) * constants.closure_share), 1)]
-        quietest = early.start + int(frames.level[early].argmin())
-        start = _closing(frames.level, range(room.start, quietest + 1), constants)
-        release = _release(frames.level, range(quietest, room.stop + 1), constants)
-        if release and (is_released or after.segment.manner == "fricative"):
-            stop = (
-                release
-                if is_released
-                else max(release, frames.at(span.end - constants.hold_outside_label))
-            )
-        elif is_released and after.is_pause:
-            stop = min(stop, frames.at(frames.time[start] + constants.hold_beside_pause))
-        elif is_released and after.segment.is_shut:
-            stop = room.stop  # the next closure forms before this one opens
-        stop = max(stop, quietest + 1)
-    elif is_released and not after.segment.is_shut:
-        rest = (1 - constants.closure_share) * min(span.end - span.start, longest)
-        stop = frames.at(
-            (span.end if before.is_pause else min(span.end, span.start + longest)) - rest
-        )
+        start, stop = _heard_closure(frames, span, after, room)
+    elif not (after.segment.is_shut or _stays_closed(span.segment, after.segment)):
+        stop = frames.at(span.start + constants.closure_share * (span.end - span.start))
     if before.segment.is_shut:
         start = room.start
     elif before.is_pause and stop > room.start:
-        silent_start = frames.at(frames.time[stop - 1] - constants.hold_beside_pause) + 1
-        start = max(room.start, silent_start)
+        start = frames.at(frames.time[stop - 1] - constants.hold_beside_pause) + 1
     return _overlap(room, range(start, stop))
+
+
+def _heard_closure(frames: Frames, span: Span, after: Span, room: range) -> tuple[int, int]:
+    """Its first frame, and the first after it."""
+    level, constants = frames.level, frames.constants
+    assert level is not None
+    # The quietest frame is sought early, since a pause or a second stop may be quieter.
+    early = room[: max(round(len(room) * constants.closure_share), 1)]
+    quietest = early.start + int(level[early].argmin())
+    fall = range(min(frames.at(span.start - constants.closure_approach), room.start), quietest + 1)
+    start = max(_closing(level, fall, constants), room.start)
+    release = _release(frames, range(quietest, room.stop + 1), after)
+    stop = frames.at(span.end)
+    if _stays_closed(span.segment, after.segment):
+        stop = release if release and after.segment.manner == "fricative" else stop
+    elif release:
+        stop = release
+    elif after.is_pause:
+        stop = min(stop, frames.at(frames.time[start] + constants.hold_beside_pause))
+    elif after.segment.is_shut:
+        stop = room.stop  # the next closure forms before this one opens
+    return start, max(stop, quietest + 1)
 
 
 def _closing(level: np.ndarray, fall: range, constants: PhoneTimingConstants) -> int:
     """The frame at which the sound has fallen well on its way to the closure's."""
     levels = level[fall]
     depth = levels.max() - levels[-1]
-    if depth < constants.hold_edge_contrast:
+    if depth <= constants.hold_edge_contrast:
         return fall.start
     loud = levels > levels.max() - constants.closure_onset_fall * depth
     return fall.start + int(np.flatnonzero(loud)[-1]) + 1
 
 
-def _release(level: np.ndarray, rest: range, constants: PhoneTimingConstants) -> int | None:
+def _release(frames: Frames, rest: range, after: Span) -> int | None:
     """The first frame of the burst: the first steep rise, since the vowel's may be steeper."""
-    rise = np.diff(level[rest.start : rest.stop])
+    assert frames.level is not None
+    constants, level = frames.constants, frames.level[rest.start : rest.stop]
+    rise, height = np.diff(level), level[1:] - level[0]
     steep = rise >= max(constants.burst_rise, constants.burst_share * rise.max(initial=0))
+    # A room's rumble rises steeply too, but not far, and it sinks back.
+    needed = constants.burst_height
+    if not (after.segment.is_shut or after.is_pause):  # a weak stop has little to rise by
+        needed = min(needed, height.max(initial=0) / 2)
+    crest = np.maximum(height, np.append(height[1:], 0)[: len(height)])
+    sinks_back = np.minimum.accumulate(height[::-1])[::-1] < constants.burst_rise
+    steep &= crest >= np.where(sinks_back, 2 * needed, needed)
     return rest.start + int(steep.argmax()) + 1 if steep.any() else None
 
 
 def _continuant(frames: Frames, before: Span, span: Span, after: Span, room: range) -> range:
     """It lasts as long as its label, but for edges that sound like a vowel, and for silence."""
-    label = _overlap(room, frames.inside(span))
-    if not label:
+    if not (label := _overlap(room, frames.inside(span))):
         return label
-    start, stop, constants = label.start, label.stop, frames.constants
-    if span.segment.is_shut:  # closures of two articulators overlap
-        start = room.start if _overlaps(before.segment, span.segment) else start
-        stop = room.stop if _overlaps(span.segment, after.segment) else stop
-    if frames.level is not None:
-        trim = min(constants.hold_edge_trim, (span.end - span.start) / 3)
-        own = float(np.median(frames.level[label]))
-        if before.segment.manner == "vowel":
+    heard = _audible(frames, label, before, after)
+    start, stop = heard.start, heard.stop
+    trim = min(frames.constants.hold_edge_trim, (span.end - span.start) / 3)
+    if start == label.start:
+        if _overlaps(before.segment, span.segment):
+            start = room.start
+        elif before.segment.manner == "vowel":
             edge = range(room.start, frames.at(span.start + trim))
-            start = _pulled(frames, edge, own, before, start)
-        if after.segment.manner == "vowel":
+            start = _pulled(frames, edge, heard, before, start)
+    if stop == label.stop:
+        if _overlaps(span.segment, after.segment):
+            stop = room.stop
+        elif after.segment.manner == "vowel":
             edge = range(room.stop - 1, frames.at(span.end - trim) - 1, -1)
-            stop = _pulled(frames, edge, own, after, stop - 1) + 1
-    held = range(start, stop)
-    return _audible(frames, held, before, after) if held else held
+            stop = _pulled(frames, edge, heard, after, stop - 1) + 1
+    return range(start, stop)
 
 
 def _overlaps(one: Segment, following: Segment) -> bool:
+    """In a cluster of two articulators, the second closes before the first opens."""
     return one.is_shut and following.is_shut and one.articulator != following.articulator
 
 
-def _pulled(frames: Frames, edge: range, own: float, vowel: Span, labelled: int) -> int:
-    """The consonant's outermost frame. `edge` runs from the vowel inward; `own` is its dB."""
-    assert frames.level is not None
-    loud = frames.level[frames.nearest(vowel.middle).start]
+def _pulled(frames: Frames, edge: range, held: range, vowel: Span, labelled: int) -> int:
+    """The consonant's outermost frame. `edge` runs from the vowel inward."""
+    if frames.level is None:
+        return labelled
+    loud, own = frames.level[frames.nearest(vowel.middle).start], np.median(frames.level[held])
     if loud - own < frames.constants.hold_edge_contrast:
         return labelled
     return edge.start + edge.step * int((frames.level[edge] > (loud + own) / 2).sum())
