@@ -165,6 +165,9 @@ class TrackingConstants(Constants):
     distortion_level: float = setting(
         40.0, "dB below the strongest harmonic, past which the rest are distortion.", within=DB
     )
+    aliased_share: float = setting(
+        0.3, "Of a high vowel's power, that may lie between its harmonics.", within=SHARE
+    )
     fewest_voice_frames: int = setting(
         50, "That show a voice, beside which a held vowel may be a beep.", within=COUNT
     )

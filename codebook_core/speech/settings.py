@@ -6,6 +6,8 @@ from codebook_core.errors import OptionError
 from codebook_core.settings import Settings, setting
 from codebook_core.speech.constants import TRACKING, TrackingConstants
 
+LOWEST_FLOOR = 20.0  # Hz: three periods of the pitch must fit in a stretch's margins
+
 
 @dataclass(frozen=True)
 class TrackSettings(Settings):
@@ -20,7 +22,7 @@ class TrackSettings(Settings):
         None, "The channel, from 1. By default, the one with the speech.", within=(1, 1000)
     )
     pitch_floor: float | None = setting(
-        None, "The lowest pitch sought. By default it suits the speaker.", "HZ", within=(20, 1000)
+        None, "The lowest pitch sought, 20 to 1,000. By default it suits the speaker.", "HZ"
     )
     pitch_ceiling: float | None = setting(
         None, "The highest pitch sought. By default it suits the speaker.", "HZ", within=(60, 2000)
@@ -28,5 +30,9 @@ class TrackSettings(Settings):
     tracking: TrackingConstants = TRACKING
 
     def check(self) -> None:
-        if (self.pitch_floor or 0) >= (self.pitch_ceiling or float("inf")):
-            raise OptionError("`pitch_floor` must be below `pitch_ceiling`")
+        floor, ceiling = self.pitch_floor, self.pitch_ceiling or float("inf")
+        if floor is not None and not (LOWEST_FLOOR <= floor <= 1000 and floor < ceiling):
+            raise OptionError(
+                f"`pitch_floor` must be from {LOWEST_FLOOR:g} to 1,000 Hz, and below "
+                f"`pitch_ceiling`: pitch cannot be sought from {floor:g} Hz"
+            )

@@ -25,9 +25,9 @@ def tracked(samples):
     return track(Recording.from_array(samples, RATE))
 
 
-def through_resonators(source):
+def through_resonators(source, formants=AH):
     sound = signal.lfilter([1], [1, -0.98], source - source.mean())
-    for hz in AH:
+    for hz in formants:
         radius = np.exp(-np.pi * 80 / RATE)
         poles = [1, -2 * radius * np.cos(2 * np.pi * hz / RATE), radius**2]
         sound = signal.lfilter([1], poles, sound)
@@ -178,3 +178,24 @@ def test_plain_noise_only_gets_no_weight(rng, silence):
 def test_a_real_creaky_vowel_is_heard(data):
     found = track(Recording.from_array(*soundfile.read(data / "faults/creak.wav"))).observations
     assert found.trusted()[(found.time > 0.897) & (found.time < 1.069)].mean() > 0.8
+
+
+@pytest.mark.parametrize("pitch", [250, 300, 350, 440, 520, 600, 700])
+def test_a_high_vowel_of_three_formants_is_no_tone(pitch):
+    # Pulses on the nearest sample, so that most of these pitches have aliases.
+    pulses = np.diff(np.floor(pitch * TIME[: RATE // 2]), prepend=-1)
+    for formants in ((850, 1220, 2810), (310, 2790, 3310), (370, 950, 2670)):
+        if (pitch, formants[0]) == (600, 370):  # an alias at 400 Hz then rivals the fundamental
+            continue
+        assert (surveyed(through_resonators(pulses, formants)).weight > 0).mean() > 0.9
+
+
+@pytest.mark.parametrize("pitch", [250, 300, 440, 520, 700])
+def test_tones_at_those_pitches_are_refused(pitch):
+    phase = 2 * np.pi * pitch * TIME[: RATE // 2] + 0.1
+    chords = [
+        sum(np.sin(x * phase) for x in notes) for notes in ((1, 1.26, 1.5), (1, 1.19, 1.5, 2))
+    ]
+    for sound in (np.sin(phase), signal.square(phase), signal.sawtooth(phase), *chords):
+        with pytest.raises(InputError, match="no speech"):
+            surveyed(0.1 * sound)

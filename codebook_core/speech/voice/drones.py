@@ -40,6 +40,7 @@ LINE_WINDOW = 0.2  # s
 LINE_TOP = 5500.0  # Hz
 MAINS = (50.0, 60.0)  # Hz
 FEWEST_HARMONICS = 3
+IN_TUNE = 0.003  # as a share: how exactly that window gives a harmonic's frequency
 
 
 def drone_columns(
@@ -195,7 +196,26 @@ def _kind(
         return "drone" if np.median(lines.coherence) > tuned.faint_drone_coherence else "unsteady"
     if not _is_mechanical(lines, tuned, brief=len(stretch.times) < tuned.brief_drone_frames):
         return "unsteady"
-    return "vowel" if _is_vowel(lines.hz, lines.levels, tuned) else "drone"
+    readings = _readings(lines, tuned)
+    is_vowel = any(_is_vowel(lines.hz[kept], lines.levels[kept], tuned) for kept in readings)
+    return "vowel" if is_vowel else "drone"
+
+
+def _readings(lines: Lines, tuned: TrackingConstants) -> list[np.ndarray]:
+    """The choices of lines that may be the sound's own: all, or a series with nearly all the power.
+
+    A synthesiser that rounds its pulses to whole samples adds faint aliases between the harmonics.
+    """
+    power, readings = 10 ** (lines.levels / 10), [np.ones(len(lines.hz), bool)]
+    for pitch in lines.hz[lines.hz > tuned.dense_pitch]:
+        harmonic = np.abs(lines.hz - pitch * np.rint(lines.hz / pitch)) < IN_TUNE * lines.hz
+        between = power[~harmonic]
+        if between.sum() < tuned.aliased_share * power.sum():
+            towering = power[harmonic] > between.max(initial=0) * _power(tuned.partial_prominence)
+            if towering.sum() >= FEWEST_HARMONICS:  # or the aliases might pass for a deep voice
+                return [harmonic]
+            readings.append(harmonic)
+    return readings
 
 
 def _lines(samples: np.ndarray, rate: float, tuned: TrackingConstants) -> Lines:

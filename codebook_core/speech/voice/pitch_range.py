@@ -4,16 +4,14 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from codebook_core.errors import InputError
 from codebook_core.speech import praat_analysis
 from codebook_core.speech.constants import TrackingConstants
 from codebook_core.speech.praat_analysis import PitchRange
 from codebook_core.speech.recording import Stretch
-from codebook_core.speech.settings import TrackSettings
+from codebook_core.speech.settings import LOWEST_FLOOR, TrackSettings
 
 USUAL = PitchRange(75.0, 600.0)  # Hz: Praat's default, which is only ever widened
 WIDEST = PitchRange(40.0, 1500.0)  # Hz: from below a deep bass to above a soprano's top note
-LOWEST_FLOOR = 20.0  # Hz: three periods must fit in a stretch's margins
 STEP = 5.0  # Hz
 
 
@@ -24,11 +22,6 @@ def choose_range(excerpts: Iterable[Stretch], settings: TrackSettings) -> PitchR
         heard = _range_heard(excerpts, tuned)
         floor = floor or max(min(heard.floor, (ceiling or np.inf) / 2), LOWEST_FLOOR)
         ceiling = ceiling or max(heard.ceiling, 2 * floor)
-    if not LOWEST_FLOOR <= floor < ceiling:
-        raise InputError(
-            f"pitch cannot be sought from {floor:g} to {ceiling:g} Hz: the floor must be at least "
-            f"{LOWEST_FLOOR:g} Hz, and below the ceiling"
-        )
     return PitchRange(floor, ceiling)
 
 
