@@ -31,8 +31,11 @@ def command(
                 specs.setdefault(spec.name, spec)
         made.params += [_flag(spec, special.get(key, {})) for key, spec in specs.items()]
         # Every command accepts -j and --seed, so that one variable of a Makefile can serve all.
-        for key in sorted({"jobs", "seed"} - specs.keys()):
-            made.params.append(click.Option(_names(key), type=int, hidden=True, expose_value=False))
+        for key, kind in (("jobs", click.IntRange(1)), ("seed", click.IntRange(0, 2**32 - 1))):
+            if key not in specs:
+                made.params.append(
+                    click.Option(_names(key), type=kind, hidden=True, expose_value=False)
+                )
         made = click.option(
             "-c",
             "--config",

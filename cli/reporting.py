@@ -3,7 +3,6 @@
 import re
 import shlex
 import sys
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -68,10 +67,8 @@ def report_run(result: Any) -> None:
         for note in result.record.settings.get("notes", ()):
             say(note)
         return
-    counts = Counter(outcome.status for outcome in result.value)
-    tally = ", ".join(f"{counts[status]} {status}" for status in ("done", "skipped", "failed"))
-    say(f"{tally}; see {result.written_to}")
-    sys.exit(1 if counts["failed"] else 0)
+    say(f"{result.tally()}; see {result.written_to}")
+    sys.exit(1 if any(outcome.error for outcome in result.value) else 0)
 
 
 def print_rows(rows: Sequence[Sequence[Any]]) -> None:

@@ -18,7 +18,7 @@ _HOMES = {
     "pipeline.evaluating": ("evaluate",),
     "pipeline.exporting": ("export",),
     "pipeline.plotting": ("plot",),
-    "pipeline.describing": ("info",),
+    "pipeline.describing": ("info", "constants"),
     "pipeline.examples": ("example",),
     "pipeline.results": ("read",),
     "codebook.model": ("ForwardModel",),

@@ -39,7 +39,7 @@ class Outcome:
 SUMMARY_COLUMNS = tuple(Outcome(Item("", ""), "").row())
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Corpus(Result):
     """As a table, one row for each input, with its fit or its error."""
 
@@ -47,6 +47,16 @@ class Corpus(Result):
     written_to: str | Path | None = None
     formats = ("tsv", "csv")
     numeric = (*SUMMARY_COLUMNS[3:9], *SUMMARY_COLUMNS[10:-1])
+
+    def __len__(self) -> int:
+        return len(self.value)
+
+    def __repr__(self) -> str:
+        return f"<Corpus: {self.tally()}>"
+
+    def tally(self) -> str:
+        statuses = [one.status for one in self.value]
+        return ", ".join(f"{statuses.count(x)} {x}" for x in ("done", "skipped", "failed"))
 
     @property
     def results(self) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Run a stage over inputs. Each succeeds, is skipped or fails by itself; one file is a corpus too.
 
-A stage is a function from an input, and what was learnt of its pool, to a Result.
+A stage is a function from an input, and what was learnt of its pool, to a Result or to a
+dictionary of columns.
 """
 
 import warnings
@@ -23,7 +24,7 @@ from codebook_core.files.results import Result
 from codebook_core.files.writing import TRAJECTORY_FORMATS, guarding, keep_newer
 from codebook_core.workers import WorkerDied, Workers
 
-Stage = Callable[[Item, Any], Result]
+Stage = Callable[[Item, Any], Any]
 Learner = Callable[[Sequence[Item]], Any]
 
 
@@ -112,7 +113,8 @@ def _attempt(stage: Stage, task: tuple[Item, Any]) -> Outcome:
     try:
         if isinstance(learnt, WorkerDied):
             raise InputError(f"fitting its speaker, {learnt}", item.path)
-        result = stage(item, learnt)
+        made = stage(item, learnt)
+        result = made if isinstance(made, Result) else Result(made)
         summary = result.summary() | {"source": next(iter(result.record.inputs), {})}
         if not item.output:
             return Outcome(item, "done", summary, result=result)

@@ -1,10 +1,13 @@
 """What every result can do: give its parts by name, become a table, and be saved."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from os import PathLike
 from typing import Any, ClassVar
 
 import numpy as np
 
+from codebook_core.errors import OptionError
 from codebook_core.files.hdf5 import Record
 from codebook_core.files.tables.writing import write_table
 from codebook_core.files.writing import TRAJECTORY_FORMATS, Output, output_format
@@ -20,7 +23,8 @@ class Result:
     numeric: ClassVar[tuple[str, ...]] = ()  # columns of text that hold numbers
 
     def columns(self) -> dict[str, np.ndarray]:
-        return dict(self.value.columns())
+        table = self.value.columns() if callable(getattr(self.value, "columns", 0)) else self.value
+        return {name: np.asarray(table[name]) for name in table}
 
     def summary(self) -> dict[str, Any]:
         """For its row in a corpus's summary."""
@@ -44,6 +48,8 @@ class Result:
 
     def save(self, output: Output, format: str | None = None) -> None:
         """The extension picks the format; `format` is for streams."""
+        if not isinstance(output, str | PathLike) and not hasattr(output, "write"):
+            raise OptionError(f"`output` must be a path or an open file, not {output!r}")
         form = output_format(output, self.formats, format)
         if form == "h5":
             self.write_hdf5(output)
@@ -51,10 +57,16 @@ class Result:
             write_table(output, [self.columns()], form)
 
     def write_hdf5(self, output: Output) -> None:
-        raise NotImplementedError("this result is only a table")
+        raise OptionError("this result is only a table: its `format` must be csv or tsv")
 
     def __getitem__(self, name: str) -> Any:
         return self.columns()[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.columns())
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self]
 
     def __getattr__(self, name: str) -> Any:
         try:

@@ -29,6 +29,10 @@ def as_typed(thing: object) -> object:
 @contextmanager
 def held(thing: Any, argument: str, rate: float | None = None) -> Iterator[Source]:
     """A path, a result, a data frame, a dictionary of columns, or with `rate`, samples."""
+    if rate is not None:
+        if is_path(thing) or isinstance(thing, Result):
+            raise OptionError("`rate` is only for an array of samples")
+        thing = Recording.from_array(thing, rate)
     if is_path(thing):
         with hold_source(thing) as source:
             yield source
@@ -37,8 +41,8 @@ def held(thing: Any, argument: str, rate: float | None = None) -> Iterator[Sourc
         path = Path(folder, "input.h5" if isinstance(thing, Result) else "input")
         if isinstance(thing, Result):
             thing.save(path)
-        elif rate is not None:
-            _write_samples(path, Recording.from_array(thing, rate))
+        elif isinstance(thing, Recording):
+            _write_samples(path, thing)
         elif isinstance(thing, Mapping) or hasattr(thing, "iloc"):
             write_table(path, [_table(thing, argument)])
         else:
@@ -57,7 +61,12 @@ def opened(thing: Any, argument: str) -> Iterator[Source]:
 
 def named_columns(array: Any, names: Sequence[str], argument: str, *, least: int = 0) -> dict:
     """An array (rows, columns) as a table. It needs `least` columns, or else all."""
-    array = np.asarray(array)
+    try:
+        array = np.asarray(array, float)
+    except (TypeError, ValueError):
+        raise OptionError(
+            f"`{argument}` must be one array of numbers, or a list of paths"
+        ) from None
     if array.ndim != 2 or not (least or len(names)) <= array.shape[1] <= len(names):
         raise OptionError(
             f"`{argument}` must have the columns {', '.join(names)}, and its shape is {array.shape}"
@@ -66,10 +75,23 @@ def named_columns(array: Any, names: Sequence[str], argument: str, *, least: int
 
 
 def _table(thing: Any, argument: str) -> dict[str, np.ndarray]:
+    if hasattr(thing, "to_frame"):
+        raise OptionError(f"`{argument}` must be a whole table, and this is one column")
+    if hasattr(thing, "iloc"):
+        if thing.columns.has_duplicates:
+            raise OptionError(f"`{argument}` has two columns of one name")
+        # Such as time, after set_index.
+        thing = thing.reset_index([x for x in thing.index.names if x and x not in thing.columns])
     columns = {str(name): np.asarray(thing[name]) for name in thing}
     if len({x.shape for x in columns.values()}) != 1 or any(x.ndim != 1 for x in columns.values()):
         raise OptionError(f"`{argument}` must have columns of one length, `time` among them")
-    return {name: x if x.dtype.kind in "fiu" else x.astype(TEXT) for name, x in columns.items()}
+    return {name: x if x.dtype.kind in "fiu" else _text(x) for name, x in columns.items()}
+
+
+def _text(column: np.ndarray) -> np.ndarray:
+    import pandas
+
+    return np.where(pandas.isna(column), "", column.astype(TEXT))
 
 
 def _write_samples(path: Path, sound: Recording) -> None:

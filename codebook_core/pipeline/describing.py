@@ -3,22 +3,39 @@
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+
 from codebook_core.corpus.records import read_record_beside
 from codebook_core.errors import InputError
 from codebook_core.files.codebooks import codebook_summary
-from codebook_core.files.hdf5 import Contents, read_hdf5
+from codebook_core.files.hdf5 import TEXT, Contents, read_hdf5
+from codebook_core.files.results import Result
 from codebook_core.files.sources import Source
 from codebook_core.files.speakers import to_profiles
 from codebook_core.files.trajectories import to_trajectory
 from codebook_core.files.tunings import to_tuning
 from codebook_core.pipeline.arguments import opened
+from codebook_core.pipeline.options import BuildOptions, InvertOptions
 from codebook_core.pipeline.results import Report
+from codebook_core.settings import Constants
 
 
 def info(file: Any) -> Report:
     """What a file or a result holds, and what made it."""
     with opened(file, "file") as source:
         return Report(describe(source))
+
+
+def constants() -> Result:
+    """Every tuned constant of track, invert, tune_k and build, as a table."""
+    rows = {
+        spec.name: (spec.name, type(owner).__name__, str(spec.default), spec.metadata["about"])
+        for options in (InvertOptions(), BuildOptions())
+        for owner, spec in options.all_fields()
+        if isinstance(owner, Constants) and spec.metadata
+    }
+    columns = np.array(list(rows.values()), TEXT).T
+    return Result(dict(zip(("name", "group", "default", "meaning"), columns, strict=True)))
 
 
 def describe(source: Source) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from codebook_core.pipeline.arguments import named_columns, opened
 from codebook_core.pipeline.codebooks import CodebookChoice, choose_codebook
 from codebook_core.pipeline.options import InputOptions, TrackOptions, TuneOptions
 from codebook_core.pipeline.reading import Speech, read_speech
+from codebook_core.speech.recording import Recording
 from codebook_core.tract.parameters import LIMIT
 from codebook_core.tract.speaker import REFERENCE
 
@@ -63,14 +64,16 @@ class Job:
         record = replace(record, command=self.command, settings=self.settings | record.settings)
         return replace(speech, heard=replace(speech.heard, record=item.as_typed(record)))
 
-    def table_of(self, values: Any, time: Any) -> dict[str, Any]:
-        """An array of the codebook's features, as columns."""
-        if np.ndim(values) == 1 and self.features == "formants":
-            raise OptionError("`speech` looks like samples, so it needs their `rate`")
-        if time is None and not self.reading.tokens:
-            raise OptionError("an array of features needs its rows' `time`, or `tokens`")
-        names = self.codebook.feature_names if self.codebook else ()
-        table = named_columns(values, names, "speech", least=2 * (self.features == "formants"))
+    def table_of(self, values: Any, time: Any) -> dict[str, Any] | Recording:
+        """An array of the codebook's features, as columns. But (samples, rate) is a recording."""
+        match values:
+            case [np.ndarray() as samples, int() | float() | np.number() as rate]:
+                return Recording.from_array(samples, float(rate))
+        is_formants = self.features == "formants"
+        if not self.codebook or (time is None and not self.reading.tokens):
+            or_else = ", or if it is features, its rows' `time` or `tokens`" * bool(self.codebook)
+            raise OptionError(f"`speech` needs its samples' `rate`{or_else}")
+        table = named_columns(values, self.codebook.feature_names, "speech", least=2 * is_formants)
         return table if time is None else {"time": time} | table
 
 
@@ -92,6 +95,8 @@ def make_job(options: TrackOptions, stack: ExitStack) -> Job:
     settings["speaker"] = (
         "reference" if speakers is MAEDAS_OWN else fingerprint(speakers) if speakers else "auto"
     )
+    if not isinstance(options.terms, list | tuple) or not all(map(callable, options.terms)):
+        raise OptionError("`terms` must be a list of functions, each of which makes a term")
     settings["terms"] = [_describe_term(make) for make in options.terms]
     job = replace(job, codebook=choice, inversion=inversion, speakers=speakers, terms=options.terms)
     if k != "auto":

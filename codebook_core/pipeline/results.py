@@ -1,6 +1,7 @@
 """The results of the commands, and reading them back."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,10 +10,11 @@ import numpy as np
 from codebook_core.files import codebooks, speakers, trajectories, tunings
 from codebook_core.files.hdf5 import read_hdf5
 from codebook_core.files.results import Result
-from codebook_core.files.sources import Source, open_source
+from codebook_core.files.sources import Source
 from codebook_core.files.table_contents import read_trajectory
 from codebook_core.files.writing import Output, open_output
 from codebook_core.inversion.scoring import acoustic_fit
+from codebook_core.pipeline.arguments import opened
 
 
 @dataclass(frozen=True, repr=False)
@@ -87,6 +89,9 @@ class Report(Result):
     def __getitem__(self, name: str) -> Any:
         return self.value[name]
 
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.value)
+
     def __repr__(self) -> str:
         return repr(self.value)
 
@@ -113,7 +118,7 @@ def _finite(value: Any) -> Any:
 
 def read(file: Any) -> Result:
     """Any of vtcodebook's files, or a table of shapes or formants, as the result that it holds."""
-    with open_source(file) as source:
+    with opened(file, "file") as source:
         return read_result(source)
 
 

@@ -26,11 +26,13 @@ def test_the_commands_run_and_write_what_they_name(codebook, tmp_path, page):
     assert len(outputs) > 3 and all((tmp_path / name).stat().st_size for name in outputs)
 
 
-def test_the_python_example_runs(codebook):
-    printed = subprocess.check_output(
-        [sys.executable, "-c", blocks(ROOT / "docs" / "python.md", "python")], text=True
-    )
-    assert "454." in printed and "Speaker(" in printed
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
+)
+def test_the_python_examples_run(codebook, tmp_path, page):
+    command = [sys.executable, "-c", blocks(page, "python")]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0 and done.stdout and "Warning" not in done.stderr, done.stderr
 
 
 def test_links_lead_somewhere():
