@@ -185,8 +185,6 @@ def test_a_high_vowel_of_three_formants_is_no_tone(pitch):
     # Pulses on the nearest sample, so that most of these pitches have aliases.
     pulses = np.diff(np.floor(pitch * TIME[: RATE // 2]), prepend=-1)
     for formants in ((850, 1220, 2810), (310, 2790, 3310), (370, 950, 2670)):
-        if (pitch, formants[0]) == (600, 370):  # an alias at 400 Hz then rivals the fundamental
-            continue
         assert (surveyed(through_resonators(pulses, formants)).weight > 0).mean() > 0.9
 
 

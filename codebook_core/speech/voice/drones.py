@@ -210,8 +210,8 @@ def _readings(lines: Lines, tuned: TrackingConstants) -> list[np.ndarray]:
     for pitch in lines.hz[lines.hz > tuned.dense_pitch]:
         harmonic = np.abs(lines.hz - pitch * np.rint(lines.hz / pitch)) < IN_TUNE * lines.hz
         between = power[~harmonic]
-        if between.sum() < tuned.aliased_share * power.sum():
-            towering = power[harmonic] > between.max(initial=0) * _power(tuned.partial_prominence)
+        if 0 < between.sum() < tuned.aliased_share * power.sum():
+            towering = power[harmonic] > between.max() * _power(tuned.partial_prominence)
             if towering.sum() >= FEWEST_HARMONICS:  # or the aliases might pass for a deep voice
                 return [harmonic]
             readings.append(harmonic)
