@@ -245,7 +245,7 @@ def _release(frames: Frames, rest: range, after: Span) -> int | None:
         needed = min(needed, height.max(initial=0) / 2)
     crest = np.maximum(height, np.append(height[1:], 0)[: len(height)])
     sinks_back = np.minimum.accumulate(height[::-1])[::-1] < constants.burst_rise
-    steep &= crest >= np.where(sinks_back, 2 * needed, needed)
+    steep &= crest >= needed + constants.burst_rise * sinks_back
     return rest.start + int(steep.argmax()) + 1 if steep.any() else None
 
 
