@@ -16,6 +16,7 @@ STEPS = 4  # drawn points from each of the outline's to the next
 # the apex of a curled tongue, and the upper incisors.
 ROOT, THROAT, JUNCTION, APEX, INCISORS = 3, 12, 17, 23, 26
 FULL_CURL = 2.5  # from which the tongue's underside faces forward
+CURL_ROOM = 4.0  # mm by which the airway must widen in front of the apex, for the same
 
 NASAL_ROOF = [(-38.5, 24), (-38.5, 34), (-34, 45), (-20, 51), (-6, 55), (8, 62), (30, 64), (48, 57)]
 NOSE = [(60, 47), (66, 41), (68, 38), (74, 40), (75, 46), (67, 58), (60, 69), (58, 80), (58, 200)]
@@ -135,9 +136,9 @@ def _tongue_front(
 ) -> np.ndarray:
     """From the blade, round the tip and along the underside, to the floor of the mouth."""
     # A tip that is raised to the ridge ends there, unless it is as near to the teeth.
-    at_ridge, at_teeth = np.linalg.norm(wall - surface, axis=1)[[-1 - STEPS, -1]]
+    gaps = np.linalg.norm(wall - surface, axis=1)[::STEPS]
     raised = np.clip(parameters.get("tip_height", 0) / 2, 0, 1)
-    last = len(surface) - 1 - STEPS * raised * np.clip(at_teeth - at_ridge, 0, 1)
+    last = len(surface) - 1 - STEPS * raised * np.clip(gaps[-1] - gaps[-2], 0, 1)
     blade = _between(surface, np.minimum(np.arange(STEPS * APEX, len(surface)), last))
     apex, end = blade[[0, -1]]
     reach = 2 + 0.8 * np.clip(parameters.get("tip_advance", 0), 0, 3)
@@ -154,7 +155,10 @@ def _tongue_front(
     bends = [(0, 0), (1.8, -2), (3.5, -0.25 * drop), (0, -0.55 * drop), (-2, -0.85 * drop)]
     curled = _rounded([*(apex + bends), floor])
     curled = _between(curled, np.linspace(0, len(curled) - 1, len(flat)))
-    return flat + np.clip(parameters.get("tip_curl", 0) / FULL_CURL, 0, 1) * (curled - flat)
+    # Only as far as the airway there is wider than at the apex, or a closure would be drawn open.
+    wider = gaps[APEX + 1 :].min() - gaps[APEX]
+    share = min(parameters.get("tip_curl", 0) / FULL_CURL, wider / CURL_ROOM)
+    return flat + np.clip(share, 0, 1) * (curled - flat)
 
 
 def _upper_lip(outer: np.ndarray) -> np.ndarray:

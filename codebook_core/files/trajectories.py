@@ -28,12 +28,13 @@ MEASURED = (
     "cepstrum_observed",
     "cepstrum_band",
 )
+_ADDITION_LOWS, _ADDITION_HIGHS = np.transpose(list(ADDITION_LIMITS.values()))
 # Limits of the fields that later stages compute with, and whether a value may be missing.
 # A limit is one number, or one for each column.
 BOUNDS: dict[str, tuple[Any, Any, bool]] = {
     "time": (-1e10, 1e10, True),
     "shapes": (-LIMIT, LIMIT, False),
-    "additions": (*np.transpose(list(ADDITION_LIMITS.values())), False),
+    "additions": (_ADDITION_LOWS, _ADDITION_HIGHS, False),
     "velum": (0, 1, False),
     "voicing": (0, 1, False),
     "gestures": (0, 1, True),

@@ -45,6 +45,12 @@ def test_closures_are_drawn_touching(closure, touching):
     assert apart(head_parts(with_gap(NEUTRAL, *closure, -1)[0], 0), *touching) < 0.01
 
 
+def test_a_closure_at_the_ridge_is_drawn_shut_whatever_the_curl():
+    shape = [0, 2, 0, 0, 0, 0, 0, 0, 3, 2.5]  # the body is back, so that only the tip touches
+    parts = head_parts(with_gap([shape], "alveolar", "tip_height", -0.2)[0], 0)
+    assert apart(parts, "tongue", "upper jaw") < 0.01
+
+
 @pytest.mark.parametrize("closure", CLOSURES)
 def test_the_tongue_passes_through_nothing(closure):
     for shape in with_gap(VOWEL_SHAPES[[0, 4, 7]], *closure, -2):
