@@ -174,7 +174,7 @@ def _lower_lip(inner: np.ndarray, tooth: np.ndarray) -> np.ndarray:
     back, front = inner[27:]
     low = min(back[1] - 8, tooth[2, 1] + 2)
     against = (tooth[2, 0] + 0.4, min(tooth[1, 1] + 1, back[1] - 3))
-    inside = _rounded([(against[0], low), against, back + (-1.6, -2), back + (-1, -0.2), back])
+    inside = _rounded([(against[0], low), against, back + (-0.7, -2), back + (-0.3, 0), back])
     outside = _rounded([front, front + (2.5, -0.4), front + (4.5, -4.5), front + (2, -10)])
     return np.vstack([inside, outside])
 

@@ -37,7 +37,7 @@ def test_rounded_lips_are_drawn_as_open_as_the_model_has_them():
     shape = np.array(VOWELS["uw"])
     parts, aperture = head_parts(shape, 0), shapes_to_gaps(shape[None]).lip_aperture[0]
     assert apart(parts, "lower lip", "upper lip") == pytest.approx(aperture, abs=0.05)
-    assert apart(parts, "lower lip", "upper tooth") > 0.9 * aperture
+    assert apart(parts, "lower lip", "upper tooth") > aperture
 
 
 @pytest.mark.parametrize(("closure", "touching"), CLOSURES.items())
