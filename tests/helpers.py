@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from scipy import signal
 
+from codebook_core.speech.gestures import GESTURES
 from codebook_core.speech.observations import Observations
 from codebook_core.tract.parameters import PARAMETERS
 from codebook_core.tract.simulation import shapes_to_resonances
@@ -63,6 +64,14 @@ def vowel_path(step=0.01, seconds_each=0.15):
 def heard_path(step=0.01, speaker=REFERENCE):
     time, shapes = vowel_path(step)
     return Observations(time, shapes_to_resonances(shapes, speaker).formants, np.ones(len(time)))
+
+
+def held(frames, **spans):
+    """Gestures by name, each held over a slice of the frames."""
+    gestures = np.zeros((frames, len(GESTURES)))
+    for name, span in spans.items():
+        gestures[span, GESTURES.index(name)] = 1
+    return gestures
 
 
 def as_tokens(formants):

@@ -1,6 +1,6 @@
 """What a table's columns mean: formants, shapes or measured articulation."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from decimal import Decimal
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from codebook_core.bark import bark_to_hz
 from codebook_core.errors import InputError, warn
-from codebook_core.files.columns import FIELDS
+from codebook_core.files.columns import FIELDS, parse_header
 from codebook_core.files.hdf5 import Record, read_hdf5
 from codebook_core.files.sources import Source
 from codebook_core.files.tables.reading import NO_ROWS, Table, read_table
@@ -19,6 +19,7 @@ from codebook_core.files.trajectories import (
     out_of_bounds,
     to_trajectory,
 )
+from codebook_core.speech.constants import TRACKING, TrackingConstants
 from codebook_core.tract.parameters import PARAMETERS
 
 FORMANTS = FIELDS["formants"].columns[:3]
@@ -50,7 +51,9 @@ def read_trajectory(source: Source, names: Collection[str] = tuple(FIELDS)) -> T
     return Trajectory(fields, table.others(used))
 
 
-def read_observations(source: Source, *, tokens: bool = False) -> Trajectory:
+def read_observations(
+    source: Source, *, tokens: bool = False, tuned: TrackingConstants = TRACKING
+) -> Trajectory:
     """What a trajectory file or a table says was heard, with a weight for every row."""
     if source.kind == "hdf5":
         whole = to_trajectory(read_hdf5(source, "trajectory"))
@@ -74,7 +77,7 @@ def read_observations(source: Source, *, tokens: bool = False) -> Trajectory:
     if "weight" not in fields:
         # Tokens were chosen by someone, and the model's own bandwidths are no sign of noise.
         is_track = "time" in fields and "F1" in used and not tokens and not table.header("jaw")
-        fields["weight"] = _weights(table, fields) if is_track else np.ones(len(table))
+        fields["weight"] = _weights(table, fields, tuned) if is_track else np.ones(len(table))
     if "observed" in fields:
         fields["weight"] = fields["weight"] * _in_order(
             table, fields["observed"], fields["weight"], source
@@ -82,9 +85,27 @@ def read_observations(source: Source, *, tokens: bool = False) -> Trajectory:
     return Trajectory(fields, table.others(used), Record())
 
 
-def read_articulation(source: Source) -> dict[str, np.ndarray]:
+def read_own_features(source: Source, names: Sequence[str], *, tokens: bool = False) -> Trajectory:
+    """The features of a user's model: as observed, if this is one of our outputs."""
+    if source.kind == "hdf5":
+        whole = to_trajectory(read_hdf5(source, "trajectory"))
+        if whole.need("features_observed", "this codebook").shape[1] != len(names):
+            raise InputError(f"its features are not this codebook's: {', '.join(names)}")
+        return whole.only(("time", "weight", "features_observed"))
+    plain = [parse_header(name)[0] for name in names]
+    observed = [parse_header(f"{name}_observed")[0] for name in names]
+    table = read_table(source, (*plain, *observed, "time"))
+    columns = observed if all(map(table.header, observed)) else plain
+    fields, used = _fields(table, ("time", "weight"), ("time",) if tokens else ())
+    fields["features_observed"] = np.column_stack([table.numbers(name) for name in columns])
+    return Trajectory({"weight": np.ones(len(table))} | fields, table.others([*columns, *used]))
+
+
+def read_articulation(
+    source: Source, parameters: Sequence[str] = PARAMETERS
+) -> dict[str, np.ndarray]:
     """Measured or true articulation: its time, sensors and parameters, where given."""
-    names = ("time", *FIELDS["flesh_points"].columns, *PARAMETERS)
+    names = ("time", *FIELDS["flesh_points"].columns, *parameters)
     if source.kind == "hdf5":
         columns = read_trajectory(source).columns()
         return {
@@ -92,13 +113,14 @@ def read_articulation(source: Source) -> dict[str, np.ndarray]:
             for name in names
             if name in columns and columns[name].dtype.kind == "f"
         }
-    table = read_table(source, names)
+    meanings = {name: parse_header(name)[0] for name in names}
+    table = read_table(source, tuple(meanings.values()))
     return {
         name: _time(table)
         if name == "time"
-        else table.numbers(name) * (10 if table.unit(name) == "cm" else 1)
-        for name in names
-        if table.header(name)
+        else table.numbers(meaning) * (10 if table.unit(meaning) == "cm" else 1)
+        for name, meaning in meanings.items()
+        if table.header(meaning)
     }
 
 
@@ -213,7 +235,7 @@ def _in_order(table: Table, formants: np.ndarray, weight: np.ndarray, source: So
     return ~wrong
 
 
-def _weights(table: Table, fields: dict[str, np.ndarray]) -> np.ndarray:
+def _weights(table: Table, fields: dict[str, np.ndarray], tuned: TrackingConstants) -> np.ndarray:
     """From intensity and bandwidths, where a track has them."""
     from codebook_core.speech.table_weights import table_weights
 
@@ -222,4 +244,4 @@ def _weights(table: Table, fields: dict[str, np.ndarray]) -> np.ndarray:
     if table.unit("intensity") != "db" and not ((level < 0) | (level > 10)).any():
         level = 10 * np.log10(np.maximum(level, 1e-20))
     bandwidths = np.column_stack([_numbers_or_gaps(table, b) for b in ("B1", "B2")])
-    return table_weights(fields["time"], fields["observed"], bandwidths, level)
+    return table_weights(fields["time"], fields["observed"], bandwidths, level, tuned)

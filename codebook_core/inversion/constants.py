@@ -66,6 +66,26 @@ class CostConstants(Constants):
         "A high jaw and a fronted tongue.", jaw=1.5, dorsum_position=-0.7
     )
     full_prior_k: float = _size(0.3, "Below this k the priors fade, so that paths flatten.", 0)
+    expected_gain: float = _size(1.15, "What the expected path's movement is multiplied by.", 0)
+    context_mm: float = _size(1.7, "The most that smoothing may move a clear frame's flesh.")
+    clear_weights: tuple[float, float] = _size(
+        (0.5, 0.9), "The weights at which a frame starts to count as clear, and counts fully.", 0
+    )
+    clear_pull: float = _size(100.0, "How firmly a clear frame keeps its own shape.", 0)
+    jitter_bark: tuple[float, float] = _size(
+        (0.05, 0.4), "The jitter at which a frame starts to count as doubtful, and counts fully.", 0
+    )
+    jittery_trust: float = _size(0.25, "The share of its trust that such a frame keeps.", 0)
+    formant_emphasis: ForFormants = _size((6.0, 12.0, 12.0), "What F1-F3's k is multiplied by.", 0)
+    forgiven_bark: ForFormants = _size(
+        (0.05, 0.24, 0.24), "Errors in F1-F3 that are put down to the model, and not chased.", 0
+    )
+    mismatch_k: float = _size(6.0, "The k that the model's mismatch alone would call for.")
+    close_outlier_error: float = _size(0.3, "`outlier_error`, past what is forgiven.")
+    clear_k: float = _size(4.0, "Below this k, smoothing may move even clear frames further.")
+    departure_pull: float = _size(0.4, "The pull toward the expected path, in each 10 ms.", 0)
+    unseen_share: float = _size(0.02, "The price of a parameter, besides the flesh that it moves.")
+    own_prices: ByName = _by_name("The same, for those that differ.", dorsum_shape=1.0)
     outlier_error: float = _size(0.5, "Errors beyond this count less than their square.")
     wall_margin: float = _size(1.15, "The soft wall starts at this times the least width.", 1.001)
     acceleration_frames: float = _size(
@@ -81,6 +101,26 @@ class CostConstants(Constants):
 
     def check(self) -> None:
         _complete_names(self)
+
+
+@dataclass(frozen=True)
+class ConsonantConstants(Constants):
+    """How gestures become movement. Times are in s."""
+
+    coarticulation_time: float = _size(0.03, "The SD over which a consonant's posture spreads.")
+    closing_and_opening_time: tuple[float, float] = _size(
+        (0.08, 0.08), "How long an articulator takes to reach its constriction, and to leave it."
+    )
+    velum_opening_and_closing_time: tuple[float, float] = _size(
+        (0.1, 0.07), "The same for the velum, before and after a nasal."
+    )
+    open_gaps_mm: tuple[float, float] = _size(
+        (1.4, 2.5), "The least gap away from a constriction: usually, and during a fricative."
+    )
+    transition_time: float = _size(0.04, "Formants this near a constriction count for less.")
+    constricted_trust: float = _size(0.15, "The share of their trust that is left at it.", 0)
+    gesture_inertia: float = _size(3.0, "The price of the speed that consonants add to vowels.", 0)
+    gap_pull: float = _size(3.0, "The price of a gap that is 1 mm wrong, in each 10 ms.", 0)
 
 
 @dataclass(frozen=True)

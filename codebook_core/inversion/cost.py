@@ -26,7 +26,7 @@ class Problem:
     others: tuple[Term, ...]
     differences: np.ndarray  # (frames - order, order + 1); of order 0 and all 0 for tokens
     least_firmness: np.ndarray  # (frames,): the curvature that even an unheard frame is given
-    low: np.ndarray  # (dimensions,); equal to high for a parameter that is held
+    low: np.ndarray  # (dimensions,) or (frames, dimensions); equal to high where one is held
     high: np.ndarray
     unit: np.ndarray  # (dimensions,): a usual movement
     search: SearchConstants = field(default_factory=SearchConstants)
@@ -56,6 +56,11 @@ class Problem:
             least_firmness=self.least_firmness[frames],
             differences=np.zeros((len(frames), 1)),
         )
+
+    def window(self, frames: slice) -> "Problem":
+        """A stretch of the path, by itself."""
+        differences = self.differences[frames.start : max(frames.stop - self.order, 0)]
+        return replace(self.separate(np.arange(frames.start, frames.stop)), differences=differences)
 
     def frame_costs(self, shapes: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
         """(frames,), infinite for a forbidden shape. `values` are the features, if known."""

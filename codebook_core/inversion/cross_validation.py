@@ -61,7 +61,7 @@ def cross_validate(
         speakers = (
             fold_speakers(tracks, folds, settings) if codebook.is_maeda else [REFERENCE] * folds
         )
-    settings = replace(settings, priors=settings.priors or 0.0)
+    settings = replace(settings, priors=settings.priors or 0.0, k_is_tuned=False)
     sums = np.zeros((folds, len(k_grid), 2, 2))
     for fold, speaker in enumerate(speakers):
         for track in tracks:

@@ -8,7 +8,11 @@ import numpy as np
 from codebook_core.codebook.base import Codebook
 from codebook_core.errors import InputError
 from codebook_core.inversion import tokens
+from codebook_core.inversion.adaptation import exact_mapping
 from codebook_core.inversion.candidates import find_seeds
+from codebook_core.inversion.consonants.mapping import WithAdditions
+from codebook_core.inversion.consonants.score import Score
+from codebook_core.inversion.departing import depart
 from codebook_core.inversion.methods import find_paths
 from codebook_core.inversion.posing import build_problem, build_situation
 from codebook_core.inversion.settings import InversionSettings, checked_settings
@@ -17,19 +21,23 @@ from codebook_core.inversion.targets import check_features, checked_observations
 from codebook_core.inversion.terms import Maker
 from codebook_core.inversion.uncertainty import standard_deviations
 from codebook_core.speech.observations import Observations
+from codebook_core.tract.parameters import ADDITIONS
 from codebook_core.tract.speaker import REFERENCE, Speaker
 
 
 @dataclass(frozen=True)
 class Inversion:
     rows: np.ndarray  # the input's row for each shape; a token's solutions share one
-    shapes: np.ndarray  # (n, parameters), every one in range and allowed
+    shapes: np.ndarray  # (n, parameters), in range, and allowed unless a consonant is near
     shape_sd: np.ndarray  # (n, parameters)
     weight: np.ndarray  # (n,): the input's, lowered where no mouth could make the formants
     misfit: np.ndarray  # (n,): distance from the observation by the codebook, in the cost's units
     speaker: Speaker
     k: float
     converged: bool  # False if the cost was still falling when refinement met its step limit
+    additions: np.ndarray  # (n, ADDITIONS)
+    velum: np.ndarray  # (n,), 0 shut to 1 open
+    voicing: np.ndarray  # (n,), 0 to 1
 
 
 def invert(
@@ -51,6 +59,8 @@ def invert(
         speaker = fit_speaker([observations], settings) if codebook.is_maeda else REFERENCE
     situation = build_situation(observations, codebook, speaker, settings)
     problem, rows = build_problem(situation, terms), np.arange(len(observations))
+    score, width = Score.of(situation), codebook.space.dimensions
+    velum = None
     if not len(rows):
         shapes = shape_sd = np.empty((0, codebook.space.dimensions))
         converged = True
@@ -64,14 +74,39 @@ def invert(
         )
     else:
         ((_, (path, converged)),) = find_paths(situation, problem, [problem.sound.k])
+        if score and not situation.takes_two_steps:
+            path, converged = depart(situation, problem, path, path)
         timeline = situation.timeline
-        path_sd = standard_deviations(problem, path, timeline.duration, settings.cost)
+        path_sd = standard_deviations(problem, path[:, :width], timeline.duration, settings.cost)
         shapes, shape_sd = path[timeline.observed], path_sd[timeline.observed]
-    targets = situation.targets
-    errors = (situation.mapping.predict(shapes) - targets.values[rows]) * (targets.trust[rows] > 0)
+        if score:
+            velum = score.velum()[timeline.observed]
+    targets, mapping = situation.targets, situation.mapping
+    if velum is not None:
+        mapping = WithAdditions(mapping, exact_mapping(codebook, speaker))
+    errors = (mapping.predict(shapes) - targets.values[rows]) * (targets.trust[rows] > 0)
     weight = targets.weight[rows]
-    misfit = np.where(weight > 0, np.linalg.norm(errors, axis=1), np.nan)
-    return Inversion(rows, shapes, shape_sd, weight, misfit, speaker, problem.sound.k, converged)
+    return Inversion(
+        rows,
+        shapes[:, :width],
+        shape_sd,
+        weight,
+        np.where(weight > 0, np.linalg.norm(errors, axis=1), np.nan),
+        speaker,
+        problem.sound.k,
+        converged,
+        np.zeros((len(rows), len(ADDITIONS))) if velum is None else shapes[:, width:],
+        np.zeros(len(rows)) if velum is None else velum,
+        _voicing(observations)[rows],
+    )
+
+
+def _voicing(observations: Observations) -> np.ndarray:
+    """As it is known, or else where there is a pitch, or else where there are formants."""
+    evidence, voiced = observations.evidence, observations.trusted() | (observations.time is None)
+    voiced = evidence["pitch"] > 0 if "pitch" in evidence else voiced
+    known = evidence.get("voicing", np.nan)
+    return np.where(np.isnan(known), voiced, known).astype(float)
 
 
 def check_observations(observations: Observations, features: str) -> None:

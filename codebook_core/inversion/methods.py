@@ -15,6 +15,7 @@ from codebook_core.inversion.candidates import (
     keep_feasible,
 )
 from codebook_core.inversion.cost import Problem
+from codebook_core.inversion.departing import two_step_path
 from codebook_core.inversion.refinement import Refined, refine
 from codebook_core.inversion.search import cheapest_path
 from codebook_core.inversion.terms import Situation
@@ -24,6 +25,8 @@ Paths = Iterator[tuple[float, Refined]]  # each k, in any order, with its path
 
 
 def find_paths(situation: Situation, problem: Problem, ks: Sequence[float]) -> Paths:
+    if situation.takes_two_steps:
+        return ((k, two_step_path(situation, problem.with_k(k))) for k in ks)
     if not len(problem.sound.heard):
         still = Refined(_flat_start(situation, problem))
         return ((k, still) for k in ks)

@@ -1,14 +1,21 @@
 """From observations to a problem: their situation, and the terms that it calls for."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from codebook_core.codebook.base import Codebook
 from codebook_core.errors import OptionError
 from codebook_core.inversion.adaptation import SpeakerAdaptedModel, exact_mapping
+from codebook_core.inversion.consonants.score import Score
 from codebook_core.inversion.cost import Problem
-from codebook_core.inversion.settings import DEFAULT_K, DEFAULT_TOKEN_K, InversionSettings
+from codebook_core.inversion.settings import (
+    DEFAULT_K,
+    DEFAULT_ONE_STEP_K,
+    DEFAULT_TOKEN_K,
+    InversionSettings,
+)
 from codebook_core.inversion.targets import Features
 from codebook_core.inversion.terms import FEATURES, MAKERS, Maker, Situation, Term
 from codebook_core.inversion.terms.prior import Prior, merge_priors
@@ -40,7 +47,7 @@ def build_situation(
         timeline = make_timeline(observations.time, settings.cost)
     # Points are simulated again, for this speaker.
     adapt = exact_mapping if codebook.method == "dp" else SpeakerAdaptedModel
-    return Situation(
+    situation = Situation(
         observations=observations,
         hidden=np.zeros(frames, bool),
         timeline=timeline,
@@ -51,6 +58,10 @@ def build_situation(
         targets=features.targets(observations, speaker, settings.hearing),
         mapping=adapt(codebook, speaker),
     )
+    if score := Score.of(situation):
+        targets, openness = situation.targets, score.openness()[timeline.observed, None]
+        return replace(situation, targets=replace(targets, fitted_trust=targets.trust * openness))
+    return situation
 
 
 def build_problem(situation: Situation, terms: Sequence[Maker] = ()) -> Problem:
@@ -66,7 +77,7 @@ def build_problem(situation: Situation, terms: Sequence[Maker] = ()) -> Problem:
     differences, default_k = np.zeros((len(timeline.time), 1)), DEFAULT_TOKEN_K
     if not situation.are_tokens:
         differences = difference_weights(timeline.time, settings.order, settings.cost)
-        default_k = DEFAULT_K
+        default_k = DEFAULT_K if situation.takes_two_steps else DEFAULT_ONE_STEP_K
     return Problem(
         sound,
         merge_priors(situation, [term for term in rest if isinstance(term, Prior)]),

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from codebook_core.errors import OptionError
 from codebook_core.inversion.constants import (
+    ConsonantConstants,
     CostConstants,
     HearingConstants,
     SearchConstants,
@@ -11,7 +12,8 @@ from codebook_core.inversion.constants import (
 )
 from codebook_core.settings import Settings, setting
 
-DEFAULT_K = 0.3  # what measured articulation supports: see docs/accuracy.md
+DEFAULT_K = 4.0  # about the least that fits most frames within 0.3 Bark
+DEFAULT_ONE_STEP_K = 0.3  # for the paper's cost, and for points
 DEFAULT_TOKEN_K = 3.0
 DEFAULT_K_GRID = tuple(float(f"{10 ** (half / 2):.3g}") for half in range(-4, 7))
 METHODS = ("refine", "dp", "mlp")
@@ -35,7 +37,9 @@ class InversionSettings(Settings):
     )
     n_best: int = setting(100, "Candidates for each frame with `method` dp.", within=(1, 1000))
     solutions: int = setting(1, "With `tokens`, list up to N shapes for each.", within=(1, 100))
+    k_is_tuned: bool = False  # then it knows of the noise, but not of the model's mismatch
     cost: CostConstants = CostConstants()
+    consonants: ConsonantConstants = ConsonantConstants()
     hearing: HearingConstants = HearingConstants()
     search: SearchConstants = SearchConstants()
 

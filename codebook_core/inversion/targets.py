@@ -10,7 +10,7 @@ from codebook_core.codebook.base import Codebook
 from codebook_core.codebook.scales import scale_of
 from codebook_core.codebook.settings import FEATURE_COUNTS
 from codebook_core.errors import InputError, OptionError
-from codebook_core.inversion.constants import HearingConstants
+from codebook_core.inversion.constants import CostConstants, HearingConstants
 from codebook_core.speech.observations import FRAME, Observations, ramp
 from codebook_core.tract.checks import checked_array
 from codebook_core.tract.speaker import REFERENCE, Speaker
@@ -21,7 +21,8 @@ from codebook_core.tract.vowel_space import distance_from_possible
 class Targets:
     values: np.ndarray  # (frames, features), on the errors' scale, and 0 where missing
     trust: np.ndarray  # (frames, features), 0 to 1
-    fitted_trust: np.ndarray  # what the cost uses, which may be more
+    # What the cost uses, which is more for tokens, and less beside a consonant.
+    fitted_trust: np.ndarray
 
     @classmethod
     def weighted(cls, values: np.ndarray, weight: np.ndarray) -> "Targets":
@@ -31,6 +32,10 @@ class Targets:
     @property
     def weight(self) -> np.ndarray:
         return self.trust.max(axis=1)
+
+    @property
+    def fitted_weight(self) -> np.ndarray:
+        return self.fitted_trust.max(axis=1)
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,10 @@ class Features:
     def mismatch(self, constants: HearingConstants, tokens: bool) -> np.ndarray:
         """How far a real mouth's features lie from the model's for the same gesture."""
         return np.array(self.unit)
+
+    def closeness(self, constants: CostConstants) -> tuple[np.ndarray, np.ndarray]:
+        """In the second step: what each feature's k is multiplied by, and its forgiven error."""
+        return np.ones(1), np.zeros(1)
 
     def fit_speaker(self, tracks: Sequence[Observations], constants: HearingConstants) -> Speaker:
         return REFERENCE
@@ -147,7 +156,8 @@ def _could_be_reached(
         around.sort(axis=2)
         known = np.isfinite(around).sum(axis=2, keepdims=True)  # NaN sorts last
         leap = np.abs(bark[heard] - np.take_along_axis(around, known // 2, axis=2)[..., 0])
-        leap = np.minimum(leap, abruptness)  # a quick w goes as far, but in small steps
+        # A quick w or a short vowel goes as far, but in several steps.
+        leap = np.minimum(leap, abruptness) * (abruptness > 0.5 * leap)
         each = ramp(
             np.where(known[..., 0] > len(nearby) // 2, np.nan_to_num(leap), 0), jump, smooth
         )

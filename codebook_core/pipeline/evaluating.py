@@ -13,6 +13,7 @@ from codebook_core.inversion.scoring import acoustic_fit, compare_articulation, 
 from codebook_core.pipeline.arguments import opened
 from codebook_core.pipeline.options import EvaluateOptions
 from codebook_core.pipeline.results import Built, Report, read_result
+from codebook_core.tract.parameters import PARAMETERS
 
 
 def evaluate(file: Any, model: Any = None, **options: Any) -> Report:
@@ -56,7 +57,8 @@ def _score(trajectory: Trajectory, options: EvaluateOptions) -> dict[str, Any]:
     estimate = {name: x for name, x in trajectory.columns().items() if x.dtype.kind == "f"}
     scored = (trajectory.fields.get("weight", np.ones(len(trajectory))) > 0) | options.all_frames
     with opened(options.reference, "reference") as source:
-        measured = read_articulation(source)
+        own = trajectory.record.settings.get("columns", {})
+        measured = read_articulation(source, own.get("parameters", PARAMETERS))
         by_time = "time" in measured and "time" in estimate and "token_row" not in fields
         channels = compare_articulation(estimate, measured, scored, by_time=by_time)
     known = [score["r"] for score in channels.values() if score["r"] is not None]

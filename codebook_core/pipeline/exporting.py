@@ -23,7 +23,8 @@ BATCH = 2000  # frames turned into long form at a time
 def export(file: Any, **options: Any) -> None:
     """Write a trajectory, given as a path or a result, to `output` as CSV or TSV."""
     chosen = ExportOptions().changed(**options)
-    labelling, output = chosen.labelling, chosen.output or "-"
+    labelling, output = chosen.labelling, chosen.output or ""
+    chosen.refuse(not output, "`output` is needed: for a table in memory, use to_dataframe()")
     read = [file, labelling.textgrid, chosen.config]
     with guarding([(output, ("csv", "tsv"), None)], read), opened(file, "file") as source:
         trajectory = read_trajectory(source)

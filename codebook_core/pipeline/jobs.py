@@ -87,7 +87,7 @@ def make_job(options: TrackOptions, stack: ExitStack) -> Job:
         return job
     k = getattr(options, "k", "auto")
     inversion = options.inversion.changed(
-        k=_to_k(k, features, options), fixed=_fixed(options, choice)
+        **_k_of(k, features, options), fixed=_fixed(options, choice)
     )
     speakers = MAEDAS_OWN if choice.own_columns else read_speakers(options.speaker)
     settings = job.settings | choice.describe() | asdict(inversion)
@@ -113,13 +113,14 @@ def read_speakers(speaker: Any) -> Profiles:
         return read_profiles(source)
 
 
-def _to_k(k: Any, features: str, options: TuneOptions) -> float | None:
+def _k_of(k: Any, features: str, options: TuneOptions) -> dict[str, Any]:
     if k is None or k == "auto":
-        return None if k else options.inversion.k
+        return {"k": None, "k_is_tuned": True} if k else {}
     with suppress(TypeError, ValueError):
-        return float(k)
+        return {"k": float(k)}
     with opened(k, "k") as source:
-        return read_best_k(source, features=features, order=options.inversion.order)
+        best = read_best_k(source, features=features, order=options.inversion.order)
+    return {"k": best, "k_is_tuned": True}
 
 
 def _fixed(options: TuneOptions, choice: CodebookChoice) -> tuple[tuple[str, float], ...]:

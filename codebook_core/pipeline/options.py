@@ -123,8 +123,8 @@ class InvertOptions(TuneOptions):
     omitted = ()
     k: Any = setting(
         None,
-        "The weight of acoustic fit (Bark²) against movement, for 10 ms frames: by default 0.3, or "
-        "3 for tokens. auto cross-validates it, and FILE is from tune-k.",
+        "The weight of acoustic fit (Bark²) against movement, for 10 ms frames: by default 4, "
+        "3 for tokens, and 0.3 with `priors` 0. auto cross-validates it, and FILE is from tune-k.",
         "NUMBER|auto|FILE",
     )
     save_speaker: str | None = setting(None, "Save the speakers, as HDF5, for `speaker`.", "FILE")

@@ -10,12 +10,10 @@ import numpy as np
 
 from codebook_core.corpus.plan import Item
 from codebook_core.errors import InputError, warn
-from codebook_core.files.columns import parse_header
 from codebook_core.files.hdf5 import TEXT, Record
 from codebook_core.files.sources import Source, open_source
-from codebook_core.files.table_contents import read_observations
+from codebook_core.files.table_contents import read_observations, read_own_features
 from codebook_core.files.tables.numbers import format_time
-from codebook_core.files.tables.reading import read_table
 from codebook_core.files.trajectories import Trajectory, with_text
 from codebook_core.pipeline.options import InputOptions, LabelOptions
 from codebook_core.speech.intervals import Intervals
@@ -66,7 +64,7 @@ def read_speech(
                 phones = phone_tiers.read_phone_tier(grid, options)
             tier, spoken = _chosen_tier(grid, options)
     if "predicted" in own_columns:
-        heard = _read_own_features(source, own_columns["predicted"])
+        heard = read_own_features(source, own_columns["predicted"], tokens=options.tokens)
     elif source.kind == "audio":
         settings = options.track.changed(ceiling=options.track.ceiling or ceiling)
         heard = _track(source, settings, spoken)
@@ -78,7 +76,7 @@ def read_speech(
     else:
         for name in options.track.given("ceiling", "channel", "pitch_floor", "pitch_ceiling"):
             warn(f"{source.name}: it is not a recording, so `{name}` does nothing")
-        heard = read_observations(source, tokens=options.tokens)
+        heard = read_observations(source, tokens=options.tokens, tuned=options.track.tracking)
         if heard.record.command or heard.record.inputs:
             inputs[0]["made_by"] = {"command": heard.record.command, "inputs": heard.record.inputs}
     record = Record("", kept_settings(heard.record), _without_paths(inputs))
@@ -202,15 +200,6 @@ def to_observations(trajectory: Trajectory, *, tokens: bool = False) -> Observat
     if tokens:
         evidence.pop("gestures", None)
     return Observations(time, values, weight, features, band, fields.get("sibilance"), evidence)
-
-
-def _read_own_features(source: Source, names: Sequence[str]) -> Trajectory:
-    used = [parse_header(name)[0] for name in names]
-    table = read_table(source, (*used, "time"))
-    fields = {"weight": np.ones(len(table))}
-    fields |= {name: table.numbers(name) for name in ("time", "weight") if table.header(name)}
-    fields["features_observed"] = np.column_stack([table.numbers(name) for name in used])
-    return Trajectory(fields, table.others((*used, "time", "weight")))
 
 
 def split_groups(trajectory: Trajectory, options: InputOptions) -> dict[str, np.ndarray]:

@@ -94,9 +94,11 @@ def _run(
     """What the caller gets, and the corpus and the job behind it."""
     with ExitStack() as stack:
         job = make_job(options, stack)
+        is_array = rate is None and isinstance(speech, np.ndarray | list | tuple)
+        options.refuse(time is not None and not is_array, "`time` is only for an array of features")
         inputs = [speech] if is_path(speech) else speech
         if rate is not None or not (isinstance(inputs, list | tuple) and all(map(is_path, inputs))):
-            if rate is None and isinstance(speech, np.ndarray | list | tuple):
+            if is_array:
                 speech = job.table_of(speech, time)
             inputs = [stack.enter_context(held(speech, "speech", rate))]
         items = plan.find_items(inputs, lists=options.list, glob=options.glob, skip=options.output)

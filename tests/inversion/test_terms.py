@@ -6,14 +6,14 @@ import pytest
 from codebook_core.codebook.building import build_polynomial_codebook
 from codebook_core.codebook.settings import BuildSettings
 from codebook_core.errors import OptionError
+from codebook_core.inversion.constants import ByName
 from codebook_core.inversion.cross_validation import cross_validate
 from codebook_core.inversion.inverting import invert
 from codebook_core.inversion.settings import InversionSettings
-from codebook_core.inversion.speaker_fit import fit_speaker
 from codebook_core.inversion.terms import LeastSquares, Pull, Term, pull_toward
 from codebook_core.speech.observations import Observations
-from codebook_core.tract.speaker import REFERENCE, Speaker
-from tests.helpers import as_tokens, heard_path
+from codebook_core.tract.speaker import REFERENCE
+from tests.helpers import heard_path, held
 
 FRAMES, K = 30, 2.0
 STEPS = np.diff(np.eye(FRAMES), axis=0)
@@ -131,44 +131,29 @@ def test_constants_have_names_of_their_own_and_go_by_parameter():
         InversionSettings().changed(articulator_speeds={"chin": 2})
 
 
-def test_every_constant_of_the_cost_acts(small_codebook):
-    heard = replace(heard_path(), sibilance=np.arange(151) % 30 / 30).take(
-        np.r_[:60, 62:90, 130:151]
+@pytest.mark.parametrize("part", ["cost", "consonants"])
+def test_every_constant_of_the_cost_acts(small_codebook, part, rng):
+    clean = heard_path()
+    gestures = held(
+        151, alveolar_stop=slice(20, 26), nasal=slice(20, 26), velar_fricative=slice(40, 48)
     )
+    heard = replace(
+        clean,
+        values=clean.values * rng.normal(1, 0.02, (151, 3)),
+        weight=rng.uniform(0.4, 1, 151),
+        sibilance=np.arange(151) % 30 / 30,
+        evidence={"gestures": gestures} if part == "consonants" else {},
+    ).take(np.r_[:60, 62:90, 130:151])
 
     def answer(**changes):
-        settings = InversionSettings(k=0.25, order=2).changed(**changes)
-        found = invert(heard, small_codebook, settings, speaker=REFERENCE)
-        return np.hstack([found.shapes, found.shape_sd])
+        usual = [InversionSettings(k=k, order=2, k_is_tuned=k > 1) for k in (0.25, 1000)]
+        found = [
+            invert(heard, small_codebook, x.changed(**changes), speaker=REFERENCE) for x in usual
+        ]
+        return np.hstack([np.column_stack([x.shapes, x.shape_sd, x.velum]) for x in found])
 
     usual = answer()
-    for spec in fields(InversionSettings().cost):
-        other = {"jaw": 0.4} if isinstance(spec.default, tuple) else 2 * spec.default
+    for spec in fields(getattr(InversionSettings(), part)):
+        other = {"jaw": 0.4} if spec.type is ByName else np.multiply(2, spec.default).tolist()
         assert np.abs(answer(**{spec.name: other}) - usual).max() > 1e-5, spec.name
     np.testing.assert_array_equal(answer(), usual)
-
-
-def test_a_narrow_prior_on_size_holds_the_speaker():
-    child = [heard_path(speaker=Speaker(0.7, 0.7))]
-    narrow = InversionSettings().changed(speaker_size_sd=(0.002, 0.002))
-    assert fit_speaker(child).size < 0.75 and fit_speaker(child, narrow).size > 0.98
-
-
-@pytest.mark.parametrize(
-    ("name", "call"),
-    [
-        ("k", lambda heard, book: invert(heard, book, InversionSettings(k=-1))),
-        ("order", lambda heard, book: invert(heard, book, InversionSettings(order=3))),
-        ("fixed", lambda heard, book: invert(heard, book, InversionSettings(fixed={"chin": 1}))),
-        ("observations.values", lambda _, book: invert(as_tokens([[500, 1500]]), book)),
-        ("observations.weight", lambda heard, book: invert(replace(heard, weight=[1]), book)),
-        ("observations.time", lambda heard, book: invert(replace(heard, time=-heard.time), book)),
-        ("tracks", lambda heard, book: cross_validate(heard, book)),
-        ("folds", lambda heard, book: cross_validate([heard], book, folds=1)),
-        ("k_grid", lambda heard, book: cross_validate([heard], book, k_grid=[-1, 1])),
-        ("recordings", lambda heard, book: fit_speaker([])),
-    ],
-)
-def test_a_wrong_argument_is_named(small_codebook, name, call):
-    with pytest.raises(OptionError, match=f"`{name}`"):
-        call(heard_path(), small_codebook)

@@ -187,3 +187,29 @@ def test_an_own_model_goes_through_every_stage(mixer, tmp_path):
 def test_a_wrong_argument_is_named(call, name):
     with pytest.raises(vt.InputError, match=f"`{name}`"):
         call()
+
+
+def test_own_features_are_read_as_other_tables_are(mixer):
+    true = np.linspace([0.2, -0.5], [0.8, 0.5], 20)
+    table = dict(zip("uv", Mixer().predict(true).T, strict=True))
+    found = vt.invert(table | {"time_ms": 1000 * TIME}, codebook=mixer, k=1000)
+    np.testing.assert_allclose(found.time, TIME)
+    for again in (found, found.to_dataframe()):
+        np.testing.assert_allclose(vt.invert(again, codebook=mixer, k=1000).a, found.a, atol=1e-5)
+    reference = {"time": TIME, "a": true[:, 0], "b": true[:, 1]}
+    assert vt.evaluate(found, reference=reference).mean_r == pytest.approx(1, abs=1e-4)
+    with pytest.raises(vt.InputError, match="weight is 7"):
+        vt.invert(table | {"time": TIME, "weight": np.full(20, 7)}, codebook=mixer)
+
+
+def test_a_tables_constants_act():
+    table = {"time": TIME, "F1": FORMANTS[:, 0], "F2": FORMANTS[:, 1]}
+    table["intensity_db"] = np.tile([70, 70, 70, 50], 5)
+    assert vt.invert(table).weight[3] > 0 == vt.invert(table, quietest_trusted=-10).weight[3]
+
+
+def test_nothing_is_printed_or_ignored_in_silence(movement):
+    with pytest.raises(vt.InputError, match="`output`"):
+        vt.export(movement)
+    with pytest.raises(vt.InputError, match="`time`"):
+        vt.invert(movement, time=TIME)

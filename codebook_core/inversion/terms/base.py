@@ -61,6 +61,11 @@ class Situation:
         strength = 1.0 if self.settings.priors is None else self.settings.priors
         return strength if self.space.is_maeda else 0.0
 
+    @property
+    def takes_two_steps(self) -> bool:
+        """Whether a path is first expected and then fitted. Points are only ever searched."""
+        return bool(self.prior_strength) and not self.are_tokens and self.codebook.method != "dp"
+
 
 @dataclass(frozen=True)
 class System:

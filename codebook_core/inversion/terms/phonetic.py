@@ -14,7 +14,7 @@ def make_phonetic(situation: Situation) -> Prior | None:
         usual = _usual(situation)
         return make_prior(situation, usual, np.ones_like(usual))
     spread = situation.timeline.spread
-    pull = situation.settings.cost.phonetic_pull * spread(situation.targets.weight, 0)
+    pull = situation.settings.cost.phonetic_pull * spread(situation.targets.fitted_weight, 0)
     # With no strength it only gives the search a start, and the neutral shape will do.
     usual = spread(_usual(situation), 0) if situation.prior_strength else np.zeros(1)
     return make_prior(situation, usual, pull[:, None])

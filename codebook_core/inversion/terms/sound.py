@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -11,12 +11,14 @@ from codebook_core.inversion.terms.base import Mapping, Situation, System, Term
 
 @dataclass(frozen=True)
 class Sound(Term):
+    per_frame: ClassVar[tuple[str, ...]] = ("target", "trust")
+
     mapping: Mapping
     target: np.ndarray  # (frames, features): o, and 0 where missing
     trust: np.ndarray  # (frames, features): w, times the frame's duration
     k: float = 1.0
     outlier: float = np.inf  # errors beyond this count less than their square (Cauchy's loss)
-    slack: float = 0.0  # so much of each error is forgiven
+    slack: float | np.ndarray = 0.0  # so much of each error is forgiven
     unit: float = 1.0  # a difference in the features that matters about as a Bark does
 
     @cached_property
@@ -38,7 +40,7 @@ class Sound(Term):
         values, slopes = self.mapping.linearise(shapes[self.heard])
         errors = self._errors(values, self.heard)
         weights = self.k * self.trust[self.heard] / (1 + (errors / self.outlier) ** 2)
-        if self.slack:
+        if np.any(self.slack):
             weights[errors == 0] = 0
         system.add_squares(self.heard, errors, slopes, weights)
 
@@ -57,7 +59,7 @@ class Sound(Term):
 
     def _errors(self, values: np.ndarray, frames: np.ndarray) -> np.ndarray:
         errors = values - self.target[frames]
-        return errors - np.clip(errors, -self.slack, self.slack) if self.slack else errors
+        return errors - np.clip(errors, -self.slack, self.slack) if np.any(self.slack) else errors
 
     def _losses(self, values: np.ndarray, frames: np.ndarray) -> np.ndarray:
         errors = self._errors(values, frames)

@@ -1,0 +1,1 @@
+"""Gestures to movement: what each asks of the mouth, and when."""

@@ -1,0 +1,100 @@
+"""The gestural score: which gestures are under way in each frame, and what they add to a path."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from codebook_core.inversion.consonants.shapes import GESTURE_SHAPES, TIP, movable, posture
+from codebook_core.inversion.consonants.timing import blur, reach
+from codebook_core.inversion.constants import ConsonantConstants
+from codebook_core.inversion.terms.base import Situation
+from codebook_core.speech.gestures import GESTURES
+from codebook_core.tract.gaps import SIGNED_GAPS
+from codebook_core.tract.parameters import ADDITION_LIMITS, ADDITIONS, ALL_PARAMETERS
+
+NARROW = [name for name, gesture in GESTURE_SHAPES.items() if gesture.place]
+STOPS = [name for name in NARROW if name.endswith("stop")]
+OBSTRUENTS = [name for name in NARROW if name.endswith(("stop", "fricative"))]
+
+
+@dataclass(frozen=True)
+class Score:
+    time: np.ndarray
+    strength: np.ndarray  # (frames, GESTURES), 0 to 1; a gesture is held from a half
+    constants: ConsonantConstants
+
+    @classmethod
+    def of(cls, situation: Situation) -> "Score | None":
+        given = situation.observations.evidence.get("gestures")
+        if given is None or situation.are_tokens or not situation.space.is_maeda:
+            return None
+        timeline = situation.timeline
+        strength: np.ndarray = np.zeros((len(timeline.time), len(GESTURES)), np.float32)
+        strength[timeline.observed] = np.nan_to_num(given)
+        return cls(timeline.time, strength, situation.settings.consonants)
+
+    def take(self, frames: slice) -> "Score":
+        return Score(self.time[frames], self.strength[frames], self.constants)
+
+    def held(self, *names: str) -> np.ndarray:
+        columns = [GESTURES.index(name) for name in names]
+        return self.strength[:, columns].max(axis=1, initial=0) >= 0.5
+
+    def constrictions(self) -> list[str]:
+        """Those that are held in some frame, stops first."""
+        names = [x for x, shape in GESTURE_SHAPES.items() if shape.place and self.held(x).any()]
+        return sorted(names, key=lambda name: GESTURE_SHAPES[name].gap)
+
+    def nearness(self, name: str) -> np.ndarray:
+        """How far its articulator has come toward a constriction, from 0 to 1."""
+        return reach(self.time, self.held(name), *self.constants.closing_and_opening_time)
+
+    def openness(self) -> np.ndarray:
+        """How much a frame's formants say of the mouth. A nasal's are not its mouth's at all."""
+        blend, kept = self.constants.transition_time, self.constants.constricted_trust
+        near = reach(self.time, self.held(*NARROW), blend, blend)
+        return ~self.held(*STOPS) * (1 - (1 - kept) * near)
+
+    def calmed(self, path: np.ndarray) -> np.ndarray:
+        """Beside a constriction, formants leap for other reasons than the vowel's movement."""
+        near = reach(self.time, self.held(*NARROW), *self.constants.closing_and_opening_time)
+        return path + near[:, None] * (
+            blur(self.time, path, self.constants.coarticulation_time) - path
+        )
+
+    def postures(self) -> np.ndarray:
+        """(frames, ALL_PARAMETERS). Neighbours overlap, and so coarticulate."""
+        table = np.array([posture(name) for name in GESTURE_SHAPES])
+        columns = [GESTURES.index(name) for name in GESTURE_SHAPES]
+        return blur(
+            self.time, self.strength[:, columns] @ table, self.constants.coarticulation_time
+        )
+
+    def constricted(self, path: np.ndarray, metric: np.ndarray) -> np.ndarray:
+        """The path with each constriction made, by the movement that `metric` finds least."""
+        path = path.copy()
+        for name in self.constrictions():
+            gesture, nearness = GESTURE_SHAPES[name], self.nearness(name)
+            *slopes, constant = SIGNED_GAPS[gesture.place or ""].mean(axis=0)
+            free = np.flatnonzero(movable(name) & ~np.isin(ALL_PARAMETERS, TIP[1:]))
+            way = np.zeros(len(slopes))
+            way[free] = np.linalg.solve(metric[:, free].T @ metric[:, free], np.take(slopes, free))
+            excess = path @ slopes + constant - gesture.gap
+            path -= np.outer(nearness * excess, way / (way @ slopes))
+        return path
+
+    def addition_limits(self) -> tuple[np.ndarray, np.ndarray]:
+        """(frames, ADDITIONS), low and high: each is free only round the gestures that use it."""
+        freedom = np.zeros((len(self.time), len(ADDITIONS)))
+        for name in self.constrictions():
+            own = [ADDITIONS.index(addition) for addition in GESTURE_SHAPES[name].uses]
+            freedom[:, own] = np.maximum(freedom[:, own], self.nearness(name)[:, None])
+        low, high = np.transpose([ADDITION_LIMITS[name] for name in ADDITIONS])
+        return freedom * low, freedom * high
+
+    def velum(self) -> np.ndarray:
+        """It is slow, but must be shut wherever the mouth holds pressure."""
+        nasal = self.held("nasal")
+        oral = reach(self.time, self.held(*OBSTRUENTS) & ~nasal, 0.03, 0.03)
+        lowered = reach(self.time, nasal, *self.constants.velum_opening_and_closing_time)
+        return np.where(nasal, 1 - 0.4 * oral, lowered * (1 - oral))

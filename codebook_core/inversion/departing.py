@@ -1,0 +1,110 @@
+"""The second step: leave the expected path as little as fits the sound and makes the gestures."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from codebook_core.inversion.adaptation import exact_mapping
+from codebook_core.inversion.candidates import find_seeds, keep_feasible
+from codebook_core.inversion.consonants.mapping import OnMaedas, WithAdditions
+from codebook_core.inversion.consonants.score import Score
+from codebook_core.inversion.consonants.shapes import TIP
+from codebook_core.inversion.cost import Problem
+from codebook_core.inversion.expectation import expected_path, steadiness
+from codebook_core.inversion.refinement import Refined, refine
+from codebook_core.inversion.terms import Situation
+from codebook_core.inversion.terms.constrictions import make_constrictions
+from codebook_core.inversion.terms.departure import Departure, flesh_metric
+from codebook_core.inversion.terms.dynamics import Dynamics
+from codebook_core.inversion.terms.prior import Prior
+from codebook_core.inversion.terms.wall import Wall
+from codebook_core.tract.parameters import ADDITIONS, ALL_PARAMETERS
+
+# A departure is forgotten within a few frames, so a long path is solved in overlapping windows.
+WINDOW, OVERLAP = 3000, 50  # frames
+
+
+def two_step_path(situation: Situation, problem: Problem) -> Refined:
+    if situation.settings.k_is_tuned:
+        # Cross-validation cannot see a mismatch, which is predictable. The two variances add.
+        problem = problem.with_k(1 / (1 / problem.sound.k + 1 / situation.settings.cost.mismatch_k))
+    calmest = find_seeds(situation, problem).calmest
+    constants, sound = situation.settings.cost, problem.sound
+    least = constants.jittery_trust
+    trust = sound.trust * (least + (1 - least) * steadiness(situation))
+    emphasis, forgiven = situation.features.closeness(constants)
+    # A k above the usual asks for more than the model can promise, so less is forgiven.
+    strictness = max(sound.k / constants.clear_k, 1)
+    outlier = min(constants.close_outlier_error * strictness, sound.outlier)
+    sound = replace(sound, trust=trust * emphasis, slack=forgiven / strictness, outlier=outlier)
+    calmed = replace(problem, sound=sound)
+    return depart(situation, calmed, expected_path(situation, problem), calmest)
+
+
+def depart(
+    situation: Situation, problem: Problem, expected: np.ndarray, fallback: np.ndarray
+) -> Refined:
+    """With gestures, the path has the additions too. `fallback` is an allowed shape."""
+    score, parts = Score.of(situation), []
+    for start in range(0, len(problem), WINDOW):
+        window = slice(max(start - OVERLAP, 0), min(start + WINDOW + OVERLAP, len(problem)))
+        own, path = problem.window(window), expected[window]
+        duration = situation.timeline.duration[window]
+        if score:
+            own, path = _with_gestures(situation, own, path, score.take(window), duration)
+        own = _round(situation, own, np.clip(path, own.low, own.high), duration)
+        path = np.clip(path, own.low, own.high) if score else keep_feasible(own, path, fallback)
+        found = _refined(own, path, situation.settings.cost.clear_k)
+        parts.append(found._replace(shapes=found.shapes[start - window.start :][:WINDOW]))
+    return Refined(np.vstack([x.shapes for x in parts]), all(x.converged for x in parts))
+
+
+def _refined(problem: Problem, start: np.ndarray, usual_k: float) -> Refined:
+    """A high k is approached by stages, or the first steps would leap into far minima."""
+    k = problem.sound.k
+    for stage in usual_k * 10.0 ** np.arange(np.floor(np.log10(k / usual_k))):
+        start = refine(problem.with_k(stage), start, steps=problem.search.steps_per_decade).shapes
+    return refine(problem, start)
+
+
+def _round(
+    situation: Situation, problem: Problem, expected: np.ndarray, duration: np.ndarray
+) -> Problem:
+    """The departure from `expected` takes the place of the priors and the dynamics."""
+    constants = situation.settings.cost
+    metric = flesh_metric(expected.shape[1], constants)
+    departure = Departure(metric, expected, constants.departure_pull * duration)
+    others = (term for term in problem.others if type(term) is not Dynamics)
+    return replace(problem, prior=Prior(expected, expected, 0.0), others=(departure, *others))
+
+
+def _with_gestures(
+    situation: Situation, problem: Problem, path: np.ndarray, score: Score, duration: np.ndarray
+) -> tuple[Problem, np.ndarray]:
+    """The problem over ALL_PARAMETERS, and the expected path with its consonants."""
+    more = len(ADDITIONS)
+    vowels, postures = np.pad(path, ((0, 0), (0, more))), score.postures()
+    path, metric = vowels + postures, flesh_metric(vowels.shape[1], situation.settings.cost)
+    low, high = (
+        np.hstack([np.tile(own, (len(path), 1)), added])
+        for own, added in zip((problem.low, problem.high), score.addition_limits(), strict=True)
+    )
+    path = score.constricted(np.clip(path, low, high), metric)
+    # These choose the place of contact, which the sound is too coarse to correct.
+    placing = np.isin(ALL_PARAMETERS, TIP[1:])
+    low[:, placing] = high[:, placing] = path[:, placing]
+
+    mapping = WithAdditions(
+        problem.sound.mapping, exact_mapping(situation.codebook, situation.speaker)
+    )
+    sound = replace(problem.sound, mapping=mapping)
+    firmness = (
+        duration * score.constants.gap_pull * max(1, sound.k / situation.settings.cost.clear_k)
+    )
+    kept = (OnMaedas(term) for term in problem.others if not isinstance(term, Dynamics | Wall))
+    inertia = Departure(
+        score.constants.gesture_inertia**0.5 * metric, score.calmed(vowels) + postures, 0 * duration
+    )
+    others = (make_constrictions(score, firmness), inertia, *kept)
+    unit = np.append(problem.unit, np.ones(more))
+    return replace(problem, sound=sound, others=others, low=low, high=high, unit=unit), path

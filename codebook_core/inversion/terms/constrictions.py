@@ -1,0 +1,68 @@
+"""Gestures: each constriction has its gap while it is held, and the mouth is open elsewhere."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from codebook_core.inversion.consonants.score import Score
+from codebook_core.inversion.consonants.shapes import FRICATIVE, GESTURE_SHAPES
+from codebook_core.inversion.terms.base import System, Term
+from codebook_core.tract.gaps import ALL_GAPS, SIGNED_GAPS
+
+# Every line across the airway, and then each place of constriction. All are affine in the shape.
+GAPS = np.vstack([ALL_GAPS, *(rows.mean(axis=0) for rows in SIGNED_GAPS.values())])
+_SLOPES, _CONSTANTS = GAPS[:, :-1], GAPS[:, -1]
+_SQUARES = np.einsum("gi,gj->gij", _SLOPES, _SLOPES).reshape(len(GAPS), -1)
+PLACE_ROWS = {place: len(ALL_GAPS) + number for number, place in enumerate(SIGNED_GAPS)}
+TUCKED_LIPS = 4.0  # mm between the lips while the lower is on the teeth
+CONTACT_LINES = 2  # on either side of a place, over which its contact may spread
+
+
+@dataclass(frozen=True)
+class Constrictions(Term):
+    """weight × the square of each gap's distance outside its bounds, in mm."""
+
+    is_evidence: ClassVar[bool] = False
+
+    least: np.ndarray  # (frames, GAPS)
+    most: np.ndarray
+    weight: np.ndarray  # (frames,)
+
+    def costs(self, shapes: np.ndarray) -> np.ndarray:
+        errors = self._errors(shapes)
+        return self.weight * np.einsum("tg,tg->t", errors, errors)
+
+    def add_to(self, system: System, shapes: np.ndarray) -> None:
+        errors = self._errors(shapes)
+        system.gradient[:] += self.weight[:, None] * (errors @ _SLOPES)
+        # A gap at its bound resists too, or every step would overshoot it.
+        near = self._errors(shapes, margin=0.2) != 0
+        system.blocks[:] += ((self.weight[:, None] * near) @ _SQUARES).reshape(system.blocks.shape)
+
+    def _errors(self, shapes: np.ndarray, margin: float = 0.0) -> np.ndarray:
+        gaps = shapes @ _SLOPES.T + _CONSTANTS
+        return gaps - np.clip(gaps, self.least + margin, self.most - margin)
+
+
+def make_constrictions(score: Score, weight: np.ndarray) -> Constrictions:
+    least = np.full((len(score.time), len(GAPS)), -np.inf)
+    most = np.full(least.shape, np.inf)
+    lines, names = slice(len(ALL_GAPS)), score.constrictions()
+    # Noise is made at the narrowest place, so a fricative's must be that.
+    hissing = [name for name in names if name.endswith("fricative")]
+    open_gap, wide_gap = score.constants.open_gaps_mm
+    least[:, lines] = np.where(score.held(*hissing), wide_gap, open_gap)[:, None]
+    for name in reversed(names):  # stops last, since they win
+        gesture, held = GESTURE_SHAPES[name], np.flatnonzero(score.held(name))[:, None]
+        place = gesture.place or ""
+        most[held, PLACE_ROWS[place]] = gesture.gap
+        if place == "labiodental":
+            least[held, len(ALL_GAPS) - 1] = TUCKED_LIPS
+            continue
+        own = np.flatnonzero((ALL_GAPS[:, None] == SIGNED_GAPS[place]).all(axis=2).any(axis=1))
+        if place != "labial":
+            first, last = own[0] - CONTACT_LINES, min(own[-1] + CONTACT_LINES, len(ALL_GAPS) - 2)
+            own = np.arange(first, last + 1)
+        least[held, own] = -np.inf if gesture.is_stop else min(gesture.gap, FRICATIVE) - 0.2
+    return Constrictions(least, most, weight)
