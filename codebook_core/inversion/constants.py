@@ -67,7 +67,7 @@ class CostConstants(Constants):
     )
     full_prior_k: float = _size(0.3, "Below this k the priors fade, so that paths flatten.", 0)
     expected_gain: float = _size(1.15, "What the expected path's movement is multiplied by.", 0)
-    context_mm: float = _size(1.7, "The most that smoothing may move a clear frame's flesh.")
+    context_mm: float = _size(1.4, "The most that smoothing may move a clear frame's flesh.")
     clear_weights: tuple[float, float] = _size(
         (0.5, 0.9), "The weights at which a frame starts to count as clear, and counts fully.", 0
     )
@@ -84,7 +84,7 @@ class CostConstants(Constants):
     close_outlier_error: float = _size(0.3, "`outlier_error`, past what is forgiven.")
     clear_k: float = _size(4.0, "Below this k, smoothing may move even clear frames further.")
     departure_pull: float = _size(0.4, "The pull toward the expected path, in each 10 ms.", 0)
-    unseen_share: float = _size(0.02, "The price of a parameter, besides the flesh that it moves.")
+    unseen_share: float = _size(0.04, "The price of a parameter, besides the flesh that it moves.")
     own_prices: ByName = _by_name("The same, for those that differ.", dorsum_shape=1.0)
     outlier_error: float = _size(0.5, "Errors beyond this count less than their square.")
     wall_margin: float = _size(1.15, "The soft wall starts at this times the least width.", 1.001)
@@ -120,7 +120,7 @@ class ConsonantConstants(Constants):
     transition_time: float = _size(0.04, "Formants this near a constriction count for less.")
     constricted_trust: float = _size(0.15, "The share of their trust that is left at it.", 0)
     gesture_inertia: float = _size(3.0, "The price of the speed that consonants add to vowels.", 0)
-    gap_pull: float = _size(3.0, "The price of a gap that is 1 mm wrong, in each 10 ms.", 0)
+    gap_pull: float = _size(8.0, "The price of a gap that is 1 mm wrong, in each 10 ms.", 0)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from codebook_core.inversion.consonants.score import Score
 from codebook_core.inversion.consonants.shapes import TIP
 from codebook_core.inversion.cost import Problem
 from codebook_core.inversion.expectation import expected_path, steadiness
-from codebook_core.inversion.refinement import Refined, refine
+from codebook_core.inversion.refinement import Refined, newton_step, refine
 from codebook_core.inversion.terms import Situation
 from codebook_core.inversion.terms.constrictions import make_constrictions
 from codebook_core.inversion.terms.departure import Departure, flesh_metric
@@ -22,6 +22,7 @@ from codebook_core.tract.parameters import ADDITIONS, ALL_PARAMETERS
 
 # A departure is forgotten within a few frames, so a long path is solved in overlapping windows.
 WINDOW, OVERLAP = 3000, 50  # frames
+OPENING_STEPS = 5
 
 
 def two_step_path(situation: Situation, problem: Problem) -> Refined:
@@ -53,10 +54,23 @@ def depart(
         if score:
             own, path = _with_gestures(situation, own, path, score.take(window), duration)
         own = _round(situation, own, np.clip(path, own.low, own.high), duration)
-        path = np.clip(path, own.low, own.high) if score else keep_feasible(own, path, fallback)
+        own, path = _opened(own, path) if score else (own, keep_feasible(own, path, fallback))
         found = _refined(own, path, situation.settings.cost.clear_k)
         parts.append(found._replace(shapes=found.shapes[start - window.start :][:WINDOW]))
     return Refined(np.vstack([x.shapes for x in parts]), all(x.converged for x in parts))
+
+
+def _opened(problem: Problem, path: np.ndarray) -> tuple[Problem, np.ndarray]:
+    """A start at which every heard frame has a sound. One that must stay shut is not heard."""
+    sound = problem.sound
+    deaf = replace(problem, sound=replace(sound, trust=0 * sound.trust))
+    path = np.clip(path, problem.low, problem.high)
+    # Whole steps, even uphill: each finds more of the gaps that must be minded.
+    for _ in range(OPENING_STEPS):
+        step = newton_step(deaf, path, problem.least_firmness / 10)
+        path = np.clip(path + step, problem.low, problem.high)
+    trust = sound.trust * np.isfinite(sound.costs(path))[:, None]
+    return replace(problem, sound=replace(sound, trust=trust)), path
 
 
 def _refined(problem: Problem, start: np.ndarray, usual_k: float) -> Refined:

@@ -26,7 +26,7 @@ def refine(problem: Problem, start: np.ndarray, *, steps: int | None = None) -> 
     damping = least_damping = 1e-4 * firmness
     total, converged = np.inf, False
     for _ in range(search.refinement_steps if steps is None else steps):
-        step = _newton_step(problem, shapes, damping)
+        step = newton_step(problem, shapes, damping)
         trials = np.empty((len(shapes), 3, shapes.shape[1]))
         trial_costs = np.empty((len(shapes), 3))
         trials[:, 0], trial_costs[:, 0] = shapes, costs
@@ -53,7 +53,7 @@ def refine(problem: Problem, start: np.ndarray, *, steps: int | None = None) -> 
     return Refined(shapes, converged)
 
 
-def _newton_step(problem: Problem, shapes: np.ndarray, damping: np.ndarray) -> np.ndarray:
+def newton_step(problem: Problem, shapes: np.ndarray, damping: np.ndarray) -> np.ndarray:
     system, longest = problem.gauss_newton(shapes), problem.search.longest_step * problem.unit
     system.diagonals[:] += damping[:, None] / problem.unit**2
     gradient = system.gradient

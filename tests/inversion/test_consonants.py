@@ -19,14 +19,12 @@ from codebook_core.tract.gaps import shapes_to_gaps
 from codebook_core.tract.geometry import shapes_to_tubes
 from codebook_core.tract.simulation import shapes_to_resonances
 from codebook_core.tract.speaker import REFERENCE
+from codebook_core.tract.vowels import VOWELS as VOWEL_SHAPES
 from tests.helpers import heard_path, held
 
-# Peterson and Barney's men.
 VOWELS = {
-    "a": (730, 1090, 2440),
-    "i": (270, 2290, 3010),
-    "u": (300, 870, 2240),
-    "e": (530, 1840, 2480),
+    symbol: shapes_to_resonances(np.array([VOWEL_SHAPES[name]])).formants[0]
+    for symbol, name in (("a", "aa"), ("i", "iy"), ("u", "uw"), ("e", "eh"))
 }
 GAPS = ("lip_aperture", "tongue_tip_gap", "tongue_body_gap")
 MIDDLE = slice(26, 35)

@@ -116,7 +116,7 @@ def test_a_wrong_term_is_named(book, make):
 
 def test_refinement_says_when_it_stopped_at_its_limit(codebook):
     assert invert(heard_path(), codebook).converged
-    hurried = InversionSettings(k=1000).changed(refinement_steps=2)
+    hurried = InversionSettings(k=1000).changed(refinement_steps=1)
     assert not invert(heard_path(), codebook, hurried).converged
 
 

@@ -44,7 +44,7 @@ GESTURE_SHAPES = {
     "labial_fricative": Gesture("labial", FRICATIVE, (), _LIPS),
     "labial_glide": Gesture(None, posture=_ROUNDED | {"lower_lip_y": 3.0}),
     "labiodental_fricative": Gesture(
-        "labiodental", -1.0, ("lip_tuck",), {"lower_lip_y": 7.5, "jaw_y": 1.4, "lip_tuck": 1.0}
+        "labiodental", 0.9, ("lip_tuck",), {"lower_lip_y": 7.5, "jaw_y": 1.4, "lip_tuck": 1.0}
     ),
     "dental_stop": Gesture("dental", STOP, TIP, _DENTAL | _ALVEOLAR | {"tip_advance": 1.5}),
     "dental_fricative": Gesture("dental", FRICATIVE, TIP, _DENTAL | {"tip_advance": 2.0}),

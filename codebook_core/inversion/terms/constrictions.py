@@ -16,6 +16,7 @@ _SLOPES, _CONSTANTS = GAPS[:, :-1], GAPS[:, -1]
 _SQUARES = np.einsum("gi,gj->gij", _SLOPES, _SLOPES).reshape(len(GAPS), -1)
 PLACE_ROWS = {place: len(ALL_GAPS) + number for number, place in enumerate(SIGNED_GAPS)}
 TUCKED_LIPS = 4.0  # mm between the lips while the lower is on the teeth
+DEEPEST = -3.0  # mm that a stop may press
 CONTACT_LINES = 2  # on either side of a place, over which its contact may spread
 
 
@@ -40,6 +41,9 @@ class Constrictions(Term):
         near = self._errors(shapes, margin=0.2) != 0
         system.blocks[:] += ((self.weight[:, None] * near) @ _SQUARES).reshape(system.blocks.shape)
 
+    def firmness(self) -> np.ndarray:
+        return self.weight
+
     def _errors(self, shapes: np.ndarray, margin: float = 0.0) -> np.ndarray:
         gaps = shapes @ _SLOPES.T + _CONSTANTS
         return gaps - np.clip(gaps, self.least + margin, self.most - margin)
@@ -58,11 +62,11 @@ def make_constrictions(score: Score, weight: np.ndarray) -> Constrictions:
         place = gesture.place or ""
         most[held, PLACE_ROWS[place]] = gesture.gap
         if place == "labiodental":
-            least[held, len(ALL_GAPS) - 1] = TUCKED_LIPS
+            least[held, [len(ALL_GAPS) - 1, PLACE_ROWS[place]]] = TUCKED_LIPS, gesture.gap - 0.2
             continue
         own = np.flatnonzero((ALL_GAPS[:, None] == SIGNED_GAPS[place]).all(axis=2).any(axis=1))
         if place != "labial":
             first, last = own[0] - CONTACT_LINES, min(own[-1] + CONTACT_LINES, len(ALL_GAPS) - 2)
             own = np.arange(first, last + 1)
-        least[held, own] = -np.inf if gesture.is_stop else min(gesture.gap, FRICATIVE) - 0.2
+        least[held, own] = DEEPEST if gesture.is_stop else min(gesture.gap, FRICATIVE) - 0.2
     return Constrictions(least, most, weight)
