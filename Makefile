@@ -13,7 +13,7 @@ CODE := $(wildcard codebook_core/*.py codebook_core/*/*.py codebook_core/*/*.jso
 CODEBOOK_CODE := $(filter codebook_core/tract/% codebook_core/codebook/%,$(CODE))
 
 .PHONY: demo test table1 error-against-size sigmoid walk speech accuracy bench bench-peers \
-	pictures clean FORCE
+	ear pictures clean FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
 .DEFAULT_GOAL := demo
@@ -61,8 +61,14 @@ $(DEMO)/recording.id: $(if $(WAV),,$(DEMO)/example.wav) FORCE
 $(DEMO)/codebook.h5: $(CODEBOOK_CODE) | $(INSTALLED)
 	$(VT) build -o $@
 
-$(DEMO)/track.h5: $(DEMO)/recording.id $(CODE) | $(INSTALLED)
-	$(VT) track "$$RECORDING" $(LABELS) -o $@
+# The demo alone goes on without the ear, if its model cannot be had. It tries again each time.
+$(DEMO)/ear.id: $(DEMO)/example.wav FORCE
+	@grep -qs default $@ || { $(VT) track $< > /dev/null && echo default > $@; } || { \
+		echo "The demo goes on without the ear, so no consonant will close."; \
+		grep -qs none $@ || echo none > $@; }
+
+$(DEMO)/track.h5: $(DEMO)/recording.id $(DEMO)/ear.id $(CODE) | $(INSTALLED)
+	$(VT) track "$$RECORDING" $(LABELS) --ear $$(cat $(DEMO)/ear.id) -o $@
 
 $(DEMO)/tuning.h5: $(DEMO)/track.h5 $(DEMO)/codebook.h5
 	$(VT) tune-k $< --codebook $(DEMO)/codebook.h5 -o $@
@@ -117,6 +123,16 @@ speech: configs/speech.toml $(DEMO)/recording.id | $(EXTRAS)
 # The docs' pictures, from the last run of each experiment.
 pictures: $(DEMO)/movement.png $(DEMO)/movement.gif
 	cp $^ $(wildcard $(OUT)/*.png) docs/pictures/
+
+# ---- The ear that ships. docs/ear.md says how to get such data.
+
+TEACHING ?= $(VTCODEBOOK_DATA)/teaching/teach
+
+# It runs in that folder, so that the ear's record holds no path.
+ear: | $(INSTALLED)
+	@mkdir -p $(OUT)
+	cd "$(TEACHING)" && "$(CURDIR)/$(VT)" teach . > "$(abspath $(OUT))/ear.h5"
+	cp $(OUT)/ear.h5 codebook_core/ear/english.h5
 
 # ---- Timings. Run them alone, on a quiet machine.
 

@@ -1,174 +1,169 @@
-"""make accuracy: every method and feature set against measured articulation and real vowels."""
+"""make accuracy: the tables of docs/accuracy.md, against measured articulation and labels."""
 
 import sys
-from collections import Counter
+from functools import cache
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from benchmarks import conditions, measured
-from benchmarks.common import data_folder, print_table, read_config, save_picture
-from benchmarks.measured import CHANNELS, Measured, flesh_channels, plain_reading
-from codebook_core.bark import hz_to_bark
-from codebook_core.codebook.kinds import Codebook
+import codebook_core as vt
+from benchmarks import conditions, consonants, measured, vowels
+from benchmarks.common import data_folder, print_table, read_config, slashes
+from benchmarks.measured import CHANNELS, Measured, acoustic_fit, mean_r, plain_reading, scores
 from codebook_core.codebook.settings import FEATURE_COUNTS
-from codebook_core.figures import style
-from codebook_core.figures.outline import Pose, draw_head, frame_head
-from codebook_core.inversion.inverting import Inversion, invert
-from codebook_core.inversion.settings import METHODS, InversionSettings
+from codebook_core.inversion.inverting import invert
+from codebook_core.inversion.settings import METHODS
 from codebook_core.pipeline.codebooks import default_codebook
-from codebook_core.speech.observations import Observations
-from codebook_core.tract.geometry import shapes_to_tubes
-from codebook_core.tract.simulation import shapes_to_resonances
-from codebook_core.tract.speaker import REFERENCE, Speaker
+from codebook_core.pipeline.results import Movement
 
-GROUPS = {"m": "men", "w": "women", "c": "children"}
-Speakers = list[tuple[str, np.ndarray, Observations]]
+LABELLED = {"phones": "phones"}
 
 
-def scores(sets: list[Measured], codebook: Codebook, **settings: Any) -> np.ndarray:
-    """(sets, 3, 9)."""
-    found = (
-        invert(one.heard[codebook.features], codebook, InversionSettings(**settings))
-        for one in sets
+@cache
+def tracked(path: Path, features: str = "formants", phones: str | None = None) -> Movement:
+    track: Movement = vt.track(path, features=features, phones=phones)
+    return track
+
+
+def inverted(
+    paths: list[Path], features: str = "formants", phones: str | None = None, **options: Any
+) -> list[Movement]:
+    return [vt.invert(tracked(x, features, phones), features=features, **options) for x in paths]
+
+
+def outcome(sets: list[Measured], **options: Any) -> tuple[str, str]:
+    """Both scores, and the fit with its slope."""
+    found = inverted([one.path for one in sets], **options)
+    return slashes(mean_r(scores(sets, found)), 3), _fit(found)
+
+
+def _fit(found: list[Movement]) -> str:
+    return (
+        "{:.0%}, {:.2f}".format(*acoustic_fit(found)) if "observed" in found[0].value.fields else ""
     )
-    return np.array([one.score(flesh_channels(x)) for one, x in zip(sets, found, strict=True)])
 
 
-def share_made(speakers: Speakers, found: list[Inversion]) -> dict[str, float]:
-    """The share of tokens whose F1-F3 are all within 0.3 Bark, in all and for each group."""
-    made, kinds = [], []
-    for (kind, _, tokens), one in zip(speakers, found, strict=True):
-        formants = shapes_to_resonances(one.shapes, one.speaker).formants
-        made += list(np.abs(hz_to_bark(formants) - hz_to_bark(tokens.values)).max(axis=1) < 0.3)
-        kinds += [kind] * len(tokens)
-    return {"all": float(np.mean(made))} | {
-        kind: float(np.mean(made, where=np.array(kinds) == kind)) for kind in GROUPS
+def _plain(sets: list[Measured], tracks: list[Movement]) -> np.ndarray:
+    return np.array([one.score(plain_reading(x)) for one, x in zip(sets, tracks, strict=True)])
+
+
+def print_sentences(ema: list[Measured], mandarin: list[Measured]) -> None:
+    labelled = [one for one in ema if one.path.with_suffix(".TextGrid").exists()]
+    plain = (mean_r(_plain(x, [tracked(one.path) for one in x])) for x in (ema, mandarin))
+    rows = [("Plain reading of F1 and F2", *(y for x in plain for y in (slashes(x, 3), "")))]
+    ways: dict[str, dict[str, Any]] = {
+        "The defaults": {},
+        "`--ear none`": {"ear": "none"},
+        "`--ear none -k auto`": {"ear": "none", "k": "auto"},
+        "`--priors 0`": {"priors": 0},
     }
+    rows += [(name, *outcome(ema, **x), *outcome(mandarin, **x)) for name, x in ways.items()]
+    rows.append(("The labelled seven, with the defaults", *outcome(labelled), "", ""))
+    rows.append(("The same with `--phones`", *outcome(labelled, **LABELLED), "", ""))
+    print_table(("From", "EMA, r", "Fit, slope", "Mandarin, r", "Fit, slope"), rows)
+
+    ks = (0.3, 1, 2, 4, 8, 16)
+    print_table(
+        ("k", "EMA, r", "Fit, slope", "Mandarin, r", "Fit, slope"),
+        [(k, *outcome(ema, k=k), *outcome(mandarin, k=k)) for k in ks],
+    )
+
+
+def print_consonants(recordings: list[Path], picture: Path) -> None:
+    ways = {
+        "From audio alone": inverted(recordings),
+        "With `--phones`": inverted(recordings, **LABELLED),
+    }
+    shares = [consonants.consonant_shares(recordings, found) for found in ways.values()]
+    rows = [(f"`{name}`", *(f"{x[name]:.3f}" for x in shares)) for name in shares[0]]
+    print_table(("Share", *ways), [*rows, ("Fit, slope", *map(_fit, ways.values()))])
+    print(f"With `--ear none`, fit and slope: {_fit(inverted(recordings, ear='none'))}")
+    name = consonants.draw_strip(recordings, ways["With `--phones`"], picture)
+    print(f"The strip is from {name}.\n")
+
+
+def print_methods(ema: list[Measured], microbeam: Measured, speakers: vowels.Speakers) -> None:
+    rows = []
+    for features, method in product(FEATURE_COUNTS, METHODS):
+        on_tokens = ["", ""]
+        if features == "formants":  # the vowel tables have no audio
+            codebook = default_codebook(method)
+            made = vowels.share_made(speakers, [invert(x, codebook) for *_, x in speakers])
+            found = vt.invert(microbeam.path, tokens=True, method=method)
+            on_tokens = [
+                slashes(mean_r(scores([microbeam], [found])), 3),
+                f"{made.pop('all'):.1%} ({', '.join(f'{x:.1%}' for x in made.values())})",
+            ]
+        on_ema = (
+            outcome(ema, features=features, method=method, ear=x)[0] for x in ("default", "none")
+        )
+        rows.append((f"`{method}`, {features}", *on_ema, *on_tokens))
+    header = (
+        "EMA, r",
+        "With `--ear none`",
+        "Microbeam, r",
+        "Peterson and Barney (men, women, children)",
+    )
+    print_table(("Method", *header), rows)
+
+
+def print_channels(ema: list[Measured], microbeam: Measured) -> None:
+    paths, tokens = [one.path for one in ema], [vt.invert(microbeam.path, tokens=True)]
+    labelled = [one for one in ema if one.path.with_suffix(".TextGrid").exists()]
+    ours = scores(ema, inverted(paths))[:, 1]
+    told = scores(labelled, inverted([one.path for one in labelled], **LABELLED))[:, 1]
+    columns = {
+        "EMA r": ours[:, 0].mean(0),
+        "Plain": _plain(ema, [tracked(path) for path in paths])[:, 1, 0].mean(0),
+        "RMS error (mm)": ours[:, 2].mean(0),
+        "SD": np.median(ours[:, 1], 0),
+        "Peak speed": np.median(ours[:, 3], 0),
+        "SD, labelled": np.median(told[:, 1], 0),
+        "Peak speed, labelled": np.median(told[:, 3], 0),
+        "Microbeam r": scores([microbeam], tokens)[0, 0, 0],
+        "Its plain": _plain([microbeam], tokens)[0, 0, 0],
+    }
+    rows = [(f"`{x}`", *(f"{y[n]:.2f}" for y in columns.values())) for n, x in enumerate(CHANNELS)]
+    print_table(
+        ("Channel", *columns), [*rows, ("Mean", *(f"{y.mean():.3f}" for y in columns.values()))]
+    )
 
 
 def leave_speakers_out(ema: list[Measured], grid: dict[str, list[Any]]) -> None:
     choices = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
-    r = np.array(
-        [scores(ema, default_codebook(), **choice)[:, 0].mean(axis=1) for choice in choices]
-    )
-    default, speakers = (
-        scores(ema, default_codebook())[:, 0].mean(axis=1),
-        np.array([one.speaker for one in ema]),
-    )
+    paths = [one.path for one in ema]
+    default, *tried = (scores(ema, inverted(paths, **x))[:, 0, 0].mean(1) for x in [{}, *choices])
+    r, speakers = np.array(tried), np.array([path.parent.name for path in paths])
     left_out, rows = np.zeros(len(ema)), []
-    for speaker, count in Counter(speakers.tolist()).items():
+    for speaker in np.unique(speakers):
         own = speakers == speaker
         best = int(r[:, ~own].mean(axis=1).argmax())
         left_out[own] = r[best, own]
         chosen = ", ".join(f"{name} {value:g}" for name, value in choices[best].items())
         rows.append(
-            (speaker, count, f"{default[own].mean():.3f}", f"{left_out[own].mean():.3f}", chosen)
+            (speaker, own.sum(), *(f"{x[own].mean():.3f}" for x in (default, left_out)), chosen)
         )
     rows.append(("All", len(ema), f"{default.mean():.3f}", f"{left_out.mean():.3f}", ""))
-    print_table(
-        ("Speaker", "Utterances", "Defaults", "Left out", "Settings chosen without them"), rows
-    )
-    by_k = [
-        (
-            f"`--priors {strength:g}`",
-            *(
-                f"{r[choices.index({'k': k, 'priors': strength, 'order': 1})].mean():.3f}"
-                for k in grid["k"]
-            ),
-        )
-        for strength in (1.0, 0.0)
-    ]
-    print_table(("Mean r at k =", *(f"{k:g}" for k in grid["k"])), by_k)
-
-
-def draw_corner_vowels(speakers: Speakers, found: list[Inversion], picture: str) -> None:
-    rows = []
-    with style.house_style():
-        figure = style.new_figure(7.5, 8)
-        for row, (kind, group) in zip(figure.subplots(3, 3), GROUPS.items(), strict=True):
-            own = [
-                (names, one)
-                for (k, names, _), one in zip(speakers, found, strict=True)
-                if k == kind
-            ]
-            speaker = Speaker(
-                *np.mean([(one.speaker.pharynx, one.speaker.mouth) for _, one in own], axis=0)
-            )
-            length = np.mean(
-                [shapes_to_tubes(one.shapes, one.speaker).lengths.sum(axis=1) for _, one in own]
-            )
-            rows.append((group, f"{length:.1f}", f"{speaker.pharynx:.2f}", f"{speaker.mouth:.2f}"))
-            for axes, (name, symbol) in zip(
-                row, (("iy", "i"), ("aa", "ɑ"), ("uw", "u")), strict=True
-            ):
-                shape = np.vstack([one.shapes[names == name] for names, one in own]).mean(axis=0)
-                frame_head(axes, REFERENCE)
-                draw_head(axes, Pose(shape, speaker))
-                axes.set_title(f"{group}: /{symbol}/")
-                axes.set_axis_off()
-        save_picture(figure, picture)
-    print_table(("Speakers", "Mean tract length (cm)", "Pharynx scale", "Mouth scale"), rows)
+    print_table(("Speaker", "Utterances", "Defaults", "Left out", "Chosen without them"), rows)
 
 
 def main(config: str, picture: str) -> None:
     data = data_folder()
     if data is None:
-        sys.exit("set VTCODEBOOK_DATA to the folder that holds ema/ and vowels/")
-    ema, microbeam = measured.read_ema(data, tuple(FEATURE_COUNTS)), [measured.read_microbeam(data)]
+        sys.exit("set VTCODEBOOK_DATA to the folder that docs/development.md describes")
+    ema, microbeam = measured.read_sensors(data / "ema"), measured.read_microbeam(data)
     speakers = measured.read_peterson_barney(data)
-    plain = [
-        np.array([one.score(plain_reading(one.heard["formants"])) for one in sets])
-        for sets in (ema, microbeam)
-    ]
-    rows = [("Plain reading of F1 and F2", *(f"{x[:, 0].mean():.3f}" for x in plain), "")]
-    for features, method in product(FEATURE_COUNTS, METHODS):
-        codebook, on_tokens = default_codebook(method, features), ("", "")
-        if features == "formants":  # the vowel tables have no audio
-            made = share_made(speakers, [invert(tokens, codebook) for *_, tokens in speakers])
-            shares = f"{made.pop('all'):.1%} ({', '.join(f'{x:.1%}' for x in made.values())})"
-            on_tokens = (f"{scores(microbeam, codebook)[:, 0].mean():.3f}", shares)
-        rows.append(
-            (f"`{method}`, {features}", f"{scores(ema, codebook)[:, 0].mean():.3f}", *on_tokens)
-        )
-    print_table(
-        (
-            "Method",
-            "EMA, mean r",
-            "Microbeam, mean r",
-            "Peterson and Barney (men, women, children)",
-        ),
-        rows,
-    )
-
-    ours, tokens = scores(ema, default_codebook()), scores(microbeam, default_codebook())
-    columns = (
-        ours[:, 0].mean(0),
-        plain[0][:, 0].mean(0),
-        ours[:, 2].mean(0),
-        np.median(ours[:, 1], 0),
-        tokens[0, 0],
-        plain[1][0, 0],
-    )
-    header = (
-        "Channel",
-        "EMA r",
-        "Plain",
-        "RMS error (mm)",
-        "SD over measured",
-        "Microbeam r",
-        "Plain",
-    )
-    print_table(
-        header,
-        [(f"`{name}`", *(f"{x[i]:.2f}" for x in columns)) for i, name in enumerate(CHANNELS)],
-    )
-    conditions.print_conditions(data, list(conditions.CONDITIONS))
+    print_sentences(ema, measured.read_sensors(data / "ema_mandarin"))
+    strip = Path(picture).with_name("consonants.png")
+    print_consonants(sorted(data.glob("teaching/test/*.opus")), strip)
+    print_methods(ema, microbeam, speakers)
+    print_channels(ema, microbeam)
+    conditions.print_conditions(ema, list(conditions.CONDITIONS))
     leave_speakers_out(ema, read_config(config, "settings"))
-    draw_corner_vowels(
-        speakers, [invert(tokens, default_codebook()) for *_, tokens in speakers], picture
-    )
+    found = [invert(tokens, default_codebook()) for *_, tokens in speakers]
+    vowels.draw_corner_vowels(speakers, found, Path(picture))
 
 
 if __name__ == "__main__":

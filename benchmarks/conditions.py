@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import parselmouth
@@ -17,22 +18,17 @@ from numpy.random import Generator
 from parselmouth.praat import call
 from scipy import linalg, signal
 
+import codebook_core as vt
 from benchmarks.common import data_folder, print_table
-from benchmarks.measured import Measured, ema_recordings, flesh_channels, read_ema
-from codebook_core.errors import InputError
-from codebook_core.inversion.inverting import invert
-from codebook_core.pipeline.codebooks import default_codebook
-from codebook_core.speech.intervals import Intervals
-from codebook_core.speech.recording import Recording
-from codebook_core.speech.tracking import track
-from codebook_core.tract.geometry import shapes_to_tubes
+from benchmarks.measured import Measured, read_sensors
+from codebook_core.files.praat import write_textgrid
 
 
 @dataclass(frozen=True)
 class Take:
     samples: np.ndarray  # (samples,) or (samples, channels)
     rate: int
-    tier: Intervals | None = None
+    labelled: float | None = None  # s from the start that a tier marks as speech
 
     @property
     def duration(self) -> float:
@@ -122,8 +118,8 @@ def interrupted(take: Take, _: Generator) -> Take:
     """
     ours = np.pad(take.samples, (0, len(take.samples)))
     theirs = np.resize(signal.resample_poly(take.samples[::-1], 5, 6), len(ours))
-    tier = Intervals(np.zeros(1), np.array([take.duration]), np.array(["speech"]), np.ones(1, int))
-    return Take(np.column_stack([2 * (theirs + 0.1 * ours), ours + 0.1 * theirs]), take.rate, tier)
+    both = np.column_stack([2 * (theirs + 0.1 * ours), ours + 0.1 * theirs])
+    return Take(both, take.rate, take.duration)
 
 
 def noisy(take: Take, rng: Generator) -> Take:
@@ -177,36 +173,40 @@ def make(name: str, path: Path) -> Take:
     return replace(take, samples=steps / 2**15)
 
 
-def outcome(take: Take, sensors: Measured) -> tuple[float, float, float]:
-    """Mean r, the number of trusted frames, and the tract's length at rest. NaN if refused."""
-    try:
-        heard = track(Recording.from_array(take.samples, take.rate), None, take.tier).observations
-        found = invert(heard, default_codebook())
-    except InputError:
-        return np.nan, np.nan, np.nan
-    r = replace(sensors, heard={"formants": heard}).score(flesh_channels(found))[0].mean()
-    length = shapes_to_tubes(np.zeros((1, 7)), found.speaker).lengths.sum()
-    return float(r), float(heard.trusted().sum()), float(length)
+def outcome(take: Take, sensors: Measured) -> list[float]:
+    """Mean r with the ear and without, trusted frames, and the speaker's size. NaN if refused."""
+    with TemporaryDirectory() as folder:
+        tier = Path(folder, "speech.TextGrid") if take.labelled else None
+        if tier:
+            grid = call("Create TextGrid", 0, take.labelled, "words", "")
+            call(grid, "Set interval text", 1, 1, "speech")
+            write_textgrid(tier, grid)
+        try:
+            heard = vt.track(take.samples, take.rate, textgrid=tier)
+            found = [vt.invert(heard, ear=ear) for ear in ("default", "none")]
+        except vt.InputError:
+            return [np.nan] * 4
+    r = [sensors.score(one.columns())[0, 0].mean() for one in found]
+    return [*r, (heard.weight > 0).sum(), found[0].speaker[0].prod() ** 0.5]
 
 
-def print_conditions(data: Path, names: list[str]) -> None:
-    utterances = list(zip(ema_recordings(data), read_ema(data), strict=True))
+def print_conditions(utterances: list[Measured], names: list[str]) -> None:
     results = {
-        name: np.array([outcome(make(name, path), sensors) for path, sensors in utterances])
+        name: np.array([outcome(make(name, one.path), one) for one in utterances])
         for name in dict.fromkeys(["clean", *names])
     }
     rows = []
     for name, result in results.items():
         kept, cells = np.isfinite(result[:, 0]), ["", "", "", ""]
         if kept.any():
-            ours, clean = result[kept], results["clean"][kept]
-            _, frames, length = (ours / clean).mean(axis=0)
-            r, change = ours[:, 0].mean(), (ours - clean)[:, 0].mean()
-            cells = [f"{r:.3f}", f"{change:+.3f}", f"{frames:.0%}", f"{length:.0%}"]
+            ratios = (result[kept] / results["clean"][kept]).mean(axis=0)[2:]
+            cells = [
+                *(f"{r:.3f}" for r in result[kept, :2].mean(axis=0)),
+                *(f"{x:.0%}" for x in ratios),
+            ]
         rows.append((CONDITIONS[name][0], *cells, np.sum(~kept)))
-    print_table(
-        ("Condition", "Mean r", "Against clean", "Trusted frames", "Tract length", "Refused"), rows
-    )
+    header = ("Condition", "r", "With `--ear none`", "Trusted frames", "Tract length", "Refused")
+    print_table(header, rows)
 
 
 def main(*names: str) -> None:
@@ -215,7 +215,7 @@ def main(*names: str) -> None:
         sys.exit("set VTCODEBOOK_DATA to the folder that holds ema/")
     if not CONDITIONS.keys() >= set(names):
         sys.exit(f"the conditions are: {', '.join(CONDITIONS)}")
-    print_conditions(data, list(names or CONDITIONS))
+    print_conditions(read_sensors(data / "ema"), list(names or CONDITIONS))
 
 
 if __name__ == "__main__":

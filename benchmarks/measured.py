@@ -1,101 +1,125 @@
-"""Measured articulation and published vowels, and the rule by which estimates are scored.
+"""Measured articulation and published vowels, and the rules by which estimates are scored.
 
-The score is Pearson's r over nine channels, on the frames that Praat finds voiced and within
-18 dB of the loudest. It is averaged over the channels, and then over the utterances.
+A score is Pearson's r over nine channels, averaged over them and then over the utterances. `speech`
+counts the frames that Praat finds voiced and within 18 dB of the loudest. `sentences` counts every
+frame from the first of those to the last.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import parselmouth
 
-import codebook_core as vt
 from codebook_core.bark import hz_to_bark
-from codebook_core.files.columns import FIELDS
 from codebook_core.files.sources import open_source
 from codebook_core.files.table_contents import read_articulation, read_observations
-from codebook_core.inversion.inverting import Inversion
 from codebook_core.pipeline.reading import to_observations
-from codebook_core.speech.observations import Observations
-from codebook_core.tract.flesh import shapes_to_flesh_points
+from codebook_core.pipeline.results import Movement
+from codebook_core.speech.observations import FRAME, Observations
 
 TONGUE = tuple(f"tongue_{part}_{axis}" for part in ("tip", "body", "dorsum") for axis in "xy")
 CHANNELS = (*TONGUE, "jaw_y", "lower_lip_y", "lips_x")
+Columns = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
 class Measured:
-    speaker: str
-    heard: dict[str, Observations]  # for each kind of features
-    scored_times: np.ndarray | None  # None for tokens
-    channels: np.ndarray  # (scored, 9), mm
+    path: Path
+    sensors: Columns
+    loud_times: np.ndarray | None  # None for tokens
 
-    def at_scored_times(self, values: np.ndarray) -> np.ndarray:
-        time = self.heard["formants"].time
-        if time is None or self.scored_times is None:
-            return values
-        return np.column_stack([np.interp(self.scored_times, time, x) for x in values.T])
+    def pairs(self, estimate: Columns) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Estimated and measured channels (frames, 9), for `speech` and then for `sentences`."""
+        if (loud := self.loud_times) is None:
+            return [(to_channels(estimate), to_channels(self.sensors))]
+        return [
+            (_at(times, estimate, None), _at(times, self.sensors, np.nan))
+            for times in (loud, np.arange(loud[0], loud[-1], FRAME))
+        ]
 
-    def score(self, estimate: np.ndarray) -> np.ndarray:
-        """(3, 9): r, the ratio of the SDs, and RMS error less the offset, for (frames, 9)."""
-        scores = []
-        for ours, theirs in zip(self.at_scored_times(estimate).T, self.channels.T, strict=True):
-            ours, theirs = ours[np.isfinite(theirs)], theirs[np.isfinite(theirs)]
-            r = np.corrcoef(ours, theirs)[0, 1] if np.ptp(ours) else 0.0
-            scores.append((r, ours.std() / theirs.std(), (ours - theirs).std()))
-        return np.transpose(scores)
+    def score(self, estimate: Columns) -> np.ndarray:
+        """(scores, 4, 9): r, the SDs' ratio, RMS error less the offset, and peak speeds' ratio."""
+        return np.array(
+            [
+                np.transpose([_compare(*one) for one in zip(ours.T, theirs.T, strict=True)])
+                for ours, theirs in self.pairs(estimate)
+            ]
+        )
 
 
-def to_channels(columns: dict[str, np.ndarray]) -> np.ndarray:
+def _at(times: np.ndarray, columns: Columns, outside: float | None) -> np.ndarray:
+    channels = to_channels(columns).T
+    return np.column_stack(
+        [np.interp(times, columns["time"], x, outside, outside) for x in channels]
+    )
+
+
+def _compare(ours: np.ndarray, theirs: np.ndarray) -> tuple[float, ...]:
+    ours, theirs = ours[np.isfinite(theirs)], theirs[np.isfinite(theirs)]
+    if not len(theirs):
+        return (np.nan,) * 4
+    r = np.corrcoef(ours, theirs)[0, 1] if np.ptp(ours) else 0.0
+    speeds = [np.percentile(np.abs(np.diff(x)), 98) for x in (ours, theirs)]
+    return r, ours.std() / theirs.std(), (ours - theirs).std(), speeds[0] / speeds[1]
+
+
+def scores(sets: Sequence[Measured], found: Sequence[Movement]) -> np.ndarray:
+    """(sets, scores, 4, 9)."""
+    return np.array([one.score(x.columns()) for one, x in zip(sets, found, strict=True)])
+
+
+def mean_r(scored: np.ndarray) -> np.ndarray:
+    return np.asarray(np.nanmean(np.nanmean(scored[:, :, 0], axis=0), axis=1))
+
+
+def acoustic_fit(found: Sequence[Movement]) -> tuple[float, float]:
+    """Of frames with a weight over 0.5: the share with F1-F3 within 0.3 Bark, and F1's slope."""
+    close, slopes = [], []
+    for one in found:
+        fitted, observed = one.formants[one.weight > 0.5], one.observed[one.weight > 0.5]
+        close += list((np.abs(hz_to_bark(fitted) - hz_to_bark(observed)) < 0.3).all(axis=1))
+        known = np.isfinite(fitted[:, 0] + observed[:, 0])
+        slopes.append(np.polyfit(observed[known, 0], fitted[known, 0], 1)[0])
+    return float(np.mean(close)), float(np.mean(slopes))
+
+
+def to_channels(columns: Columns) -> np.ndarray:
     lips = (columns["upper_lip_x"] + columns["lower_lip_x"]) / 2
     return np.column_stack([*(columns[name] for name in CHANNELS[:-1]), lips])
 
 
-def flesh_channels(found: Inversion) -> np.ndarray:
-    points = shapes_to_flesh_points(found.shapes, found.speaker).reshape(len(found.shapes), -1)
-    return to_channels(dict(zip(FIELDS["flesh_points"].columns, points.T, strict=True)))
-
-
-def plain_reading(observations: Observations) -> np.ndarray:
+def plain_reading(track: Movement) -> Columns:
     """F1 as height and F2 as frontness, with protruded lips for a low F2. No model is used."""
-    good = np.flatnonzero(
-        observations.trusted()
-        & (observations.values[:, 0] < 1000)
-        & (observations.values[:, 1] > 0)
-    )
-    f1, f2 = (
-        np.interp(np.arange(len(observations)), good, x)
-        for x in hz_to_bark(observations.values[good, :2]).T
-    )
-    return np.column_stack([f2, -f1] * 3 + [-f1, -f1, -f2])
+    hz = track.observed[:, :2]
+    good = np.flatnonzero((track.weight > 0) & (hz[:, 0] < 1000) & (hz[:, 1] > 0))
+    f1, f2 = (np.interp(np.arange(len(hz)), good, x) for x in hz_to_bark(hz[good]).T)
+    names = (*CHANNELS[:-1], "upper_lip_x", "lower_lip_x")
+    return track.columns() | dict(zip(names, [f2, -f1] * 3 + [-f1, -f1, -f2, -f2], strict=True))
 
 
-def ema_recordings(data: Path) -> list[Path]:
-    return sorted(data.glob("ema/*/*.wav"))
-
-
-def read_ema(data: Path, features: tuple[str, ...] = ("formants",)) -> list[Measured]:
+def read_sensors(folder: Path) -> list[Measured]:
+    """Each recording under the folder, with the table beside it."""
     utterances = []
-    for path in ema_recordings(data):
+    for path in sorted(folder.rglob("*.wav")):
         sound = parselmouth.Sound(str(path))
-        pitch, intensity = sound.to_pitch(0.01), sound.to_intensity(100)
+        pitch, intensity = sound.to_pitch(FRAME), sound.to_intensity(100)
         level = np.interp(pitch.xs(), intensity.xs(), intensity.values[0])
         times = pitch.xs()[(pitch.selected_array["frequency"] > 0) & (level > level.max() - 18)]
-        heard = {kind: to_observations(vt.track(path, features=kind).value) for kind in features}
         with open_source(path.with_suffix(".csv")) as table:
             sensors = read_articulation(table)
-        channels = [
-            np.interp(times, sensors["time"], x, np.nan, np.nan) for x in to_channels(sensors).T
-        ]
-        utterances.append(Measured(path.parent.name, heard, times, np.column_stack(channels)))
+        unmeasured = dict.fromkeys(
+            (*CHANNELS, "upper_lip_x", "lower_lip_x"), sensors["time"] * np.nan
+        )
+        utterances.append(Measured(path, unmeasured | sensors, times))
     return utterances
 
 
 def read_microbeam(data: Path) -> Measured:
-    with open_source(data / "vowels/xrmb_JW12_vowels.csv") as source:
-        tokens = to_observations(read_observations(source, tokens=True), tokens=True)
-        return Measured("JW12", {"formants": tokens}, None, to_channels(read_articulation(source)))
+    path = data / "vowels/xrmb_JW12_vowels.csv"
+    with open_source(path) as source:
+        return Measured(path, read_articulation(source), None)
 
 
 def read_peterson_barney(data: Path) -> list[tuple[str, np.ndarray, Observations]]:

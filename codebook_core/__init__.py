@@ -20,6 +20,8 @@ _HOMES = {
     "pipeline.plotting": ("plot",),
     "pipeline.describing": ("info", "constants"),
     "pipeline.examples": ("example",),
+    "pipeline.teaching": ("teach",),
+    "pipeline.preparing": ("prepare",),
     "pipeline.results": ("read",),
     "codebook.model": ("ForwardModel",),
     "errors": ("InputError", "InputWarning"),

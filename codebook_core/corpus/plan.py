@@ -98,10 +98,14 @@ def is_alone(items: Sequence[Item], options: CorpusOptions) -> bool:
     return not (several or into_folder)
 
 
+def paths_of(items: Sequence[Item]) -> list[str | Path]:
+    return [x for item in items for x in (item.path, item.textgrid) if x]
+
+
 def files_read(items: Sequence[Item], options: CorpusOptions) -> list[str | Path]:
-    named = [getattr(options, name, None) for name in ("codebook", "speaker", "k", "config")]
+    named = [getattr(options, name, None) for name in ("codebook", "speaker", "k", "ear", "config")]
     files = [x for x in (*named, *options.list) if isinstance(x, str | Path)]
-    files += [x for item in items for x in (item.path, item.textgrid) if x]
+    files += paths_of(items)
     piped = [str(name) for name in files].count("-")
     if (
         piped > 1
@@ -109,7 +113,7 @@ def files_read(items: Sequence[Item], options: CorpusOptions) -> list[str | Path
         or (len(items) > 1 and any(x.path == "-" for x in items))
     ):
         raise OptionError("standard input can be read only once, and not by workers: give files")
-    return [name for name in files if name not in ("auto", "reference")]
+    return [name for name in files if name not in ("auto", "reference", "default", "none")]
 
 
 def pools(items: Sequence[Item]) -> dict[str | None, list[Item]]:

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
+from codebook_core.ear.settings import EAR_COLUMNS
 from codebook_core.speech.gestures import GESTURES
 from codebook_core.tract.parameters import ADDITIONS, FLESH_POINTS, PARAMETERS
 
@@ -55,6 +56,7 @@ FIELDS = {
     "loudness": Field("dB against full scale"),
     "sibilance": Field("0 to 1"),
     "gestures": Field("0 to 1", tuple(f"gesture_{name}" for name in GESTURES)),
+    "ear": Field(f"{SD}, then 0 to 1", tuple(f"ear_{name}" for name in EAR_COLUMNS)),
     "cepstrum": Field("cepstral units", _numbered("cepstrum_{}", 12)),
     "cepstrum_observed": Field("nepers", _numbered("cepstrum_{}_observed", 48), (12, 48)),
     "cepstrum_band": Field("Hz"),

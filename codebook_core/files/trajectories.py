@@ -25,6 +25,7 @@ MEASURED = (
     "sibilance",
     "voicing",
     "gestures",
+    "ear",
     "cepstrum_observed",
     "cepstrum_band",
 )
@@ -38,6 +39,7 @@ BOUNDS: dict[str, tuple[Any, Any, bool]] = {
     "velum": (0, 1, False),
     "voicing": (0, 1, False),
     "gestures": (0, 1, True),
+    "ear": (-100, 100, False),
     "observed": (30, 20_000, True),
     "weight": (0, 1, False),
     "sibilance": (0, 1, False),
@@ -111,7 +113,7 @@ class Trajectory:
         """As a table: ours, and then the text."""
         columns: dict[str, np.ndarray] = {}
         for name, spec in FIELDS.items():
-            is_superseded = name == "gestures" and "shapes" in self.fields
+            is_superseded = name in ("gestures", "ear") and "shapes" in self.fields
             if name in self.fields and spec.in_tables and not is_superseded:
                 own = zip(self.column_names(name), np.atleast_2d(self.fields[name].T), strict=True)
                 columns = with_text(columns, dict(own))

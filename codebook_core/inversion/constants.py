@@ -82,6 +82,11 @@ class CostConstants(Constants):
     )
     mismatch_k: float = _size(6.0, "The k that the model's mismatch alone would call for.")
     close_outlier_error: float = _size(0.3, "`outlier_error`, past what is forgiven.")
+    ear_shares: tuple[float, float] = _size(
+        (1.0, 0.7), "The ear's say in the expected path: where unheard, and in clear frames.", 0
+    )
+    ear_anchor_time: float = _size(0.4, "The ear tells changes quicker than this, in s.")
+    unclear_trust: float = _size(0.03, "The trust left to formants that the ear finds spoilt.", 0)
     clear_k: float = _size(4.0, "Below this k, smoothing may move even clear frames further.")
     departure_pull: float = _size(0.4, "The pull toward the expected path, in each 10 ms.", 0)
     unseen_share: float = _size(0.04, "The price of a parameter, besides the flesh that it moves.")
@@ -118,8 +123,23 @@ class ConsonantConstants(Constants):
         (1.4, 2.5), "The least gap away from a constriction: usually, and during a fricative."
     )
     transition_time: float = _size(0.04, "Formants this near a constriction count for less.")
-    constricted_trust: float = _size(0.15, "The share of their trust that is left at it.", 0)
-    gesture_inertia: float = _size(3.0, "The price of the speed that consonants add to vowels.", 0)
+    # The ear's gestures are guesses, and may not overrule the formants as labels may.
+    constricted_trusts: tuple[float, float] = _size(
+        (0.15, 1.0), "The share of their trust that is left at it: with labels, and by ear.", 0
+    )
+    gesture_inertias: tuple[float, float] = _size(
+        (3.0, 0.3), "The price of the speed that consonants add to vowels, likewise.", 0
+    )
+    gesture_emphases: tuple[float, float] = _size(
+        (1.0, 2.0), "What k is multiplied by, since gestures pull against the sound, likewise."
+    )
+    least_chance: float = _size(0.03, "A gesture that the ear finds less likely is ignored.", 0)
+    holding_chances: tuple[float, float] = _size(
+        (0.5, 0.9),
+        "From which a heard gesture is held: in silence, and against clear formants.",
+        0,
+    )
+    peak_chance: float = _size(0.45, "From which a stop is held for its likeliest frame.", 0)
     gap_pull: float = _size(8.0, "The price of a gap that is 1 mm wrong, in each 10 ms.", 0)
 
 
@@ -182,6 +202,7 @@ class SearchConstants(Constants):
     )
     refinement_steps: int = _size(40, "The most Gauss-Newton steps for a path.", 0)
     refinement_tolerance: float = _size(1e-3, "It stops when a step saves less than this share.", 0)
+    gesture_tolerance: float = _size(0.02, "The same for a path with gestures.", 0)
     steps_per_decade: int = _size(6, "Steps from the path of a neighbouring k.", 0)
     longest_step: float = _size(1.5, "Of any parameter, in one Gauss-Newton step.")
     short_step: float = setting(0.3, "The share of a step tried beside the whole.", within=(0, 1))

@@ -50,6 +50,10 @@ def cross_validate(
     if isinstance(tracks, Observations) or not len(tracks):
         raise OptionError("`tracks` must be a list of at least one Observations")
     tracks = [checked_observations("tracks", track, codebook) for track in tracks]
+    # What an ear says of one frame comes from the sound of its hidden neighbours too.
+    tracks = [
+        replace(x, evidence={n: y for n, y in x.evidence.items() if n != "ear"}) for x in tracks
+    ]
     _check_folds(tracks, folds)
     k_grid = checked_array("k_grid", k_grid, (None,)).tolist()
     if not k_grid or not K_LIMITS[0] <= min(k_grid) <= max(k_grid) <= K_LIMITS[1]:

@@ -111,14 +111,21 @@ def _with_gestures(
     mapping = WithAdditions(
         problem.sound.mapping, exact_mapping(situation.codebook, situation.speaker)
     )
-    sound = replace(problem.sound, mapping=mapping)
+    trust = problem.sound.trust * score.either(score.constants.gesture_emphases)
+    sound = replace(problem.sound, mapping=mapping, trust=trust)
     firmness = (
         duration * score.constants.gap_pull * max(1, sound.k / situation.settings.cost.clear_k)
     )
     kept = (OnMaedas(term) for term in problem.others if not isinstance(term, Dynamics | Wall))
     inertia = Departure(
-        score.constants.gesture_inertia**0.5 * metric, score.calmed(vowels) + postures, 0 * duration
+        score.either(score.constants.gesture_inertias) ** 0.5 * metric,
+        score.calmed(vowels) + postures,
+        0 * duration,
     )
     others = (make_constrictions(score, firmness), inertia, *kept)
     unit = np.append(problem.unit, np.ones(more))
-    return replace(problem, sound=sound, others=others, low=low, high=high, unit=unit), path
+    # The last steps among so many bounds cost much, and move flesh by hundredths of a mm.
+    search = problem.search
+    search = search.changed(refinement_tolerance=search.gesture_tolerance)
+    problem = replace(problem, low=low, high=high, unit=unit)
+    return replace(problem, sound=sound, others=others, search=search), path

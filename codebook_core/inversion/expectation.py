@@ -3,6 +3,7 @@
 import numpy as np
 
 from codebook_core.inversion import banded
+from codebook_core.inversion.consonants.ear import with_ear
 from codebook_core.inversion.cost import Problem
 from codebook_core.inversion.terms import Pull, Situation
 from codebook_core.inversion.terms.departure import flesh_slopes
@@ -33,7 +34,8 @@ def expected_path(situation: Situation, problem: Problem) -> np.ndarray:
     pull = firmness * situation.timeline.duration[:, None] * np.ones_like(own)
     path += _smoothed(problem, Pull(excess * (1 - constants.departure_pull / firmness), pull))
     # A mean of shapes moves less than any of them.
-    return situation.rest + constants.expected_gain * (path - situation.rest)
+    path = situation.rest + constants.expected_gain * (path - situation.rest)
+    return with_ear(situation, path) if "ear" in situation.observations.evidence else path
 
 
 def steadiness(situation: Situation) -> np.ndarray:

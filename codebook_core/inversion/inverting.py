@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from codebook_core.codebook.base import Codebook
+from codebook_core.ear.settings import EAR_COLUMNS
 from codebook_core.errors import InputError
 from codebook_core.inversion import tokens
 from codebook_core.inversion.adaptation import exact_mapping
@@ -105,6 +106,8 @@ def _voicing(observations: Observations) -> np.ndarray:
     """As it is known, or else where there is a pitch, or else where there are formants."""
     evidence, voiced = observations.evidence, observations.trusted() | (observations.time is None)
     voiced = evidence["pitch"] > 0 if "pitch" in evidence else voiced
+    if "ear" in evidence:
+        voiced = evidence["ear"][:, EAR_COLUMNS.index("voicing")].clip(0, 1)
     known = evidence.get("voicing", np.nan)
     return np.where(np.isnan(known), voiced, known).astype(float)
 

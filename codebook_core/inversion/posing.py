@@ -8,6 +8,7 @@ import numpy as np
 from codebook_core.codebook.base import Codebook
 from codebook_core.errors import OptionError
 from codebook_core.inversion.adaptation import SpeakerAdaptedModel, exact_mapping
+from codebook_core.inversion.consonants.ear import clarity
 from codebook_core.inversion.consonants.score import Score
 from codebook_core.inversion.cost import Problem
 from codebook_core.inversion.settings import (
@@ -60,6 +61,7 @@ def build_situation(
     )
     if score := Score.of(situation):
         targets, openness = situation.targets, score.openness()[timeline.observed, None]
+        openness = openness * clarity(situation)[:, None]
         return replace(situation, targets=replace(targets, fitted_trust=targets.trust * openness))
     return situation
 

@@ -8,6 +8,7 @@ import numpy as np
 from codebook_core.corpus.records import read_record_beside
 from codebook_core.errors import InputError
 from codebook_core.files.codebooks import codebook_summary
+from codebook_core.files.ears import to_ear
 from codebook_core.files.hdf5 import TEXT, Contents, read_hdf5
 from codebook_core.files.results import Result
 from codebook_core.files.sources import Source
@@ -71,6 +72,8 @@ def _particulars(contents: Contents) -> dict[str, Any]:
                 name: asdict(x.speaker) | {"ceiling_hz": x.ceiling} for name, x in profiles
             }
         }
+    if contents.kind == "ear":
+        return {"numbers": sum(x.size for x in to_ear(contents))}
     if contents.kind == "tuning":
         return {"k": to_tuning(contents).k}
     if contents.kind != "trajectory":

@@ -1,8 +1,10 @@
 """The options of track, invert or tune_k, with the files that they name read once for all."""
 
 import inspect
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,13 +12,14 @@ import numpy as np
 from codebook_core.corpus.plan import Item
 from codebook_core.corpus.records import fingerprint
 from codebook_core.errors import OptionError
-from codebook_core.files.sources import Source
+from codebook_core.files.sources import AUDIO_SUFFIXES, Source
 from codebook_core.files.speakers import Profiles, SpeakerProfile, read_profiles
 from codebook_core.files.tunings import read_best_k
 from codebook_core.inversion.settings import InversionSettings
 from codebook_core.pipeline.arguments import named_columns, opened
 from codebook_core.pipeline.codebooks import CodebookChoice, choose_codebook
-from codebook_core.pipeline.options import InputOptions, TrackOptions, TuneOptions
+from codebook_core.pipeline.ears import EarChoice, choose_ear
+from codebook_core.pipeline.options import InputOptions, InvertOptions, TrackOptions, TuneOptions
 from codebook_core.pipeline.reading import Speech, read_speech
 from codebook_core.speech.recording import Recording
 from codebook_core.tract.parameters import LIMIT
@@ -39,6 +42,7 @@ class Job:
     folds: int = 0
     k_grid: tuple[float, ...] = ()
     terms: tuple[Any, ...] = ()
+    ear: EarChoice | None = None
 
     @property
     def features(self) -> str:
@@ -56,10 +60,16 @@ class Job:
     def load_codebook(self) -> Any:
         return self.codebook and self.codebook.load()
 
+    def prepare(self, items: Sequence[Item]) -> None:
+        """Once, and not in every worker. A missing model stops the run, and not each input."""
+        if self.ear and any(Path(item.path).suffix.lower() in AUDIO_SUFFIXES for item in items):
+            self.ear.weights()
+        self.load_codebook()
+
     def read(self, source: Source, item: Item, speaker: SpeakerProfile | None) -> Speech:
         own = self.codebook.own_columns if self.codebook else {}
         ceiling = speaker.ceiling if speaker else None
-        speech = read_speech(source, self.reading, item.textgrid, ceiling, own)
+        speech = read_speech(source, self.reading, item.textgrid, ceiling, own, self.ear)
         record = speech.heard.record
         record = replace(record, command=self.command, settings=self.settings | record.settings)
         return replace(speech, heard=replace(speech.heard, record=item.as_typed(record)))
@@ -82,7 +92,10 @@ def make_job(options: TrackOptions, stack: ExitStack) -> Job:
     choice = choose_codebook(options, stack) if isinstance(options, TuneOptions) else None
     features = choice.features if choice else options.features or "formants"
     reading = options.reading.changed(features=features)
-    job = Job(options.command, reading, asdict(reading) | {"textgrid": None})  # it is an input
+    ear = choose_ear(options.ear, options.ear_model, stack) if _needs_ear(options, choice) else None
+    # The TextGrid is an input. So is the ear that a track was heard with, and the track says which.
+    settings = asdict(reading) | {"textgrid": None, "ear": None, "ear_sha256": ear and ear.digest}
+    job = Job(options.command, reading, settings, ear=ear)
     if not isinstance(options, TuneOptions) or choice is None:
         return job
     k = getattr(options, "k", "auto")
@@ -103,6 +116,14 @@ def make_job(options: TrackOptions, stack: ExitStack) -> Job:
         return replace(job, settings=settings)
     tuning: dict[str, Any] = {"folds": options.folds, "k_grid": tuple(sorted(set(options.k_grid)))}
     return replace(job, settings=settings | tuning | {"k": "auto"}, tunes_k=True, **tuning)
+
+
+def _needs_ear(options: TrackOptions, choice: CodebookChoice | None) -> bool:
+    """The paper's cost has no ear. Nor has cross-validation: an ear has heard the hidden frames."""
+    if not isinstance(options, TuneOptions) or choice is None:
+        return True
+    is_papers = options.inversion.priors == 0 or bool(choice.own_columns)
+    return isinstance(options, InvertOptions) and not is_papers and not options.reading.tokens
 
 
 def read_speakers(speaker: Any) -> Profiles:

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from codebook_core.codebook.settings import FEATURE_COUNTS, MAX_POINTS, BuildSettings
 from codebook_core.corpus.options import ClusterOptions, CorpusOptions, RunOptions
+from codebook_core.ear.settings import TeachingConstants
 from codebook_core.errors import OptionError
 from codebook_core.inversion.settings import (
     DEFAULT_K_GRID,
@@ -20,6 +21,7 @@ from codebook_core.tract.parameters import LIMIT, PARAMETERS
 
 FEATURES = tuple(FEATURE_COUNTS)
 CELL_OPTIONS = ("degree", "split", "boundary", "min_volume", "max_cells")
+EAR_MODEL = "A folder that holds the ear's pretrained model, if it is not to be downloaded."
 ROWS, SECONDS, SEEDS = (1, 5_000_000), (-1e10, 1e10), (0, 2**32 - 1)
 
 
@@ -86,6 +88,12 @@ class TrackOptions(CorpusOptions):
     features: str | None = setting(
         None, "What to measure in a recording: formants, or the codebook's.", among=FEATURES
     )
+    ear: Any = setting(
+        "default",
+        "What hears consonants in a recording. none needs no download, and FILE is from teach.",
+        "default|none|FILE",
+    )
+    ear_model: str | None = setting(None, EAR_MODEL, "FOLDER")
     reading: InputOptions = InputOptions()
 
 
@@ -137,6 +145,27 @@ class InvertOptions(TuneOptions):
         self.refuse(
             self.inversion.solutions > 1 and not self.reading.tokens, "`solutions` needs `tokens`"
         )
+
+
+@dataclass(frozen=True)
+class TeachOptions(RunOptions):
+    glob: str | None = setting(None, "The recordings to take from a folder, if not all.", "PATTERN")
+    textgrid: str | None = setting(None, "A folder of the TextGrids, if not beside them.", "FOLDER")
+    phones: str = setting("auto", "Their tier of phones; auto goes by the tiers' names.", "TIER")
+    alphabet: str | None = setting(
+        None, "The alphabet of the labels, where several would fit.", among=tuple(ALPHABETS)
+    )
+    ear_model: str | None = setting(None, EAR_MODEL, "FOLDER")
+    seed: int = setting(0, "Seed of whatever is random.", within=SEEDS)
+    teaching: TeachingConstants = TeachingConstants()
+
+
+@dataclass(frozen=True)
+class PrepareOptions(RunOptions):
+    ear: str = setting("default", "none leaves out the download.", among=("default", "none"))
+    ear_model: str | None = setting(None, "Download the ear's model into this folder.", "FOLDER")
+    method: str = setting("refine", "Whose default codebook to build.", among=METHODS)
+    features: str = setting("formants", "And for which features.", among=FEATURES)
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,8 @@ class PhoneTier:
 
 def read_phone_tier(source: Source, options: InputOptions) -> PhoneTier:
     try:
-        tier = choose_tier(read_tiers(source), options.phones, source.name)
+        wanted = None if options.phones == "auto" else options.phones
+        tier = choose_tier(read_tiers(source), wanted, source.name)
     except InputError as error:
         raise InputError(error.cause.replace("`tier`", "`phones`"), error.file) from None
     intervals = to_intervals(tier, source.name)

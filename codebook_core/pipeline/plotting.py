@@ -42,7 +42,7 @@ def plot(file: Any, **options: Any) -> Figure | None:
     outputs, read = [(chosen.output, FORMATS, None)], [file, chosen.audio, chosen.config]
     with guarding(outputs, read), opened(file, "file") as source, style.house_style():
         form = output_format(chosen.output or "-", FORMATS)
-        found = read_result(source)
+        found = read_result(source, "trajectory", "codebook", "tuning", "speaker")
         if isinstance(found, Movement):
             trajectory = _between(found.value, chosen)
             chosen = replace(chosen, audio=chosen.audio or _find_recording(trajectory, source))

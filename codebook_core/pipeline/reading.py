@@ -15,16 +15,17 @@ from codebook_core.files.sources import Source, open_source
 from codebook_core.files.table_contents import read_observations, read_own_features
 from codebook_core.files.tables.numbers import format_time
 from codebook_core.files.trajectories import Trajectory, with_text
+from codebook_core.pipeline.ears import EarChoice, as_heard_by
 from codebook_core.pipeline.options import InputOptions, LabelOptions
 from codebook_core.speech.intervals import Intervals
 from codebook_core.speech.observations import Observations
 from codebook_core.speech.settings import TrackSettings
 from codebook_core.tract.speaker import SCALE_LIMITS, Speaker
 
-KEPT_SETTINGS = ("analysis", "recording", "speaker_of_tier", "phone_labels")
+KEPT_SETTINGS = ("analysis", "recording", "speaker_of_tier", "phone_labels", "ear")
 # The field that holds each kind of features; a user's model names its own.
 OBSERVED = {"observed": "formants", "cepstrum_observed": "cepstrum", "features_observed": None}
-EVIDENCE = ("gestures", "pitch", "loudness", "voicing")
+EVIDENCE = ("gestures", "ear", "pitch", "loudness", "voicing")
 SHORTEST_STEP = 1e-5  # s
 LONGEST_USUAL_STEP = 0.9  # s: rows further apart than this are not a track in seconds
 
@@ -49,6 +50,7 @@ def read_speech(
     textgrid: Path | None = None,
     ceiling: float | None = None,
     own_columns: Mapping[str, Sequence[str]] = {},
+    ear: EarChoice | None = None,
 ) -> Speech:
     """Track a recording, or read its features. With a TextGrid, only in its tier's intervals.
 
@@ -67,7 +69,7 @@ def read_speech(
         heard = read_own_features(source, own_columns["predicted"], tokens=options.tokens)
     elif source.kind == "audio":
         settings = options.track.changed(ceiling=options.track.ceiling or ceiling)
-        heard = _track(source, settings, spoken)
+        heard = _track(source, settings, spoken, ear)
         duration = heard.record.settings["recording"]["duration_s"]
         if tier:
             _check_duration(source, duration, tier, spoken)
@@ -77,6 +79,7 @@ def read_speech(
         for name in options.track.given("ceiling", "channel", "pitch_floor", "pitch_ceiling"):
             warn(f"{source.name}: it is not a recording, so `{name}` does nothing")
         heard = read_observations(source, tokens=options.tokens, tuned=options.track.tracking)
+        heard = as_heard_by(heard, ear)
         if heard.record.command or heard.record.inputs:
             inputs[0]["made_by"] = {"command": heard.record.command, "inputs": heard.record.inputs}
     record = Record("", kept_settings(heard.record), _without_paths(inputs))
@@ -131,7 +134,10 @@ def _chosen_tier(
     """The tier that chooses frames, if any does, and the intervals in which the speaker speaks."""
     if not textgrid or not options.chooses_intervals:
         return None, None
-    labelling = LabelOptions(tier=options.tier or options.phones, labels=options.labels)
+    labelling = LabelOptions(
+        tier=options.tier or (None if options.phones == "auto" else options.phones),
+        labels=options.labels,
+    )
     return read_textgrid(textgrid, labelling, options.labels_are_speakers)[:2]
 
 
@@ -194,11 +200,11 @@ def to_observations(trajectory: Trajectory, *, tokens: bool = False) -> Observat
         )
     time = None if tokens else fields["time"].astype(float)
     values, weight = fields[name].astype(float), fields["weight"].astype(float)
-    evidence = {name: fields[name].astype(float) for name in EVIDENCE if name in fields}
+    evidence = {name: fields[name].astype(np.float32) for name in EVIDENCE if name in fields}
     if "pitch" in evidence:
         evidence["pitch"] = np.nan_to_num(evidence["pitch"])  # unvoiced, which is not unknown
     if tokens:
-        evidence.pop("gestures", None)
+        evidence = {name: x for name, x in evidence.items() if name not in ("gestures", "ear")}
     return Observations(time, values, weight, features, band, fields.get("sibilance"), evidence)
 
 
@@ -254,25 +260,31 @@ def _check_duration(
         )
 
 
-def _track(source: Source, settings: TrackSettings, intervals: Intervals | None) -> Trajectory:
+def _track(
+    source: Source, settings: TrackSettings, intervals: Intervals | None, ear: EarChoice | None
+) -> Trajectory:
     # Praat loads only for recordings.
     from codebook_core.files.audio import open_recording
     from codebook_core.speech.tracking import track
 
     with open_recording(source) as recording:
+        if ear:
+            ear.weights()  # if they are missing, that is said before any work
         found = track(recording, settings, intervals)
-    duration = recording.samples / recording.rate
-    observations = found.observations
-    assert observations.time is not None and observations.sibilance is not None
-    fields = {
-        "time": observations.time,
-        "observed" if observations.band is None else "cepstrum_observed": observations.values,
-        "weight": observations.weight,
-        "pitch": found.pitch,
-        "loudness": found.loudness.astype(np.float32),
-        "sibilance": observations.sibilance.astype(np.float32),
-    }
+        observations = found.observations
+        assert observations.time is not None and observations.sibilance is not None
+        fields = {
+            "time": observations.time,
+            "observed" if observations.band is None else "cepstrum_observed": observations.values,
+            "weight": observations.weight,
+            "pitch": found.pitch,
+            "loudness": found.loudness.astype(np.float32),
+            "sibilance": observations.sibilance.astype(np.float32),
+        }
+        if ear:
+            fields["ear"] = ear.hear(found.recording, found.channel, fields)
     if observations.band is not None:
         fields["cepstrum_band"] = np.full(len(observations), observations.band)
-    about = source.describe() | {"duration_s": duration}
-    return Trajectory(fields, {}, Record("", {"analysis": found.settings, "recording": about}))
+    about = source.describe() | {"duration_s": recording.samples / recording.rate}
+    made = {"analysis": found.settings, "recording": about, "ear": ear and ear.describe()}
+    return Trajectory(fields, {}, Record("", made))

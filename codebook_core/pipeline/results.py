@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from codebook_core.files import codebooks, speakers, trajectories, tunings
+from codebook_core.files import codebooks, ears, speakers, trajectories, tunings
 from codebook_core.files.hdf5 import read_hdf5
 from codebook_core.files.results import Result
 from codebook_core.files.sources import Source
@@ -73,6 +73,19 @@ class Built(Result):
         codebooks.write_codebook(output, self.value, self.record)
 
 
+class Ear(Result):
+    """A readout, for `ear`. Its table lists its layers."""
+
+    formats = ("h5",)
+
+    def columns(self) -> dict[str, np.ndarray]:
+        inputs, outputs = np.transpose([matrix.shape for matrix in self.value[::2]])
+        return {"inputs": inputs, "outputs": outputs}
+
+    def write_hdf5(self, output: Output) -> None:
+        ears.write_ear(output, self.value, self.record)
+
+
 class Speakers(Result):
     formats = ("h5",)
 
@@ -134,5 +147,6 @@ _KINDS: dict[str, tuple[type[Result], Any]] = {
     "trajectory": (Movement, trajectories.to_trajectory),
     "codebook": (Built, codebooks.to_codebook),
     "tuning": (Curves, tunings.to_tuning),
+    "ear": (Ear, ears.to_ear),
     "speaker": (Speakers, speakers.to_profiles),
 }

@@ -43,7 +43,7 @@ def track(speech: Any = (), rate: float | None = None, **options: Any) -> Any:
     `speech` is a recording's path, or samples with their `rate`, and gives a Movement. A folder or
     a list of paths gives a Corpus. The keywords are the command's options, and tuned constants.
     """
-    return _run(_track, TrackOptions().changed(**options), speech, rate)[0]
+    return run_stage(_track, TrackOptions().changed(**options), speech, rate)[0]
 
 
 def invert(speech: Any = (), rate: float | None = None, *, time: Any = None, **options: Any) -> Any:
@@ -53,7 +53,7 @@ def invert(speech: Any = (), rate: float | None = None, *, time: Any = None, **o
     (rows, 3) in Hz, with their `time` in s or with tokens=True.
     """
     chosen = InvertOptions().changed(**options)
-    result, corpus, job = _run(_invert, chosen, speech, rate, time)
+    result, corpus, job = run_stage(invert_one, chosen, speech, rate, time)
     speakers = {
         name or one.item.speaker or one.item.name: SpeakerProfile.from_numbers(*numbers)
         for one in corpus.value
@@ -69,7 +69,7 @@ def tune_k(
 ) -> Curves:
     """Cross-validate k over all that is given, which is as for `invert`."""
     chosen = TuneOptions().changed(**options)
-    _, corpus, job = _run(_tune, chosen, speech, rate, time)
+    _, corpus, job = run_stage(_tune, chosen, speech, rate, time)
     if not corpus.results:
         raise InputError("no input could be used, so there is nothing to tune")
     each = [
@@ -84,7 +84,7 @@ def tune_k(
     return curves
 
 
-def _run(
+def run_stage(
     stage: Callable[..., Any],
     options: TrackOptions,
     speech: Any,
@@ -115,9 +115,12 @@ def _run(
                 partial(stage, job),
                 items,
                 options,
-                settings=(stage.__name__, job.settings | {"codebook": None}),  # its digest counts
+                settings=(
+                    getattr(stage, "__name__", ""),
+                    job.settings | {"codebook": None},
+                ),  # its digest counts
                 learn_pool=partial(_pool_speaker, job) if job.learns_speaker else None,
-                prepare=job.load_codebook,
+                prepare=partial(job.prepare, items),
             )
     return corpus.value[0].result if plan.is_alone(items, options) else corpus, corpus, job
 
@@ -149,7 +152,7 @@ def _tune(job: Job, item: Item, pooled: SpeakerProfile | None) -> Curves:
     return Curves(tuning, speech.heard.record, fit=acoustic_fit(speech.heard.fields))
 
 
-def _invert(job: Job, item: Item, pooled: SpeakerProfile | None) -> Movement:
+def invert_one(job: Job, item: Item, pooled: SpeakerProfile | None) -> Movement:
     with item.open() as source:
         known = _known_speaker(job, item, pooled)
         speech = job.read(source, item, known)
@@ -250,7 +253,7 @@ def _pool_speaker(job: Job, items: Sequence[Item]) -> SpeakerProfile:
             return pooled
         for item in sample:
             with suppress(InputError), item.open() as source:
-                if (speech := job.read(source, item, pooled)).is_speakers:
+                if (speech := replace(job, ear=None).read(source, item, pooled)).is_speakers:
                     tracks += _split(job, speech.heard)[1].values()
     if not tracks:
         rest = [item for item in items if item not in sample]

@@ -26,6 +26,12 @@ class TrackingConstants(Constants):
         0.85, "Of the best channel's score, from which another is as good.", within=SHARE
     )
 
+    # Its clipping
+    clipped_share: float = setting(
+        0.002, "Of the samples, which must lie on a limit for it to be mended.", within=SHARE
+    )
+    declipping_steps: int = setting(100, "0 leaves clipping as it is.", within=(0, 1000))
+
     # Its band
     sheer_cliff: float = setting(36.0, "dB of fall within 300 Hz that ends the band.", within=DB)
     hiss_cliff: float = setting(20.0, "dB of fall within 1 kHz that ends it after hiss.", within=DB)

@@ -10,6 +10,7 @@ from codebook_core.errors import InputError, OptionError
 from codebook_core.speech import cepstrum, formants, praat_analysis, weights
 from codebook_core.speech.band import narrowed
 from codebook_core.speech.channels import choose_channel
+from codebook_core.speech.clipping import declipped
 from codebook_core.speech.constants import TrackingConstants
 from codebook_core.speech.intervals import Intervals
 from codebook_core.speech.observations import Observations
@@ -30,6 +31,8 @@ class Track:
     pitch: np.ndarray  # Hz, NaN where unvoiced
     loudness: np.ndarray  # dB against full scale
     settings: dict[str, object]
+    recording: Recording  # as it was analysed: mended, and at the rate that suits its band
+    channel: int  # from 0
 
 
 class Measured(NamedTuple):
@@ -90,6 +93,7 @@ def survey(
     time = times[frames]
     turns = frames if intervals else None
     chosen = choose_channel(recording, turns, tuned) if channel is None else channel - 1
+    recording = declipped(recording, chosen, tuned)
     columns = _measure(recording, chosen, frames, lambda stretch, _: _sound_columns(stretch, tuned))
     low, middle, high, loudness = columns.T[: len(BANDS)].astype(float)
     if loudness.max() < tuned.silence_level:
@@ -154,6 +158,8 @@ def track(
             "analysis_rate_hz": rate,
             "speaker_ceiling_hz": ceiling,
         },
+        found.recording,
+        found.channel,
     )
 
 

@@ -5,7 +5,9 @@ import pytest
 
 import codebook_core as vt
 from benchmarks import measured
-from benchmarks.accuracy import scores, share_made
+from benchmarks.consonants import consonant_shares
+from benchmarks.measured import acoustic_fit, mean_r, scores
+from benchmarks.vowels import share_made
 from codebook_core.errors import InputError
 from codebook_core.files.sources import AUDIO_SUFFIXES
 from codebook_core.inversion.inverting import invert
@@ -15,15 +17,31 @@ from codebook_core.tract.flesh import shapes_to_flesh_points
 from codebook_core.tract.geometry import is_allowed
 
 
-def test_movement_follows_the_sensors_and_has_their_size(data, codebook):
-    result = scores(measured.read_ema(data), codebook)
-    assert result[:, 0].mean() >= 0.62
-    ratios = np.median(result[:, 1], axis=0)
+@pytest.mark.parametrize(
+    "options, floors",
+    [({}, (0.66, 0.66)), ({"ear": "none"}, (0.62, 0.57)), ({"phones": "phones"}, (0.68, 0.66))],
+)
+def test_movement_follows_the_sensors_with_their_size_and_fits(data, codebook, options, floors):
+    ema = measured.read_sensors(data / "ema")
+    if "phones" in options:
+        ema = [one for one in ema if one.path.with_suffix(".TextGrid").exists()]
+    found = [vt.invert(one.path, **options) for one in ema]
+    result = scores(ema, found)
+    assert (mean_r(result) >= floors).all()
+    ratios = np.median(result[:, 1, 1], axis=0)
     assert (ratios > 0.5).all() and (ratios < 2).all()
+    assert "phones" in options or (np.array(acoustic_fit(found)) >= (0.7, 0.9)).all()
+
+
+def test_the_ear_closes_what_an_aligner_says_is_closed(data, codebook):
+    recordings = sorted(data.glob("teaching/test/*.opus"))[::10]
+    shares = consonant_shares(recordings, [vt.invert(path) for path in recordings])
+    assert len(shares) == 7 and min(shares.values()) >= 0.85 and shares["vowels_open"] >= 0.95
 
 
 def test_vowel_tokens_follow_the_microbeam_pellets(data, codebook):
-    assert scores([measured.read_microbeam(data)], codebook)[:, 0].mean() >= 0.70
+    pellets = measured.read_microbeam(data)
+    assert mean_r(scores([pellets], [vt.invert(pellets.path, tokens=True)])) >= 0.70
 
 
 def test_men_women_and_children_get_their_vowels_and_their_sizes(data, codebook):
@@ -57,7 +75,7 @@ def test_every_recording_inverts_and_sizes_make_sense(data, codebook):
     for path in (
         path for path in data.glob("speech/**/*") if path.suffix.lower() in AUDIO_SUFFIXES
     ):
-        found = invert(to_observations(vt.track(path).value), codebook)
+        found = invert(to_observations(vt.track(path, ear="none").value), codebook)
         assert is_allowed(found.shapes).all() and np.abs(found.shapes).max() <= 3
         assert np.nanmedian(found.misfit) < 1.3, path
         sizes[str(path)] = found.speaker.size

@@ -1,9 +1,11 @@
 """The gestural score: which gestures are under way in each frame, and what they add to a path."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from codebook_core.ear.settings import EAR_GESTURES
+from codebook_core.inversion.consonants.deciding import heard_holds
 from codebook_core.inversion.consonants.shapes import GESTURE_SHAPES, TIP, movable, posture
 from codebook_core.inversion.consonants.timing import blur, reach
 from codebook_core.inversion.constants import ConsonantConstants
@@ -20,25 +22,50 @@ OBSTRUENTS = [name for name in NARROW if name.endswith(("stop", "fricative"))]
 @dataclass(frozen=True)
 class Score:
     time: np.ndarray
-    strength: np.ndarray  # (frames, GESTURES), 0 to 1; a gesture is held from a half
+    strength: np.ndarray  # (frames, GESTURES), 0 to 1: the chance of each
+    holds: np.ndarray  # (frames, GESTURES), of bool
     constants: ConsonantConstants
+    is_labelled: bool = True
+
+    @classmethod
+    def held_as_given(
+        cls, time: np.ndarray, given: np.ndarray, constants: ConsonantConstants
+    ) -> "Score":
+        return cls(time, given, given >= 0.5, constants)
 
     @classmethod
     def of(cls, situation: Situation) -> "Score | None":
-        given = situation.observations.evidence.get("gestures")
-        if given is None or situation.are_tokens or not situation.space.is_maeda:
+        """From the labels wherever there are any, and elsewhere from the ear."""
+        evidence, timeline = situation.observations.evidence, situation.timeline
+        if (
+            not evidence.keys() & {"gestures", "ear"}
+            or situation.are_tokens
+            or not situation.space.is_maeda
+        ):
             return None
-        timeline = situation.timeline
-        strength: np.ndarray = np.zeros((len(timeline.time), len(GESTURES)), np.float32)
-        strength[timeline.observed] = np.nan_to_num(given)
-        return cls(timeline.time, strength, situation.settings.consonants)
+        constants, size = situation.settings.consonants, (len(timeline.time), len(GESTURES))
+        strength, holds = np.zeros(size, np.float32), np.zeros(size, bool)
+        if "ear" in evidence:
+            chances = np.nan_to_num(evidence["ear"][:, EAR_GESTURES]).clip(0, 1)
+            strength[timeline.observed] = chances * (chances >= constants.least_chance)
+            weight = timeline.spread(situation.targets.weight, 0)
+            holds = heard_holds(timeline.time, strength, weight, constants)
+        if "gestures" in evidence:
+            known = np.isfinite(evidence["gestures"]).any(axis=1)
+            strength[timeline.observed[known]] = given = np.nan_to_num(evidence["gestures"][known])
+            holds[timeline.observed[known]] = given >= 0.5
+        return cls(timeline.time, strength, holds, constants, "gestures" in evidence)
 
     def take(self, frames: slice) -> "Score":
-        return Score(self.time[frames], self.strength[frames], self.constants)
+        parts = {name: getattr(self, name)[frames] for name in ("time", "strength", "holds")}
+        return replace(self, **parts)
+
+    def either(self, pair: tuple[float, float]) -> float:
+        """Of a constant's values for labels and for the ear, the one that applies."""
+        return pair[not self.is_labelled]
 
     def held(self, *names: str) -> np.ndarray:
-        columns = [GESTURES.index(name) for name in names]
-        return self.strength[:, columns].max(axis=1, initial=0) >= 0.5
+        return np.asarray(self.holds[:, [GESTURES.index(name) for name in names]].any(axis=1))
 
     def constrictions(self) -> list[str]:
         """Those that are held in some frame, stops first."""
@@ -51,7 +78,7 @@ class Score:
 
     def openness(self) -> np.ndarray:
         """How much a frame's formants say of the mouth. A nasal's are not its mouth's at all."""
-        blend, kept = self.constants.transition_time, self.constants.constricted_trust
+        blend, kept = self.constants.transition_time, self.either(self.constants.constricted_trusts)
         near = reach(self.time, self.held(*NARROW), blend, blend)
         return ~self.held(*STOPS) * (1 - (1 - kept) * near)
 

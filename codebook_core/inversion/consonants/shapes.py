@@ -29,9 +29,10 @@ class Gesture:
 
 _LIPS = {"lower_lip_y": 6.0, "jaw_y": 1.0}
 _DENTAL = {"tongue_tip_x": 8.0, "tongue_body_x": 7.0, "tongue_dorsum_x": 6.0, "tongue_body_y": -6.0}
-_ALVEOLAR = {"tongue_tip_y": 6.0, "jaw_y": 1.0}
-_GROOVED = {"tongue_body_y": -6.0, "tongue_dorsum_y": -6.0, "jaw_y": 1.0}
-_DOMED = {"tongue_tip_y": 8.0, "tongue_body_y": 4.0, "jaw_y": 2.0}
+# The jaw is highest for sibilants, whose jet must strike the teeth. The lower lip rides on it.
+_ALVEOLAR = {"tongue_tip_y": 6.0, "jaw_y": 1.5, "lower_lip_y": 1.5}
+_GROOVED = {"tongue_body_y": -6.0, "tongue_dorsum_y": -6.0, "jaw_y": 2.0, "lower_lip_y": 2.0}
+_DOMED = {"tongue_tip_y": 8.0, "tongue_body_y": 4.0, "jaw_y": 3.0, "lower_lip_y": 3.0}
 _ROUNDED = {"upper_lip_x": 3.5, "lower_lip_x": 3.5}
 _CURLED = {"tongue_tip_x": -4.0, "tongue_tip_y": 6.0, "jaw_y": 1.0, "tip_curl": 2.5}
 _PALATAL = {"tongue_body_y": 8.0, "tongue_dorsum_y": 6.0, "tongue_dorsum_x": 4.0, "jaw_y": 1.0}

@@ -1,0 +1,65 @@
+"""Closures and the velum against an aligner's ARPAbet labels, and a strip of consonants."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.common import save_picture
+from codebook_core.figures import style
+from codebook_core.figures.outline import Pose, strip_figure
+from codebook_core.files.praat import read_intervals
+from codebook_core.files.sources import open_source
+from codebook_core.pipeline.results import Movement
+from codebook_core.tract.speaker import Speaker
+
+SHUT, NEAR = 0.5, 0.02  # mm, and s round a label
+STOPS = {"lips_close": "P B M", "tip_closes": "T D N", "body_closes": "K G NG"}  # as in `gaps`
+STRIP = {"P": "p", "T": "t", "K": "k", "S": "s", "SH": "ʃ", "M": "m", "N": "n", "L": "l"}
+
+
+def read_phones(recording: Path) -> list[tuple[float, float, str]]:
+    with open_source(recording.with_suffix(".TextGrid")) as source:
+        tier = read_intervals(source, "phones")
+    return list(zip(tier.starts, tier.ends, tier.labels.tolist(), strict=True))
+
+
+def consonant_shares(recordings: Sequence[Path], found: Sequence[Movement]) -> dict[str, float]:
+    """Whether what should close does so near its label, and what should not is open mid-way."""
+    met: dict[str, list[bool]] = defaultdict(list)
+    for recording, one in zip(recordings, found, strict=True):
+        time, shut, nasal = one.time, one.gaps <= SHUT, one.velum >= 0.5
+        for start, end, phone in read_phones(recording):
+            near = np.abs(time - (start + end) / 2) <= (end - start) / 2 + NEAR + 1e-9
+            middle = np.abs(time - (start + end) / 2).argmin()
+            tests = [
+                *((name, STOPS[name], shut[near, n].any()) for n, name in enumerate(STOPS)),
+                ("velum_opens", "M N NG", nasal[near].any()),
+                ("lips_stay_open", "T D N K G NG S Z SH L", not shut[middle, 0]),
+                ("velum_stays_shut", "S Z SH F V", not nasal[middle]),
+            ]
+            for name, phones, result in tests:
+                met[name] += [result] * (phone in phones.split())
+            met["vowels_open"] += [not shut[middle].any()] * phone.startswith(tuple("AEIOU"))
+    return {name: float(np.mean(results)) for name, results in met.items()}
+
+
+def draw_strip(recordings: Sequence[Path], found: Sequence[Movement], picture: Path) -> str:
+    """From the shortest recording that has them all: each phone's longest token, at its middle."""
+    complete = [
+        (len(one), path, one)
+        for path, one in zip(recordings, found, strict=True)
+        if STRIP.keys() <= {phone for *_, phone in read_phones(path)}
+    ]
+    _, path, one = min(complete, key=lambda x: x[0])
+    poses, phones = [], read_phones(path)
+    for name, symbol in STRIP.items():
+        start, end, _ = max((x for x in phones if x[2] == name), key=lambda x: x[1] - x[0])
+        # A stop's label ends with its burst and aspiration.
+        row = np.abs(one.time - (start + (0.33 if name in "PTK" else 0.5) * (end - start))).argmin()
+        shape = np.append(one.shapes[row], one.additions[row])
+        poses.append(Pose(shape, Speaker(*one.speaker[row]), symbol, velum=one.velum[row]))
+    with style.house_style():
+        save_picture(strip_figure(poses, 4), picture)
+    return path.stem

@@ -1,0 +1,59 @@
+"""A recording to the encoder's states, a phrase at a time.
+
+Phrases are cut by where the voice is, so the silence round them cannot change what is heard.
+"""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from codebook_core.ear.encoder import encode, standardised
+from codebook_core.ear.spectra import levelled_mels, power_spectra
+from codebook_core.ear.weights import Weights
+from codebook_core.speech.observations import FRAME
+from codebook_core.speech.recording import Recording
+
+STEP = 2 * FRAME  # s between states
+MARGIN = 0.4  # s that are heard on either side of a voice: enough for "str" or "kst"
+LONGEST_PHRASE = 5.0  # s; the cost of attention grows as its square
+READ_LAYERS = (1, 2)  # from 0
+
+
+class Phrase(NamedTuple):
+    heard: tuple[float, float]  # s: what the encoder is given
+    kept: tuple[float, float]  # the part of it that its answers are used for
+
+    def times(self) -> np.ndarray:
+        """Of its states."""
+        return self.heard[0] + STEP * np.arange(int((self.heard[1] - self.heard[0]) / STEP + 1.5))
+
+
+def find_phrases(time: np.ndarray, weight: np.ndarray) -> Iterator[Phrase]:
+    voiced = time[weight > 0]
+    for run in (
+        np.split(voiced, np.flatnonzero(np.diff(voiced) > 2 * MARGIN) + 1) if len(voiced) else ()
+    ):
+        start, end = run[0] - MARGIN, run[-1] + MARGIN
+        cuts = np.linspace(start, end, int((end - start) / LONGEST_PHRASE) + 2).tolist()
+        for first, last in pairwise(cuts):
+            yield Phrase((max(first - MARGIN, start), min(last + MARGIN, end)), (first, last))
+
+
+def read_phrase(recording: Recording, channel: int, phrase: Phrase) -> np.ndarray:
+    """Its samples, with silence where it reaches past the recording."""
+    start, stop = (round(t * recording.rate) for t in phrase.heard)
+    inside = recording.read(max(start, 0), min(stop, recording.samples))[:, channel]
+    samples = np.zeros(stop - start, np.float32)
+    samples[max(-start, 0) :][: len(inside)] = inside - inside.mean()
+    return samples
+
+
+def phrase_states(
+    weights: Weights, samples: np.ndarray, rate: float, phrase: Phrase, stretch: float = 1.0
+) -> np.ndarray:
+    """(states, features), at the phrase's times."""
+    centres = FRAME * np.arange(2 * len(phrase.times()))
+    states = encode(weights, levelled_mels(power_spectra(samples, rate, centres), stretch))
+    return np.hstack([standardised(states[layer]) for layer in READ_LAYERS])

@@ -1,0 +1,114 @@
+"""Teach a readout. The same lessons and seed give the same one."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from codebook_core import progress
+from codebook_core.ear.readout import REACH, Layers, Lesson, entropy_slopes, smoothed
+from codebook_core.ear.settings import OFFSETS, TeachingConstants
+from codebook_core.errors import InputError
+
+RUNS, RUN = 16, 56  # runs of states in a batch, and states in each
+LEAST_STEPS = 200
+f32 = np.float32
+
+
+def learn(
+    lessons: Sequence[Lesson], metric: np.ndarray, constants: TeachingConstants, seed: int
+) -> Layers:
+    """`metric` measures errors in the shape, which the network learns to foresee."""
+    matrix, bias = regress(lessons, constants.shape_ridge)
+    errors = []
+    for lesson in lessons:
+        error = smoothed(lesson.states.astype(f32) @ matrix) - lesson.shapes
+        errors.append(((_centred(error) @ metric.T) ** 2).sum(axis=1))
+    squares = np.concatenate(errors)
+    confidence = 1 / (1 + squares / np.nanmedian(squares))
+    wanted = np.column_stack([confidence, np.concatenate([x.chances for x in lessons])])
+    states = np.concatenate([lesson.states for lesson in lessons])
+    layers = [*_descend(states, wanted.astype(f32), constants, seed), matrix, bias]
+    return [x.astype(np.float16).astype(f32) for x in layers]  # as its file holds them
+
+
+def regress(lessons: Sequence[Lesson], ridge: float) -> tuple[np.ndarray, np.ndarray]:
+    """A matrix and a bias, from states to shapes. Each phrase's own mean is left out of the fit."""
+    squares: Any = 0
+    products: Any = 0
+    totals: Any = 0
+    for lesson in lessons:
+        if (known := np.isfinite(lesson.shapes).all(axis=1)).any():
+            states, shapes = smoothed(lesson.states.astype(f32))[known], lesson.shapes[known]
+            totals += np.concatenate([states.sum(axis=0), shapes.sum(axis=0), [known.sum()]])
+            states -= states.mean(axis=0)
+            squares, products = (
+                squares + (states.T @ states).astype(float),
+                products + states.T @ shapes,
+            )
+    if not np.any(squares):
+        raise InputError("no recording has labelled speech, so there is nothing to teach from")
+    matrix = np.linalg.solve(
+        squares + ridge * squares.diagonal().mean() * np.eye(len(squares)), products
+    )
+    # A ridge shrinks movement, so it is scaled back to the size that fits best.
+    matrix *= (matrix * products).sum(axis=0) / ((matrix * (squares @ matrix)).sum(axis=0) + 1e-12)
+    states, shapes = np.split(totals[:-1] / totals[-1], [len(matrix)])
+    return matrix.astype(f32), (shapes - states @ matrix).astype(f32)
+
+
+def _centred(values: np.ndarray) -> np.ndarray:
+    return values - np.nansum(values, axis=0) / np.maximum(np.isfinite(values).sum(axis=0), 1)
+
+
+def _descend(
+    states: np.ndarray, answers: np.ndarray, constants: TeachingConstants, seed: int
+) -> Layers:
+    """The network, by gradient descent with AdamW."""
+    rng = np.random.default_rng(seed)
+    sample = states[:: -(-len(states) // 20_000)].astype(f32)
+    mean, spread = sample.mean(axis=0), sample.std(axis=0) + f32(0.05)
+    layers = _first_guess(states.shape[1], answers, constants, rng)
+    moments = [[np.zeros_like(x) for x in layers] for _ in range(2)]
+    kept = 1 - constants.dropout
+
+    def drop(x: np.ndarray) -> np.ndarray:
+        return x * (rng.integers(0, 256, x.shape, np.uint8) < 256 * kept) / f32(kept)
+
+    steps = max(round(constants.epochs * len(states) / (RUNS * RUN)), LEAST_STEPS)
+    for step in range(1, steps + 1):
+        rows = (rng.integers(0, len(states), (RUNS, 1)) + np.arange(RUN)) % len(states)
+        batch = (states[rows].astype(f32) - mean) / spread
+        wanted = answers[rows[:, REACH:-REACH]]
+        slopes = entropy_slopes(layers, batch, wanted, drop, kept)
+        rate = constants.learning_rate * min(step / 50, 1) * (1 - step / (steps + 1))
+        for layer, slope, first, second in zip(layers, slopes, *moments, strict=True):
+            first += 0.1 * (slope - first)
+            second += 0.01 * (slope**2 - second)
+            layer *= 1 - rate * constants.weight_decay * (layer.ndim > 1)
+            layer -= rate * first / (np.sqrt(second / (1 - 0.99**step)) + 1e-8)
+        progress.report("teaching", step / steps)
+    # The scaling is folded into the first layer, so that the file needs nothing else.
+    layers[0] = layers[0] / spread[:, None]
+    layers[1] = layers[1] - mean @ layers[0]
+    return layers
+
+
+def _first_guess(
+    features: int, answers: np.ndarray, constants: TeachingConstants, rng: np.random.Generator
+) -> Layers:
+    narrow, hidden = constants.readout_widths
+    layers = []
+    for inputs, outputs in (
+        (features, narrow),
+        (len(OFFSETS) * narrow, hidden),
+        (hidden, answers.shape[1]),
+    ):
+        layers += [
+            rng.normal(0, inputs**-0.5, (inputs, outputs)).astype(f32),
+            np.zeros(outputs, f32),
+        ]
+    usual = np.nansum(answers, axis=0) / np.maximum(np.isfinite(answers).sum(axis=0), 1)
+    shares = usual.clip(1e-4, 1 - 1e-4)
+    layers[-2:] = layers[-2] / 10, np.log(shares / (1 - shares)).astype(f32)
+    return layers

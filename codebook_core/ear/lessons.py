@@ -1,0 +1,46 @@
+"""What an ear is taught: our own inversion of a labelled recording, beside the encoder's states."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from codebook_core.ear.degrading import degraded
+from codebook_core.ear.features import find_phrases, phrase_states, read_phrase
+from codebook_core.ear.readout import Lesson, smoothed
+from codebook_core.ear.settings import EAR_SHAPE, TeachingConstants
+from codebook_core.ear.weights import Weights
+from codebook_core.speech.recording import Recording
+
+
+def make_lessons(
+    weights: Weights,
+    recording: Recording,
+    channel: int,
+    time: np.ndarray,
+    weight: np.ndarray,
+    answers: np.ndarray,
+    constants: TeachingConstants,
+    rng: np.random.Generator,
+) -> Iterator[Lesson]:
+    """Each phrase as it is, and then as other speakers in other rooms might have said it.
+
+    `answers` has, for each frame, the vowels' shape, the gestures and the voicing.
+    """
+    for phrase in find_phrases(time, weight):
+        clean = read_phrase(recording, channel, phrase)
+        for copy in range(1 + constants.degraded_copies):
+            samples, clarity, stretch = clean, 1.0, 1.0
+            if copy:
+                samples, clarity = degraded(clean, recording.rate, rng)
+                stretch = round(float(np.exp(constants.tract_stretch * rng.normal())), 2)
+            # A copy starts at another place, or the readout would learn places by heart.
+            late = rng.uniform(0, 0.3) * bool(copy)
+            moved = phrase._replace(heard=(phrase.heard[0] + late, phrase.heard[1]))
+            samples = samples[round(late * recording.rate) :]
+            states = phrase_states(weights, samples, recording.rate, moved, stretch)
+            wanted = np.column_stack([np.interp(moved.times(), time, x) for x in answers.T])
+            shapes, chances = np.hsplit(wanted.astype(np.float32), [EAR_SHAPE.stop])
+            chances = np.column_stack([chances, np.full(len(chances), clarity, np.float32)])
+            # A pause says nothing of the mouth.
+            shapes[~(smoothed(chances[:, :-2].sum(axis=1)) > 0)] = np.nan
+            yield Lesson(states.astype(np.float16), shapes, chances)

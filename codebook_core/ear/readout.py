@@ -1,0 +1,84 @@
+"""The readout: from the encoder's states to the mouth.
+
+The shape is linear in the states. A network would learn its teacher's errors too, and did worse on
+other speakers. Gestures need a small one, which narrows each state and looks at several in a row.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from codebook_core.ear.settings import OFFSETS
+
+REACH = max(OFFSETS)
+SMOOTHING = 1.2  # states: the SD over which the shape is smoothed
+f32 = np.float32
+
+Layers = list[np.ndarray]  # a matrix and a bias for each of the network's three, and for the shape
+Dropout = Callable[[np.ndarray], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """One phrase. A NaN teaches nothing."""
+
+    states: np.ndarray  # (n, FEATURES), float16
+    shapes: np.ndarray  # (n, parameters)
+    chances: np.ndarray  # (n, answers), 0 to 1
+
+
+def read_out(layers: Layers, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Shapes (n, parameters), and log odds (n, answers)."""
+    padded = np.pad(states, ((REACH, REACH), (0, 0)), "edge")
+    return smoothed(states @ layers[-2]) + layers[-1], _forward(layers, padded[None])[-1][0]
+
+
+def smoothed(values: np.ndarray) -> np.ndarray:
+    return np.asarray(ndimage.gaussian_filter1d(values, SMOOTHING, axis=0))
+
+
+def chances(log_odds: np.ndarray) -> np.ndarray:
+    return 0.5 + 0.5 * np.tanh(log_odds / 2)
+
+
+def _forward(layers: Layers, states: np.ndarray, drop: Dropout = lambda x: x) -> list[np.ndarray]:
+    """The first layer's output, the next two's inputs, and the log odds, for runs of states."""
+
+    def affine(depth: int, x: np.ndarray) -> np.ndarray:
+        y = x.reshape(-1, x.shape[2]) @ layers[2 * depth] + layers[2 * depth + 1]
+        return y.reshape(*x.shape[:2], -1)
+
+    narrow, n = drop(np.maximum(affine(0, states), 0)), states.shape[1] - 2 * REACH
+    around = np.concatenate([narrow[:, REACH + offset :][:, :n] for offset in OFFSETS], axis=2)
+    hidden = drop(np.maximum(affine(1, around), 0))
+    return [narrow, around, hidden, affine(2, hidden)]
+
+
+def entropy_slopes(
+    layers: Layers,
+    states: np.ndarray,
+    wanted: np.ndarray,
+    drop: Dropout = lambda x: x,
+    kept: float = 1,
+) -> Layers:
+    """Of a state's mean cross-entropy, along each of the network's layers, by back-propagation.
+
+    states: (runs, n, FEATURES). wanted: (runs, n - 2 REACH, answers). `drop` keeps a share `kept`.
+    """
+    narrow, around, hidden, odds = _forward(layers, states, drop)
+
+    def step_back(depth: int, given: np.ndarray, back: np.ndarray) -> np.ndarray:
+        flat = back.reshape(-1, back.shape[2])
+        slopes[:0] = given.reshape(len(flat), -1).T @ flat, flat.sum(axis=0)
+        return (flat @ layers[2 * depth].T).reshape(given.shape) if depth else flat
+
+    slopes: Layers = []
+    back = np.nan_to_num(chances(odds) - wanted) / f32(odds.shape[0] * odds.shape[1])
+    back = step_back(1, around, step_back(2, hidden, back) * (hidden > 0) / f32(kept))
+    gathered = np.zeros_like(narrow)
+    for offset, part in zip(OFFSETS, np.split(back, len(OFFSETS), axis=2), strict=True):
+        gathered[:, REACH + offset :][:, : part.shape[1]] += part
+    step_back(0, states, gathered * (narrow > 0) / f32(kept))
+    return slopes

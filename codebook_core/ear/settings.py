@@ -1,0 +1,28 @@
+"""What an ear takes and gives, and the tuned numbers of teaching. Cheap to import."""
+
+from dataclasses import dataclass
+
+from codebook_core.settings import Constants, setting
+from codebook_core.speech.gestures import GESTURES
+from codebook_core.tract.parameters import PARAMETERS
+
+FEATURES = 768  # two layers of the encoder
+OFFSETS = (-4, -2, -1, 0, 1, 2, 4)  # the states round each that the readout sees
+# The vowels' shape and the confidence in it, and then chances. Clarity is that of the formants.
+EAR_COLUMNS = (*PARAMETERS, "confidence", *GESTURES, "voicing", "clarity")
+EAR_SHAPE = slice(len(PARAMETERS))
+EAR_GESTURES = slice(EAR_COLUMNS.index(GESTURES[0]), EAR_COLUMNS.index(GESTURES[-1]) + 1)
+
+
+@dataclass(frozen=True)
+class TeachingConstants(Constants):
+    degraded_copies: int = setting(2, "Of each phrase, beside the clean one.", within=(0, 20))
+    tract_stretch: float = setting(
+        0.12, "The SD by which copies' frequencies are scaled, for other speakers.", within=(0, 0.3)
+    )
+    readout_widths: tuple[int, int] = setting((128, 256), "Of its two layers.", within=(4, 2048))
+    shape_ridge: float = setting(2.0, "Over the mean variance of a feature.", within=(1e-6, 1000))
+    epochs: float = setting(8.0, "How often each state is seen.", within=(0, 1000))
+    learning_rate: float = setting(0.002, "Its peak.", within=(0, 1))
+    weight_decay: float = setting(0.1, "For each unit of the learning rate.", within=(0, 10))
+    dropout: float = setting(0.15, "The share of units left out of each step.", within=(0, 0.9))

@@ -1,0 +1,91 @@
+"""The pretrained weights: fetched once from Hugging Face, and checked whenever they are read."""
+
+import hashlib
+import logging
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from codebook_core import progress
+from codebook_core.errors import InputError
+
+MODEL, FILE = "openai/whisper-tiny", "model.safetensors"
+REVISION = "169d4a4341b33bc18d8881c4b69c2e104e1cc0af"
+LAYERS = 3
+# Of the tensors that are used.
+DIGEST = "fc619eb236a269d93203b0b3e53a9c467689d6e0fa525baea6e8944f51e46b73"
+PATIENCE = 4  # s for the hub to answer
+_PREFIX = "model.encoder."
+_PARTS = ("conv", "embed_positions", *(f"layers.{n}." for n in range(LAYERS)))
+
+Weights = dict[str, np.ndarray]
+
+
+def find_weights(folder: str | None = None, *, fetch_into_folder: bool = False) -> Path:
+    """In the user's folder, or else in the hub's cache. Only a miss touches the network."""
+    if folder:
+        if (path := Path(folder, FILE)).is_file():
+            return path
+        if not fetch_into_folder:
+            raise InputError(f"it has no {FILE}: run vtcodebook prepare `ear_model` there", folder)
+        return _download(folder)
+    from huggingface_hub import try_to_load_from_cache
+
+    cached = try_to_load_from_cache(MODEL, FILE, revision=REVISION)
+    return Path(cached) if isinstance(cached, str) else _download(None)
+
+
+@cache
+def load_weights(path: Path) -> Weights:
+    from safetensors import SafetensorError, safe_open
+
+    try:
+        with safe_open(path, "np") as file:
+            names = sorted(x for x in file.keys() if x.removeprefix(_PREFIX).startswith(_PARTS))  # noqa: SIM118
+            weights = {name.removeprefix(_PREFIX): file.get_tensor(name) for name in names}
+    except (SafetensorError, OSError, TypeError):
+        weights = {}
+    if digest_of(weights) != DIGEST:
+        cause = f"these are not the weights of {MODEL} that the ear was taught on"
+        raise InputError(f"{cause}: delete the file, and run vtcodebook prepare", path.resolve())
+    return weights
+
+
+def digest_of(weights: Weights) -> str:
+    digest = hashlib.sha256()
+    for tensor in weights.values():
+        digest.update(tensor.data)
+    return digest.hexdigest()
+
+
+def _download(folder: str | None) -> Path:
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
+    from tqdm import tqdm
+
+    what = f"downloading the ear's model, {MODEL} (151 MB), which is then cached"
+
+    class Bar(tqdm):
+        def __init__(self, *_: Any, total: float = 0, initial: float = 0, **__: Any) -> None:
+            super().__init__(disable=True)
+            self.total, self.n = total, initial
+
+        def update(self, n: float | None = 1) -> None:
+            self.n += n or 0
+            progress.report(what, self.n / (self.total or np.inf))
+
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    try:
+        # The download itself would retry for a minute, where there is plainly no network.
+        get_hf_file_metadata(hf_hub_url(MODEL, FILE, revision=REVISION), timeout=PATIENCE)
+        progress.report(what, 0)
+        return Path(
+            hf_hub_download(MODEL, FILE, revision=REVISION, local_dir=folder, tqdm_class=Bar)
+        )
+    except Exception as error:  # the hub's client has many kinds, which change between releases
+        raise InputError(
+            f"the ear needs the model {MODEL}, which is not cached and could not be fetched "
+            f"({type(error).__name__}). Run vtcodebook prepare beforehand, with a network, "
+            "or give `ear_model` a folder that holds it, or do without: `ear` none"
+        ) from None

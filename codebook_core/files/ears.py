@@ -1,0 +1,34 @@
+"""Ear files: the layers of a readout."""
+
+import numpy as np
+
+from codebook_core.ear.settings import EAR_COLUMNS, EAR_SHAPE, FEATURES, OFFSETS
+from codebook_core.ear.weights import DIGEST, MODEL
+from codebook_core.errors import InputError
+from codebook_core.files.hdf5 import Contents, Record, inconsistent, write_hdf5
+from codebook_core.files.writing import Output
+
+LAYERS = ("gestures/0", "gestures/1", "gestures/2", "shape")
+NAMES = tuple(f"{layer}/{part}" for layer in LAYERS for part in ("weights", "biases"))
+MADE_FOR = {"model": MODEL, "model_sha256": DIGEST, "answers": list(EAR_COLUMNS)}
+
+
+def write_ear(output: Output, layers: list[np.ndarray], record: Record) -> None:
+    arrays = {name: x.astype(np.float16) for name, x in zip(NAMES, layers, strict=True)}
+    labels = {name: {"units": "1"} for name in NAMES}
+    write_hdf5(output, Contents("ear", arrays, labels, record, MADE_FOR))
+
+
+def to_ear(contents: Contents) -> list[np.ndarray]:
+    if any(contents.attributes.get(name) != value for name, value in MADE_FOR.items()):
+        raise InputError(
+            "this ear was taught on another model, or for other answers: teach it again"
+        )
+    narrow, hidden = (len(contents.array(f"{layer}/biases", (None,))) for layer in LAYERS[:2])
+    inputs = (FEATURES, len(OFFSETS) * narrow, hidden, FEATURES)
+    outputs = (narrow, hidden, len(EAR_COLUMNS) - EAR_SHAPE.stop, EAR_SHAPE.stop)
+    shapes = (shape for size in zip(inputs, outputs, strict=True) for shape in (size, size[1:]))
+    layers = [contents.array(name, shape) for name, shape in zip(NAMES, shapes, strict=True)]
+    if not all(x.size and np.isfinite(x).all() for x in layers):
+        raise inconsistent("its layers are empty or not finite")
+    return [x.astype(np.float32) for x in layers]

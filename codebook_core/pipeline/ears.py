@@ -1,0 +1,78 @@
+"""The option `ear`: which one is meant, and what it adds to a track."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import codebook_core.ear
+from codebook_core.ear.weights import MODEL, Weights, find_weights, load_weights
+from codebook_core.errors import InputError, naming
+from codebook_core.files.ears import to_ear
+from codebook_core.files.hdf5 import read_hdf5
+from codebook_core.files.sources import Source
+from codebook_core.files.trajectories import Trajectory
+from codebook_core.pipeline.arguments import held
+from codebook_core.speech.recording import Recording
+
+DEFAULT_EAR = Path(codebook_core.ear.__file__).with_name("english.h5")
+
+
+@dataclass(frozen=True)
+class EarChoice:
+    """Names an ear in a few bytes, so that it can be handed to any worker."""
+
+    source: Source
+    digest: str
+    folder: str | None  # of the pretrained model
+
+    def weights(self) -> Weights:
+        return _weights(self.folder)
+
+    def hear(self, recording: Recording, channel: int, fields: dict[str, np.ndarray]) -> np.ndarray:
+        from codebook_core.ear.hearing import hear
+
+        layers = _layers(self.source, self.digest)
+        return hear(self.weights(), layers, recording, channel, fields["time"], fields["weight"])
+
+    def describe(self) -> dict[str, str]:
+        return {"name": self.source.name, "sha256": self.digest, "model": MODEL}
+
+
+def choose_ear(ear: Any, folder: str | None, stack: ExitStack) -> EarChoice | None:
+    if ear is None or ear == "none":
+        return None
+    if ear == "default":
+        source = Source("default", DEFAULT_EAR)
+    else:
+        source = stack.enter_context(held(ear, "ear"))
+        _layers(source, source.sha256)  # a bad file is refused before any work
+    return EarChoice(source, source.sha256, folder)
+
+
+def as_heard_by(track: Trajectory, ear: EarChoice | None) -> Trajectory:
+    """A track keeps what its own ear heard. That can be left out, but not heard again."""
+    if ear is None:
+        record = replace(track.record, settings=track.record.settings | {"ear": None})
+        fields, context = (
+            {n: x for n, x in part.items() if n != "ear"} for part in (track.fields, track.context)
+        )
+        return Trajectory(fields, track.text, record, context)
+    own = track.record.settings.get("ear") or {}
+    if ear.source.path != DEFAULT_EAR and own.get("sha256") != ear.digest:
+        raise InputError("it is no recording, so this `ear` cannot hear it: give the ear to track")
+    return track
+
+
+@cache
+def _weights(folder: str | None) -> Weights:
+    return load_weights(find_weights(folder))
+
+
+@cache
+def _layers(source: Source, _digest: str) -> list[np.ndarray]:
+    with naming(source.name):
+        return to_ear(read_hdf5(source, "ear"))

@@ -1,0 +1,124 @@
+"""The ear as users meet it: on by default, offline, in stages, and taught anew."""
+
+import shutil
+
+import numpy as np
+import pytest
+import soundfile
+from scipy import signal
+
+import codebook_core as vt
+from codebook_core.ear.weights import find_weights
+from codebook_core.speech.example import RATE, speak_example
+from tests.helpers import resonator_vowel, run, write_textgrid
+
+pytestmark = pytest.mark.usefixtures("codebook")
+NO_NETWORK = {"HF_ENDPOINT": "http://127.0.0.1:9", "HF_HUB_CACHE": "nothing_here"}
+I, A = np.array([280, 2250, 2950, 3500, 4500]), np.array([730, 1100, 2450, 3500, 4500])  # noqa: E741
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def sentence():
+    return speak_example("Bobby kept two mice in a big cage.")
+
+
+def spoken(samples, **options):
+    return vt.invert(samples, RATE, speaker="reference", ceiling=5000, **options)
+
+
+def test_a_sentence_closes_every_place_and_opens_the_velum_only_with_the_ear(sentence):
+    heard, deaf = spoken(sentence[0]), spoken(sentence[0], ear="none")
+    assert (heard.gaps.min(axis=0) == 0).all() and heard.velum.max() == 1
+    assert (deaf.gaps > 0.5).all() and not deaf.velum.any() and not deaf.additions.any()
+    assert heard.record.settings["ear"]["name"] == "default" and deaf.record.settings["ear"] is None
+    np.testing.assert_array_equal(heard.weight, deaf.weight)
+
+
+def test_the_silence_round_a_sentence_hardly_matters(sentence, rng):
+    short, long = (
+        spoken(np.pad(sentence[0], n) + rng.normal(0, 1e-5, len(sentence[0]) + 2 * n))
+        for n in (3200, 80_000)
+    )
+    rows = np.flatnonzero(short.weight > 0)
+    rows = np.arange(rows[0], rows[-1])
+    assert np.abs(short.flesh_points[rows] - long.flesh_points[rows + 480]).mean() < 0.2
+
+
+def test_a_series_of_held_vowels_is_a_smooth_series_of_open_shapes():
+    middles = []
+    for share in np.linspace(0, 1, 9):
+        vowel = resonator_vowel(I + share * (A - I), seconds=0.5)
+        found = spoken(np.pad(vowel * signal.windows.tukey(len(vowel), 0.15), 1600))
+        middles.append(found.flesh_points[len(found) // 2])
+        assert (found.gaps[20:-20] > 0.5).all()
+    steps = np.linalg.norm(np.diff(middles, axis=0), axis=1)
+    assert steps.max() < 2 * np.median(steps) and (np.diff(np.array(middles)[:, 2]) < 0).all()
+
+
+def test_labels_win_over_the_ear_and_only_where_there_are_any(sentence):
+    soundfile.write("a.wav", sentence[0], RATE)
+    end = len(sentence[0]) / RATE
+    write_textgrid("a.TextGrid", phones=[(0, 0.8, "AA1"), (0.8, end, "")])
+    heard, told = vt.invert("a.wav"), vt.invert("a.wav", phones="phones")
+    early, late = heard.time < 0.75, heard.time > 0.9
+    assert (heard.gaps[early] == 0).any() and (told.gaps[early] > 0.5).all()
+    assert (told.gaps[late] == 0).any()
+
+
+def test_stages_equal_one_call_and_the_papers_experiments_have_no_ear(sentence):
+    track = vt.track(sentence[0], RATE)
+    for options in ({}, {"ear": "none"}, {"priors": 0}):
+        np.testing.assert_array_equal(
+            vt.invert(track, **options).shapes, vt.invert(sentence[0], RATE, **options).shapes
+        )
+    assert not vt.invert(track, priors=0).additions.any()
+    deaf = vt.track(sentence[0], RATE, ear="none")
+    curves = [vt.tune_k(x, k_grid=[1, 10], priors=1, folds=2).errors for x in (track, deaf)]
+    np.testing.assert_array_equal(*curves)
+
+
+def test_with_no_model_and_no_network_it_stops_once_and_names_the_remedies(files, tmp_path):
+    (tmp_path / "in").mkdir()
+    for name in "ab":
+        shutil.copy(files / "say.wav", f"in/{name}.wav")
+    said = run("invert", "in", "-o", "out", env=NO_NETWORK, expect=1).stderr.decode()
+    assert said.count("\n") == 1 and not (tmp_path / "out").exists()
+    assert all(remedy in said for remedy in ("vtcodebook prepare", "--ear-model", "--ear none"))
+    run("track", "in/a.wav", "--ear-model", find_weights().parent, "-o", "a.h5", env=NO_NETWORK)
+    run("invert", "a.h5", "-o", "b.h5", env=NO_NETWORK)
+    run("track", "in/a.wav", "-o", "a.h5", env={"HF_ENDPOINT": NO_NETWORK["HF_ENDPOINT"]})
+
+
+@pytest.mark.parametrize("content", [None, b"damaged"])
+def test_other_weights_are_refused(sentence, tmp_path, content):
+    if content:
+        (tmp_path / "model.safetensors").write_bytes(content)
+    with pytest.raises(vt.InputError, match="not the weights" if content else "has no model"):
+        spoken(sentence[0], ear_model=tmp_path)
+
+
+def test_a_taught_ear_hears_its_lessons_and_resuming_notices_it(tmp_path):
+    (tmp_path / "in").mkdir()
+    vowel, gap = resonator_vowel(A, seconds=0.25), np.zeros(1600)
+    soundfile.write("in/apa.wav", np.concatenate([vowel, gap, vowel, gap, vowel]), RATE)
+    times = [0, 0.25, 0.35, 0.6, 0.7, 0.95]
+    write_textgrid("in/apa.TextGrid", phones=list(zip(times, times[1:], "aʈaʈa", strict=False)))
+    small = {"readout_widths": (16, 16), "degraded_copies": 1}
+    ear = vt.teach("in", output="ear.h5", **small)
+    for again in (vt.read("ear.h5"), vt.teach("in", **small)):
+        np.testing.assert_array_equal(
+            np.hstack([x.ravel() for x in again.value]), np.hstack([x.ravel() for x in ear.value])
+        )
+    assert b"apa" not in (tmp_path / "ear.h5").read_bytes()[:4000]
+    statuses = [
+        vt.invert("in", output="out", ear=x)["status"][0] for x in ("default", "ear.h5", "ear.h5")
+    ]
+    assert statuses == ["done", "done", "skipped"]
+    assert vt.read("out/apa.h5").tip_curl.max() > 1
+    with pytest.raises(vt.InputError, match="give the ear to track"):
+        vt.invert(vt.track("in/apa.wav"), ear="ear.h5")
