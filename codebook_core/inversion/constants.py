@@ -131,7 +131,7 @@ class ConsonantConstants(Constants):
         (3.0, 0.3), "The price of the speed that consonants add to vowels, likewise.", 0
     )
     gesture_emphases: tuple[float, float] = _size(
-        (1.0, 2.0), "What k is multiplied by, since gestures pull against the sound, likewise."
+        (1.0, 2.5), "What k is multiplied by, since gestures pull against the sound, likewise."
     )
     least_chance: float = _size(0.03, "A gesture that the ear finds less likely is ignored.", 0)
     holding_chances: tuple[float, float] = _size(
