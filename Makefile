@@ -120,9 +120,14 @@ $(OUT)/sigmoid.md $(OUT)/walk.md $(OUT)/accuracy.md: $(OUT)/%.md: configs/%.toml
 speech: configs/speech.toml $(DEMO)/recording.id | $(EXTRAS)
 	$(PY) -m benchmarks.speech $< "$$RECORDING" $(OUT)
 
-# The docs' pictures, from the last run of each experiment.
-pictures: $(DEMO)/movement.png $(DEMO)/movement.gif
-	cp $^ $(wildcard $(OUT)/*.png) docs/pictures/
+# The docs' pictures, from the last run of each experiment. The film's tier only names its frames.
+FILMED = $(VTCODEBOOK_DATA)/teaching/test/8797-294123-0000.opus
+
+pictures: | $(INSTALLED)
+	$(VT) invert "$(FILMED)" --tier phones -o $(OUT)/movement.h5
+	$(VT) plot $(OUT)/movement.h5 -o $(OUT)/movement.png
+	$(VT) plot $(OUT)/movement.h5 -o $(OUT)/movement.gif
+	cp $(OUT)/*.png $(OUT)/movement.gif docs/pictures/
 
 # ---- The ear that ships. docs/ear.md says how to get such data.
 

@@ -76,7 +76,7 @@ class CostConstants(Constants):
         (0.05, 0.4), "The jitter at which a frame starts to count as doubtful, and counts fully.", 0
     )
     jittery_trust: float = _size(0.25, "The share of its trust that such a frame keeps.", 0)
-    formant_emphasis: ForFormants = _size((6.0, 12.0, 12.0), "What F1-F3's k is multiplied by.", 0)
+    formant_emphasis: ForFormants = _size((5.6, 12.0, 12.0), "What F1-F3's k is multiplied by.", 0)
     forgiven_bark: ForFormants = _size(
         (0.05, 0.24, 0.24), "Errors in F1-F3 that are put down to the model, and not chased.", 0
     )
@@ -90,7 +90,8 @@ class CostConstants(Constants):
     clear_k: float = _size(4.0, "Below this k, smoothing may move even clear frames further.")
     departure_pull: float = _size(0.4, "The pull toward the expected path, in each 10 ms.", 0)
     unseen_share: float = _size(0.04, "The price of a parameter, besides the flesh that it moves.")
-    own_prices: ByName = _by_name("The same, for those that differ.", dorsum_shape=1.0)
+    own_prices: ByName = _by_name("The same, for those that differ.", dorsum_shape=1.0, larynx_height=0.02)
+    larynx_inertia: float = _size(0.4, "The price of the speed at which the larynx departs.", 0)
     outlier_error: float = _size(0.5, "Errors beyond this count less than their square.")
     wall_margin: float = _size(1.15, "The soft wall starts at this times the least width.", 1.001)
     acceleration_frames: float = _size(
@@ -131,7 +132,7 @@ class ConsonantConstants(Constants):
         (3.0, 0.3), "The price of the speed that consonants add to vowels, likewise.", 0
     )
     gesture_emphases: tuple[float, float] = _size(
-        (1.0, 2.5), "What k is multiplied by, since gestures pull against the sound, likewise."
+        (1.0, 3.0), "What k is multiplied by, since gestures pull against the sound, likewise."
     )
     least_chance: float = _size(0.03, "A gesture that the ear finds less likely is ignored.", 0)
     holding_chances: tuple[float, float] = _size(

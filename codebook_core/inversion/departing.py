@@ -88,8 +88,11 @@ def _round(
     constants = situation.settings.cost
     metric = flesh_metric(expected.shape[1], constants)
     departure = Departure(metric, expected, constants.departure_pull * duration)
-    others = (term for term in problem.others if type(term) is not Dynamics)
-    return replace(problem, prior=Prior(expected, expected, 0.0), others=(departure, *others))
+    # No flesh point sees the larynx, which would otherwise chase every wobble of the formants.
+    larynx = np.diag(np.array(ALL_PARAMETERS[: len(metric)]) == "larynx_height")
+    slow = Departure(constants.larynx_inertia**0.5 * larynx, expected, 0 * duration)
+    others = (departure, slow, *(term for term in problem.others if type(term) is not Dynamics))
+    return replace(problem, prior=Prior(expected, expected, 0.0), others=others)
 
 
 def _with_gestures(

@@ -1,6 +1,7 @@
 """From the ear's chances to gestures that are held or not: a mean of shapes would never close."""
 
 import numpy as np
+from scipy import ndimage
 
 from codebook_core.inversion.consonants.shapes import GESTURE_SHAPES
 from codebook_core.inversion.consonants.timing import blur
@@ -41,4 +42,5 @@ def heard_holds(
         if len(peaks):
             holds[peaks[:, None], rivals] = False
             holds[peaks, np.take(stops, chances[peaks][:, stops].argmax(axis=1))] = True
-    return holds
+    # Nothing opens and shuts again within 20 ms.
+    return np.asarray(holds | ndimage.binary_closing(holds, np.ones((3, 1))))
