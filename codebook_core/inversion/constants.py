@@ -90,7 +90,9 @@ class CostConstants(Constants):
     clear_k: float = _size(4.0, "Below this k, smoothing may move even clear frames further.")
     departure_pull: float = _size(0.4, "The pull toward the expected path, in each 10 ms.", 0)
     unseen_share: float = _size(0.04, "The price of a parameter, besides the flesh that it moves.")
-    own_prices: ByName = _by_name("The same, for those that differ.", dorsum_shape=1.0, larynx_height=0.02)
+    own_prices: ByName = _by_name(
+        "The same, for those that differ.", dorsum_shape=1.0, larynx_height=0.02
+    )
     larynx_inertia: float = _size(0.4, "The price of the speed at which the larynx departs.", 0)
     outlier_error: float = _size(0.5, "Errors beyond this count less than their square.")
     wall_margin: float = _size(1.15, "The soft wall starts at this times the least width.", 1.001)

@@ -16,6 +16,7 @@ from tests.helpers import BIN, COMMAND, read_rows, run, wait_until, write_textgr
 
 pytestmark = pytest.mark.usefixtures("codebook")
 NAMES = ["ann/one", "ann/two", "bob/one", "bob/two"]
+QUICK = ("--ceiling", 5500, "--ear", "none")
 
 
 @pytest.fixture(autouse=True)
@@ -38,7 +39,7 @@ def results(folder):
 
 @pytest.mark.parametrize("form", ["h5", "csv"])
 def test_a_corpus_is_mirrored_survives_a_bad_file_and_resumes(tmp_path, form):
-    command = ("invert", "in", "-o", "out", "--format", form, "--ceiling", 5500)
+    command = ("invert", "in", "-o", "out", "--format", form, *QUICK)
     (tmp_path / "in/ann/bad.wav").write_text("not sound")
     run(*command, expect=1)
     summary = read_rows("out/summary.tsv")
@@ -61,11 +62,21 @@ def test_a_corpus_is_mirrored_survives_a_bad_file_and_resumes(tmp_path, form):
 
 
 def test_a_pooled_speaker_is_shared_and_redone_when_any_of_their_files_changes():
-    command = ("invert", "in", "-o", "out", "--pool", "folder", "--save-speaker", "who.h5")
+    command = (
+        "invert",
+        "in",
+        "-o",
+        "out",
+        "--pool",
+        "folder",
+        "--save-speaker",
+        "who.h5",
+        *QUICK[2:],
+    )
     run(*command)
     scales = [float(row["mouth_scale"]) for row in read_rows("out/summary.tsv")]
     assert scales[0] == scales[1] < 0.92 * scales[2] and scales[2] == scales[3]
-    run("invert", "in", "-o", "reused", "--speaker", "who.h5")
+    run("invert", "in", "-o", "reused", "--speaker", "who.h5", *QUICK[2:])
     assert [float(row["mouth_scale"]) for row in read_rows("reused/summary.tsv")] == scales
     shutil.copy("in/bob/one.wav", "in/bob/two.wav")
     run(*command)
@@ -106,7 +117,7 @@ def test_a_name_that_fits_two_speakers_is_refused():
 
 def test_shards_cover_the_corpus_and_keep_speakers_whole():
     for index in range(3):
-        run("track", "in", "-o", "out", "--pool", "folder", "--shard", f"{index}/3")
+        run("track", "in", "-o", "out", "--pool", "folder", "--shard", f"{index}/3", *QUICK)
     speakers = [
         [row["speaker"] for row in read_rows(f"out/summary-{index}-of-3.tsv")] for index in range(3)
     ]
@@ -165,7 +176,18 @@ def test_dask_gives_a_local_runs_results_though_a_worker_is_killed(tmp_path):
             build = ("build", "--degree", 1, "--max-cells", 12)
             run(*build, "-o", "there.h5", *cluster)
             job = subprocess.Popen(
-                [COMMAND, "invert", "in", "-o", "there", "--format", "csv", *cluster]
+                [
+                    COMMAND,
+                    "invert",
+                    "in",
+                    "-o",
+                    "there",
+                    "--format",
+                    "csv",
+                    "--ceiling",
+                    "5500",
+                    *cluster,
+                ]
             )
             processes.append(job)
             wait_until(lambda: results(tmp_path / "there") and all(client.processing().values()))
@@ -173,16 +195,25 @@ def test_dask_gives_a_local_runs_results_though_a_worker_is_killed(tmp_path):
             assert len(results(tmp_path / "there")) < 12
             assert job.wait(180) == 0
             done = run(
-                "track", "in/ann", "--textgrid", "a.TextGrid", "--labels", "x", "-o", "no", *cluster
+                "track",
+                "in/ann",
+                "--textgrid",
+                "a.TextGrid",
+                "--labels",
+                "x",
+                "-o",
+                "no",
+                *cluster,
+                *QUICK,
             )
             assert done.stderr.count(b"vtcodebook: warning: in/ann/") == 2
-            tune = ("tune-k", "in/ann", "--k-grid", "1,10", "--json")
+            tune = ("tune-k", "in/ann", "--k-grid", "1,10", "--json", *QUICK)
             assert run(*tune, *cluster).stdout == run(*tune).stdout
     finally:
         for process in processes:
             process.kill()
             process.wait()
-    run("invert", "in", "-o", "here", "--format", "csv")
+    run("invert", "in", "-o", "here", "--format", "csv", "--ceiling", 5500)
     assert (
         results(tmp_path / "there") == results(tmp_path / "here")
         and len(results(tmp_path / "here")) == 12

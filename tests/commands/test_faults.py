@@ -11,6 +11,7 @@ import sys
 import psutil
 import pytest
 
+from codebook_core.ear.weights import find_weights
 from codebook_core.workers import WorkerDied, Workers
 from tests.helpers import COMMAND, ROOT, read_rows, run, shell, wait_until
 
@@ -241,7 +242,8 @@ def test_an_installed_wheel_works_read_only_with_no_home(files, tmp_path):
         env=os.environ | environment,
     )
     assert str(tmp_path / "site").encode() in where
-    done = run("invert", files / "say.wav", "--method", "dp", "-o", "out.csv", env=environment)
+    options = ("--method", "dp", "--ear-model", find_weights().parent)
+    done = run("invert", files / "say.wav", *options, "-o", "out.csv", env=environment)
     assert b"set VTCODEBOOK_CACHE" in done.stderr and len(read_rows("out.csv")) > 100
 
 

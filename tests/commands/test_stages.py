@@ -57,8 +57,12 @@ def test_the_stages_in_a_pipe_equal_one_command(files, tmp_path):
         "tongue_tip_x",
         "jaw_y",
     } <= set(rows[0])
-    assert numbers(rows, "min_area").min() > 0.1
 
+
+def test_a_results_table_is_a_table_of_formants_too(files):
+    run("invert", files / "say.wav", "--ear", "none", "-o", "direct.csv")
+    rows = read_rows("direct.csv")
+    assert numbers(rows, "min_area").min() > 0.1
     run("invert", "direct.csv", "-o", "again.csv")
     again = read_rows("again.csv")
     np.testing.assert_allclose(shapes_of(again), shapes_of(rows), atol=0.05)

@@ -5,6 +5,7 @@ import pytest
 
 from codebook_core.codebook.building import build_polynomial_codebook
 from codebook_core.codebook.settings import BuildSettings
+from codebook_core.ear.settings import EAR_COLUMNS, EAR_GESTURES
 from codebook_core.errors import OptionError
 from codebook_core.inversion.constants import ByName
 from codebook_core.inversion.cross_validation import cross_validate
@@ -134,15 +135,20 @@ def test_constants_have_names_of_their_own_and_go_by_parameter():
 @pytest.mark.parametrize("part", ["cost", "consonants"])
 def test_every_constant_of_the_cost_acts(small_codebook, part, rng):
     clean = heard_path()
-    gestures = held(
-        151, alveolar_stop=slice(20, 26), nasal=slice(20, 26), velar_fricative=slice(40, 48)
+    ear = rng.uniform(0, 0.05, (151, len(EAR_COLUMNS)))
+    ear[:, EAR_COLUMNS.index("confidence")] = 0.5
+    ear[:, EAR_COLUMNS.index("clarity")] = 0.3
+    ear[:, EAR_GESTURES] += np.nan_to_num(
+        0.9
+        * held(151, alveolar_stop=slice(20, 26), nasal=slice(20, 26), velar_fricative=slice(40, 48))
+        + 0.5 * held(151, labial_stop=slice(70, 71))
     )
     heard = replace(
         clean,
         values=clean.values * rng.normal(1, 0.02, (151, 3)),
         weight=rng.uniform(0.4, 1, 151),
         sibilance=np.arange(151) % 30 / 30,
-        evidence={"gestures": gestures} if part == "consonants" else {},
+        evidence={"ear": ear},
     ).take(np.r_[:60, 62:90, 130:151])
 
     def answer(**changes):
