@@ -8,7 +8,7 @@ from codebook_cli.reporting import print_report, print_rows
 from codebook_core.pipeline.options import EvaluateOptions
 
 
-@flags.command("evaluate", EvaluateOptions(), without=("output",))
+@flags.command("evaluate", EvaluateOptions(), without=("output",), **flags.SENSOR_FLAGS)
 @click.argument("file")
 @flags.as_json
 def command(file: str, as_json: bool, **options: Any) -> None:
@@ -17,6 +17,7 @@ def command(file: str, as_json: bool, **options: Any) -> None:
     A codebook is tested against the simulation, with errors in Hz for F1 / F2 / F3. A trajectory
     is held against its own observations, over the frames with a weight above 0. With --reference,
     each channel also gets its correlation, and its RMS error in mm after removing the offset.
+    A track is also scored over the whole sentence, consonants included.
 
     \b
     Example:

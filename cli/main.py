@@ -8,7 +8,19 @@ from contextlib import suppress
 
 import click
 
-from codebook_cli import build, evaluate, example, export, info, invert, plot, synth, track, tune_k
+from codebook_cli import (
+    build,
+    evaluate,
+    example,
+    export,
+    fit,
+    info,
+    invert,
+    plot,
+    synth,
+    track,
+    tune_k,
+)
 from codebook_cli.reporting import say, showing_progress
 from codebook_core import __version__
 from codebook_core.errors import FailedInput, InputError, InputWarning
@@ -37,7 +49,7 @@ def main() -> None:
     """
 
 
-for module in (synth, build, evaluate, track, invert, tune_k, export, plot, info, example):
+for module in (synth, build, evaluate, track, invert, tune_k, fit, export, plot, info, example):
     main.add_command(module.command)
 
 

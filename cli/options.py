@@ -166,6 +166,7 @@ def _pairs(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> di
 
 
 speech = click.argument("inputs", nargs=-1, metavar="INPUT...")
+SENSOR_FLAGS: dict[str, Any] = {"sensor": {"multiple": True, "callback": _pairs}}
 INVERSION_FLAGS: dict[str, Any] = {
     "k_grid": {"type": str, "multiple": False, "callback": _grid},
     "fix": {"multiple": True, "callback": _pairs},

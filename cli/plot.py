@@ -7,7 +7,7 @@ from codebook_cli import options as flags
 from codebook_core.pipeline.options import PlotOptions
 
 
-@flags.command("plot", PlotOptions())
+@flags.command("plot", PlotOptions(), **flags.SENSOR_FLAGS)
 @click.argument("file")
 def command(file: str, output: str | None, **options: Any) -> None:
     """Draw the natural picture of a file.

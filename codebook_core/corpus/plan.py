@@ -12,7 +12,7 @@ from uuid import uuid4
 from codebook_core.corpus.options import CorpusOptions
 from codebook_core.errors import InputError, OptionError
 from codebook_core.files.hdf5 import Record
-from codebook_core.files.sources import AUDIO_SUFFIXES, LOSSLESS_FIRST, Source, open_source
+from codebook_core.files.sources import LOSSLESS_FIRST, Source, open_source
 from codebook_core.files.tables.reading import read_text
 from codebook_core.files.writing import TRAJECTORY_FORMATS, file_digest
 
@@ -61,8 +61,12 @@ def find_items(
     lists: Sequence[str] = (),
     glob: str | None = None,
     skip: str | None = None,
+    suffixes: Sequence[str] = LOSSLESS_FIRST,
 ) -> list[Item]:
-    """Files by their own names, and folders and lists mirrored. Nothing under `skip` is found."""
+    """Files by their own names, and folders and lists mirrored. Nothing under `skip` is found.
+
+    With no `glob`, a folder gives the files that have one of `suffixes`, which come best first.
+    """
     if not inputs and not lists:
         raise OptionError("give at least one input")
     if inputs and isinstance(inputs[0], Source):
@@ -75,9 +79,9 @@ def find_items(
             prefix = Path(os.path.abspath(name)).name if len(folders) > 1 else ""  # noqa: PTH100
             found = [
                 replace(_item(path, prefix / path.relative_to(name)), found_in=name)
-                for path in _files_under(Path(name), glob, Path(skip) if skip else None)
+                for path in _files_under(Path(name), glob, Path(skip) if skip else None, suffixes)
             ]
-            items += found if glob else _told_apart(found)
+            items += found if glob else _told_apart(found, suffixes)
         else:
             items.append(_item(name, Path("stdin" if name == "-" else Path(name).name or "input")))
     listed = [line for name in lists for line in _read_list(name)]
@@ -90,6 +94,12 @@ def find_items(
     return items
 
 
+def without(items: list[Item], others: Sequence[str]) -> list[Item]:
+    """Less the files that were found in a folder, and are known to be something else."""
+    known = {Path(name).resolve() for name in others}
+    return [x for x in items if not (x.found_in and Path(x.path).resolve() in known)]
+
+
 def is_alone(items: Sequence[Item], options: CorpusOptions) -> bool:
     """Whether one file was named, and its result goes to a file of the user's naming, if any."""
     output = options.output or ""
@@ -100,6 +110,7 @@ def is_alone(items: Sequence[Item], options: CorpusOptions) -> bool:
 
 def files_read(items: Sequence[Item], options: CorpusOptions) -> list[str | Path]:
     named = [getattr(options, name, None) for name in ("codebook", "speaker", "k", "config")]
+    named += getattr(getattr(options, "sensors", None), "palate", ())
     files = [x for x in (*named, *options.list) if isinstance(x, str | Path)]
     files += [x for item in items for x in (item.path, item.textgrid) if x]
     piped = [str(name) for name in files].count("-")
@@ -192,10 +203,10 @@ def _item(path: str | Path, place: Path) -> Item:
     return Item(str(path), (place.parent / place.stem).as_posix())
 
 
-def _told_apart(items: list[Item]) -> list[Item]:
+def _told_apart(items: list[Item], suffixes: Sequence[str]) -> list[Item]:
     """Of a.wav and a.mp4, the better sound is a, and the other keeps its extension."""
     best: dict[str, Item] = {}
-    for item in sorted(items, key=lambda x: LOSSLESS_FIRST.index(Path(x.path).suffix.lower())):
+    for item in sorted(items, key=lambda x: suffixes.index(Path(x.path).suffix.lower())):
         best.setdefault(item.name, item)
     return [
         item if best[item.name] is item else replace(item, name=item.name + Path(item.path).suffix)
@@ -203,7 +214,9 @@ def _told_apart(items: list[Item]) -> list[Item]:
     ]
 
 
-def _files_under(folder: Path, glob: str | None, skip: Path | None) -> list[Path]:
+def _files_under(
+    folder: Path, glob: str | None, skip: Path | None, suffixes: Sequence[str]
+) -> list[Path]:
     skip = skip.resolve() if skip else None
     found: list[Path] = []
     root, linked = folder.resolve(), set[Path]()
@@ -227,7 +240,7 @@ def _files_under(folder: Path, glob: str | None, skip: Path | None) -> list[Path
 
     def is_wanted(path: Path) -> bool:
         if not glob:
-            return path.suffix.lower() in AUDIO_SUFFIXES
+            return path.suffix.lower() in suffixes
         return path in deep or path.match(glob.removeprefix("**/"))
 
     def refuse(error: OSError) -> None:
@@ -237,10 +250,11 @@ def _files_under(folder: Path, glob: str | None, skip: Path | None) -> list[Path
         subfolders[:] = [name for name in sorted(subfolders) if is_entered(Path(place, name))]
         found += filter(is_wanted, (Path(place, name) for name in sorted(names) if name[0] != "."))
     if not found:
+        kind = "recordings" if suffixes is LOSSLESS_FIRST else ", ".join(suffixes) + " files"
         raise InputError(
             f"no file under it matches '{glob}'"
             if glob
-            else "it has no recordings; use `glob` for other files",
+            else f"it has no {kind}; use `glob` for other files",
             folder,
         )
     return found

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +17,7 @@ from PIL import Image
 from codebook_core.errors import InputError
 from codebook_core.figures import style
 from codebook_core.figures.outline import Pose, draw_areas, draw_head, frame_areas, frame_head
+from codebook_core.figures.sensors import marks_at
 from codebook_core.figures.trajectory import Label, is_known
 from codebook_core.speech.recording import Recording
 from codebook_core.tract.speaker import Speaker
@@ -69,6 +70,7 @@ class Film:
             is_near = "weight" not in self.fields or abs(time[row] - now) < 0.03
             levels = {name: float(np.interp(now, time, self.fields[name])) for name in meters}
             pose = Pose(shape, self.speaker, "", known[row] and is_near, levels.get("velum", 0))
+            pose = replace(pose, marks=marks_at(self.fields, row))
             bars = [
                 meters[name].add_artist(Rectangle((0, 0), level, 1, facecolor=style.BLUE))
                 for name, level in levels.items()

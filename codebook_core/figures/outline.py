@@ -11,6 +11,7 @@ from matplotlib.patches import Polygon
 
 from codebook_core.figures import style
 from codebook_core.figures.head import head_parts
+from codebook_core.figures.sensors import Marks, draw_marks
 from codebook_core.tract.flesh import shapes_to_flesh_points
 from codebook_core.tract.geometry import shapes_to_tubes
 from codebook_core.tract.speaker import Speaker
@@ -35,6 +36,7 @@ class Pose:
     title: str = ""
     trusted: bool = True
     velum: float = 0.0
+    marks: Marks | None = None  # in place of the model's own flesh points
 
 
 def outlines_figure(poses: Sequence[Pose]) -> Figure:
@@ -124,7 +126,9 @@ def draw_head(axes: Axes, pose: Pose, *, named: bool = False, sensors: bool = Tr
         edge = "none" if fills[name] == BONE else EDGE
         patch = Polygon(place(points), fc=fills[name], ec=edge, linewidth=0.7, joinstyle="round")
         artists.append(axes.add_artist(patch))
-    if sensors:
+    if sensors and pose.marks:
+        artists += draw_marks(axes, pose.marks, named=named)
+    elif sensors:
         flesh = shapes_to_flesh_points(pose.shape[None], pose.speaker)[0]
         artists += axes.plot(
             *flesh.T, "o", color=style.BLUE, markersize=3, scalex=False, scaley=False

@@ -32,6 +32,7 @@ LOSSLESS_FIRST = tuple(
     )
 )
 AUDIO_SUFFIXES = frozenset(LOSSLESS_FIRST)
+MATLAB_MARK = b"MATLAB "  # MVIEW keeps its sound in such a file
 _GSM_FRAME = 33  # bytes
 _AUDIO_START = re.compile(
     rb"RIF[FX]|RF64|riff\.\x91|fLaC|NIST_1A|FORM....AIF|caff\0|\.snd\0|OggS|#!AMR|0&\xb2u"
@@ -57,7 +58,7 @@ class Source:
             head = file.read(1024)
         if head.startswith(b"\x89HDF"):
             return "hdf5"
-        if _AUDIO_START.match(head) or is_raw_gsm(head):
+        if _AUDIO_START.match(head) or is_raw_gsm(head) or head.startswith(MATLAB_MARK):
             return "audio"
         if any(mark in head[:128].replace(b"\0", b"") for mark in _PRAAT_MARKS):
             return "praat"

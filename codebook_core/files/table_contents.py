@@ -113,8 +113,12 @@ def read_articulation(
             for name in names
             if name in columns and columns[name].dtype.kind == "f"
         }
+    return articulation_of(read_table(source, [parse_header(name)[0] for name in names]), names)
+
+
+def articulation_of(table: Table, names: Collection[str]) -> dict[str, np.ndarray]:
+    """Those of these columns that it has, in s and mm."""
     meanings = {name: parse_header(name)[0] for name in names}
-    table = read_table(source, tuple(meanings.values()))
     return {
         name: _time(table)
         if name == "time"

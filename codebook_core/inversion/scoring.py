@@ -59,7 +59,7 @@ def compare_articulation(
     if not channels:
         raise InputError(f"it has no channel to compare, such as tongue_tip_x or {PARAMETERS[0]}")
     if by_time:
-        reference = _at_times(reference, estimate["time"])
+        reference = at_times(reference, estimate["time"])
     elif len(reference[channels[0]]) != len(scored):
         raise InputError(
             f"it has {len(reference[channels[0]])} rows and the estimate has {len(scored)}: "
@@ -84,7 +84,7 @@ def compare_articulation(
     return scores
 
 
-def _at_times(reference: dict[str, np.ndarray], times: np.ndarray) -> dict[str, np.ndarray]:
+def at_times(reference: dict[str, np.ndarray], times: np.ndarray) -> dict[str, np.ndarray]:
     """Interpolated, but not across a gap, whether its rows are empty or absent."""
     own = reference["time"]
     if len(own) < 2 or not (np.diff(own) > 0).all():

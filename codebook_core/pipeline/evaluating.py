@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from codebook_core.errors import InputError
-from codebook_core.files.table_contents import read_articulation
+from codebook_core.files.sensors import read_sensors
 from codebook_core.files.trajectories import Trajectory
 from codebook_core.files.writing import guarding
 from codebook_core.inversion.scoring import acoustic_fit, compare_articulation, rms_step
+from codebook_core.inversion.sensors.scores import clear_frames, sentence_scores
 from codebook_core.pipeline.arguments import opened
 from codebook_core.pipeline.options import EvaluateOptions
 from codebook_core.pipeline.results import Built, Report, read_result
@@ -58,8 +59,15 @@ def _score(trajectory: Trajectory, options: EvaluateOptions) -> dict[str, Any]:
     scored = (trajectory.fields.get("weight", np.ones(len(trajectory))) > 0) | options.all_frames
     with opened(options.reference, "reference") as source:
         own = trajectory.record.settings.get("columns", {})
-        measured = read_articulation(source, own.get("parameters", PARAMETERS))
+        parameters = own.get("parameters", PARAMETERS)
+        measured = read_sensors(source, options.sensors.sensor, parameters).columns()
         by_time = "time" in measured and "time" in estimate and "token_row" not in fields
         channels = compare_articulation(estimate, measured, scored, by_time=by_time)
     known = [score["r"] for score in channels.values() if score["r"] is not None]
-    return report | {"mean_r": float(np.mean(known)) if known else None, "channels": channels}
+    report["mean_r"] = float(np.mean(known)) if known else None
+    if by_time and trajectory.is_track:
+        same_axes = "placement" in trajectory.record.settings
+        clear = clear_frames(trajectory.fields)
+        overall, more = sentence_scores(estimate, measured, clear, same_axes=same_axes)
+        report, channels = report | overall, {name: x | more[name] for name, x in channels.items()}
+    return report | {"channels": channels}

@@ -13,6 +13,7 @@ from codebook_core.inversion.settings import (
     METHODS,
     InversionSettings,
 )
+from codebook_core.pipeline.sensor_options import SensorOptions
 from codebook_core.settings import Settings, setting
 from codebook_core.speech.phones.settings import ALPHABETS, PhoneTimingConstants
 from codebook_core.speech.settings import TrackSettings
@@ -188,12 +189,21 @@ class SynthOptions(RunOptions):
 
 @dataclass(frozen=True)
 class EvaluateOptions(RunOptions):
+    omitted = ("palate",)
     points: int = setting(10_000, "Fresh shapes on which to test a codebook.", within=(1, 10**7))
     reference: Any = setting(
-        None, "Measured sensors in mm, or true parameters, at any rate and with gaps.", "TABLE"
+        None,
+        "Measured sensors, as fit reads them, or true parameters, at any rate and with gaps.",
+        "FILE",
     )
     all_frames: bool = setting(False, "With `reference`, also score frames whose weight is 0.")
     seed: int = setting(0, "Seed of whatever is random.", within=SEEDS)
+    sensors: SensorOptions = SensorOptions()
+
+    def check(self) -> None:
+        self.refuse(
+            self.sensors.sensor and self.reference is None, "`sensor` needs `reference`", "sensor"
+        )
 
 
 @dataclass(frozen=True)
@@ -226,8 +236,12 @@ class PlotOptions(RunOptions):
         None, f"The plane of a codebook's slice, if not {' '.join(PARAMETERS[1:3])}.", "X Y"
     )
     title: str | None = setting(None, "A title for the picture.", "TEXT")
+    reference: Any = setting(None, "Measured sensors, to draw over the estimate.", "SENSORS")
+    sensors: SensorOptions = SensorOptions()
 
     def check(self) -> None:
+        for name in self.sensors.given("sensor", "palate") if self.reference is None else ():
+            self.refuse(True, f"`{name}` needs `reference`", name)
         asked, is_film = (
             self.given("at", "row"),
             str(self.output).lower().endswith((".gif", ".mp4")),

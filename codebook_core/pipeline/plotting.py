@@ -14,6 +14,7 @@ from codebook_core.errors import InputError, warn
 from codebook_core.figures import animation, style
 from codebook_core.figures.codebook import codebook_figure
 from codebook_core.figures.outline import Pose, outlines_figure
+from codebook_core.figures.sensors import channels_figure, marks_at
 from codebook_core.figures.trajectory import Label, is_known, trajectory_figure
 from codebook_core.figures.tuning import tuning_figure
 from codebook_core.files.audio import open_recording
@@ -24,6 +25,7 @@ from codebook_core.files.writing import guarding, open_output, output_format
 from codebook_core.pipeline.arguments import opened
 from codebook_core.pipeline.exporting import interval_span, labelled_runs
 from codebook_core.pipeline.options import PlotOptions
+from codebook_core.pipeline.overlays import Overlay, sensors_in_head
 from codebook_core.pipeline.results import Built, Curves, Movement, read_result
 from codebook_core.speech.channels import choose_channel
 from codebook_core.speech.recording import Recording
@@ -40,17 +42,20 @@ def plot(file: Any, **options: Any) -> Figure | None:
     """The natural picture of a path or a result. A film needs an `output`."""
     chosen = PlotOptions().changed(**options)
     outputs, read = [(chosen.output, FORMATS, None)], [file, chosen.audio, chosen.config]
+    read += [chosen.reference, *chosen.sensors.palate]
     with guarding(outputs, read), opened(file, "file") as source, style.house_style():
         form = output_format(chosen.output or "-", FORMATS)
         found = read_result(source)
         if isinstance(found, Movement):
             trajectory = _between(found.value, chosen)
             chosen = replace(chosen, audio=chosen.audio or _find_recording(trajectory, source))
+            overlay = sensors_in_head(trajectory, chosen.reference, chosen.sensors)
+            trajectory = trajectory.plus(overlay.marks() if overlay else {})
             if form in FILMS:
                 _animate(trajectory, form, chosen)
                 return None
-            figure = _trajectory_picture(trajectory, chosen)
-        elif form in FILMS or chosen.given("at", "row"):
+            figure = _trajectory_picture(trajectory, chosen, overlay)
+        elif form in FILMS or chosen.given("at", "row") or chosen.reference is not None:
             raise InputError("that picture needs a trajectory, and this is another kind of file")
         else:
             figure = _other_picture(found, chosen)
@@ -97,7 +102,9 @@ def _between(trajectory: Trajectory, options: PlotOptions) -> Trajectory:
     return trajectory.take(rows)
 
 
-def _trajectory_picture(trajectory: Trajectory, options: PlotOptions) -> Figure:
+def _trajectory_picture(
+    trajectory: Trajectory, options: PlotOptions, overlay: Overlay | None
+) -> Figure:
     names = _names(trajectory, options.label_column)
     if options.at is not None:
         time = trajectory.need("time", "`at`")
@@ -110,6 +117,16 @@ def _trajectory_picture(trajectory: Trajectory, options: PlotOptions) -> Figure:
         return outlines_figure([_pose(trajectory, row, f"{names[row]}  {time[row]:.3f} s".strip())])
     if trajectory.is_track and not options.row and len(trajectory) > 1:
         with _recording(trajectory, options) as (recording, channel):
+            if overlay and options.reference is not None:
+                trajectory.need("flesh_points", "`reference`")
+                parts = (
+                    trajectory.fields,
+                    overlay.as_read,
+                    _labels(trajectory),
+                    recording,
+                    channel,
+                )
+                return channels_figure(*parts, same_axes=overlay.same_axes)
             return trajectory_figure(trajectory.fields, _labels(trajectory), recording, channel)
     if max(options.row, default=0) > len(trajectory) or len(options.row) > 4 * MOST_OUTLINES:
         raise InputError(f"`row` takes up to {4 * MOST_OUTLINES} of its {len(trajectory)} rows")
@@ -156,7 +173,7 @@ def _pose(trajectory: Trajectory, row: int, title: str) -> Pose:
     speaker = Speaker(*fields["speaker"][row].tolist()) if "speaker" in fields else Speaker()
     shape = trajectory.whole_shapes("an outline")[row]
     velum = float(fields["velum"][row]) if "velum" in fields else 0.0
-    return Pose(shape, speaker, title, bool(is_known(fields)[row]), velum)
+    return Pose(shape, speaker, title, bool(is_known(fields)[row]), velum, marks_at(fields, row))
 
 
 def _labels(trajectory: Trajectory) -> list[Label]:

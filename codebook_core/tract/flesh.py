@@ -32,8 +32,13 @@ JAW_FORWARD_PER_UP = 0.35  # the jaw swings on a hinge above and behind it
 JAW_RISE = 10 * float(SIZE_CORRECTION * TONGUE[-3:, 0].mean())
 
 
-def shapes_to_flesh_points(shapes: np.ndarray, speaker: Speaker = REFERENCE) -> np.ndarray:
-    """(n, 6, 2) in mm, in the order of FLESH_POINTS, on the outline's axes."""
+def shapes_to_flesh_points(
+    shapes: np.ndarray, speaker: Speaker = REFERENCE, glued: np.ndarray = TONGUE_SENSORS
+) -> np.ndarray:
+    """(n, 6, 2) in mm, in the order of FLESH_POINTS, on the outline's axes.
+
+    `glued` says where the tongue's three sensors are, as TONGUE_SENSORS does.
+    """
     shapes = checked_shapes(shapes)
     outline, has_additions = shapes_to_outline(shapes), shapes[:, DIMENSIONS:].any()
     maeda = shapes_to_outline(shapes[:, :DIMENSIONS]) if has_additions else outline
@@ -44,14 +49,14 @@ def shapes_to_flesh_points(shapes: np.ndarray, speaker: Speaker = REFERENCE) -> 
     forward = np.maximum.accumulate(upper_side[..., 0], axis=1)
 
     points = np.empty((len(shapes), 6, 2))
-    for sensor, rest in enumerate(TONGUE_SENSORS):
+    for sensor, rest in enumerate(glued):
         points[:, sensor, 0] = x = np.minimum(rest + slide, forward[:, -1])
         points[:, sensor, 1] = _interpolate(forward, upper_side[..., 1], x[:, None])
     if has_additions:
         # Each sensor's place along the contour, counted in the outline's points.
         numbers = np.broadcast_to(np.arange(10.0, 27), forward.shape)
         at = np.column_stack([_interpolate(forward, numbers, points[:, n, :1]) for n in range(3)])
-        points[:, :3] += _along(outline.inner, _slid(at, shapes)) - _along(maeda.inner, at)
+        points[:, :3] += _along(outline.inner, _slid(at, shapes, glued)) - _along(maeda.inner, at)
     upper, lower = outline.outer[:, -1], outline.inner[:, -1]
     lift = UPPER_LIP_SHARE * (upper[:, 1] - lower[:, 1] - neutral_opening)
     points[:, 3], points[:, 4] = upper, lower
@@ -61,10 +66,11 @@ def shapes_to_flesh_points(shapes: np.ndarray, speaker: Speaker = REFERENCE) -> 
     return speaker.place(points)
 
 
-def _slid(at: np.ndarray, shapes: np.ndarray) -> np.ndarray:
+def _slid(at: np.ndarray, shapes: np.ndarray, glued: np.ndarray) -> np.ndarray:
     """The places (n, 3) to which advancing and curling the tip carry the tongue's sensors."""
     additions = dict(zip(ADDITIONS, shapes[:, DIMENSIONS:].T, strict=True))
-    at = at + additions["tip_advance"][:, None] * ADVANCE_LINES
+    lines = np.interp(-glued, -TONGUE_SENSORS, ADVANCE_LINES)
+    at = at + additions["tip_advance"][:, None] * lines
     curled = -np.expm1(-np.maximum(additions["tip_curl"], 0) / CURL_SCALE)
     at[:, 0] -= curled * np.maximum(at[:, 0] - CURLED_POINT, 0)
     return np.clip(at, 2, 26)

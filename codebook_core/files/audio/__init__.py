@@ -17,7 +17,8 @@ import soundfile
 
 from codebook_core.errors import InputError
 from codebook_core.files.audio.checks import check_limits, refuse_truncated
-from codebook_core.files.sources import Source
+from codebook_core.files.mview import mview_recording
+from codebook_core.files.sources import MATLAB_MARK, Source
 from codebook_core.files.writing import Output, open_output
 from codebook_core.speech.recording import Recording
 
@@ -30,6 +31,12 @@ def open_recording(source: Source) -> Iterator[Recording]:
     with ExitStack() as stack:
         with source.mapped() as view:
             refuse_truncated(view, source.name)
+            is_mview = view[: len(MATLAB_MARK)] == MATLAB_MARK
+        if is_mview:
+            found = mview_recording(source)
+            check_limits(found.duration, round(found.rate), found.channels)
+            yield found
+            return
         # Only text reaches the wide-character open on Windows. Elsewhere, only bytes fit any name.
         name, file = str(source.path) if os.name == "nt" else os.fsencode(source.path), None
         with _decoding():

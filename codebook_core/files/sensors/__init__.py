@@ -1,0 +1,80 @@
+"""Measured sensors, from an articulograph's own files or from tables.
+
+Each format's reader gives its channels as they were saved. Naming them, finding their axes and
+units, and dropping what is no measurement are then the same for all.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from codebook_core.errors import InputError, warn
+from codebook_core.files.columns import FIELDS
+from codebook_core.files.sensors import formats
+from codebook_core.files.sensors.axes import Axes, find_axes, medians
+from codebook_core.files.sensors.names import name_channels
+from codebook_core.files.sources import Source
+from codebook_core.tract.parameters import FLESH_POINTS
+
+# Of one utterance's files, the first of these kinds is taken.
+SENSOR_SUFFIXES = (".csv", ".tsv", ".mat", ".pos", ".txy", ".ema", ".est")
+# A sensor that has this on every axis was not measured.
+MISSING_CODES = (0, 99, 999, 9999, 99_999, 999_999, 1_000_000)
+FARTHEST = 50.0  # mm from a sensor's median: no flesh moves so far
+
+
+@dataclass(frozen=True)
+class Sensors:
+    time: np.ndarray | None  # (n,), s; None for tokens
+    points: np.ndarray  # (n, FLESH_POINTS, 2): mm, +x forward and +y up, NaN where not measured
+    axes: Axes = field(default_factory=Axes)  # how they were taken from the file's
+    others: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def columns(self) -> dict[str, np.ndarray]:
+        """Those that have any measurement."""
+        pairs = zip(FIELDS["flesh_points"].columns, self.points.reshape(-1, 12).T, strict=True)
+        measured = {name: x for name, x in pairs if np.isfinite(x).any()}
+        return ({} if self.time is None else {"time": self.time}) | measured | self.others
+
+
+def read_sensors(
+    source: Source, sensor: Mapping[str, str] | None = None, also: Sequence[str] = ()
+) -> Sensors:
+    """`sensor` gives flesh points their channels. `also` are a table's other columns to keep."""
+    saved = formats.read_channels(source, also)
+    chosen = name_channels(
+        list(saved.positions), sensor or {}, required=not also or saved.is_native
+    )
+    if not chosen:
+        rows = len(next(iter(saved.others.values()), () if saved.time is None else saved.time))
+        return Sensors(
+            saved.time, np.full((rows, len(FLESH_POINTS), 2), np.nan), Axes(), saved.others
+        )
+    first = saved.positions[next(iter(chosen.values()))]
+    raw = np.full((len(first), len(FLESH_POINTS), first.shape[1]), np.nan)
+    for name, channel in chosen.items():
+        raw[:, FLESH_POINTS.index(name)] = _without_codes(saved.positions[channel])
+    if np.isnan(raw).all():
+        raise InputError("none of its sensors has a measurement")
+    axes = find_axes(raw, saved.axes)
+    if changes := axes.differences(saved.axes):
+        warn(f"{source.name}: by where its sensors lie, {changes}")
+    points = _without_leaps(axes.apply(raw))
+    for name, channel in chosen.items():
+        if name in (sensor or {}) and np.isnan(points[:, FLESH_POINTS.index(name)]).all():
+            raise InputError(f"channel {channel}, given for {name}, has no measurement")
+    return Sensors(saved.time, points, axes, saved.others)
+
+
+def _without_codes(positions: np.ndarray) -> np.ndarray:
+    size = np.abs(positions)
+    is_code = np.isin(size[:, 0], MISSING_CODES) & (size[:, 0] == size[:, 1:].T).all(axis=0)
+    return np.where(is_code[:, None] | (size >= max(MISSING_CODES)), np.nan, positions)
+
+
+def _without_leaps(points: np.ndarray) -> np.ndarray:
+    """A sensor that loses its signal is often saved as lying far outside the head."""
+    away = np.abs(points - medians(points))
+    is_far = (away > np.fmax(FARTHEST, 10 * medians(away))).any(axis=2, keepdims=True)
+    return np.where(is_far, np.nan, points)

@@ -1,0 +1,81 @@
+"""Which of a file's axes point forward and up, and its units, from where its sensors lie.
+
+Labs turn their data as they please, so a format's habit is kept only while it makes a mouth.
+Only whole axes are swapped or reversed. The head's tilt and the origin stay the lab's own.
+"""
+
+from dataclasses import dataclass, replace
+from itertools import permutations, product
+
+import numpy as np
+
+# A textbook's mouth, in mm from the upper incisors, as forward + up × i. In FLESH_POINTS's order.
+MOUTH = np.array([-12 - 5j, -28 + 2j, -42 + 2j, 10 + 6j, 8 - 20j, -3 - 22j])
+MOST_TILT = np.radians(60)
+MOST_MISFIT = 0.25  # the share of the layout's variance that is unlike a mouth's
+HABIT = 0.04  # the misfit that each departure from the format's axes must save
+UNITS = {1.0: "mm", 10.0: "cm", 1000.0: "m", 0.1: "0.1 mm", 0.01: "0.01 mm", 0.001: "µm"}
+
+
+@dataclass(frozen=True)
+class Axes:
+    columns: tuple[int, int] = (0, 1)  # of the file's x, y and z: those for forward and up
+    signs: tuple[int, int] = (1, 1)
+    mm: float = 1.0  # in each of the file's units
+
+    def apply(self, positions: np.ndarray) -> np.ndarray:
+        return positions[..., list(self.columns)] * np.multiply(self.signs, self.mm)
+
+    def differences(self, usual: "Axes") -> str:
+        """In words, for a warning."""
+        ways = zip(("forward", "up"), self._names(), usual._names(), strict=True)
+        notes = [f"{way} is {ours}" for way, ours, theirs in ways if ours != theirs]
+        return " and ".join(notes + [f"its unit is {UNITS[self.mm]}"] * (self.mm != usual.mm))
+
+    def _names(self) -> list[str]:
+        pairs = zip(self.signs, self.columns, strict=True)
+        return ["+-"[sign < 0] + "xyz"[column] for sign, column in pairs]
+
+
+def medians(points: np.ndarray) -> np.ndarray:
+    """Over the first axis, and NaN where nothing was measured."""
+    return np.ma.median(np.ma.masked_invalid(points), axis=0).filled(np.nan)
+
+
+def likeness(layout: np.ndarray, model: np.ndarray = MOUTH) -> tuple[complex, float]:
+    """The turn and scale that best carry `model` to `layout` (sensors, 2), and the misfit left."""
+    ours = layout @ [1, 1j]
+    known = np.isfinite(ours + model)
+    if known.sum() < 2 or not np.ptp(layout[known], axis=0).any():
+        return 1, np.inf
+    ours, model = (x[known] - x[known].mean() for x in (ours, model))
+    turn = np.vdot(model, ours) / np.vdot(model, model)
+    return complex(turn), float((abs(ours - turn * model) ** 2).sum() / (abs(ours) ** 2).sum())
+
+
+def find_axes(positions: np.ndarray, usual: Axes) -> Axes:
+    """positions: (n, FLESH_POINTS, 2 or 3). `usual` stands wherever the sensors cannot tell."""
+    layout = medians(positions)
+    known = np.isfinite(layout).all(axis=1)
+    if known.sum() < 2:
+        return usual
+    movement = (medians(np.abs(positions - layout))[known] ** 2).mean(axis=0)
+    spread = layout[known].var(axis=0)
+    if spread.sum() <= 2 * movement.sum():  # as when each channel's mean has been taken off
+        return usual
+    # Sensors lie and move least from side to side.
+    extent = (spread + movement) * np.where(np.isin(range(len(spread)), usual.columns), 2, 1)
+    plane = np.argsort(extent)[-2:].tolist()
+    found = []
+    for columns, signs in product(permutations(plane), product((1, -1), repeat=2)):
+        axes = Axes((columns[0], columns[1]), (signs[0], signs[1]), usual.mm)
+        turn, misfit = likeness(axes.apply(layout))
+        if abs(np.angle(turn)) <= MOST_TILT and misfit <= MOST_MISFIT:
+            changes = np.not_equal(axes.columns + axes.signs, usual.columns + usual.signs).sum()
+            found.append((misfit + HABIT * changes, abs(turn), axes))
+    if not found:
+        return usual
+    _, size, axes = min(found, key=lambda each: each[0])
+    mm = min(UNITS, key=lambda unit: abs(np.log(size * unit / usual.mm)))
+    # Two sensors may have been glued close together.
+    return axes if 0.15 < size < 3 and known.sum() == 2 else replace(axes, mm=mm)

@@ -1,0 +1,59 @@
+"""Which channel is which flesh point: as the user says, or else as the file names them."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from codebook_core.errors import InputError
+from codebook_core.tract.parameters import FLESH_POINTS
+
+USUAL_NAMES = {
+    "tongue_tip": ("tt", "ttip", "t1"),
+    "tongue_body": ("tb", "tbody", "tbo", "tm", "tmid", "tonguemid", "t2"),
+    "tongue_dorsum": ("td", "tdorsum", "tdor", "tr", "tback", "tongueback", "tonguerear", "t3"),
+    "upper_lip": ("ul", "ulip"),
+    "lower_lip": ("ll", "llip"),
+    "jaw": ("li", "jw", "lowerincisor", "mni", "mani"),
+}
+NO_CHANNEL = "none"
+
+
+def name_channels(
+    channels: Sequence[str], given: Mapping[str, str], *, required: bool = True
+) -> dict[str, str]:
+    """Each flesh point's channel, for those that have one."""
+    listed = ", ".join(channels[:24]) or "none"
+    chosen: dict[str, str] = {}
+    for name, wanted in given.items():
+        if _plain(wanted) != NO_CHANNEL:
+            found = [channel for channel in channels if _plain(channel) == _plain(wanted)]
+            if len(found) != 1:
+                raise InputError(f"it has no one channel '{wanted}' for {name}; it has: {listed}")
+            if found[0] in chosen.values():
+                raise InputError(f"`sensor` gives channel {found[0]} to two flesh points")
+            chosen[name] = found[0]
+    free = [channel for channel in channels if channel not in chosen.values()]
+    usual = dict(USUAL_NAMES)
+    if "t4" in map(_plain, channels):  # of four on the tongue, the second is on the blade
+        usual |= {"tongue_body": ("t3",), "tongue_dorsum": ("t4",)}
+    for name in (name for name in FLESH_POINTS if name not in given):
+        found = [channel for channel in free if _plain(channel) == _plain(name)]
+        found = found or [channel for channel in free if _plain(channel) in usual[name]]
+        if len(found) > 1:
+            raise InputError(
+                f"channels {found[0]} and {found[1]} could both be {name}: say which with `sensor`"
+            )
+        chosen |= dict.fromkeys([name], found[0]) if found else {}
+    if required and not chosen:
+        raise InputError(
+            "it does not name its sensors: give `sensor`, such as tongue_tip="
+            f"{channels[0]}, for each; its channels: {listed}"
+            if channels
+            else "it has no sensors: a table needs columns such as tongue_tip_x and tongue_tip_y"
+        )
+    return chosen
+
+
+def _plain(name: str) -> str:
+    """Ch7, Sensor 07 and 7 are one channel."""
+    plain = re.sub(r"[\W_]+", "", name.lower())
+    return re.sub(r"^(?:ch|channel|sensor)?0*(?=\d+$)", "", plain)

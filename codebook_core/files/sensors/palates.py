@@ -1,0 +1,78 @@
+"""Traces of the palate, and of the pharynx's wall: points in the sensors' coordinates."""
+
+import re
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+
+from codebook_core.errors import InputError, warn
+from codebook_core.files.hdf5 import TEXT
+from codebook_core.files.sensors import Sensors
+from codebook_core.files.sensors.axes import UNITS, Axes, medians
+from codebook_core.files.sources import Source
+from codebook_core.files.tables.numbers import NotANumber, looks_numeric, parse_numbers
+from codebook_core.files.tables.reading import read_text
+
+FARTHEST = 25.0  # mm from the tongue's usual place to its palate
+LONGEST = 200.0  # mm across any trace
+MOST_POINTS = 200  # that are kept of a trace
+
+
+def read_trace(source: Source) -> np.ndarray:
+    """(points, 2 or 3), as saved: a row for each point, under any header."""
+    rows = []
+    for number, line in enumerate(read_text(source).replace('"', "").splitlines(), 1):
+        cells = re.split(
+            r"\s*;\s*|,?\s+" if re.search(r"\d[;\s]+[-+\d]", line) else r"\s*,\s*", line.strip()
+        )
+        cells = [cell for cell in cells if cell]
+        if cells and cells[0][0] != "#" and (rows or all(map(looks_numeric, cells))):
+            try:
+                rows.append(parse_numbers(np.array(cells, TEXT)))
+            except NotANumber:
+                raise InputError(f"line {number} is not a row of numbers") from None
+            if len(cells) not in (2, 3) or len(cells) != len(rows[0]):
+                raise InputError(f"line {number}: a trace has 2 or 3 numbers in every row")
+    points = np.array([row for row in rows if (np.abs(row) < 1e6).all()])
+    if len(points) < 2:
+        raise InputError("a trace needs at least two rows, each with a point's coordinates")
+    return points[:: -(-len(points) // MOST_POINTS)]
+
+
+def place_traces(traces: dict[str, np.ndarray], sensors: Sensors) -> np.ndarray:
+    """(points, 2), on the sensors' axes. The longest trace is the palate, and leads the rest.
+
+    A table of sensors has often been converted when its traces have not.
+    """
+    name, palate = max(traces.items(), key=lambda pair: len(pair[1]))
+    if len({trace.shape[1] for trace in traces.values()}) > 1:
+        raise InputError("the traces must all have the same axes", name)
+    usual = sensors.axes
+    if palate.shape[1] == 2:
+        usual = replace(usual, columns=(0, 1) if usual.columns[0] < usual.columns[1] else (1, 0))
+    elif max(usual.columns) < 2 and np.ptp(palate[:, 1]) < np.ptp(palate[:, 2]):
+        usual = replace(usual, columns=(0, 2))
+    tongue = medians(sensors.points[:, :3])
+    tongue = tongue[np.isfinite(tongue).all(axis=1)]
+
+    def distance(axes: Axes) -> float:
+        points = axes.apply(palate)
+        apart = np.linalg.norm(points[:, None] - tongue, axis=2)
+        rise = (points[apart.argmin(axis=0)] - tongue)[:, 1].mean()
+        is_palate = 10 < np.ptp(points, axis=0).max() < LONGEST and rise > -2
+        return float(apart.min(axis=0).mean()) if is_palate else np.inf
+
+    axes = usual
+    if distance(usual) > FARTHEST / 2:
+        others = [
+            replace(usual, signs=(x, usual.signs[1]), mm=mm) for x, mm in product((1, -1), UNITS)
+        ]
+        axes = min([usual, *others], key=distance)
+    if distance(axes) > FARTHEST:
+        raise InputError(
+            "the trace does not lie above the tongue: is it in other coordinates?", name
+        )
+    if changes := axes.differences(usual):
+        warn(f"{name}: to lie above the tongue, {changes}")
+    return np.vstack([axes.apply(trace) for trace in traces.values()])

@@ -1,0 +1,53 @@
+"""The tuned numbers of fitting sensors. They are textbook sizes, in mm. Cheap to import."""
+
+from dataclasses import dataclass
+
+from codebook_core.settings import Constants, setting
+
+SIZES = (1e-3, 1e3)
+
+
+@dataclass(frozen=True)
+class SensorConstants(Constants):
+    """Placing the head, and following sensors."""
+
+    layout_spreads_mm: tuple[float, float, float, float, float, float] = setting(
+        (2.5, 2.5, 2.5, 3.0, 6.0, 8.0),
+        "How far each flesh point's mean may be from the model's. A jaw sensor may be on the chin.",
+        within=SIZES,
+    )
+    glue_spreads_mm: tuple[float, float, float] = setting(
+        (3.0, 8.0, 12.0), "How much the places of the tongue's sensors vary.", within=SIZES
+    )
+    head_size_spread: float = setting(0.07, "The SD of the log of an adult's size.", within=SIZES)
+    reach_spread_mm: float = setting(
+        2.5, "How far from the palate a tongue sensor's highest samples may be.", within=SIZES
+    )
+    trace_spread_mm: float = setting(
+        1.0, "How far a palate trace may be from the model's.", within=SIZES
+    )
+    contact_share: float = setting(
+        0.03, "The share of speech in which an articulator is shut.", within=(0, 0.5)
+    )
+    lip_press_mm: float = setting(
+        2.0, "How much nearer the lips' sensors come after the lips have met.", within=(0, 20)
+    )
+    mean_aperture_limits_mm: tuple[float, float] = setting(
+        (4.0, 12.0), "Of the lips' mean opening, for speech that never shuts them.", within=SIZES
+    )
+    sensor_error_mm: float = setting(1.0, "The misfit that costs 1 in a frame.", within=SIZES)
+    sensor_outlier_mm: float = setting(
+        5.0, "A misfit beyond this counts less than its square.", within=SIZES
+    )
+    shape_price: float = setting(0.25, "Of each of Maeda's parameters, squared.", within=SIZES)
+    addition_price: float = setting(1.0, "Of each addition, squared.", within=SIZES)
+    rare_addition_threshold: float = setting(
+        2.0, "Curl and tuck are pulled this far below 0, so that noise leaves them at rest.",
+        within=(0, 100),
+    )  # fmt: skip
+    following_frames: float = setting(
+        2.0, "Frames of 10 ms over which what no sensor sees is smoothed.", within=SIZES
+    )
+    open_pharynx_mm: float = setting(
+        3.0, "The least gap in the pharynx, which no sensor sees.", within=(0, 20)
+    )

@@ -1,0 +1,142 @@
+"""fit: measured sensors to the model's shapes."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from typing import Any
+from warnings import catch_warnings
+
+import numpy as np
+
+from codebook_core.corpus import plan
+from codebook_core.corpus.plan import Item
+from codebook_core.corpus.records import fingerprint
+from codebook_core.corpus.running import run_corpus
+from codebook_core.errors import InputError
+from codebook_core.files.hdf5 import Record
+from codebook_core.files.sensors import SENSOR_SUFFIXES, Sensors, read_sensors
+from codebook_core.files.sensors.axes import medians
+from codebook_core.files.speakers import SpeakerProfile
+from codebook_core.files.trajectories import Trajectory
+from codebook_core.inversion.sensors.following import follow
+from codebook_core.inversion.sensors.locating import SAMPLE, check_layout, locate
+from codebook_core.inversion.sensors.placement import Placement
+from codebook_core.inversion.terms.sensors import Flesh
+from codebook_core.pipeline import sensor_inputs
+from codebook_core.pipeline.arguments import held, is_path
+from codebook_core.pipeline.fields import acoustics, anatomy, f32
+from codebook_core.pipeline.results import Movement
+from codebook_core.pipeline.sensor_options import FitOptions
+from codebook_core.tract.parameters import DIMENSIONS
+from codebook_core.tract.simulation import CHUNK
+
+POOL_SAMPLE = 100  # inputs, evenly chosen, that a pooled speaker is placed by
+
+
+@dataclass(frozen=True)
+class Pooled:
+    placement: Placement
+    layout: np.ndarray  # the sensors' medians
+
+
+def fit(sensors: Any = (), **options: Any) -> Any:
+    """The model's shapes that follow measured sensors.
+
+    `sensors` is a path or a data frame, and gives a Movement whose flesh points are in the
+    sensors' own coordinates. A folder or a list of paths gives a Corpus.
+    """
+    chosen = FitOptions().changed(**options)
+    traces = sensor_inputs.read_traces(chosen.sensors.palate)
+    settings = asdict(replace(chosen.sensors, palate=()))
+    settings["traces"] = fingerprint([x.tolist() for x in traces.values()]) if traces else None
+    with ExitStack() as stack:
+        inputs = [sensors] if is_path(sensors) else sensors
+        if not (isinstance(inputs, list | tuple) and all(map(is_path, inputs))):
+            inputs = [stack.enter_context(held(sensors, "sensors"))]
+        items = plan.find_items(
+            inputs,
+            lists=chosen.list,
+            glob=chosen.glob,
+            skip=chosen.output,
+            suffixes=SENSOR_SUFFIXES,
+        )
+        items = plan.without(items, chosen.sensors.palate)
+        chosen.refuse(
+            traces and len(plan.pools(plan.with_speakers(items, chosen.pool))) > 1,
+            "`palate` is one speaker's: fit each speaker's folder by itself",
+        )
+        corpus = run_corpus(
+            partial(_fit, chosen, traces, settings),
+            items,
+            chosen,
+            settings=("fit", settings),
+            learn_pool=partial(_pool, chosen, traces),
+        )
+    return corpus.value[0].result if plan.is_alone(items, chosen) else corpus
+
+
+def _fit(
+    options: FitOptions,
+    traces: sensor_inputs.Traces,
+    settings: dict[str, Any],
+    item: Item,
+    pooled: Pooled | None,
+) -> Movement:
+    with item.open() as source:
+        measured = sensor_inputs.on_frames(read_sensors(source, options.sensors.sensor))
+        check_layout(measured.points)
+        placement = pooled.placement if pooled else _locate(options, traces, [measured])
+        sensor_inputs.check_still(source.name, measured.points, pooled.layout if pooled else None)
+        inputs = [source.describe()]
+    shapes, converged = follow(measured.time, measured.points, placement, options.sensors.placing)
+    flesh = sensors_of(shapes, placement)
+    squares = np.ma.masked_invalid((flesh - measured.points) ** 2).reshape(len(shapes), -1)
+    seen = squares.count(axis=1)
+    fields = {
+        **({} if measured.time is None else {"time": measured.time}),
+        "shapes": shapes[:, :DIMENSIONS],
+        "additions": shapes[:, DIMENSIONS:],
+        "weight": seen / max(seen.max(), 1),
+        "misfit": np.sqrt(squares.mean(axis=1).filled(np.nan)).astype(f32),
+        **acoustics(shapes, placement.speaker),
+        **anatomy(shapes, placement.speaker),
+        "flesh_points": flesh.reshape(len(shapes), -1).astype(f32),
+    }
+    more = {"placement": placement.to_record(), "converged": converged}
+    record = item.as_typed(Record(options.command, settings | more, inputs))
+    return Movement(Trajectory(fields, {}, record), record, {"": SpeakerProfile(placement.speaker)})
+
+
+def sensors_of(shapes: np.ndarray, placement: Placement) -> np.ndarray:
+    """(n, FLESH_POINTS, 2): where these shapes would put the speaker's sensors."""
+    chunks = np.array_split(shapes, len(shapes) // CHUNK + 1)
+    flesh = np.vstack([Flesh(placement).predict(chunk) for chunk in chunks])
+    return placement.to_sensors(flesh.reshape(len(shapes), 6, 2))
+
+
+def _locate(
+    options: FitOptions, traces: sensor_inputs.Traces, each: Sequence[Sensors]
+) -> Placement:
+    points, trace = np.vstack([x.points for x in each]), sensor_inputs.trace_of(traces, each[0])
+    return locate(points, trace, constants=options.sensors.placing)
+
+
+def _pool(
+    options: FitOptions, traces: sensor_inputs.Traces, items: Sequence[Item]
+) -> Pooled | None:
+    """Bad inputs, and whatever else goes wrong, are reported in each input's turn."""
+    each = []
+    with catch_warnings(action="ignore"):
+        for item in items[:: -(-len(items) // POOL_SAMPLE)]:
+            with suppress(InputError), item.open() as source:
+                found = sensor_inputs.on_frames(read_sensors(source, options.sensors.sensor))
+                check_layout(found.points)
+                each.append(
+                    Sensors(None, found.points[:: len(found.points) // SAMPLE + 1], found.axes)
+                )
+    with suppress(InputError):
+        if each:
+            layout = medians(np.vstack([x.points for x in each]))
+            return Pooled(_locate(options, traces, each), layout)
+    return None

@@ -1,0 +1,64 @@
+"""What fit, calibrate, evaluate and plot share: reading sensors, and placing them in the head."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from codebook_core.errors import warn
+from codebook_core.files.sensors import Sensors
+from codebook_core.files.sensors.axes import medians
+from codebook_core.files.sensors.palates import place_traces, read_trace
+from codebook_core.inversion.scoring import at_times
+from codebook_core.pipeline.arguments import opened
+from codebook_core.speech.observations import FRAME
+from codebook_core.tract.parameters import FLESH_POINTS
+
+Traces = dict[str, np.ndarray]
+STILL = 5.0  # mm: the upper lip seldom moves this far unless the head does
+STRAYED = 10.0  # mm between a sensor's usual place in one file, and in the speaker's others
+
+
+def read_traces(files: Sequence[Any]) -> Traces:
+    traces = {}
+    for file in files:
+        with opened(file, "palate") as source:
+            traces[source.name] = read_trace(source)
+    return traces
+
+
+def trace_of(traces: Traces, sensors: Sensors) -> np.ndarray | None:
+    return place_traces(traces, sensors) if traces else None
+
+
+def points_at(sensors: Sensors, times: np.ndarray) -> np.ndarray:
+    """(times, FLESH_POINTS, 2), with NaN in dropouts and beyond the ends."""
+    assert sensors.time is not None
+    columns = {str(n): x for n, x in enumerate(sensors.points.reshape(-1, 12).T)}
+    found = at_times(columns | {"time": sensors.time}, times)
+    return np.column_stack([found[name] for name in columns]).reshape(len(times), -1, 2)
+
+
+def on_frames(sensors: Sensors) -> Sensors:
+    """Sensors that were sampled faster than every 10 ms, at that step."""
+    time = sensors.time
+    if time is None or len(time) < 2:
+        return sensors
+    if np.median(np.diff(time)) < 0.9 * FRAME:
+        steps = np.unique(np.floor((time - time[0]) / FRAME + 1e-6))
+        time = np.minimum(time[0] + FRAME * steps, time[-1])
+    return Sensors(time, points_at(sensors, time), sensors.axes)
+
+
+def check_still(name: str, points: np.ndarray, usual: np.ndarray | None = None) -> None:
+    """Warn of a head that moves, or of sensors that are not where the speaker's `usual` are."""
+    layout = medians(points)
+    lip = np.linalg.norm(points - layout, axis=2)[:, FLESH_POINTS.index("upper_lip")]
+    if medians(lip[:, None])[0] > STILL:
+        warn(f"{name}: its upper lip moves far: has the head's own movement been taken out?")
+    away = np.nan_to_num(np.linalg.norm(layout - (layout if usual is None else usual), axis=1))
+    if away.max() > STRAYED:
+        warn(
+            f"{name}: its {FLESH_POINTS[away.argmax()]} lies {away.max():.0f} mm from its place "
+            "in the speaker's other files: was it glued again, or is this another speaker?"
+        )
