@@ -55,7 +55,7 @@ def channels_figure(
     *,
     same_axes: bool,
 ) -> Figure:
-    """measured: (frames, FLESH_POINTS, 2). Unless `same_axes`, it is moved to the estimate's mean."""
+    """measured: (frames, FLESH_POINTS, 2). Without `same_axes`, its offset is removed."""
     time, estimated = fields["time"], fields["flesh_points"].reshape(measured.shape)
     margins = fields.get("flesh_margins", np.full(measured.shape, np.nan)).reshape(measured.shape)
     if not same_axes:

@@ -8,6 +8,7 @@ from codebook_core.speech.gestures import GESTURES
 from codebook_core.tract.parameters import ADDITIONS, FLESH_POINTS, PARAMETERS
 
 SD = "Maeda's standard deviations"
+_FLESH = tuple(f"{name}_{axis}" for name in FLESH_POINTS for axis in "xy")
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,8 @@ FIELDS = {
     "constriction_area": Field("cm²"),
     "gaps": Field("mm", ("lip_aperture", "tongue_tip_gap", "tongue_body_gap")),
     "places": Field("mm back from the upper incisors", ("tongue_tip_place", "tongue_body_place")),
-    "flesh_points": Field("mm", tuple(f"{name}_{axis}" for name in FLESH_POINTS for axis in "xy")),
+    "flesh_points": Field("mm", _FLESH),
+    "flesh_margins": Field("mm either way, for 90%", tuple(f"{name}_margin" for name in _FLESH)),
     "speaker": Field("times the reference speaker's", ("pharynx_scale", "mouth_scale")),
     "pitch": Field("Hz"),
     "loudness": Field("dB against full scale"),

@@ -67,8 +67,8 @@ def solve(band: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def inverse_diagonal(band: np.ndarray) -> np.ndarray:
-    """The diagonal of the inverse of H, by Takahashi's recursion within the band."""
+def inverse_band(band: np.ndarray) -> np.ndarray:
+    """The inverse of H within the band, by Takahashi's recursion. Column 0 is its diagonal."""
     width = band.shape[1]
     size = len(band) - width
     inverse = np.zeros(band.shape)
@@ -78,4 +78,4 @@ def inverse_diagonal(band: np.ndarray) -> np.ndarray:
             for i in range(1, width):
                 total -= band[r, i] * inverse[r + min(i, j), abs(i - j)]
             inverse[r, j] = total / band[r, 0]
-    return inverse[:size, 0].copy()
+    return inverse[:size]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from codebook_core.inversion.settings import InversionSettings, checked_settings
 from codebook_core.inversion.speaker_fit import fit_speaker
 from codebook_core.inversion.targets import check_features, checked_observations
 from codebook_core.inversion.terms import Maker
-from codebook_core.inversion.uncertainty import standard_deviations
+from codebook_core.inversion.uncertainty import NINETY, standard_deviations
 from codebook_core.speech.observations import Observations
 from codebook_core.tract.parameters import ADDITIONS
 from codebook_core.tract.speaker import REFERENCE, Speaker
@@ -30,6 +31,7 @@ class Inversion:
     rows: np.ndarray  # the input's row for each shape; a token's solutions share one
     shapes: np.ndarray  # (n, parameters), in range, and allowed unless a consonant is near
     shape_sd: np.ndarray  # (n, parameters)
+    flesh_margins: np.ndarray  # (n, 12), or (n, 0) for another model: half a 90% interval, mm
     weight: np.ndarray  # (n,): the input's, lowered where no mouth could make the formants
     misfit: np.ndarray  # (n,): distance from the observation by the codebook, in the cost's units
     speaker: Speaker
@@ -60,16 +62,16 @@ def invert(
     situation = build_situation(observations, codebook, speaker, settings)
     problem, rows = build_problem(situation, terms), np.arange(len(observations))
     score, width = Score.of(situation), codebook.space.dimensions
-    velum = None
+    velum, spread = None, partial(standard_deviations, of_flesh=codebook.is_maeda)
     if not len(rows):
         shapes = shape_sd = np.empty((0, codebook.space.dimensions))
-        converged = True
+        flesh_sd, converged = np.empty((0, 12 * codebook.is_maeda)), True
     elif situation.are_tokens:
         seeds = find_seeds(situation, problem)
         shapes, converged = tokens.best_shapes(situation, problem, seeds)
         if settings.solutions > 1:
             rows, shapes = tokens.other_shapes(situation, problem, seeds, shapes)
-        shape_sd = standard_deviations(
+        shape_sd, flesh_sd = spread(
             problem.separate(rows), shapes, np.ones(len(rows)), settings.cost
         )
     else:
@@ -77,8 +79,8 @@ def invert(
         if score and not situation.takes_two_steps:
             path, converged = depart(situation, problem, path, path)
         timeline = situation.timeline
-        path_sd = standard_deviations(problem, path[:, :width], timeline.duration, settings.cost)
-        shapes, shape_sd = path[timeline.observed], path_sd[timeline.observed]
+        spreads = spread(problem, path[:, :width], timeline.duration, settings.cost)
+        shapes, shape_sd, flesh_sd = (x[timeline.observed] for x in (path, *spreads))
         if score:
             velum = score.velum()[timeline.observed]
     targets, mapping = situation.targets, situation.mapping
@@ -90,6 +92,7 @@ def invert(
         rows,
         shapes[:, :width],
         shape_sd,
+        (NINETY * speaker.mouth * flesh_sd).astype(np.float32),
         weight,
         np.where(weight > 0, np.linalg.norm(errors, axis=1), np.nan),
         speaker,

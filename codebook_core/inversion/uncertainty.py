@@ -7,12 +7,23 @@ import numpy as np
 from codebook_core.inversion import banded
 from codebook_core.inversion.constants import CostConstants
 from codebook_core.inversion.cost import Problem
+from codebook_core.inversion.terms.departure import flesh_slopes
+
+NINETY = 1.645  # the SDs either way that hold 90%
 
 
 def standard_deviations(
-    problem: Problem, shapes: np.ndarray, duration: np.ndarray, constants: CostConstants
-) -> np.ndarray:
-    """(frames, parameters). With no evidence at all they are 1, Maeda's spread in speech."""
+    problem: Problem,
+    shapes: np.ndarray,
+    duration: np.ndarray,
+    constants: CostConstants,
+    *,
+    of_flesh: bool,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Of the parameters, and of the reference speaker's 12 flesh coordinates in mm, or of none.
+
+    With no evidence at all the parameters' are 1, Maeda's spread in speech.
+    """
     hearing = problem.gauss_newton(shapes, [term for term in problem.terms if term.is_evidence])
     # In place of the priors, the pull toward rest that gives a path its memory.
     memory, pull = constants.memory_frames, np.diag(problem.unit**-2.0)
@@ -23,5 +34,16 @@ def standard_deviations(
     deaf = replace(hearing, blocks=duration[:, None, None] * pull)
     hearing.blocks[:] += deaf.blocks
     held = np.tile(problem.low == problem.high, (len(shapes), 1))
-    left, whole = (banded.inverse_diagonal(banded.factorise(x, held)) for x in (hearing, deaf))
-    return np.where(held, 0, np.sqrt(left / whole).reshape(shapes.shape))
+    whole = banded.inverse_band(banded.factorise(deaf, held))[:, 0].reshape(shapes.shape)
+    scale = np.where(held, 0, whole**-0.5)
+    del whole  # a view, which holds on to its band
+    left = banded.inverse_band(banded.factorise(hearing, held)).reshape(*shapes.shape, -1)
+    width = shapes.shape[1]
+    slopes = flesh_slopes(width) if of_flesh else np.empty((0, width))
+    # Parameters stand in for each other, so flesh is surer than their own SDs would suggest.
+    variances = np.zeros((len(shapes), len(slopes)))
+    for i in range(width):
+        covariances = left[:, i, : width - i] * scale[:, i:] * scale[:, i, None]
+        covariances[:, 1:] *= 2
+        variances += covariances @ (slopes[:, i:] * slopes[:, i, None]).T
+    return scale * np.sqrt(left[..., 0]), np.sqrt(variances.clip(0))

@@ -32,6 +32,7 @@ def describe_inversion(
     if codebook.is_maeda:
         fields |= {"shapes": found.shapes, "shape_sd": found.shape_sd.astype(f32)}
         fields |= {"additions": found.additions, "velum": found.velum, "voicing": found.voicing}
+        fields["flesh_margins"] = found.flesh_margins
         whole = np.hstack([found.shapes, found.additions])
         fields |= acoustics(whole, found.speaker) | anatomy(whole, found.speaker)
     else:

@@ -80,7 +80,7 @@ def test_a_linear_problem_has_its_closed_form_solution_and_variances(rng, order,
     np.testing.assert_allclose(found.ravel(), solution, atol=1e-4)
     band = banded.factorise(problem.gauss_newton(found), np.zeros((frames, 3), bool))
     np.testing.assert_allclose(
-        banded.inverse_diagonal(band), np.diag(np.linalg.inv(hessian)), rtol=1e-4
+        banded.inverse_band(band)[:, 0], np.diag(np.linalg.inv(hessian)), rtol=1e-4
     )
 
 

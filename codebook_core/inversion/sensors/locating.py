@@ -33,7 +33,8 @@ def locate(
     constants: SensorConstants = SensorConstants(),  # noqa: B008 (it is frozen)
 ) -> Placement:
     """points: one speaker's samples, (n, FLESH_POINTS, 2). A given `speaker` is kept."""
-    layout = check_layout(points)
+    check_layout(points)
+    layout = np.ma.masked_invalid(points).mean(axis=0).filled(np.nan)
     points = points[np.isfinite(points).all(axis=2).any(axis=1)]
     points = points[:: -(-len(points) // SAMPLE)]
     seen = np.isfinite(points).all(axis=2).any(axis=0)
@@ -67,8 +68,8 @@ def locate(
     return replace(found, offsets=_offsets(found, points, layout, constants))
 
 
-def check_layout(points: np.ndarray) -> np.ndarray:
-    """The sensors' medians, once it is sure that they could be in a mouth."""
+def check_layout(points: np.ndarray) -> None:
+    """Refuse sensors that could not be in a mouth, as when two are swapped."""
     layout = medians(points)
     seen = np.isfinite(layout).all(axis=1)
     if seen.sum() < 2 or not seen[:3].any():
@@ -84,7 +85,6 @@ def check_layout(points: np.ndarray) -> np.ndarray:
             if np.isfinite(x + y)
         )
         raise InputError(f"its sensors do not lie as in a mouth, so check `sensor`: {where}")
-    return layout
 
 
 def _offsets(
@@ -102,7 +102,7 @@ def _offsets(
             offsets[sensor] = max(-least, 0) * outward[gaps <= least].mean(axis=0)
     apart = head[:, UPPER, 1] - head[:, LOWER, 1]
     if len(apart := apart[np.isfinite(apart)]):  # the lips are shut where they are nearest
-        opening = np.median(apart) - np.quantile(apart, constants.contact_share)
+        opening = apart.mean() - np.quantile(apart, constants.contact_share)
         opening -= constants.lip_press_mm
         modelled = usual[UPPER, 1] - usual[LOWER, 1] - 2 * LIP_THICKNESS * placement.speaker.mouth
         offsets[LOWER, 1] += np.clip(opening, *constants.mean_aperture_limits_mm) - modelled
