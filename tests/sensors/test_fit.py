@@ -34,7 +34,8 @@ def fitted(spoken):
 def test_fit_finds_the_head_and_the_shapes(spoken, fitted):
     _, shapes, points = spoken
     assert abs(fitted["placement"]["pitch_degrees"] - PITCH) < 5
-    assert_allclose(np.diff(fitted["placement"]["glued"]), np.diff(GLUED), atol=2)
+    apart = fitted["placement"]["mouth"] * np.diff(fitted["placement"]["glued"])
+    assert_allclose(apart, SPEAKER.mouth * np.diff(GLUED), atol=2)
     assert np.sqrt(np.mean((fitted.flesh_points - points.reshape(-1, 12)) ** 2)) < 1
     for parameter in (0, 1, 4, 5):  # the jaw, the tongue's body and the lips
         assert np.corrcoef(fitted.shapes[:, parameter], shapes[:, parameter])[0, 1] > 0.9
