@@ -1,13 +1,17 @@
 """Speaker files: one or more named speakers."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from codebook_core.ear.settings import SPEAKER_FEATURES
 from codebook_core.errors import InputError
 from codebook_core.files.hdf5 import TEXT, Contents, Record, inconsistent, read_hdf5, write_hdf5
 from codebook_core.files.sources import Source
 from codebook_core.files.writing import Output
+from codebook_core.inversion.sensors.calibration import Calibration
+from codebook_core.inversion.sensors.placement import Placement
 from codebook_core.tract.speaker import SCALE_LIMITS, Speaker
 
 
@@ -18,6 +22,7 @@ class SpeakerProfile:
     speaker: Speaker
     ceiling: float | None = None
     by_fold: tuple[Speaker, ...] = ()  # fitted without each fold's hidden frames
+    calibration: Calibration | None = None
 
     @classmethod
     def from_numbers(cls, pharynx: float, mouth: float, ceiling: float | None) -> "SpeakerProfile":
@@ -29,6 +34,14 @@ class SpeakerProfile:
 
 Profiles = dict[str, SpeakerProfile]
 UNITS = {"name": "text", "pharynx_scale": "1", "mouth_scale": "1", "ceiling": "Hz"}
+# A calibration's datasets, with their shapes and units.
+CALIBRATION: dict[str, tuple[tuple[int, ...], str]] = {
+    "centre": ((SPEAKER_FEATURES,), "1"),
+    "weights": ((SPEAKER_FEATURES, 12), "mm"),
+    "gains": ((12, 12), "1"),
+    "bias": ((12,), "mm"),
+    "margins": ((2, 12), "mm"),
+}
 
 
 def speaker_columns(profiles: Profiles) -> dict[str, np.ndarray]:
@@ -39,7 +52,14 @@ def speaker_columns(profiles: Profiles) -> dict[str, np.ndarray]:
 
 def write_speakers(output: Output, profiles: Profiles, record: Record) -> None:
     labels = {name: {"units": units} for name, units in UNITS.items()}
-    write_hdf5(output, Contents("speaker", speaker_columns(profiles), labels, record))
+    arrays = speaker_columns(profiles)
+    for number, profile in enumerate(profiles.values()):
+        if own := profile.calibration:
+            group = f"calibration/{number}/"
+            arrays |= {group + name: values for name, values in own.arrays().items()}
+            labels |= {group + name: {"units": units} for name, (_, units) in CALIBRATION.items()}
+            labels[group + "bias"]["placement"] = json.dumps(own.placement.to_record())
+    write_hdf5(output, Contents("speaker", arrays, labels, record))
 
 
 def read_profiles(source: Source) -> Profiles:
@@ -57,8 +77,28 @@ def to_profiles(contents: Contents) -> Profiles:
         raise inconsistent("a speaker's scales or ceiling are impossible")
     rows = zip(pharynx.tolist(), mouth.tolist(), ceiling.tolist(), strict=True)
     return {
-        str(name): SpeakerProfile.from_numbers(*row) for name, row in zip(names, rows, strict=True)
+        str(name): replace(SpeakerProfile.from_numbers(*row), calibration=_calibration(contents, n))
+        for n, (name, row) in enumerate(zip(names, rows, strict=True))
     }
+
+
+def _calibration(contents: Contents, number: int) -> Calibration | None:
+    group = f"calibration/{number}/"
+    if not any(name.startswith(group) for name in contents.arrays):
+        return None
+    *parts, margins = (contents.array(group + name, x[0]) for name, x in CALIBRATION.items())
+    if (
+        not all(np.isfinite(x).all() for x in parts)
+        or np.isinf(margins).any()
+        or (margins < 0).any()
+    ):
+        raise inconsistent("its calibration has impossible values")
+    try:
+        record = json.loads(contents.labels[group + "bias"]["placement"])
+    except (KeyError, TypeError, ValueError):
+        record = None
+    centre, weights, gains, bias = parts
+    return Calibration(Placement.from_record(record), centre, weights, gains, bias, margins)
 
 
 def pick_profile(profiles: Profiles, *names: str) -> SpeakerProfile:

@@ -16,20 +16,19 @@ from codebook_core.corpus.running import run_corpus
 from codebook_core.errors import InputError
 from codebook_core.files.hdf5 import Record
 from codebook_core.files.sensors import SENSOR_SUFFIXES, Sensors, read_sensors
-from codebook_core.files.sensors.axes import medians
 from codebook_core.files.speakers import SpeakerProfile
 from codebook_core.files.trajectories import Trajectory
 from codebook_core.inversion.sensors.following import follow
+from codebook_core.inversion.sensors.layout import medians
 from codebook_core.inversion.sensors.locating import SAMPLE, check_layout, locate
 from codebook_core.inversion.sensors.placement import Placement
-from codebook_core.inversion.terms.sensors import Flesh
+from codebook_core.inversion.terms.sensors import sensors_of
 from codebook_core.pipeline import sensor_inputs
 from codebook_core.pipeline.arguments import held, is_path
 from codebook_core.pipeline.fields import acoustics, anatomy, f32
 from codebook_core.pipeline.results import Movement
 from codebook_core.pipeline.sensor_options import FitOptions
 from codebook_core.tract.parameters import DIMENSIONS
-from codebook_core.tract.simulation import CHUNK
 
 POOL_SAMPLE = 100  # inputs, evenly chosen, that a pooled speaker is placed by
 
@@ -106,13 +105,6 @@ def _fit(
     more = {"placement": placement.to_record(), "converged": converged}
     record = item.as_typed(Record(options.command, settings | more, inputs))
     return Movement(Trajectory(fields, {}, record), record, {"": SpeakerProfile(placement.speaker)})
-
-
-def sensors_of(shapes: np.ndarray, placement: Placement) -> np.ndarray:
-    """(n, FLESH_POINTS, 2): where these shapes would put the speaker's sensors."""
-    chunks = np.array_split(shapes, len(shapes) // CHUNK + 1)
-    flesh = np.vstack([Flesh(placement).predict(chunk) for chunk in chunks])
-    return placement.to_sensors(flesh.reshape(len(shapes), 6, 2))
 
 
 def _locate(

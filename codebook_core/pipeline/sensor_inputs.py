@@ -7,9 +7,9 @@ import numpy as np
 
 from codebook_core.errors import warn
 from codebook_core.files.sensors import Sensors
-from codebook_core.files.sensors.axes import medians
 from codebook_core.files.sensors.palates import place_traces, read_trace
 from codebook_core.inversion.scoring import at_times
+from codebook_core.inversion.sensors.layout import medians
 from codebook_core.pipeline.arguments import opened
 from codebook_core.speech.observations import FRAME
 from codebook_core.tract.parameters import FLESH_POINTS

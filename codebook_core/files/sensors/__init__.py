@@ -12,9 +12,10 @@ import numpy as np
 from codebook_core.errors import InputError, warn
 from codebook_core.files.columns import FIELDS
 from codebook_core.files.sensors import formats
-from codebook_core.files.sensors.axes import Axes, find_axes, medians
+from codebook_core.files.sensors.axes import Axes, find_axes
 from codebook_core.files.sensors.names import name_channels
 from codebook_core.files.sources import Source
+from codebook_core.inversion.sensors.layout import medians
 from codebook_core.tract.parameters import FLESH_POINTS
 
 # Of one utterance's files, the first of these kinds is taken.

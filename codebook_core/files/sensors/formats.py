@@ -54,7 +54,7 @@ def read_channels(source: Source, also: Sequence[str] = ()) -> Channels:
     if found.time is None or not len(found.time):
         raise InputError("it has no samples")
     if not (np.abs(found.time) < 1e10).all() or (np.diff(found.time) <= 0).any():
-        raise InputError("it is damaged: its time does not rise from sample to sample")
+        raise InputError("it is damaged: its time is missing somewhere, or does not rise")
     return found
 
 
@@ -129,7 +129,8 @@ def _microbeam(source: Source) -> Channels:
 
 
 def _wave(source: Source) -> Channels:
-    header, _, body = io.StringIO(read_text(source), newline=None).read().partition("\n")
+    text = io.StringIO(read_text(source).replace('"', ""), newline=None).read()
+    header, _, body = text.partition("\n")
     names = header.rstrip().split("\t")
     if len(names) < WAVE_LEAD + WAVE_VALUES or (len(names) - WAVE_LEAD) % WAVE_VALUES:
         raise InputError("its header is not NDI Wave's: 3 columns and 9 for each sensor, with tabs")

@@ -9,10 +9,11 @@ import numpy as np
 from codebook_core.errors import InputError, warn
 from codebook_core.files.hdf5 import TEXT
 from codebook_core.files.sensors import Sensors
-from codebook_core.files.sensors.axes import UNITS, Axes, medians
+from codebook_core.files.sensors.axes import UNITS, Axes
 from codebook_core.files.sources import Source
 from codebook_core.files.tables.numbers import NotANumber, looks_numeric, parse_numbers
-from codebook_core.files.tables.reading import read_text
+from codebook_core.files.tables.reading import read_table, read_text
+from codebook_core.inversion.sensors.layout import medians
 
 FARTHEST = 25.0  # mm from the tongue's usual place to its palate
 LONGEST = 200.0  # mm across any trace
@@ -20,24 +21,34 @@ MOST_POINTS = 200  # that are kept of a trace
 
 
 def read_trace(source: Source) -> np.ndarray:
-    """(points, 2 or 3), as saved: a row for each point, under any header."""
-    rows = []
-    for number, line in enumerate(read_text(source).replace('"', "").splitlines(), 1):
-        cells = re.split(
-            r"\s*;\s*|,?\s+" if re.search(r"\d[;\s]+[-+\d]", line) else r"\s*,\s*", line.strip()
-        )
-        cells = [cell for cell in cells if cell]
-        if cells and cells[0][0] != "#" and (rows or all(map(looks_numeric, cells))):
+    """(points, 2 or 3), as saved: columns named x, y and z, or else bare rows of numbers."""
+    text = read_text(source)
+    if re.search(r'(?im)(?:^|[\t ,;"])x(?:[_ (\[]+[cm]m\W?)?(?:$|[\t\r ,;"])', text):
+        table = read_table(source, ("x", "x_mm", "x_cm"))
+        names = [a + unit for a in "xyz" for unit in ("", "_mm", "_cm") if table.header(a + unit)]
+        points = np.transpose([table.numbers(name) for name in names])
+    else:
+        points = _bare_rows(text)
+    if points.ndim != 2 or points.shape[1] not in (2, 3):
+        raise InputError("a trace needs a row of 2 or 3 coordinates for each point")
+    if len(points := points[(np.abs(points) < 1e6).all(axis=1)]) < 2:
+        raise InputError("a trace needs at least two points")
+    return points[:: -(-len(points) // MOST_POINTS)]
+
+
+def _bare_rows(text: str) -> np.ndarray:
+    rows: list[np.ndarray] = []
+    for number, line in enumerate(text.replace('"', "").splitlines(), 1):
+        has_other_separator = re.search(r"\d[;\s]+[-+\d]", line)  # then a comma may be decimal
+        cells = re.findall(r"[^;\s]+" if has_other_separator else r"[^,\s]+", line)
+        if cells and cells[0][0] != "#" and (rows or looks_numeric(cells[0])):
             try:
                 rows.append(parse_numbers(np.array(cells, TEXT)))
             except NotANumber:
                 raise InputError(f"line {number} is not a row of numbers") from None
-            if len(cells) not in (2, 3) or len(cells) != len(rows[0]):
-                raise InputError(f"line {number}: a trace has 2 or 3 numbers in every row")
-    points = np.array([row for row in rows if (np.abs(row) < 1e6).all()])
-    if len(points) < 2:
-        raise InputError("a trace needs at least two rows, each with a point's coordinates")
-    return points[:: -(-len(points) // MOST_POINTS)]
+            if len(cells) != len(rows[0]):
+                raise InputError(f"line {number} has {len(cells)} numbers, not {len(rows[0])}")
+    return np.array(rows)
 
 
 def place_traces(traces: dict[str, np.ndarray], sensors: Sensors) -> np.ndarray:

@@ -51,3 +51,30 @@ class SensorConstants(Constants):
     open_pharynx_mm: float = setting(
         3.0, "The least gap in the pharynx, which no sensor sees.", within=(0, 20)
     )
+
+
+@dataclass(frozen=True)
+class CalibrationConstants(Constants):
+    """Learning a speaker from paired sound and sensors."""
+
+    calibration_folds: int = setting(5, "Parts that are held out in turn.", within=(2, 100))
+    ridge_penalties: tuple[float, ...] = setting(
+        (300.0, 1000.0, 3000.0, 30_000.0), "Those that are cross-validated.", within=(1, 1e12)
+    )
+    base_emphasis: float = setting(
+        0.5, "Of the uncalibrated estimate in mm, among the encoder's states.", within=SIZES
+    )
+    least_agreements: tuple[float, float] = setting(
+        (0.2, 0.4),
+        "The r of sensors and estimate that shows one utterance: in step, and at some other lag.",
+        within=(-1, 1),
+    )
+    agreement_shortfall: float = setting(
+        0.3, "How far an utterance's held-out r may fall below the median.", within=(0, 2)
+    )
+    least_lag: float = setting(
+        0.04, "Sensors that are off by less, in s, are in step.", within=SIZES
+    )
+    lag_evidence: float = setting(
+        0.6, "The share by which a lag must cut 1 - r, for a second of speech.", within=SIZES
+    )

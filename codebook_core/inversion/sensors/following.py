@@ -47,7 +47,9 @@ def _problem(
     least = np.full((frames, len(GAPS)), -np.inf)
     least[:, : len(ALL_GAPS)], least[:, :PHARYNX_LINES] = PRESSED, constants.open_pharynx_mm
     return Problem(
-        make_sensors(points, placement, each, constants),
+        make_sensors(
+            points, placement, each, constants.sensor_error_mm, constants.sensor_outlier_mm
+        ),
         Prior(expected, np.tile(prices, (frames, 1))),
         (
             Departure(constants.following_frames * np.diag(prices**0.5), expected, 0 * each),

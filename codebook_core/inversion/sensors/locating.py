@@ -11,8 +11,8 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from codebook_core.errors import InputError
-from codebook_core.files.sensors.axes import MOST_MISFIT, MOST_TILT, likeness, medians
 from codebook_core.inversion.sensors.constants import SensorConstants
+from codebook_core.inversion.sensors.layout import MOST_MISFIT, MOST_TILT, likeness, medians
 from codebook_core.inversion.sensors.placement import Placement
 from codebook_core.tract.flesh import LIP_THICKNESS, TONGUE_SENSORS, shapes_to_flesh_points
 from codebook_core.tract.geometry import shapes_to_outline

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from codebook_core.files.columns import FIELDS
-from codebook_core.files.sensors.axes import likeness, medians
 from codebook_core.inversion.scoring import at_times
+from codebook_core.inversion.sensors.layout import likeness, medians
+from codebook_core.tract.parameters import FLESH_POINTS
 
 Columns = dict[str, np.ndarray]
-FLESH = FIELDS["flesh_points"].columns
+FLESH = tuple(f"{name}_{axis}" for name in FLESH_POINTS for axis in "xy")
 # The nine channels that move enough to be scored. The lips' protrusion is their mean.
 CHANNELS = (*FLESH[:6], "jaw_y", "lower_lip_y", "lips_x")
 CLEAR_DB = 18.0  # below the loudest frame

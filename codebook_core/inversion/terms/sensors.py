@@ -5,11 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from codebook_core.inversion.sensors.constants import SensorConstants
 from codebook_core.inversion.sensors.placement import Placement
 from codebook_core.inversion.terms.sound import Sound
 from codebook_core.tract.flesh import shapes_to_flesh_points
 from codebook_core.tract.parameters import ALL_PARAMETERS
+from codebook_core.tract.simulation import CHUNK
 
 STEP = 0.05  # of a parameter
 # The tongue's parameters move no lip, and the lips' no tongue, so one trial serves one of each.
@@ -25,7 +25,7 @@ TONGUE, REST_OF_MOUTH = slice(6), slice(6, 12)
 
 @dataclass(frozen=True)
 class Flesh:
-    """Shapes (n, ALL_PARAMETERS) to this speaker's flesh points in the head, (n, 12) in mm."""
+    """Shapes (n, 7 or 12) to this speaker's flesh points in the head, (n, 12) in mm."""
 
     placement: Placement
 
@@ -35,11 +35,12 @@ class Flesh:
 
     def linearise(self, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         values, slopes = self.predict(shapes), np.zeros((len(shapes), 12, shapes.shape[1]))
-        for names in TRIALS:
-            change = self.predict(shapes + STEP * np.isin(ALL_PARAMETERS, names)) - values
+        present = ALL_PARAMETERS[: shapes.shape[1]]
+        for names in (names for names in TRIALS if names[0] in present):
+            change = self.predict(shapes + STEP * np.isin(present, names)) - values
             for name, part in zip(names, (TONGUE, REST_OF_MOUTH), strict=True):
-                if name:
-                    slopes[:, part, ALL_PARAMETERS.index(name)] = change[:, part] / STEP
+                if name in present:
+                    slopes[:, part, present.index(name)] = change[:, part] / STEP
         return values, slopes
 
 
@@ -51,12 +52,21 @@ class Sensors(Sound):
         return self
 
 
+def sensors_of(shapes: np.ndarray, placement: Placement) -> np.ndarray:
+    """(n, FLESH_POINTS, 2): where these shapes would put the speaker's sensors."""
+    chunks = np.array_split(shapes, len(shapes) // CHUNK + 1)
+    flesh = np.vstack([Flesh(placement).predict(chunk) for chunk in chunks])
+    return placement.to_sensors(flesh.reshape(len(shapes), 6, 2))
+
+
 def make_sensors(
-    points: np.ndarray, placement: Placement, duration: np.ndarray, constants: SensorConstants
+    points: np.ndarray,
+    placement: Placement,
+    duration: np.ndarray,
+    error_mm: float,
+    outlier_mm: float = np.inf,
 ) -> Sensors:
     """points: (frames, FLESH_POINTS, 2) on the sensors' own axes, NaN where missing."""
     target = placement.to_head(points).reshape(len(points), 12)
-    trust = np.isfinite(target) * duration[:, None] / constants.sensor_error_mm**2
-    return Sensors(
-        Flesh(placement), np.nan_to_num(target), trust, outlier=constants.sensor_outlier_mm
-    )
+    trust = np.isfinite(target) * duration[:, None] / error_mm**2
+    return Sensors(Flesh(placement), np.nan_to_num(target), trust, outlier=outlier_mm)

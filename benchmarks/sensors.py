@@ -1,0 +1,68 @@
+"""Fitting sensors, calibrating a speaker, and how often the intervals hold: PICTURE.png."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import soundfile
+
+import codebook_core as vt
+from benchmarks.common import data_folder, print_table, save_picture
+from codebook_core.figures import style
+
+UTTERANCES = (2, 3, 5, 10, 20)  # to calibrate from
+SCORES = ("speech_r", "sentence_r", "sentence_rms_error", "coverage")
+HEADER = ("r, speech", "r, sentences", "RMS error (mm)", "Inside the 90% interval")
+
+
+def scores(corpus: Any) -> np.ndarray:
+    """SCORES, averaged over utterances."""
+    reports = [
+        vt.evaluate(result, reference=Path(path).with_suffix(".csv"))
+        for path, result in corpus.results.items()
+    ]
+    return np.array([[x[name] for name in SCORES] for x in reports], float).mean(axis=0)
+
+
+def row(name: str, values: np.ndarray) -> list[str]:
+    coverage = "" if np.isnan(values[3]) else f"{values[3]:.0%}"
+    return [name, f"{values[0]:.3f}", f"{values[1]:.3f}", f"{values[2]:.2f}", coverage]
+
+
+def main(picture: str) -> None:
+    if (data := data_folder()) is None:
+        sys.exit("VTCODEBOOK_DATA must name the folder of other people's data")
+    test, curve = data / "ema_mandarin/test", {}
+    curve[0.0] = scores(vt.invert(test, pool="all"))
+    rows = [
+        row("`fit`, seven speakers", scores(vt.fit(data / "ema", pool="folder"))),
+        row("`fit`, the Mandarin speaker", scores(vt.fit(test, pool="all"))),
+        row("`invert`, seven speakers", scores(vt.invert(data / "ema", pool="folder"))),
+        row("`invert`, the Mandarin speaker", curve[0.0]),
+    ]
+    recordings = sorted(data.glob("ema_mandarin/calibrate/*.wav"))
+    for count in UTTERANCES:
+        chosen = [recordings[n * len(recordings) // count] for n in range(count)]
+        seconds = sum(soundfile.info(path).duration for path in chosen)
+        curve[seconds] = scores(vt.invert(test, speaker=vt.calibrate(chosen)))
+        rows.append(row(f"The same, calibrated on {seconds:.0f} s", curve[seconds]))
+    print_table(("", *HEADER), rows)
+
+    with style.house_style():
+        figure = style.new_figure(8, 3)
+        left, right = figure.subplots(1, 2)
+        lengths, values = list(curve), np.array(list(curve.values()))
+        left.plot(lengths, values[:, 0], "o-", color=style.BLUE, label="clear speech")
+        left.plot(lengths, values[:, 1], "s-", color=style.ORANGE, label="whole sentences")
+        left.set(xlabel="seconds of calibration", ylabel="mean r on other sentences")
+        left.legend()
+        right.plot(lengths[1:], values[1:, 2], "s-", color=style.ORANGE, label="no offset removed")
+        right.axhline(values[0, 2], color=style.GREY, ls=":", label="uncalibrated, offset removed")
+        right.set(xlabel="seconds of calibration", ylabel="RMS error (mm)", xlim=0, ylim=0)
+        right.legend()
+        save_picture(figure, picture)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

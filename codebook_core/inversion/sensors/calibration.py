@@ -1,0 +1,53 @@
+"""What is learnt of one speaker: a linear correction from the model's flesh to their sensors."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from codebook_core.inversion.sensors.placement import Placement
+
+PAUSE = 0.15  # s from the nearest voiced frame, beyond which the mouth is freer
+
+
+@dataclass(frozen=True, repr=False)
+class Calibration:
+    """sensors = base + base @ gains + (features - centre) @ weights + bias, all (frames, 12).
+
+    The base is where the uncalibrated shapes would put the sensors, in their own coordinates.
+    """
+
+    placement: Placement
+    centre: np.ndarray  # (features,)
+    weights: np.ndarray  # (features, 12)
+    gains: np.ndarray  # (12, 12)
+    bias: np.ndarray  # (12,)
+    margins: np.ndarray  # (2, 12), mm: in speech and in pauses. NaN for what was not measured
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {
+            name: getattr(self, name) for name in ("centre", "weights", "gains", "bias", "margins")
+        }
+
+    @cached_property
+    def digest(self) -> str:
+        parts = [
+            str(self.placement.to_record()).encode(),
+            *(x.tobytes() for x in self.arrays().values()),
+        ]
+        return hashlib.sha256(b"".join(parts)).hexdigest()
+
+    def __repr__(self) -> str:
+        return f"<Calibration {self.digest}>"  # which a corpus's fingerprint is taken from
+
+    def sensors(self, base: np.ndarray, heard: np.ndarray) -> np.ndarray:
+        """`heard` is the features' part. A channel that was not measured is NaN."""
+        found = base + base @ self.gains + heard + self.bias
+        return np.where(np.isnan(self.margins[0]), np.nan, found)
+
+
+def in_pause(time: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    voiced = np.concatenate([[-np.inf], time[weight > 0], [np.inf]])
+    following = np.searchsorted(voiced, time)
+    return np.minimum(voiced[following] - time, time - voiced[following - 1]) > PAUSE

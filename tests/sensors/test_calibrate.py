@@ -1,0 +1,159 @@
+from dataclasses import replace
+
+import h5py
+import numpy as np
+import pytest
+import soundfile
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.ndimage import gaussian_filter1d
+
+import codebook_core as vt
+from codebook_core.inversion.sensors import pairing
+from codebook_core.inversion.sensors.constants import CalibrationConstants
+from codebook_core.inversion.sensors.placement import Placement
+from codebook_core.inversion.sensors.regression import Example, learn_calibration
+from codebook_core.inversion.terms.sensors import sensors_of
+from codebook_core.pipeline.results import Speakers
+from tests.sensors.mouths import COLUMNS, table, turned, write_table
+
+CONSTANTS = CalibrationConstants()
+LATE = 0.2  # s
+
+
+def test_margins_hold_nine_in_ten_of_unseen_rows_in_speech_and_in_pauses(rng):
+    weights = rng.normal(size=(20, 12)) / 10
+
+    def example(rows):
+        features, base = 10 * rng.normal(size=(rows, 20)), rng.normal(size=(rows, 12))
+        pause = np.arange(rows) % 4 == 0
+        noise = rng.normal(size=(rows, 12)) * np.where(pause, 3, 1)[:, None]
+        measured = base + features @ weights + 40 + noise
+        measured[:, 10:] = measured[::3, 0] = np.nan
+        return Example(features, base, measured, pause)
+
+    found, _ = learn_calibration([example(3000)], None, CONSTANTS)
+    assert_allclose(found.margins[:, :10].mean(axis=1), [1.645, 3 * 1.645], rtol=0.05)
+    new = example(2000)
+    estimate = found.sensors(new.base, (new.features - found.centre) @ found.weights)
+    inside = np.abs(estimate - new.measured) < found.margins[new.in_pause.astype(int)]
+    assert 0.88 < inside[:, 1:10].mean() < 0.92 and np.isnan(estimate[:, 10:]).all()
+
+
+@pytest.mark.parametrize("lag", [0, 0.08, -0.5])
+def test_a_lag_is_found_and_none_is_made_up(rng, lag):
+    time = np.arange(600) / 100
+    truth, noise, other = gaussian_filter1d(rng.normal(size=(3, 600, 12)), 4, axis=1)
+
+    def late(times):
+        return np.column_stack([np.interp(times - lag, time, x) for x in truth.T])
+
+    assert pairing.agreement(time, truth + noise, late).lag(CONSTANTS) == lag
+    unrelated = pairing.agreement(time, other, late)
+    assert unrelated.lag(CONSTANTS) == 0 and unrelated.at(0) < 0.2
+
+
+def own_sensors(movement):
+    """A speaker who moves less than the model, with a tilted head and no jaw sensor."""
+    flesh = gaussian_filter1d(movement.flesh_points, 2, axis=0).reshape(-1, 6, 2)
+    points = turned(0.7 * flesh + 0.3 * flesh.mean(axis=0), -20) + (50, -70)
+    points[:, 5] = np.nan
+    return points
+
+
+@pytest.fixture(scope="module")
+def session(files, codebook, tmp_path_factory):
+    """Four sayings of the example, of which one has late sensors and one another's."""
+    folder, (samples, rate) = tmp_path_factory.mktemp("session"), soundfile.read(files / "say.wav")
+    movement = vt.invert(files / "say.wav")
+    points = own_sensors(movement)
+    for name, pace in zip("abcd", (0.96, 1.04, 0.98, 1.02), strict=True):
+        soundfile.write(folder / f"{name}.wav", samples, round(rate * pace))
+        time = movement.time / pace + LATE * (name == "c")
+        write_table(folder / f"{name}.csv", table(time, points[::-1] if name == "d" else points))
+    with pytest.warns(vt.InputWarning) as said:
+        vt.calibrate(folder, output=folder / "speaker.h5")
+    return folder / "speaker.h5", [str(x.message) for x in said], movement
+
+
+@pytest.fixture(scope="module")
+def calibrated(session, files):
+    return vt.invert(files / "say.wav", speaker=session[0])
+
+
+def test_bad_pairs_are_named_and_errors_reported(session):
+    path, said, _ = session
+    assert len(said) == 2 and "d.csv: it does not move with its sound" in said[0]
+    assert "c.csv: it is out of step" in said[1] and "200 ms late" in said[1]
+    errors = vt.read(path).record.settings["held_out"]
+    assert tuple(errors) == COLUMNS[:10]
+    assert all(x["rms_error"] < x["uncalibrated_rms_error"] for x in errors.values())
+
+
+def test_flesh_points_are_the_speakers_sensors_and_shapes_agree(session, calibrated):
+    truth, ours = own_sensors(session[2])[:, :5], calibrated.flesh_points.reshape(-1, 6, 2)
+    assert np.sqrt(np.mean((ours[:, :5] - truth) ** 2)) < 1 and np.isfinite(ours).all()
+    drawn = sensors_of(calibrated.whole_shapes(""), Placement.from_record(calibrated["placement"]))
+    assert np.sqrt(np.mean((drawn - ours) ** 2)) < 1.5
+    again = vt.synth(calibrated)  # which is in the model's head, and says so
+    assert "placement" not in again.record.settings and again.upper_lip_y.mean() > 0
+
+
+def test_a_track_made_with_the_speaker_gives_the_same(session, calibrated, files):
+    track = vt.track(files / "say.wav", speaker=session[0])
+    again = vt.invert(track, speaker=session[0])
+    assert_array_equal(again.flesh_points, calibrated.flesh_points)
+    assert_array_equal(again.shapes, calibrated.shapes)
+
+
+def test_with_formants_alone_the_speaker_is_a_size(session, calibrated, files):
+    with pytest.warns(vt.InputWarning, match="only this `speaker`'s size"):
+        found = vt.invert(files / "path.csv", speaker=session[0])
+    assert "placement" not in found.record.settings
+    assert_array_equal(found.speaker[0], calibrated.speaker[0])
+
+
+def test_resuming_notices_another_calibration(session, files, tmp_path):
+    ((name, profile),) = vt.read(session[0]).value.items()
+    weights = profile.calibration.weights.copy()
+    weights[600, 5] += 1
+    other = Speakers(
+        {name: replace(profile, calibration=replace(profile.calibration, weights=weights))}
+    )
+    runs = [
+        vt.track([files / "say.wav"], speaker=speaker, output=f"{tmp_path}/").value[0].status
+        for speaker in (session[0], session[0], other)
+    ]
+    assert runs == ["done", "skipped", "done"]
+
+
+def test_a_damaged_calibration_is_refused(session, tmp_path):
+    (tmp_path / "a.h5").write_bytes(session[0].read_bytes())
+    with h5py.File(tmp_path / "a.h5", "r+") as file:
+        file["calibration/0/gains"][0, 0] = np.nan
+    with pytest.raises(vt.InputError, match="impossible values"):
+        vt.read(tmp_path / "a.h5")
+
+
+def test_recordings_with_no_sensors_are_refused(files):
+    with pytest.raises(vt.InputError, match="no sensors lie beside it"):
+        vt.calibrate([files / "say.wav"])
+
+
+def test_uncalibrated_margins_are_the_models_spread_where_nothing_is_heard(codebook):
+    formants = np.tile([500.0, 1500, 2500], (200, 1))
+    formants[40:160] = np.nan
+    found = vt.invert(formants, time=np.arange(200) / 100, speaker="reference")
+    # The jaw's sensor rises 2.89 mm for each unit, and with no evidence the SD is one unit.
+    assert_allclose(found.jaw_y_margin, 1.645 * 2.89 * found.jaw_sd, rtol=0.01)
+    assert found.jaw_sd[100] > 0.95
+    assert found.tongue_body_x_margin[20] < 0.7 * found.tongue_body_x_margin[100]
+
+
+def test_ten_seconds_of_a_real_speaker_help(data):
+    recordings = sorted(data.glob("ema_mandarin/calibrate/*.wav"))[::7]
+    test = data / "ema_mandarin/test/DPMNE12.wav"
+    before, after = (
+        vt.evaluate(vt.invert(test, speaker=speaker), reference=test.with_suffix(".csv"))
+        for speaker in ("auto", vt.calibrate(recordings))
+    )
+    assert after["sentence_r"] > before["sentence_r"] and after["sentence_rms_error"] < 3.5
