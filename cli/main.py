@@ -17,7 +17,9 @@ from codebook_cli import (
     info,
     invert,
     plot,
+    prepare,
     synth,
+    teach,
     track,
     tune_k,
 )
@@ -49,7 +51,21 @@ def main() -> None:
     """
 
 
-for module in (synth, build, evaluate, track, invert, tune_k, fit, export, plot, info, example):
+for module in (
+    prepare,
+    teach,
+    synth,
+    build,
+    evaluate,
+    track,
+    invert,
+    tune_k,
+    fit,
+    export,
+    plot,
+    info,
+    example,
+):
     main.add_command(module.command)
 
 

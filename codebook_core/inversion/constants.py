@@ -67,7 +67,7 @@ class CostConstants(Constants):
     )
     full_prior_k: float = _size(0.3, "Below this k the priors fade, so that paths flatten.", 0)
     expected_gain: float = _size(1.15, "What the expected path's movement is multiplied by.", 0)
-    context_mm: float = _size(1.7, "The most that smoothing may move a clear frame's flesh.")
+    context_mm: float = _size(1.4, "The most that smoothing may move a clear frame's flesh.")
     clear_weights: tuple[float, float] = _size(
         (0.5, 0.9), "The weights at which a frame starts to count as clear, and counts fully.", 0
     )
@@ -82,9 +82,14 @@ class CostConstants(Constants):
     )
     mismatch_k: float = _size(6.0, "The k that the model's mismatch alone would call for.")
     close_outlier_error: float = _size(0.3, "`outlier_error`, past what is forgiven.")
+    ear_shares: tuple[float, float] = _size(
+        (1.0, 0.7), "The ear's say in the expected path: where unheard, and in clear frames.", 0
+    )
+    ear_anchor_time: float = _size(0.4, "The ear tells changes quicker than this, in s.")
+    unclear_trust: float = _size(0.03, "The trust left to formants that the ear finds spoilt.", 0)
     clear_k: float = _size(4.0, "Below this k, smoothing may move even clear frames further.")
     departure_pull: float = _size(0.4, "The pull toward the expected path, in each 10 ms.", 0)
-    unseen_share: float = _size(0.02, "The price of a parameter, besides the flesh that it moves.")
+    unseen_share: float = _size(0.04, "The price of a parameter, besides the flesh that it moves.")
     own_prices: ByName = _by_name("The same, for those that differ.", dorsum_shape=1.0)
     outlier_error: float = _size(0.5, "Errors beyond this count less than their square.")
     wall_margin: float = _size(1.15, "The soft wall starts at this times the least width.", 1.001)
@@ -118,9 +123,24 @@ class ConsonantConstants(Constants):
         (1.4, 2.5), "The least gap away from a constriction: usually, and during a fricative."
     )
     transition_time: float = _size(0.04, "Formants this near a constriction count for less.")
-    constricted_trust: float = _size(0.15, "The share of their trust that is left at it.", 0)
-    gesture_inertia: float = _size(3.0, "The price of the speed that consonants add to vowels.", 0)
-    gap_pull: float = _size(3.0, "The price of a gap that is 1 mm wrong, in each 10 ms.", 0)
+    # The ear's gestures are guesses, and may not overrule the formants as labels may.
+    constricted_trusts: tuple[float, float] = _size(
+        (0.15, 1.0), "The share of their trust that is left at it: with labels, and by ear.", 0
+    )
+    gesture_inertias: tuple[float, float] = _size(
+        (3.0, 0.3), "The price of the speed that consonants add to vowels, likewise.", 0
+    )
+    gesture_emphases: tuple[float, float] = _size(
+        (1.0, 2.0), "What k is multiplied by, since gestures pull against the sound, likewise."
+    )
+    least_chance: float = _size(0.03, "A gesture that the ear finds less likely is ignored.", 0)
+    holding_chances: tuple[float, float] = _size(
+        (0.5, 0.9),
+        "From which a heard gesture is held: in silence, and against clear formants.",
+        0,
+    )
+    peak_chance: float = _size(0.45, "From which a stop is held for its likeliest frame.", 0)
+    gap_pull: float = _size(8.0, "The price of a gap that is 1 mm wrong, in each 10 ms.", 0)
 
 
 @dataclass(frozen=True)
@@ -182,6 +202,7 @@ class SearchConstants(Constants):
     )
     refinement_steps: int = _size(40, "The most Gauss-Newton steps for a path.", 0)
     refinement_tolerance: float = _size(1e-3, "It stops when a step saves less than this share.", 0)
+    gesture_tolerance: float = _size(0.02, "The same for a path with gestures.", 0)
     steps_per_decade: int = _size(6, "Steps from the path of a neighbouring k.", 0)
     longest_step: float = _size(1.5, "Of any parameter, in one Gauss-Newton step.")
     short_step: float = setting(0.3, "The share of a step tried beside the whole.", within=(0, 1))
