@@ -13,7 +13,7 @@ CODE := $(wildcard codebook_core/*.py codebook_core/*/*.py codebook_core/*/*.jso
 CODEBOOK_CODE := $(filter codebook_core/tract/% codebook_core/codebook/%,$(CODE))
 
 .PHONY: demo test table1 error-against-size sigmoid walk speech accuracy bench bench-peers \
-	ear pictures clean FORCE
+	ear sensors pictures clean FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
 .DEFAULT_GOAL := demo
@@ -116,6 +116,10 @@ $(OUT)/sigmoid.md $(OUT)/walk.md $(OUT)/accuracy.md: $(OUT)/%.md: configs/%.toml
 		$(wildcard benchmarks/*.py) $(CODE) | $(EXTRAS)
 	@mkdir -p $(@D)
 	$(PY) -m benchmarks.$* $< $(OUT)/$*.png > $@.part && mv $@.part $@
+
+sensors: | $(INSTALLED)
+	@mkdir -p $(OUT)
+	$(PY) -m benchmarks.sensors $(OUT)/sensors.png
 
 speech: configs/speech.toml $(DEMO)/recording.id | $(EXTRAS)
 	$(PY) -m benchmarks.speech $< "$$RECORDING" $(OUT)

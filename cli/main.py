@@ -10,6 +10,7 @@ import click
 
 from codebook_cli import (
     build,
+    calibrate,
     evaluate,
     example,
     export,
@@ -61,6 +62,7 @@ for module in (
     invert,
     tune_k,
     fit,
+    calibrate,
     export,
     plot,
     info,

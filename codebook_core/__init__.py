@@ -14,6 +14,7 @@ __version__ = "0.2.0"
 _HOMES = {
     "pipeline.stages": ("track", "invert", "tune_k"),
     "pipeline.fitting": ("fit",),
+    "pipeline.calibrating": ("calibrate",),
     "pipeline.synthesis": ("synth",),
     "pipeline.codebooks": ("build",),
     "pipeline.evaluating": ("evaluate",),

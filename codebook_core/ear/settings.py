@@ -7,6 +7,7 @@ from codebook_core.speech.gestures import GESTURES
 from codebook_core.tract.parameters import PARAMETERS
 
 FEATURES = 768  # two layers of the encoder
+SPEAKER_FEATURES = 1232  # for a calibration: three layers, and 80 mels
 OFFSETS = (-4, -2, -1, 0, 1, 2, 4)  # the states round each that the readout sees
 # The vowels' shape and the confidence in it, and then chances. Clarity is that of the formants.
 EAR_COLUMNS = (*PARAMETERS, "confidence", *GESTURES, "voicing", "clarity")

@@ -26,6 +26,7 @@ MEASURED = (
     "voicing",
     "gestures",
     "ear",
+    "sensors_heard",
     "cepstrum_observed",
     "cepstrum_band",
 )
@@ -40,6 +41,7 @@ BOUNDS: dict[str, tuple[Any, Any, bool]] = {
     "voicing": (0, 1, False),
     "gestures": (0, 1, True),
     "ear": (-100, 100, False),
+    "sensors_heard": (-1000, 1000, False),
     "observed": (30, 20_000, True),
     "weight": (0, 1, False),
     "sibilance": (0, 1, False),
@@ -113,7 +115,7 @@ class Trajectory:
         """As a table: ours, and then the text."""
         columns: dict[str, np.ndarray] = {}
         for name, spec in FIELDS.items():
-            is_superseded = name in ("gestures", "ear") and "shapes" in self.fields
+            is_superseded = name in ("gestures", "ear", "sensors_heard") and "shapes" in self.fields
             if name in self.fields and spec.in_tables and not is_superseded:
                 own = zip(self.column_names(name), np.atleast_2d(self.fields[name].T), strict=True)
                 columns = with_text(columns, dict(own))

@@ -17,6 +17,7 @@ from codebook_core.inversion.terms.constrictions import make_constrictions
 from codebook_core.inversion.terms.departure import Departure, flesh_metric
 from codebook_core.inversion.terms.dynamics import Dynamics
 from codebook_core.inversion.terms.prior import Prior
+from codebook_core.inversion.terms.sensors import Sensors
 from codebook_core.inversion.terms.wall import Wall
 from codebook_core.tract.parameters import ADDITIONS, ALL_PARAMETERS
 
@@ -116,7 +117,11 @@ def _with_gestures(
     firmness = (
         duration * score.constants.gap_pull * max(1, sound.k / situation.settings.cost.clear_k)
     )
-    kept = (OnMaedas(term) for term in problem.others if not isinstance(term, Dynamics | Wall))
+    kept = (
+        term if isinstance(term, Sensors) else OnMaedas(term)
+        for term in problem.others
+        if not isinstance(term, Dynamics | Wall)
+    )
     inertia = Departure(
         score.either(score.constants.gesture_inertias) ** 0.5 * metric,
         score.calmed(vowels) + postures,

@@ -41,6 +41,7 @@ class Inversion:
     additions: np.ndarray  # (n, ADDITIONS)
     velum: np.ndarray  # (n,), 0 shut to 1 open
     voicing: np.ndarray  # (n,), 0 to 1
+    sensors: np.ndarray | None = None  # (n, 12): a calibrated speaker's, in their coordinates
 
 
 def invert(

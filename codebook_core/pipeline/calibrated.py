@@ -36,12 +36,14 @@ def hear_sensors(
     return speaker_features(weights, recording, channel, fields, through=weighed).round(3)
 
 
-def usable(calibration: Calibration | None, heard: Trajectory, name: str) -> Calibration | None:
+def usable(
+    calibration: Calibration | None, heard: Trajectory, name: str, tokens: bool
+) -> Calibration | None:
     """The calibration, if it is the one that this input was heard with. A table cannot say."""
     if calibration is None:
         return None
     own = heard.record.settings.get("calibration", calibration.digest)
-    if {"sensors_heard", "ear"} <= heard.fields.keys() and own == calibration.digest:
+    if {"sensors_heard", "ear"} <= heard.fields.keys() and own == calibration.digest and not tokens:
         return calibration
     warn(
         f"{name}: only this `speaker`'s size is used, and flesh points are the model's. Their "

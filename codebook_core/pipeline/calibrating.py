@@ -35,6 +35,7 @@ from codebook_core.pipeline.options import CalibrateOptions, InvertOptions
 from codebook_core.pipeline.results import Speakers
 from codebook_core.pipeline.stages import invert_one, run_stage
 from codebook_core.speech.observations import FRAME
+from codebook_core.speech.tracking import survey
 
 MOST_ROWS = 50_000  # 17 minutes at 20 ms. More speech is sampled more thinly, to bound memory
 LEAST_SECONDS = 3.0  # of speech
@@ -86,7 +87,9 @@ def calibrate(speech: Any, **options: Any) -> Speakers:
         traces = sensor_inputs.read_traces(chosen.sensors.palate)
         same = {name: getattr(chosen, name) for name in ("jobs", "ear_model", "channel")}
         stage = partial(_pair, chosen, beside)
-        corpus = run_stage(stage, InvertOptions().changed(pool="all", **same), list(beside))[1]
+        corpus = run_stage(stage, InvertOptions().changed(pool="all", **same), list(beside), None)[
+            1
+        ]
         pairs = [x.result.value for x in corpus.value if not x.error]
         if not pairs:
             raise InputError("no recording could be used, so there is nothing to learn from")
@@ -150,8 +153,8 @@ def _pair(
     rows = slice(None, None, max(2, len(movement) * len(beside) // MOST_ROWS))
     assert job.ear
     with item.open() as source, open_recording(source) as recording:
-        channel = movement.analysis["channel"] - 1
-        features = speaker_features(job.ear.weights(), recording, channel, fields, rows)
+        heard = survey(recording, job.reading.track, None)  # mended, as the ear is given it
+        features = speaker_features(job.ear.weights(), heard.recording, heard.channel, fields, rows)
     pauses = in_pause(fields["time"], fields["weight"])[rows]
     parts = (rows, features.astype(np.float16), pauses, fields["flesh_points"][rows])
     pair = Pair(name, sensors, movement.speakers[""], fields["time"], shapes, *parts)
@@ -239,10 +242,8 @@ def _matched(
 
 def _seconds(pairs: Sequence[Pair]) -> float:
     """Of speech that has sensors."""
-    return sum(
-        FRAME * x.rows.step * np.isfinite(x.measured_at(x.time[x.rows])[~x.in_pause]).any(axis=1).sum()
-        for x in pairs
-    ).item()  # fmt: skip
+    rows = (np.isfinite(x.measured_at(x.time[x.rows])).any(axis=1) & ~x.in_pause for x in pairs)
+    return float(sum(FRAME * x.rows.step * own.sum() for x, own in zip(pairs, rows, strict=True)))
 
 
 def _errors(

@@ -35,6 +35,8 @@ def describe_inversion(
         fields["flesh_margins"] = found.flesh_margins
         whole = np.hstack([found.shapes, found.additions])
         fields |= acoustics(whole, found.speaker) | anatomy(whole, found.speaker)
+        if found.sensors is not None:
+            fields["flesh_points"] = found.sensors
     else:
         fields |= {"parameters": found.shapes, "parameter_sd": found.shape_sd.astype(f32)}
         fields["formants" if codebook.features == "formants" else "predicted"] = codebook.predict(

@@ -69,7 +69,15 @@ class Job:
     def read(self, source: Source, item: Item, speaker: SpeakerProfile | None) -> Speech:
         own = self.codebook.own_columns if self.codebook else {}
         ceiling = speaker.ceiling if speaker else None
-        speech = read_speech(source, self.reading, item.textgrid, ceiling, own, self.ear)
+        speech = read_speech(
+            source,
+            self.reading,
+            item.textgrid,
+            ceiling,
+            own,
+            self.ear,
+            speaker and speaker.calibration,
+        )
         record = speech.heard.record
         record = replace(record, command=self.command, settings=self.settings | record.settings)
         return replace(speech, heard=replace(speech.heard, record=item.as_typed(record)))
@@ -97,7 +105,11 @@ def make_job(options: TrackOptions, stack: ExitStack) -> Job:
     settings = asdict(reading) | {"textgrid": None, "ear": None, "ear_sha256": ear and ear.digest}
     job = Job(options.command, reading, settings, ear=ear)
     if not isinstance(options, TuneOptions) or choice is None:
-        return job
+        if not (speakers := read_speakers(options.speaker)):
+            return job
+        return replace(
+            job, speakers=speakers, settings=settings | {"speaker": fingerprint(speakers)}
+        )
     k = getattr(options, "k", "auto")
     inversion = options.inversion.changed(
         **_k_of(k, features, options), fixed=_fixed(options, choice)

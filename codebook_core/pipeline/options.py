@@ -8,6 +8,7 @@ from codebook_core.codebook.settings import FEATURE_COUNTS, MAX_POINTS, BuildSet
 from codebook_core.corpus.options import ClusterOptions, CorpusOptions, RunOptions
 from codebook_core.ear.settings import TeachingConstants
 from codebook_core.errors import OptionError
+from codebook_core.inversion.sensors.constants import CalibrationConstants
 from codebook_core.inversion.settings import (
     DEFAULT_K_GRID,
     K_LIMITS,
@@ -95,6 +96,7 @@ class TrackOptions(CorpusOptions):
         "default|none|FILE",
     )
     ear_model: str | None = setting(None, EAR_MODEL, "FOLDER")
+    speaker: Any = setting("auto", "A speaker file, for its ceiling and its calibration.", "FILE")
     reading: InputOptions = InputOptions()
 
 
@@ -106,7 +108,9 @@ class TuneOptions(TrackOptions):
         None, "Refine through polynomials, search points, or descend networks.", among=METHODS
     )
     speaker: Any = setting(
-        "auto", "Fit the speaker, use Maeda's, or one from `save_speaker`.", "auto|reference|FILE"
+        "auto",
+        "Fit the speaker, use Maeda's, or one from `save_speaker` or calibrate.",
+        "auto|reference|FILE",
     )
     fix: Any = setting(None, "Hold a parameter, such as jaw=0.5. Repeatable.", "NAME=VALUE")
     folds: int = setting(5, "Interleaved folds in cross-validation.", within=(2, 100))
@@ -159,6 +163,17 @@ class TeachOptions(RunOptions):
     ear_model: str | None = setting(None, EAR_MODEL, "FOLDER")
     seed: int = setting(0, "Seed of whatever is random.", within=SEEDS)
     teaching: TeachingConstants = TeachingConstants()
+
+
+@dataclass(frozen=True)
+class CalibrateOptions(RunOptions):
+    glob: str | None = setting(None, "The recordings to take from a folder, if not all.", "PATTERN")
+    channel: int | None = setting(
+        None, "The recordings' channel of speech, from 1.", within=(1, 1000)
+    )
+    ear_model: str | None = setting(None, EAR_MODEL, "FOLDER")
+    sensors: SensorOptions = SensorOptions()
+    calibration: CalibrationConstants = CalibrationConstants()
 
 
 @dataclass(frozen=True)

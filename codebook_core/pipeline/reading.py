@@ -15,6 +15,8 @@ from codebook_core.files.sources import Source, open_source
 from codebook_core.files.table_contents import read_observations, read_own_features
 from codebook_core.files.tables.numbers import format_time
 from codebook_core.files.trajectories import Trajectory, with_text
+from codebook_core.inversion.sensors.calibration import Calibration
+from codebook_core.pipeline.calibrated import hear_sensors
 from codebook_core.pipeline.ears import EarChoice, as_heard_by
 from codebook_core.pipeline.options import InputOptions, LabelOptions
 from codebook_core.speech.intervals import Intervals
@@ -22,10 +24,10 @@ from codebook_core.speech.observations import Observations
 from codebook_core.speech.settings import TrackSettings
 from codebook_core.tract.speaker import SCALE_LIMITS, Speaker
 
-KEPT_SETTINGS = ("analysis", "recording", "speaker_of_tier", "phone_labels", "ear")
+KEPT_SETTINGS = ("analysis", "recording", "speaker_of_tier", "phone_labels", "ear", "calibration")
 # The field that holds each kind of features; a user's model names its own.
 OBSERVED = {"observed": "formants", "cepstrum_observed": "cepstrum", "features_observed": None}
-EVIDENCE = ("gestures", "ear", "pitch", "loudness", "voicing")
+EVIDENCE = ("gestures", "ear", "sensors_heard", "pitch", "loudness", "voicing")
 SHORTEST_STEP = 1e-5  # s
 LONGEST_USUAL_STEP = 0.9  # s: rows further apart than this are not a track in seconds
 
@@ -51,6 +53,7 @@ def read_speech(
     ceiling: float | None = None,
     own_columns: Mapping[str, Sequence[str]] = {},
     ear: EarChoice | None = None,
+    calibration: Calibration | None = None,
 ) -> Speech:
     """Track a recording, or read its features. With a TextGrid, only in its tier's intervals.
 
@@ -69,7 +72,7 @@ def read_speech(
         heard = read_own_features(source, own_columns["predicted"], tokens=options.tokens)
     elif source.kind == "audio":
         settings = options.track.changed(ceiling=options.track.ceiling or ceiling)
-        heard = _track(source, settings, spoken, ear)
+        heard = _track(source, settings, spoken, ear, calibration)
         duration = heard.record.settings["recording"]["duration_s"]
         if tier:
             _check_duration(source, duration, tier, spoken)
@@ -261,7 +264,11 @@ def _check_duration(
 
 
 def _track(
-    source: Source, settings: TrackSettings, intervals: Intervals | None, ear: EarChoice | None
+    source: Source,
+    settings: TrackSettings,
+    intervals: Intervals | None,
+    ear: EarChoice | None,
+    calibration: Calibration | None,
 ) -> Trajectory:
     # Praat loads only for recordings.
     from codebook_core.files.audio import open_recording
@@ -282,9 +289,13 @@ def _track(
             "sibilance": observations.sibilance.astype(np.float32),
         }
         if ear:
-            fields["ear"] = ear.hear(found.recording, found.channel, fields)
+            sound = (found.recording, found.channel, fields)
+            fields["ear"] = ear.hear(*sound)
+            if calibration:
+                fields["sensors_heard"] = hear_sensors(calibration, ear.weights(), *sound)
     if observations.band is not None:
         fields["cepstrum_band"] = np.full(len(observations), observations.band)
     about = source.describe() | {"duration_s": recording.samples / recording.rate}
     made = {"analysis": found.settings, "recording": about, "ear": ear and ear.describe()}
-    return Trajectory(fields, {}, Record("", made))
+    more = {"calibration": calibration.digest} if ear and calibration else {}
+    return Trajectory(fields, {}, Record("", made | more))

@@ -25,7 +25,7 @@ from codebook_core.inversion.cross_validation import cross_validate, fold_speake
 from codebook_core.inversion.scoring import acoustic_fit
 from codebook_core.inversion.speaker_fit import fit_speaker
 from codebook_core.inversion.tuning import Tuning
-from codebook_core.pipeline import reading
+from codebook_core.pipeline import calibrated, reading
 from codebook_core.pipeline.arguments import held, is_path
 from codebook_core.pipeline.fields import describe_inversion, merge
 from codebook_core.pipeline.jobs import Job, make_job
@@ -134,7 +134,7 @@ def _track(job: Job, item: Item, pooled: SpeakerProfile | None) -> Movement:
     with item.open() as source:
         if source.kind != "audio":
             raise InputError(f"a recording is needed: {RECORDING_FORMATS}")
-        speech = job.read(source, item, pooled)
+        speech = job.read(source, item, _known_speaker(job, item, pooled))
     if not speech.heard.fields["weight"].any():
         warn(f"{source.name}: no frame is voiced, so every weight is 0")
     rest = speech.heard.take(np.flatnonzero(~speech.chosen))
@@ -162,16 +162,23 @@ def invert_one(job: Job, item: Item, pooled: SpeakerProfile | None) -> Movement:
             tuning = _cross_validate(job, list(parts.values()), known)
             settings, notes = replace(settings, k=tuning.k), tuning.notes()
         profiles = _speakers(job, heard, parts, known)
-        found = {
-            name: inverting.invert(
-                part,
-                job.load_codebook(),
-                settings,
-                speaker=profiles[name if job.groups_are_speakers else ""].speaker,
-                terms=job.terms,
+        calibration = calibrated.usable(
+            known and known.calibration, heard, source.name, job.reading.tokens
+        )
+
+        def inverted(name: str, *more: Any) -> inverting.Inversion:
+            speaker = profiles[name if job.groups_are_speakers else ""].speaker
+            terms = (*job.terms, *more)
+            return inverting.invert(
+                parts[name], job.load_codebook(), settings, speaker=speaker, terms=terms
             )
-            for name, part in parts.items()
-        }
+
+        found = {name: inverted(name) for name in parts}
+        if calibration:
+            found = {
+                name: calibrated.invert_again(x, parts[name], calibration, partial(inverted, name))
+                for name, x in found.items()
+            }
         fields = merge(
             [describe_inversion(found[x], job.load_codebook(), groups[x]) for x in groups]
         )
@@ -184,6 +191,8 @@ def invert_one(job: Job, item: Item, pooled: SpeakerProfile | None) -> Movement:
         del fields["token_row"]
     converged = all(one.converged for one in found.values())
     more = {"k": next(iter(found.values())).k, "converged": converged, "notes": notes}
+    if calibration:
+        more["placement"] = calibration.placement.to_record()
     record = replace(heard.record, settings=heard.record.settings | more)
     chosen = speech.choose(replace(heard.plus(fields), record=record))
     return Movement(chosen, record, profiles if speech.is_speakers else {})

@@ -1,0 +1,45 @@
+"""What a calibration listens to: all three of the encoder's layers, and the spectrum under them.
+
+One speaker's sensors follow fine detail of their voice, which an ear for everyone must ignore.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from codebook_core.ear.encoder import encode, standardised
+from codebook_core.ear.features import STEP, Phrase, find_phrases, read_phrase
+from codebook_core.ear.hearing import blended
+from codebook_core.ear.settings import SPEAKER_FEATURES
+from codebook_core.ear.spectra import levelled_mels, power_spectra
+from codebook_core.ear.weights import Weights
+from codebook_core.speech.observations import FRAME
+from codebook_core.speech.recording import Recording
+
+# A speaker file's weights are for features made with these.
+SMOOTHING = 0.024  # s: flesh moves more slowly than sound changes
+MEL_EMPHASIS = 3.0  # which gives the spectrum about half a layer's variance
+
+
+def speaker_features(
+    weights: Weights,
+    recording: Recording,
+    channel: int,
+    fields: dict[str, np.ndarray],
+    rows: slice = slice(None),
+    through: Callable[[np.ndarray], np.ndarray] = lambda x: x,
+) -> np.ndarray:
+    """At those of a track's rows, and 0 far from any voice. `through` narrows them on the way."""
+
+    def answer(phrase: Phrase) -> np.ndarray:
+        samples = read_phrase(recording, channel, phrase)
+        centres = FRAME * np.arange(2 * len(phrase.times()))
+        mels = levelled_mels(power_spectra(samples, recording.rate, centres))
+        states = np.hstack([*map(standardised, encode(weights, mels)), MEL_EMPHASIS * mels[::2]])
+        return through(gaussian_filter1d(states, SMOOTHING / STEP, axis=0, mode="nearest"))
+
+    width = through(np.zeros((1, SPEAKER_FEATURES))).shape[1]
+    return blended(
+        answer, width, find_phrases(fields["time"], fields["weight"]), fields["time"][rows]
+    )
