@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from codebook_core.ear.encoder import encode, standardised
+from codebook_core.ear.encoder import WIDTH, encode, standardised
 from codebook_core.ear.features import STEP, Phrase, find_phrases, read_phrase
 from codebook_core.ear.hearing import blended
 from codebook_core.ear.settings import SPEAKER_FEATURES
@@ -20,6 +20,7 @@ from codebook_core.speech.recording import Recording
 # A speaker file's weights are for features made with these.
 SMOOTHING = 0.024  # s: flesh moves more slowly than sound changes
 MEL_EMPHASIS = 3.0  # which gives the spectrum about half a layer's variance
+WORDING_PARTS = 6
 
 
 def speaker_features(
@@ -43,3 +44,10 @@ def speaker_features(
     return blended(
         answer, width, find_phrases(fields["time"], fields["weight"]), fields["time"][rows]
     )
+
+
+def wording(features: np.ndarray) -> np.ndarray:
+    """How the last layer, which knows most of phones, changes through an utterance's speech."""
+    last = features[:, 2 * WIDTH : 3 * WIDTH].astype(np.float32)
+    parts = np.array_split(last - last.mean(axis=0), WORDING_PARTS)
+    return np.concatenate([part.sum(axis=0) for part in parts])

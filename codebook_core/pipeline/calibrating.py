@@ -11,7 +11,7 @@ import numpy as np
 from codebook_core.corpus import plan
 from codebook_core.corpus.plan import Item
 from codebook_core.corpus.records import fingerprint
-from codebook_core.ear.voices import speaker_features
+from codebook_core.ear.voices import speaker_features, wording
 from codebook_core.errors import InputError, OptionError, warn
 from codebook_core.files.audio import open_recording
 from codebook_core.files.hdf5 import Record
@@ -65,6 +65,13 @@ class Pair:
 
     def base(self, placement: Placement) -> np.ndarray:
         return base_estimate(self.time, self.shapes, placement)[self.rows]
+
+    def example(self, placement: Placement) -> Example:
+        measured, words = (
+            self.measured_at(self.time[self.rows]),
+            wording(self.features[~self.in_pause]),
+        )
+        return Example(self.features, self.base(placement), measured, self.in_pause, words)
 
 
 def calibrate(speech: Any, **options: Any) -> Speakers:
@@ -186,11 +193,7 @@ def learn_speaker(
                 f"there are {seconds:.1f} s of speech with sensors, and at least "
                 f"{LEAST_SECONDS:g} s are needed"
             )
-        examples = [
-            Example(x.features, x.base(placement), x.measured_at(x.time[x.rows]), x.in_pause)
-            for x in chosen
-        ]
-        return learn_calibration(examples, placement, constants)
+        return learn_calibration([x.example(placement) for x in chosen], placement, constants)
 
     placement = placed(pairs)
     kept = _matched(pairs, [x.base(placement) for x in pairs], options, is_sharp=False)

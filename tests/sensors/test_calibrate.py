@@ -29,7 +29,7 @@ def test_margins_hold_nine_in_ten_of_unseen_rows_in_speech_and_in_pauses(rng):
         noise = rng.normal(size=(rows, 12)) * np.where(pause, 3, 1)[:, None]
         measured = base + features @ weights + 40 + noise
         measured[:, 10:] = measured[::3, 0] = np.nan
-        return Example(features, base, measured, pause)
+        return Example(features, base, measured, pause, np.ones(3))
 
     found, _ = learn_calibration([example(3000)], None, CONSTANTS)
     assert_allclose(found.margins[:, :10].mean(axis=1), [1.645, 3 * 1.645], rtol=0.05)
@@ -37,6 +37,16 @@ def test_margins_hold_nine_in_ten_of_unseen_rows_in_speech_and_in_pauses(rng):
     estimate = found.sensors(new.base, (new.features - found.centre) @ found.weights)
     inside = np.abs(estimate - new.measured) < found.margins[new.in_pause.astype(int)]
     assert 0.88 < inside[:, 1:10].mean() < 0.92 and np.isnan(estimate[:, 10:]).all()
+
+
+def test_repeats_of_a_sentence_do_not_narrow_the_margins(rng):
+    """These features tell nothing, so the error on new sentences is the sensors' own SD of 1."""
+    sentences = [
+        Example(99 * rng.normal(size=(40, 200)), np.zeros((40, 12)), rng.normal(size=(40, 12)),
+                np.zeros(40, bool), words)
+        for words in np.eye(4)
+    ]  # fmt: skip
+    assert learn_calibration(2 * sentences, None, CONSTANTS)[0].margins.mean() > 1.6
 
 
 @pytest.mark.parametrize("lag", [0, 0.08, -0.5])

@@ -62,7 +62,10 @@ class CalibrationConstants(Constants):
         (300.0, 1000.0, 3000.0, 30_000.0), "Those that are cross-validated.", within=(1, 1e12)
     )
     base_emphasis: float = setting(
-        0.5, "Of the uncalibrated estimate in mm, among the encoder's states.", within=SIZES
+        1.5, "Of the uncalibrated estimate in mm, among the encoder's states.", within=SIZES
+    )
+    repeat_likeness: float = setting(
+        0.58, "The r from which two utterances have the same words.", within=(-1, 1)
     )
     least_agreements: tuple[float, float] = setting(
         (0.2, 0.4),

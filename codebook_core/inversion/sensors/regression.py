@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.linalg import cho_factor, cho_solve
 
 from codebook_core.inversion.sensors.calibration import Calibration
@@ -14,6 +15,7 @@ from codebook_core.inversion.sensors.constants import CalibrationConstants
 from codebook_core.inversion.sensors.placement import Placement
 
 COVERED = 0.9
+MOSTLY = 0.7  # of all the rows: too many to hold out at once
 LEAST_ROWS = 50  # of a sensor, or of a kind of frame, for anything to be learnt of it
 f32 = np.float32
 
@@ -26,6 +28,7 @@ class Example:
     base: np.ndarray  # (n, 12)
     measured: np.ndarray  # (n, 12), NaN where missing
     in_pause: np.ndarray  # (n,)
+    wording: np.ndarray  # a vector that points the same way for the same words
 
 
 def learn_calibration(
@@ -37,7 +40,7 @@ def learn_calibration(
         for name in ("features", "base", "measured", "in_pause")
     )
     lengths = [len(x.base) for x in examples]
-    folds, is_heard = _folds(lengths, constants.calibration_folds), features.any(axis=1)
+    folds, is_heard = _folds(examples, constants), features.any(axis=1)
     centre, usual = features[is_heard].mean(axis=0, dtype=f32), base.mean(axis=0)
     inputs = np.empty((len(base), len(centre) + 13), f32)
     inputs[:, :-13], inputs[:, -1] = features, 1
@@ -62,14 +65,16 @@ def learn_calibration(
     return Calibration(placement, *parts, margins), np.split(held_out, np.cumsum(lengths)[:-1])
 
 
-def _folds(lengths: Sequence[int], count: int) -> np.ndarray:
-    """Whole utterances. One that is most of the speech is cut into stretches."""
-    total, labels, following = sum(lengths), [], 0
-    for length in lengths:
-        pieces = round(count * length / total) if length > 0.45 * total else 1
-        labels.append((following + np.arange(length) * pieces // length) % count)
-        following += pieces
-    return np.concatenate(labels)
+def _folds(examples: Sequence[Example], constants: CalibrationConstants) -> np.ndarray:
+    """Each row's. Repeats of a sentence are held out together, or errors would seem too small."""
+    lengths, count = [len(x.base) for x in examples], constants.calibration_folds
+    if max(lengths) > MOSTLY * sum(lengths):  # one long recording is cut into stretches
+        return np.arange(sum(lengths)) * count // sum(lengths)
+    tree = linkage([x.wording for x in examples], "average", "cosine")
+    groups = fcluster(tree, 1 - constants.repeat_likeness, "distance")
+    if np.bincount(groups, lengths).max() > MOSTLY * sum(lengths):
+        groups = np.arange(len(examples))
+    return np.repeat(groups % count, lengths)
 
 
 def _ridge(
