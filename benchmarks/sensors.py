@@ -10,6 +10,8 @@ import soundfile
 import codebook_core as vt
 from benchmarks.common import data_folder, print_table, save_picture
 from codebook_core.figures import style
+from codebook_core.inversion.sensors.placement import Placement
+from codebook_core.inversion.terms.sensors import sensors_of
 
 UTTERANCES = (2, 3, 5, 10, 20)  # to calibrate from
 SCORES = ("speech_r", "sentence_r", "sentence_rms_error", "coverage")
@@ -30,11 +32,22 @@ def row(name: str, values: np.ndarray) -> list[str]:
     return [name, f"{values[0]:.3f}", f"{values[1]:.3f}", f"{values[2]:.2f}", coverage]
 
 
+def fitted(corpus: Any) -> float:
+    return float(np.mean([vt.evaluate(x)["within_0.3_bark"] for x in corpus.results.values()]))
+
+
+def disagreement(result: Any) -> float:
+    """Without the jaw, which this speaker has no sensor on."""
+    drawn = sensors_of(result.whole_shapes(""), Placement.from_record(result["placement"]))
+    return float(np.sqrt(np.mean((drawn.reshape(-1, 12) - result.flesh_points)[:, :10] ** 2)))
+
+
 def main(picture: str) -> None:
     if (data := data_folder()) is None:
         sys.exit("VTCODEBOOK_DATA must name the folder of other people's data")
     test, curve = data / "ema_mandarin/test", {}
-    curve[0.0] = scores(vt.invert(test, pool="all"))
+    plain = vt.invert(test, pool="all")
+    curve[0.0] = scores(plain)
     rows = [
         row("`fit`, seven speakers", scores(vt.fit(data / "ema", pool="folder"))),
         row("`fit`, the Mandarin speaker", scores(vt.fit(test, pool="all"))),
@@ -45,9 +58,15 @@ def main(picture: str) -> None:
     for count in UTTERANCES:
         chosen = [recordings[n * len(recordings) // count] for n in range(count)]
         seconds = sum(soundfile.info(path).duration for path in chosen)
-        curve[seconds] = scores(vt.invert(test, speaker=vt.calibrate(chosen)))
+        calibrated = vt.invert(test, speaker=vt.calibrate(chosen))
+        curve[seconds] = scores(calibrated)
         rows.append(row(f"The same, calibrated on {seconds:.0f} s", curve[seconds]))
     print_table(("", *HEADER), rows)
+    print(
+        f"Formants within 0.3 Bark: {fitted(plain):.0%}, and calibrated {fitted(calibrated):.0%}."
+    )
+    gap = np.mean([disagreement(x) for x in calibrated.results.values()])
+    print(f"The calibrated shapes lie {gap:.1f} mm RMS from their sensors.")
 
     with style.house_style():
         figure = style.new_figure(8, 3)

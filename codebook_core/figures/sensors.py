@@ -1,7 +1,7 @@
 """Measured sensors over estimated ones: channel by channel, and on the outline."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -31,7 +31,7 @@ def marks_at(fields: dict[str, np.ndarray], row: int) -> Marks | None:
 
 
 def draw_marks(axes: Axes, marks: Marks, *, named: bool = False) -> list[Artist]:
-    looks = {
+    looks: dict[str, dict[str, Any]] = {
         "estimated": {"color": style.BLUE, "markersize": 3},
         "measured": {"markerfacecolor": "none", "markeredgecolor": "black", "markersize": 7},
         "trace": {"color": "black", "markersize": 1.5},
@@ -42,7 +42,7 @@ def draw_marks(axes: Axes, marks: Marks, *, named: bool = False) -> list[Artist]
         if np.isfinite(points).any()
     ]
     if named and len(lines) > 1:
-        axes.legend(handles=lines, loc="lower center", ncols=3, columnspacing=0.5, handletextpad=0)
+        axes.legend(handles=lines, loc="lower right", handletextpad=0)
     return list(lines)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from codebook_core.ear.weights import Weights
 from codebook_core.errors import warn
+from codebook_core.files.speakers import SpeakerProfile
 from codebook_core.files.trajectories import Trajectory
 from codebook_core.inversion.consonants.timing import blur
 from codebook_core.inversion.inverting import Inversion
@@ -37,10 +38,10 @@ def hear_sensors(
 
 
 def usable(
-    calibration: Calibration | None, heard: Trajectory, name: str, tokens: bool
+    profile: SpeakerProfile | None, heard: Trajectory, name: str, tokens: bool
 ) -> Calibration | None:
     """The calibration, if it is the one that this input was heard with. A table cannot say."""
-    if calibration is None:
+    if profile is None or (calibration := profile.calibration) is None:
         return None
     own = heard.record.settings.get("calibration", calibration.digest)
     if {"sensors_heard", "ear"} <= heard.fields.keys() and own == calibration.digest and not tokens:

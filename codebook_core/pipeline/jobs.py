@@ -69,6 +69,7 @@ class Job:
     def read(self, source: Source, item: Item, speaker: SpeakerProfile | None) -> Speech:
         own = self.codebook.own_columns if self.codebook else {}
         ceiling = speaker.ceiling if speaker else None
+        calibration = speaker.calibration if speaker else None
         speech = read_speech(
             source,
             self.reading,
@@ -76,7 +77,7 @@ class Job:
             ceiling,
             own,
             self.ear,
-            speaker and speaker.calibration,
+            calibration,
         )
         record = speech.heard.record
         record = replace(record, command=self.command, settings=self.settings | record.settings)

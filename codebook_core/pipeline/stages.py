@@ -162,9 +162,7 @@ def invert_one(job: Job, item: Item, pooled: SpeakerProfile | None) -> Movement:
             tuning = _cross_validate(job, list(parts.values()), known)
             settings, notes = replace(settings, k=tuning.k), tuning.notes()
         profiles = _speakers(job, heard, parts, known)
-        calibration = calibrated.usable(
-            known and known.calibration, heard, source.name, job.reading.tokens
-        )
+        calibration = calibrated.usable(known, heard, source.name, job.reading.tokens)
 
         def inverted(name: str, *more: Any) -> inverting.Inversion:
             speaker = profiles[name if job.groups_are_speakers else ""].speaker

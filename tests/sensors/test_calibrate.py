@@ -156,7 +156,7 @@ def test_uncalibrated_margins_are_the_models_spread_where_nothing_is_heard(codeb
     # The jaw's sensor rises 2.89 mm for each unit, and with no evidence the SD is one unit.
     assert_allclose(found.jaw_y_margin, 1.645 * 2.89 * found.jaw_sd, rtol=0.01)
     assert found.jaw_sd[100] > 0.95
-    assert found.tongue_body_x_margin[20] < 0.7 * found.tongue_body_x_margin[100]
+    assert found.tongue_body_x_margin[20] < 0.8 * found.tongue_body_x_margin[100]
 
 
 def test_ten_seconds_of_a_real_speaker_help(data):

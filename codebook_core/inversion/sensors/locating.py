@@ -62,7 +62,7 @@ def locate(
     usual = _usual_flesh(placed(start))
     start[0] = np.degrees(np.angle(likeness(layout, usual @ [1, 1j])[0]))
     start[1:3] = (layout - placed(start).to_sensors(usual))[seen].mean(axis=0)
-    bounds = np.transpose([(-np.inf, np.inf)] * 3 + [np.log(SIZE_LIMITS)] + [GLUE_LIMITS] * 3)
+    bounds = np.array([*[(-np.inf, np.inf)] * 3, np.log(SIZE_LIMITS), *[GLUE_LIMITS] * 3]).T
     scale = [1, 1, 1, 0.02, 1, 1, 1]
     found = placed(least_squares(errors, start, bounds=bounds, x_scale=scale, ftol=1e-6).x)
     return replace(found, offsets=_offsets(found, points, layout, constants))

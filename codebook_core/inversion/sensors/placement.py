@@ -46,7 +46,7 @@ class Placement:
             pitch = float(record["pitch_degrees"])
             arrays = [np.array(record[name], float).reshape(x) for name, x in shapes.items()]
             in_range = all(SCALE_LIMITS[0] <= x <= SCALE_LIMITS[1] for x in scales)
-            if in_range and all(np.isfinite(x).all() for x in (pitch, *arrays)):
+            if in_range and np.isfinite(pitch) and all(np.isfinite(x).all() for x in arrays):
                 return cls(Speaker(*scales), pitch, *arrays)
         except (KeyError, TypeError, ValueError):
             pass

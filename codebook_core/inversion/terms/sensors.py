@@ -18,7 +18,7 @@ TRIALS = (
     ("dorsum_position", "lip_height"),
     ("dorsum_shape", "lip_protrusion"),
     ("apex", "lip_tuck"),
-    *((name, None) for name in ("tip_height", "tip_advance", "tip_curl", "body_height")),
+    *((name, "") for name in ("tip_height", "tip_advance", "tip_curl", "body_height")),
 )
 TONGUE, REST_OF_MOUTH = slice(6), slice(6, 12)
 
