@@ -30,3 +30,4 @@ def command(inputs: tuple[str, ...], output: str | None, **options: Any) -> None
     rows = [(name, *(x and round(x, 2) for x in own.values())) for name, own in channels.items()]
     with redirect_stdout(sys.stderr if output in (None, "-") else sys.stdout):
         print_rows([("channel", *next(iter(channels.values()))), *rows])
+    sys.exit(1 if about["unreadable"] else 0)

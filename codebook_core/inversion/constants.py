@@ -87,9 +87,6 @@ class CostConstants(Constants):
     )
     ear_anchor_time: float = _size(0.4, "The ear tells changes quicker than this, in s.")
     unclear_trust: float = _size(0.03, "The trust left to formants that the ear finds spoilt.", 0)
-    heard_sensor_error_mm: float = _size(
-        3.0, "Lower follows calibrated sensors more, and the sound less."
-    )
     clear_k: float = _size(4.0, "Below this k, smoothing may move even clear frames further.")
     departure_pull: float = _size(0.4, "The pull toward the expected path, in each 10 ms.", 0)
     unseen_share: float = _size(0.04, "The price of a parameter, besides the flesh that it moves.")

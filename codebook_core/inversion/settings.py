@@ -10,6 +10,7 @@ from codebook_core.inversion.constants import (
     SearchConstants,
     named_numbers,
 )
+from codebook_core.inversion.sensors.constants import CalibratedConstants
 from codebook_core.settings import Settings, setting
 
 DEFAULT_K = 4.0  # about the least that fits most frames within 0.3 Bark
@@ -41,6 +42,7 @@ class InversionSettings(Settings):
     cost: CostConstants = CostConstants()
     consonants: ConsonantConstants = ConsonantConstants()
     hearing: HearingConstants = HearingConstants()
+    calibrated: CalibratedConstants = CalibratedConstants()
     search: SearchConstants = SearchConstants()
 
     def check(self) -> None:

@@ -71,7 +71,7 @@ def invert_again(
     sensors = calibration.sensors(base, part.evidence["sensors_heard"])
 
     def toward_sensors(situation: Situation) -> Term:
-        timeline, error = situation.timeline, situation.settings.cost.heard_sensor_error_mm
+        timeline, error = situation.timeline, situation.settings.calibrated.heard_sensor_error_mm
         points = timeline.spread(sensors.reshape(-1, 6, 2), np.nan)
         return make_sensors(points, placement, timeline.duration, error)
 

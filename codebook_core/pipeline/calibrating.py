@@ -105,6 +105,7 @@ def calibrate(speech: Any, **options: Any) -> Speakers:
         digest = fingerprint([x.summary["source"].get("sha256") for x in corpus.value if x.summary])
         about = {"utterances": len(kept), "left_out": len(beside) - len(kept), "sha256": digest}
         about |= {"speech_s": round(_seconds(kept), 1), "realigned": sum(bool(x.lag) for x in kept)}
+        about["unreadable"] = len(beside) - len(pairs)
         settings = {"calibrated_on": about, "held_out": held_out, **asdict(chosen.calibration)}
         profile = replace(kept[0].profile, calibration=calibration)
         speakers = Speakers({"calibrated": profile}, Record(chosen.command, settings))
@@ -208,7 +209,13 @@ def learn_speaker(
         if pair.lag:
             when = f"{1000 * abs(pair.lag):.0f} ms {'late' if pair.lag > 0 else 'early'}"
             warn(f"{pair.name}: it is out of step with its sound, about {when}, and was realigned")
-    return calibration, kept, _errors(kept, held_out, calibration)
+    errors = _errors(kept, held_out, calibration)
+    if sum((x["r"] or 0) - (x["uncalibrated_r"] or 0) for x in errors.values()) < 0:
+        warn(
+            "on held-out speech this calibration follows the sensors worse than none does: "
+            "is it all one speaker, with one gluing of the sensors?"
+        )
+    return calibration, kept, errors
 
 
 def _matched(

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from codebook_core.errors import warn
+from codebook_core.errors import InputError, warn
 from codebook_core.files.sensors import Sensors
 from codebook_core.files.sensors.palates import place_traces, read_trace
 from codebook_core.inversion.scoring import at_times
@@ -15,6 +15,7 @@ from codebook_core.speech.observations import FRAME
 from codebook_core.tract.parameters import FLESH_POINTS
 
 Traces = dict[str, np.ndarray]
+LONGEST_STEP = 0.9  # s
 STILL = 5.0  # mm: the upper lip seldom moves this far unless the head does
 STRAYED = 10.0  # mm between a sensor's usual place in one file, and in the speaker's others
 
@@ -44,7 +45,12 @@ def on_frames(sensors: Sensors) -> Sensors:
     time = sensors.time
     if time is None or len(time) < 2:
         return sensors
-    if np.median(np.diff(time)) < 0.9 * FRAME:
+    if (step := np.median(np.diff(time))) > LONGEST_STEP:
+        raise InputError(
+            f"its rows are about {step:g} s apart: name the column time_ms if it is in "
+            "milliseconds, or leave it out if each row is one token"
+        )
+    if step < 0.9 * FRAME:
         steps = np.unique(np.floor((time - time[0]) / FRAME + 1e-6))
         time = np.minimum(time[0] + FRAME * steps, time[-1])
     return Sensors(time, points_at(sensors, time), sensors.axes)

@@ -81,3 +81,14 @@ class CalibrationConstants(Constants):
     lag_evidence: float = setting(
         0.6, "The share by which a lag must cut 1 - r, for a second of speech.", within=SIZES
     )
+
+
+@dataclass(frozen=True)
+class CalibratedConstants(Constants):
+    """Inverting a calibrated speaker."""
+
+    heard_sensor_error_mm: float = setting(
+        3.0,
+        "Lower makes shapes follow the estimated sensors more, and the sound less.",
+        within=SIZES,
+    )
