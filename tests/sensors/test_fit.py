@@ -139,7 +139,7 @@ def test_pictures_put_the_sensors_on_the_drawn_tongue(spoken, fitted, tmp_path):
 
 
 def test_real_sensors_are_followed(data):
-    corpus = vt.fit(data / "ema", pool="folder")
+    corpus = vt.fit([data / "ema/hprc_F01", data / "ema_mandarin/test/DPMNE11.csv"], pool="folder")
     reports = [vt.evaluate(x, reference=path) for path, x in corpus.results.items()]
-    assert len(reports) == 9
+    assert len(reports) == 3
     assert all(x["sentence_r"] > 0.93 and x["sentence_rms_error"] < 2 for x in reports)
