@@ -38,6 +38,7 @@ from codebook_core.speech.observations import FRAME
 from codebook_core.speech.tracking import survey
 
 MOST_ROWS = 50_000  # 17 minutes at 20 ms. More speech is sampled more thinly, to bound memory
+HARMFUL = 1.2  # times the uncalibrated error, which is spared its offset
 LEAST_SECONDS = 3.0  # of speech
 
 
@@ -210,7 +211,7 @@ def learn_speaker(
             when = f"{1000 * abs(pair.lag):.0f} ms {'late' if pair.lag > 0 else 'early'}"
             warn(f"{pair.name}: it is out of step with its sound, about {when}, and was realigned")
     errors = _errors(kept, held_out, calibration)
-    if sum((x["r"] or 0) - (x["uncalibrated_r"] or 0) for x in errors.values()) < 0:
+    if sum(x["rms_error"] - HARMFUL * x["uncalibrated_rms_error"] for x in errors.values()) > 0:
         warn(
             "on held-out speech this calibration follows the sensors worse than none does: "
             "is it all one speaker, with one gluing of the sensors?"
