@@ -10,9 +10,11 @@ import click
 
 from codebook_cli import (
     build,
+    calibrate,
     evaluate,
     example,
     export,
+    fit,
     info,
     invert,
     plot,
@@ -59,6 +61,8 @@ for module in (
     track,
     invert,
     tune_k,
+    fit,
+    calibrate,
     export,
     plot,
     info,

@@ -9,6 +9,7 @@ from codebook_core.speech.gestures import GESTURES
 from codebook_core.tract.parameters import ADDITIONS, FLESH_POINTS, PARAMETERS
 
 SD = "Maeda's standard deviations"
+_FLESH = tuple(f"{name}_{axis}" for name in FLESH_POINTS for axis in "xy")
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ FIELDS = {
     "predicted": Field("the model's own", is_own=True),
     "features_observed": Field("the model's own", is_own=True),
     "weight": Field("0 to 1"),
-    "misfit": Field("Bark, or cepstral units"),
+    "misfit": Field("Bark, cepstral units, or from sensors mm"),
     "shape_sd": Field(SD, tuple(f"{name}_sd" for name in PARAMETERS)),
     "parameter_sd": Field("the model's own", is_own=True),
     "length": Field("cm"),
@@ -50,13 +51,15 @@ FIELDS = {
     "constriction_area": Field("cm²"),
     "gaps": Field("mm", ("lip_aperture", "tongue_tip_gap", "tongue_body_gap")),
     "places": Field("mm back from the upper incisors", ("tongue_tip_place", "tongue_body_place")),
-    "flesh_points": Field("mm", tuple(f"{name}_{axis}" for name in FLESH_POINTS for axis in "xy")),
+    "flesh_points": Field("mm", _FLESH),
+    "flesh_margins": Field("mm either way, for 90%", tuple(f"{name}_margin" for name in _FLESH)),
     "speaker": Field("times the reference speaker's", ("pharynx_scale", "mouth_scale")),
     "pitch": Field("Hz"),
     "loudness": Field("dB against full scale"),
     "sibilance": Field("0 to 1"),
     "gestures": Field("0 to 1", tuple(f"gesture_{name}" for name in GESTURES)),
     "ear": Field(f"{SD}, then 0 to 1", tuple(f"ear_{name}" for name in EAR_COLUMNS)),
+    "sensors_heard": Field("mm", tuple(f"heard_{name}" for name in _FLESH)),
     "cepstrum": Field("cepstral units", _numbered("cepstrum_{}", 12)),
     "cepstrum_observed": Field("nepers", _numbered("cepstrum_{}_observed", 48), (12, 48)),
     "cepstrum_band": Field("Hz"),

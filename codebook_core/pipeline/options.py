@@ -8,12 +8,14 @@ from codebook_core.codebook.settings import FEATURE_COUNTS, MAX_POINTS, BuildSet
 from codebook_core.corpus.options import ClusterOptions, CorpusOptions, RunOptions
 from codebook_core.ear.settings import TeachingConstants
 from codebook_core.errors import OptionError
+from codebook_core.inversion.sensors.constants import CalibrationConstants
 from codebook_core.inversion.settings import (
     DEFAULT_K_GRID,
     K_LIMITS,
     METHODS,
     InversionSettings,
 )
+from codebook_core.pipeline.sensor_options import SensorOptions
 from codebook_core.settings import Settings, setting
 from codebook_core.speech.phones.settings import ALPHABETS, PhoneTimingConstants
 from codebook_core.speech.settings import TrackSettings
@@ -94,6 +96,7 @@ class TrackOptions(CorpusOptions):
         "default|none|FILE",
     )
     ear_model: str | None = setting(None, EAR_MODEL, "FOLDER")
+    speaker: Any = setting("auto", "A speaker file, for its ceiling and its calibration.", "FILE")
     reading: InputOptions = InputOptions()
 
 
@@ -105,7 +108,9 @@ class TuneOptions(TrackOptions):
         None, "Refine through polynomials, search points, or descend networks.", among=METHODS
     )
     speaker: Any = setting(
-        "auto", "Fit the speaker, use Maeda's, or one from `save_speaker`.", "auto|reference|FILE"
+        "auto",
+        "Fit the speaker, use Maeda's, or one from `save_speaker` or calibrate.",
+        "auto|reference|FILE",
     )
     fix: Any = setting(None, "Hold a parameter, such as jaw=0.5. Repeatable.", "NAME=VALUE")
     folds: int = setting(5, "Interleaved folds in cross-validation.", within=(2, 100))
@@ -158,6 +163,17 @@ class TeachOptions(RunOptions):
     ear_model: str | None = setting(None, EAR_MODEL, "FOLDER")
     seed: int = setting(0, "Seed of whatever is random.", within=SEEDS)
     teaching: TeachingConstants = TeachingConstants()
+
+
+@dataclass(frozen=True)
+class CalibrateOptions(RunOptions):
+    glob: str | None = setting(None, "The recordings to take from a folder, if not all.", "PATTERN")
+    channel: int | None = setting(
+        None, "The recordings' channel of speech, from 1.", within=(1, 1000)
+    )
+    ear_model: str | None = setting(None, EAR_MODEL, "FOLDER")
+    sensors: SensorOptions = SensorOptions()
+    calibration: CalibrationConstants = CalibrationConstants()
 
 
 @dataclass(frozen=True)
@@ -217,12 +233,21 @@ class SynthOptions(RunOptions):
 
 @dataclass(frozen=True)
 class EvaluateOptions(RunOptions):
+    omitted = ("palate",)
     points: int = setting(10_000, "Fresh shapes on which to test a codebook.", within=(1, 10**7))
     reference: Any = setting(
-        None, "Measured sensors in mm, or true parameters, at any rate and with gaps.", "TABLE"
+        None,
+        "Measured sensors, as fit reads them, or true parameters, at any rate and with gaps.",
+        "FILE",
     )
     all_frames: bool = setting(False, "With `reference`, also score frames whose weight is 0.")
     seed: int = setting(0, "Seed of whatever is random.", within=SEEDS)
+    sensors: SensorOptions = SensorOptions()
+
+    def check(self) -> None:
+        self.refuse(
+            self.sensors.sensor and self.reference is None, "`sensor` needs `reference`", "sensor"
+        )
 
 
 @dataclass(frozen=True)
@@ -255,8 +280,12 @@ class PlotOptions(RunOptions):
         None, f"The plane of a codebook's slice, if not {' '.join(PARAMETERS[1:3])}.", "X Y"
     )
     title: str | None = setting(None, "A title for the picture.", "TEXT")
+    reference: Any = setting(None, "Measured sensors, to draw over the estimate.", "SENSORS")
+    sensors: SensorOptions = SensorOptions()
 
     def check(self) -> None:
+        for name in self.sensors.given("sensor", "palate") if self.reference is None else ():
+            self.refuse(True, f"`{name}` needs `reference`", name)
         asked, is_film = (
             self.given("at", "row"),
             str(self.output).lower().endswith((".gif", ".mp4")),
