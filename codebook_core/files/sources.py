@@ -10,11 +10,11 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from codebook_core.errors import InputError, naming
+from codebook_core.errors import InputError, naming, warn
 from codebook_core.temporaries import temporary
 
 RECORDING_FORMATS = "WAV, FLAC, MP3, m4a, Opus, Ogg, WebM, MP4, MOV and others"
@@ -49,6 +49,13 @@ class Source:
     name: str  # as messages give it
     path: Path  # where its bytes are
     piped: bool = False
+    # If it is a table, what the user says its columns are, as NAME=HEADER. None if they cannot say.
+    columns: tuple[str, ...] | None = None
+
+    def with_columns(self, columns: tuple[str, ...]) -> "Source":
+        if columns and self.kind in ("hdf5", "audio"):
+            warn(f"{self.name}: it is not a table, so `column` does nothing")
+        return replace(self, columns=columns)
 
     @cached_property
     def kind(self) -> str:

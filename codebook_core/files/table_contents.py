@@ -47,7 +47,7 @@ def read_trajectory(source: Source, names: Collection[str] = tuple(FIELDS)) -> T
         table, [name for name in names if FIELDS[name].in_tables and not FIELDS[name].is_own]
     )
     if not fields:
-        raise InputError(f"it has none of the columns {', '.join(PARAMETERS)}")
+        raise table.lacking(f"it has none of the columns {', '.join(PARAMETERS)}", PARAMETERS[0])
     return Trajectory(fields, table.others(used))
 
 
@@ -57,6 +57,8 @@ def read_observations(
     """What a trajectory file or a table says was heard, with a weight for every row."""
     if source.kind == "hdf5":
         whole = to_trajectory(read_hdf5(source, "trajectory"))
+        if "shapes" in whole.fields or "parameters" in whole.fields:
+            whole = replace(whole, context={})  # an inversion's has only the frames nearby
         fields = whole.only(MEASURED).fields
         if not fields.keys() & {"observed", "cepstrum_observed"}:
             if "cepstrum" in whole.fields:
@@ -91,7 +93,7 @@ def read_own_features(source: Source, names: Sequence[str], *, tokens: bool = Fa
         whole = to_trajectory(read_hdf5(source, "trajectory"))
         if whole.need("features_observed", "this codebook").shape[1] != len(names):
             raise InputError(f"its features are not this codebook's: {', '.join(names)}")
-        return whole.only(("time", "weight", "features_observed"))
+        return replace(whole, context={}).only(("time", "weight", "features_observed"))
     plain = [parse_header(name)[0] for name in names]
     observed = [parse_header(f"{name}_observed")[0] for name in names]
     table = read_table(source, (*plain, *observed, "time"))
@@ -163,7 +165,8 @@ def _field(table: Table, name: str, present: list[str]) -> np.ndarray:
         widths = spec.widths or (len(spec.columns),)
         wanted = next(spec.columns[:n] for n in widths if set(present) <= set(spec.columns[:n]))
     elif missing := [column for column in wanted if column not in present]:
-        raise InputError(f"it lacks the column{'s' * (len(missing) > 1)} {', '.join(missing[:7])}")
+        cause = f"it lacks the column{'s' * (len(missing) > 1)} {', '.join(missing[:7])}"
+        raise table.lacking(cause, missing[0])
     values = np.column_stack(
         [table.numbers(c) if c in present else np.full(len(table), ABSENT[name]) for c in wanted]
     )
@@ -197,7 +200,7 @@ def _time(table: Table) -> np.ndarray:
 def _formants(table: Table, columns: tuple[str, ...]) -> np.ndarray:
     """In Hz, NaN where missing. F1 and F2 must have columns."""
     if missing := [column for column in columns[:2] if not table.header(column)]:
-        raise InputError(f"it has no column {' or '.join(missing)}")
+        raise table.lacking(f"it has no column {' or '.join(missing)}", missing[0])
     formants = []
     for column in columns:
         values, unit = _numbers_or_gaps(table, column), table.unit(column)

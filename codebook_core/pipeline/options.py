@@ -24,6 +24,26 @@ ROWS, SECONDS, SEEDS = (1, 5_000_000), (-1e10, 1e10), (0, 2**32 - 1)
 
 
 @dataclass(frozen=True)
+class TableOptions(Settings):
+    column: tuple[Any, ...] = setting(
+        (), "Say which column of a table is time, F1 and so on. Repeatable.", "NAME=HEADER"
+    )
+
+    def check(self) -> None:
+        given: Any = self.column
+        if hasattr(given, "items"):
+            given = [f"{name}={header}" for name, header in given.items()]
+        pairs = (str(pair).partition("=")[::2] for pair in given)
+        names = [(name.strip(), header.strip()) for name, header in pairs]
+        self.refuse(not all(map(all, names)), "`column` needs NAME=HEADER, such as F1=sF1")
+        self.refuse(
+            any(len(set(side)) < len(side) for side in zip(*names, strict=True)),
+            "`column` can use each name and each header only once",
+        )
+        object.__setattr__(self, "column", tuple(map("=".join, names)))
+
+
+@dataclass(frozen=True)
 class LabelOptions(Settings):
     textgrid: str | None = setting(
         None,
@@ -35,6 +55,7 @@ class LabelOptions(Settings):
     labels: str | None = setting(
         None, "Keep the rows in whose label this is found; ^a$ is exactly a.", "REGEX"
     )
+    words: str | None = setting(None, "Its tier of words, if not the one named so.", "TIER")
 
     def check(self) -> None:
         try:
@@ -60,6 +81,7 @@ class InputOptions(LabelOptions):
     group_by: str | None = setting(
         None, "The column that names each row's track or, with `tokens`, its speaker.", "COLUMN"
     )
+    table: TableOptions = TableOptions()
     track: TrackSettings = TrackSettings()
     phone_timing: PhoneTimingConstants = PhoneTimingConstants()
 
@@ -199,17 +221,44 @@ class EvaluateOptions(RunOptions):
 @dataclass(frozen=True)
 class ExportOptions(RunOptions):
     format: str = setting("csv", "The format on standard output.", among=("csv", "tsv"))
+    glob: str | None = setting(None, "The files to take from a folder, such as '*.h5'.", "PATTERN")
+    mix: bool = setting(False, "Join files whose settings differ, and say how in a column.")
     intervals: bool = setting(False, "One row for each labelled interval: the frame at its middle.")
+    points: int | None = setting(
+        None, "With `intervals`, N evenly spaced rows for each.", within=(1, 1000)
+    )
+    common_head: bool = setting(False, "Give positions and sizes in the reference speaker's head.")
+    velocities: bool = setting(False, "Add velocities, in each column's unit a second.")
+    landmarks: bool = setting(
+        False, "One row for each gesture or, with `intervals`, columns for each one's gestures."
+    )
+    channels: tuple[str, ...] = setting(
+        (), "A column for landmarks and Praat, if not the gaps and the velum. Repeatable.", "COLUMN"
+    )
     outlines: bool = setting(False, "Long form: a row for each point of the outline, in mm.")
     areas: bool = setting(False, "Long form: a row for each section of the tube, in cm and cm².")
+    audio: str | None = setting(None, "For Praat or MVIEW, the recording if it has moved.", "FILE")
     labelling: LabelOptions = LabelOptions()
+    table: TableOptions = TableOptions()
 
     def check(self) -> None:
         self.refuse(self.outlines and self.areas, "export `outlines` and `areas` one at a time")
         self.refuse(
-            self.labelling.given("tier", "labels") and not self.labelling.textgrid,
-            "`tier` and `labels` need `textgrid`",
+            self.labelling.given("tier", "words") and not self.labelling.textgrid,
+            "`tier` and `words` need `textgrid`",
         )
+        self.refuse(self.points and not self.intervals, "`points` needs `intervals`", "points")
+        for name in self.given("outlines", "areas"):
+            for other in self.given("velocities", "landmarks"):
+                self.refuse(True, f"export `{name}` and `{other}` one at a time", name, other)
+        self.refuse(
+            self.velocities and self.landmarks and not self.intervals,
+            "a row for each gesture has its own peak speeds: leave out `velocities`",
+            "velocities",
+        )
+
+
+LONGEST_VIEW = 60  # s, in the viewer or a comparison
 
 
 @dataclass(frozen=True)
@@ -219,6 +268,19 @@ class PlotOptions(RunOptions):
     start: float | None = setting(None, "Draw from this time, in s.", "TIME", within=SECONDS)
     end: float | None = setting(None, "Draw up to this time, in s.", "TIME", within=SECONDS)
     audio: str | None = setting(None, "The recording, if it has moved.", "FILE")
+    second_audio: str | None = setting(None, "The same, for the second input.", "FILE")
+    no_recording: bool = setting(False, "Leave out the recording and its spectrogram.")
+    reference: Any = setting(None, "Measured sensors, to show with the first input.", "SENSORS")
+    view: str | None = setting(
+        None,
+        "A still track's rows: Maeda's parameters, as by default, or flesh points in mm.",
+        among=("parameters", "mm"),
+    )
+    align: str | None = setting(
+        None,
+        "What matches two tracks' moments. By default labels if they share them, or else sound.",
+        among=("labels", "sound", "time"),
+    )
     label_column: str | None = setting(
         None, "The column that names tokens, if not label, vowel, phone or name.", "COLUMN"
     )
@@ -228,8 +290,12 @@ class PlotOptions(RunOptions):
     title: str | None = setting(None, "A title for the picture.", "TEXT")
 
     def check(self) -> None:
-        asked, is_film = (
-            self.given("at", "row"),
-            str(self.output).lower().endswith((".gif", ".mp4")),
+        asked, output = self.given("at", "row", "view"), str(self.output).lower()
+        is_film, is_page = output.endswith((".gif", ".mp4")), output.endswith(".html")
+        cause = "choose one of `at`, `row`, `view`, a film and a page"
+        self.refuse(len(asked) + is_film + is_page > 1, cause, *asked)
+        self.refuse(
+            self.reference is not None and (is_film or self.view == "parameters"),
+            "`reference` is not shown in a film or among the parameters",
+            "reference",
         )
-        self.refuse(len(asked) + is_film > 1, "choose one of `at`, `row` and a film", *asked)

@@ -2,12 +2,13 @@
 
 import csv
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
 from codebook_core.errors import InputError
 from codebook_core.files.columns import parse_header
+from codebook_core.files.tables.naming import listed, name_columns
 from codebook_core.files.tables.numbers import is_missing, looks_numeric
 
 HEADER_WITHIN = 200  # lines
@@ -23,24 +24,35 @@ class Layout:
     separator: str
     header: list[str]  # one name for each column; empty where it has none
     known: list[int]  # the places of the expected columns
+    points: dict[str, dict[str, int]]  # in wide form, as in Naming
+    filled: int  # how many of the expected columns start with a number
 
 
-def find_layout(lines: list[str], expected: Collection[str]) -> Layout:
-    """The header is the line that names most of the expected columns, with numbers below them."""
-    best, best_score = None, (0, 0)
+def find_layout(
+    lines: list[str], expected: Collection[str], given: Sequence[str] | None = None
+) -> Layout:
+    """The header is the line that names most of the expected columns, with numbers below them.
+
+    `given` are the user's names for columns, as a Source has them.
+    """
+    best, best_score, fault, widest = None, (0, 0), "", list[str]()
     for number, line in enumerate(lines[:HEADER_WITHIN], 1):
         for separator in SEPARATORS:
             if separator == " ":
                 line = re.sub(r"\s+(?=[(\[])", "", line)  # keeps F1 (Hz) in one piece
             header = [cell.strip() for _, row in _split(iter([line]), separator) for cell in row]
+            if len(header) > len(widest) and separator != " " and not any(map(_is_number, header)):
+                widest = header
+            naming = name_columns(header, expected, given or ())
+            header = naming.names
             if not any(parse_header(name)[0] in expected for name in header):
                 continue
             below, last_line = list(islice(_split(iter(lines[number:]), separator), 10)), number
             if with_units := _with_units(header, [row for _, row in below], expected):
                 header, last_line = with_units, number + below.pop(0)[0]
             rows = [row for _, row in below if not row[0].startswith("#") or is_missing(row[0])]
-            if _has_row_names(line, header, rows, expected):
-                header = ["", *header]
+            shift = _has_row_names(line, header, rows, expected)
+            header = [""] * shift + header
             known = [
                 place for place, name in enumerate(header) if parse_header(name)[0] in expected
             ]
@@ -50,10 +62,30 @@ def find_layout(lines: list[str], expected: Collection[str]) -> Layout:
                 len(known),
             )
             if score > best_score:
-                best, best_score = Layout(last_line, separator, header, known), score
+                points = {
+                    point: {name: place + shift for name, place in places.items()}
+                    for point, places in naming.points.items()
+                }
+                best = Layout(last_line, separator, header, known, points, score[0])
+                best_score, fault = score, naming.fault
     if best is None:
-        raise InputError(f"no header names any of the columns {', '.join(list(expected)[:8])}")
+        cause = f"no header names any of the columns {', '.join(list(expected)[:8])}"
+        cause += advice(next(iter(expected)), widest) if given is not None else ""
+        raise InputError((widest and name_columns(widest, (), given or ()).fault) or cause)
+    if fault:
+        raise InputError(fault)
     return best
+
+
+def advice(name: str, header: Sequence[str]) -> str:
+    """The end of a refusal for want of a column."""
+    return f": say which is which with `column`, as in {name}=HEADER" + (
+        f"; its columns: {listed(header)}" if header else ""
+    )
+
+
+def _is_number(cell: str) -> bool:
+    return looks_numeric(cell) and not is_missing(cell)
 
 
 def full_rows(

@@ -2,8 +2,8 @@
 
 import io
 import re
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
@@ -14,7 +14,13 @@ from codebook_core.errors import InputError, warn
 from codebook_core.files.columns import parse_header
 from codebook_core.files.hdf5 import TEXT
 from codebook_core.files.sources import Source
-from codebook_core.files.tables.layout import HEADER_WITHIN, Layout, find_layout, full_rows
+from codebook_core.files.tables.layout import (
+    HEADER_WITHIN,
+    Layout,
+    advice,
+    find_layout,
+    full_rows,
+)
 from codebook_core.files.tables.numbers import (
     NotANumber,
     decimal_mark,
@@ -22,7 +28,9 @@ from codebook_core.files.tables.numbers import (
     parse_numbers,
     unescape_formula,
 )
+from codebook_core.files.tables.reshaping import wide_to_long, with_segments
 from codebook_core.files.tables.summaries import summary_rows
+from codebook_core.files.tables.workbooks import is_workbook, sheets_as_text
 
 MAX_BYTES = 2**30
 MAX_ROWS = 5_000_000
@@ -38,6 +46,8 @@ class Table:
     columns: dict[str, np.ndarray]  # text, by the header as it was written
     lines: np.ndarray  # each row's line in the file
     decimal_mark: str = "."  # what the expected columns use
+    points: dict[str, dict[str, str]] = field(default_factory=dict)  # in wide form, their headers
+    can_be_named: bool = False  # whether the user has the option `column`
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -51,10 +61,15 @@ class Table:
         ):
             found = [header for header in found if header in preferred] or found
         if len(found) > 1:
+            remedy = f"choose with `column`, as in {meaning}={found[0]}"
             raise InputError(
-                f"columns '{found[0]}' and '{found[1]}' could both be {meaning}: rename one"
+                f"columns '{found[0]}' and '{found[1]}' could both be {meaning}: "
+                + (remedy if self.can_be_named else "rename one")
             )
         return found[0] if found else None
+
+    def lacking(self, cause: str, name: str) -> InputError:
+        return InputError(cause + advice(name, list(self.columns)) * self.can_be_named)
 
     def unit(self, meaning: str) -> str:
         return parse_header(self.header(meaning) or "")[1]
@@ -62,7 +77,7 @@ class Table:
     def numbers(self, meaning: str) -> np.ndarray:
         header = self.header(meaning)
         if header is None:
-            raise InputError(f"it has no column {meaning}")
+            raise self.lacking(f"it has no column {meaning}", meaning)
         try:
             return parse_numbers(self.columns[header], self.decimal_mark)
         except NotANumber as error:
@@ -117,9 +132,11 @@ def read_table(source: Source, expected: Collection[str], *, may_be_empty: bool 
     if source.kind == "praat":
         from codebook_core.files.praat import praat_file_to_text
 
-        table = parse_table(praat_file_to_text(source), expected)
+        table = parse_table(praat_file_to_text(source), expected, source.columns)
+    elif is_workbook(source.path):
+        table = _read_workbook(source, expected)
     else:
-        table = parse_table(read_text(source), expected)
+        table = parse_table(read_text(source), expected, source.columns)
     measured = [header for header in table.columns if parse_header(header)[0] in expected]
     if summaries := summary_rows(table.columns, measured, table.decimal_mark):
         lines = ", ".join(map(str, table.lines[summaries[:5]])) + ", ..." * (len(summaries) > 5)
@@ -128,7 +145,33 @@ def read_table(source: Source, expected: Collection[str], *, may_be_empty: bool 
         table = replace(table, columns=columns, lines=np.delete(table.lines, summaries))
     if not len(table) and not may_be_empty:
         raise InputError(NO_ROWS)
-    return table
+    if table.points:
+        _refuse_above(MAX_ROWS, len(table) * len(table.points), "rows, with one for each point")
+        lines_of_points = table.lines.repeat(len(table.points))
+        return replace(
+            table, columns=wide_to_long(table.columns, table.points), lines=lines_of_points
+        )
+    columns, kept = with_segments(table.columns, table.decimal_mark)
+    if len(kept) < len(table):
+        columns = {header: x[kept] for header, x in columns.items()}
+    return replace(table, columns=columns, lines=table.lines[kept])
+
+
+def _read_workbook(source: Source, expected: Collection[str]) -> Table:
+    """Its first sheet with numbers in the expected columns. One of notes may name them too."""
+    found, refusals = [], []
+    for name, text in sheets_as_text(limited_path(source), MAX_BYTES):
+        try:
+            head = list(islice(io.StringIO(text, newline=None), HEADER_WITHIN + 20))
+            found.append((min(find_layout(head, expected, source.columns).filled, 2), name, text))
+        except InputError as error:
+            refusals.append(error)
+    if not found or (refusals and not any(filled for filled, *_ in found)):
+        raise max(refusals, key=lambda x: len(x.cause), default=InputError("it has no sheet"))
+    (_, name, text), *others = (x for x in found if x[0] == max(filled for filled, *_ in found))
+    for _, other, _ in others:
+        warn(f"{source.name}: only the sheet '{name}' is read, and not '{other}'")
+    return parse_table(text, expected, source.columns)
 
 
 def _refuse_above(limit: int, count: int, what: str) -> None:
@@ -144,9 +187,9 @@ def _sure_rows(stream: io.StringIO, layout: Layout) -> int:
     return sum(islice(whole, MAX_ROWS + 1))
 
 
-def parse_table(text: str, expected: Collection[str]) -> Table:
+def parse_table(text: str, expected: Collection[str], given: Sequence[str] | None = None) -> Table:
     stream = io.StringIO(text, newline=None)
-    layout = find_layout(list(islice(stream, HEADER_WITHIN + 20)), expected)
+    layout = find_layout(list(islice(stream, HEADER_WITHIN + 20)), expected, given)
     width = len(layout.header) - (not layout.header[-1])  # a last separator adds no column
     _refuse_above(MAX_COLUMNS, width, "columns")
     if max(text.count("\n"), text.count("\r")) > MAX_ROWS:
@@ -175,4 +218,8 @@ def parse_table(text: str, expected: Collection[str]) -> Table:
         # No cell tells. Then a comma is for thousands in a CSV, and for decimals elsewhere.
         commas = any("," in cell for column in numbers for cell in column)
         mark = "," if commas and layout.separator != "," else "."
-    return Table(columns, np.array(lines, int), mark)
+    points = {
+        point: {name: layout.header[place] for name, place in places.items()}
+        for point, places in layout.points.items()
+    }
+    return Table(columns, np.array(lines, int), mark, points, given is not None)
