@@ -8,16 +8,19 @@ from codebook_core.pipeline.options import ExportOptions
 
 
 @flags.command("export", ExportOptions())
-@click.argument("file")
-def command(file: str, output: str | None, **options: Any) -> None:
-    """Write a trajectory file as CSV or TSV.
+@click.argument("files", nargs=-1, required=True, metavar="FILE_OR_FOLDER...")
+def command(files: tuple[str, ...], output: str | None, **options: Any) -> None:
+    """Write trajectories as one table, or one of them for Praat or MVIEW.
 
     By default there is one row for each frame. Times are in s, parameters in standard deviations,
     formants in Hz and flesh points in mm. Missing values are empty cells.
+    The output is .csv or .tsv, .TextGrid or .Collection for Praat, or .mat for MVIEW.
 
     \b
     Example:
       vtcodebook export speech.h5 -o frames.csv
+      vtcodebook export results/ --intervals --points 5 -o all.csv
       vtcodebook export speech.h5 --intervals --outlines -o vowels.csv
+      vtcodebook export speech.h5 -o speech.Collection
     """
-    flags.call(vt.export, file, output=output or "-", **options)
+    flags.call(vt.export, files, output=output or "-", **options)

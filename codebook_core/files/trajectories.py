@@ -54,7 +54,7 @@ class Trajectory:
     fields: dict[str, np.ndarray]  # by the names in FIELDS: (rows,) or (rows, columns)
     text: dict[str, np.ndarray] = field(default_factory=dict)  # labels, and columns carried through
     record: Record = field(default_factory=Record)
-    # A track's frames that were measured but not chosen. They still shape the movement.
+    # A track's frames that were not chosen. They still shape the movement, and values near them.
     context: dict[str, np.ndarray] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -77,10 +77,15 @@ class Trajectory:
         return Trajectory(fields, text, self.record).take(order), order < len(self)
 
     def only(self, names: Collection[str]) -> "Trajectory":
-        return replace(self, fields={name: x for name, x in self.fields.items() if name in names})
+        fields, context = (
+            {name: x for name, x in part.items() if name in names}
+            for part in (self.fields, self.context)
+        )
+        return replace(self, fields=fields, context=context)
 
     def plus(self, fields: dict[str, np.ndarray]) -> "Trajectory":
-        return replace(self, fields=self.fields | fields)
+        """The context would no longer match, and so is left behind."""
+        return replace(self, fields=self.fields | fields, context={})
 
     def need(self, name: str, purpose: str) -> np.ndarray:
         if name not in self.fields:

@@ -1,130 +1,151 @@
-"""export: a trajectory as tables for R: by frame, by labelled interval, or in long form."""
+"""export: trajectories as one table for R, or one of them as a file for Praat or MVIEW."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from codebook_core.errors import InputError
-from codebook_core.files.table_contents import read_trajectory
-from codebook_core.files.tables.numbers import NotANumber, parse_numbers
+from codebook_core import progress
+from codebook_core.corpus import plan
+from codebook_core.corpus.plan import Item
+from codebook_core.errors import naming, warn
+from codebook_core.files.annotations import stored_annotation
+from codebook_core.files.hdf5 import TEXT
+from codebook_core.files.sources import Source
 from codebook_core.files.tables.writing import write_table
 from codebook_core.files.trajectories import Trajectory, with_text
 from codebook_core.files.writing import guarding, output_format
-from codebook_core.pipeline.arguments import opened
+from codebook_core.pipeline.arguments import held, is_path
+from codebook_core.pipeline.exports import inputs, intervals
+from codebook_core.pipeline.exports.intervals import interval_span, labelled_runs
+from codebook_core.pipeline.exports.joining import Method, joined
+from codebook_core.pipeline.exports.long_form import long_form
+from codebook_core.pipeline.exports.rows import rows_of
+from codebook_core.pipeline.exports.tracks import Columns, with_anatomy
 from codebook_core.pipeline.options import ExportOptions
-from codebook_core.pipeline.reading import choose_intervals, read_textgrid, with_labels
-from codebook_core.tract.speaker import Speaker
+from codebook_core.pipeline.results import Movement
 
-Columns = dict[str, np.ndarray]
-BATCH = 2000  # frames turned into long form at a time
+__all__ = ["export", "interval_span", "labelled_runs"]
+TABLES, FOR_TOOLS = ("csv", "tsv"), ("textgrid", "collection", "mat")
 
 
-def export(file: Any, **options: Any) -> None:
-    """Write a trajectory, given as a path or a result, to `output` as CSV or TSV."""
+def export(file: Any, **options: Any) -> Any:
+    """Write a result, a file, a folder or a list of paths to `output`, or give a data frame."""
     chosen = ExportOptions().changed(**options)
-    labelling, output = chosen.labelling, chosen.output or ""
-    chosen.refuse(not output, "`output` is needed: for a table in memory, use to_dataframe()")
-    read = [file, labelling.textgrid, chosen.config]
-    with guarding([(output, ("csv", "tsv"), None)], read), opened(file, "file") as source:
-        trajectory = read_trajectory(source)
-        if labelling.textgrid:
-            tier, time = (
-                read_textgrid(labelling.textgrid, labelling)[0],
-                trajectory.need("time", "a TextGrid"),
-            )
-            if len(time):
-                tier.containing(time)
-            kept = choose_intervals(source, tier, labelling.labels).index_of(time) >= 0
-            trajectory = with_labels(trajectory.take(np.flatnonzero(kept)), tier)
-        if chosen.intervals:
-            trajectory = interval_middles(trajectory)
-        long = chosen.given("outlines", "areas")
-        parts = long_form(trajectory, *long) if long else [trajectory.columns()]
-        write_table(output, parts, output_format(output, ("csv", "tsv"), chosen.format))
+    paths = [file] if is_path(file) else file
+    with ExitStack() as stack:
+        if isinstance(paths, list | tuple) and all(map(is_path, paths)):
+            items = inputs.find_results(paths, chosen)
+            is_alone = len(paths) == 1 and not items[0].found_in
+        else:
+            source = stack.enter_context(held(file, "file"))
+            items, is_alone = [Item(source.name, "input", source=source)], True
+        items = plan.with_textgrids(items, chosen.labelling.textgrid, beside=False)
+        read = [
+            chosen.config,
+            chosen.audio,
+            *(x for item in items for x in (item.path, item.textgrid)),
+        ]
+        stack.enter_context(guarding([(chosen.output, TABLES + FOR_TOOLS, None)], read))
+        form = output_format(chosen.output or "-", TABLES + FOR_TOOLS, chosen.format)
+        if form in FOR_TOOLS:
+            _for_tool(items[0], form, is_alone, chosen)
+            return None
+        files = _files(items, is_alone, chosen)
+        parts = (x for *_, own in files for x in own) if is_alone else joined(files, chosen.mix)
+        if chosen.output:
+            return write_table(chosen.output, parts, form)
+        import pandas
+
+        frames = [Movement(Trajectory({}, part)).to_dataframe() for part in parts]
+        return pandas.concat([x for x in frames if len(x)] or frames[:1], ignore_index=True)
 
 
-def labelled_runs(trajectory: Trajectory) -> list[np.ndarray]:
-    """The rows of each labelled interval, or of each run of one label."""
-    labels = trajectory.text_column("label")
-    if labels is None:
-        return []
-    new = labels[1:] != labels[:-1]
-    for name in ("interval", trajectory.record.settings.get("group_by")):
-        if name and (column := trajectory.text_column(name)) is not None:
-            new |= column[1:] != column[:-1]
-    if "time" in trajectory.fields:
-        new |= ~(np.diff(trajectory.fields["time"]) > 0)
-    runs = np.split(np.arange(len(labels)), np.flatnonzero(new) + 1)
-    return [run for run in runs if labels[run[0]].strip()]
+def _for_tool(item: Item, form: str, is_alone: bool, options: ExportOptions) -> None:
+    from codebook_core.pipeline.exports.tools import write_for_tool  # loads Praat
+
+    options.refuse(not is_alone, "a file for Praat or MVIEW holds one trajectory: give one")
+    for name in options.given("intervals", "outlines", "areas", "velocities", "mix"):
+        options.refuse(True, f"`{name}` is for tables, and not for Praat or MVIEW", name)
+    with item.open() as source:
+        trajectory = _read(item, source, options)
+        assert trajectory is not None
+        whole = with_anatomy(trajectory, common_head=False)
+        write_for_tool(whole, source, form, options)
 
 
-def interval_span(trajectory: Trajectory, run: np.ndarray) -> tuple[float, float]:
-    """From the TextGrid if there was one, or else from the first row's time to the last's."""
-    try:
-        start, end = (
-            parse_numbers(trajectory.text[f"interval_{edge}"][run[:1]])[0]
-            for edge in ("start", "end")
+def _read(item: Item, source: Source, options: ExportOptions) -> Trajectory | None:
+    trajectory, labelling = inputs.read_found(item, source, options), options.labelling
+    if trajectory is None:
+        return None
+    if item.textgrid:
+        trajectory = intervals.relabelled(source, trajectory, item.textgrid, labelling)
+    elif labelling.labels:
+        trajectory = intervals.with_chosen_labels(source, trajectory, labelling.labels)
+    if options.given("common_head", "landmarks", "velocities"):
+        trajectory = with_anatomy(trajectory, common_head=options.common_head)
+    return trajectory
+
+
+def _files(
+    items: list[Item], is_alone: bool, options: ExportOptions
+) -> Iterator[tuple[str, Method, Iterable[Columns]]]:
+    """Each trajectory's name, settings and rows, read only when they are wanted."""
+    speaker_of, unrecorded, wordless = inputs.speaker_namer(), [], []
+    for done, item in enumerate(items, 1):
+        with item.open() as source:
+            if (trajectory := _read(item, source, options)) is None:
+                continue
+            rows = rows_of(trajectory, options)
+            method = inputs.method_of(trajectory)
+            unrecorded += [item.path] * (not trajectory.record.settings)
+            if options.intervals and "interval" in trajectory.text:
+                wordless += [item.path] * (stored_annotation(trajectory.record) is None)
+            if not is_alone or options.given("intervals", "landmarks"):
+                rows = _with_origin(rows, item.name, speaker_of(item, trajectory.record))
+        yield source.name, method, _parts(source.name, rows, is_alone, options)
+        if not is_alone:
+            progress.report("files", done / len(items))
+    if unrecorded and len(items) > 1:
+        warn(f"{_some(unrecorded)}: with no record, the settings could not be compared")
+    if wordless:
+        warn(
+            f"{_some(wordless)}: nothing of the TextGrid was kept, so words, neighbours and "
+            "intervals without a frame may be missing: give `textgrid`"
         )
-    except (KeyError, NotANumber):
-        start, end = trajectory.need("time", "an interval")[run[[0, -1]]]
-    return float(start), float(end)
 
 
-def interval_middles(trajectory: Trajectory) -> Trajectory:
-    """For each labelled interval, the frame nearest its middle."""
-    if not len(trajectory):
-        return trajectory
-    runs = labelled_runs(trajectory)
-    if not runs:
-        raise InputError("it has no labels: give `textgrid`, here or to invert")
-    time = trajectory.need("time", "`intervals`")
-    middles = [
-        run[np.abs(time[run] - np.mean(interval_span(trajectory, run))).argmin()] for run in runs
-    ]
-    return trajectory.take(np.array(middles))
+def _some(names: list[str]) -> str:
+    return names[0] + f" and {len(names) - 1} more" * (len(names) > 1)
 
 
-def long_form(trajectory: Trajectory, what: str) -> Iterator[Columns]:
-    """'outlines' or 'areas', one row for each point or section of each of the trajectory's rows."""
-    from codebook_core.pipeline.fields import by_speaker, merge
-
-    shapes = trajectory.whole_shapes(f"`{what}`")
-    for start in range(0, len(shapes) or 1, BATCH):
-        rows = np.arange(start, min(start + BATCH, len(shapes)))
-        batch = trajectory.take(rows)
-        describe = _outline_columns if what == "outlines" else _area_columns
-        wide = merge(
-            [(own, describe(shapes[rows[own]], speaker)) for own, speaker in by_speaker(batch)]
-        )
-        repeats = next(iter(wide.values())).shape[1]
-        keys = {"row": rows + 1} | batch.only(("time", "token_row", "solution")).fields
-        columns = {name: x.repeat(repeats) for name, x in keys.items()} | {
-            name: x.ravel() for name, x in wide.items()
-        }
-        yield with_text(columns, {name: x.repeat(repeats) for name, x in batch.text.items()})
-
-
-def _outline_columns(shapes: np.ndarray, speaker: Speaker) -> Columns:
-    from codebook_core.tract.geometry import POINTS, shapes_to_outline
-
-    outline = shapes_to_outline(shapes, speaker)
-    points = np.concatenate([outline.inner, outline.outer], axis=1).astype(np.float32)
-    return {
-        "contour": np.tile(np.repeat(["inner", "outer"], POINTS), (len(shapes), 1)),
-        "point": np.tile(np.arange(1, POINTS + 1), (len(shapes), 2)),
-        "x": points[..., 0],
-        "y": points[..., 1],
+def _with_origin(rows: Trajectory, file: str, speaker: str) -> Trajectory:
+    """A column that names speakers is better than any guess from folders."""
+    settings, text = rows.record.settings, dict(rows.text)
+    named = rows.text_column(settings.get("group_by") or "") if settings.get("tokens") else None
+    named = rows.text_column("speaker") if named is None else named
+    if text.get("speaker") is named:
+        text.pop("speaker", None)
+    origin: Columns = {
+        name: np.full(len(rows), value.encode(errors="backslashreplace").decode(), TEXT)
+        for name, value in (("file", file), ("speaker", speaker))
     }
+    if named is not None:
+        origin["speaker"] = named
+    return replace(rows, text=with_text(origin, text))
 
 
-def _area_columns(shapes: np.ndarray, speaker: Speaker) -> Columns:
-    from codebook_core.tract.geometry import shapes_to_tubes
-
-    tubes = shapes_to_tubes(shapes, speaker)
-    return {
-        "section_from_glottis": np.tile(np.arange(1, tubes.areas.shape[1] + 1), (len(shapes), 1)),
-        "place_cm": tubes.lengths.cumsum(axis=1) - tubes.lengths / 2,
-        "length_cm": tubes.lengths,
-        "area_cm2": tubes.areas,
-    }
+def _parts(
+    name: str, rows: Trajectory, is_alone: bool, options: ExportOptions
+) -> Iterator[Columns]:
+    long = options.given("outlines", "areas")
+    with naming(name):
+        if long:
+            rows = rows.take(np.flatnonzero(np.isfinite(rows.need("shapes", f"`{long[0]}`")[:, 0])))
+        if options.outlines and options.intervals:  # an outline has points of its own
+            text = {"interval_point" if key == "point" else key: x for key, x in rows.text.items()}
+            rows = replace(rows, text=text)
+        for part in long_form(rows, long[0], options.common_head) if long else [rows.columns()]:
+            yield part if is_alone else {key: part[key] for key in ("file", "speaker")} | part

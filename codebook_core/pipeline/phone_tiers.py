@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from codebook_core.errors import InputError, warn
+from codebook_core.files.annotations import Annotation
+from codebook_core.files.praat.annotating import annotate
 from codebook_core.files.praat.textgrids import read_tiers
 from codebook_core.files.praat.tiers import choose_tier, to_intervals
 from codebook_core.files.sources import Source
@@ -20,11 +22,13 @@ class PhoneTier:
     name: str
     intervals: Intervals
     transcription: Transcription
+    annotation: Annotation
 
 
 def read_phone_tier(source: Source, options: InputOptions) -> PhoneTier:
     try:
-        tier = choose_tier(read_tiers(source), options.phones, source.name)
+        tiers = read_tiers(source)
+        tier = choose_tier(tiers, options.phones, source.name)
     except InputError as error:
         raise InputError(error.cause.replace("`tier`", "`phones`"), error.file) from None
     intervals = to_intervals(tier, source.name)
@@ -37,7 +41,8 @@ def read_phone_tier(source: Source, options: InputOptions) -> PhoneTier:
             f"{source.name}: these labels are no phones in {transcription.alphabet}, and guide "
             f"nothing: {listed(transcription.unknown, most=40)}"
         )
-    return PhoneTier(tier.name, intervals, transcription)
+    annotation = annotate(tiers, tier, intervals, None, options.words)
+    return PhoneTier(tier.name, intervals, transcription, annotation)
 
 
 def with_gestures(

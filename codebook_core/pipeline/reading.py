@@ -10,6 +10,7 @@ import numpy as np
 
 from codebook_core.corpus.plan import Item
 from codebook_core.errors import InputError, warn
+from codebook_core.files.annotations import SETTING, Annotation, stored_annotation
 from codebook_core.files.hdf5 import TEXT, Record
 from codebook_core.files.sources import Source, open_source
 from codebook_core.files.table_contents import read_observations, read_own_features
@@ -21,12 +22,13 @@ from codebook_core.speech.observations import Observations
 from codebook_core.speech.settings import TrackSettings
 from codebook_core.tract.speaker import SCALE_LIMITS, Speaker
 
-KEPT_SETTINGS = ("analysis", "recording", "speaker_of_tier", "phone_labels")
+KEPT_SETTINGS = ("analysis", "recording", "speaker_of_tier", "phone_labels", SETTING)
 # The field that holds each kind of features; a user's model names its own.
 OBSERVED = {"observed": "formants", "cepstrum_observed": "cepstrum", "features_observed": None}
 EVIDENCE = ("gestures", "pitch", "loudness", "voicing")
 SHORTEST_STEP = 1e-5  # s
 LONGEST_USUAL_STEP = 0.9  # s: rows further apart than this are not a track in seconds
+CONTEXT_REACH = 0.3  # s: enough for a gesture that peaks in a chosen interval to begin and end
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,16 @@ class Speech:
     def choose(self, rows: Trajectory) -> Trajectory:
         """The wanted ones among rows that were made from `heard`."""
         made_from = rows.fields.get("token_row", np.arange(1, len(rows) + 1)) - 1
-        return rows.take(np.flatnonzero(self.chosen[made_from]))
+        wanted = self.chosen[made_from]
+        chosen, annotation = rows.take(np.flatnonzero(wanted)), stored_annotation(rows.record)
+        if not annotation or not rows.is_track:
+            return chosen
+        # Values at an interval's edge, or in one too short for a frame, need the frames round it.
+        time = rows.fields["time"]
+        last = np.searchsorted(annotation.start, time + CONTEXT_REACH) - 1
+        is_near = time - CONTEXT_REACH < np.append(annotation.end, -np.inf)[last]
+        near = rows.take(np.flatnonzero(is_near & ~wanted))
+        return replace(chosen, context=near.fields if len(near) else {})
 
 
 def read_speech(
@@ -54,7 +65,8 @@ def read_speech(
 
     `ceiling` is the speaker's, and gives way to the user's. `own_columns` are a user's model's.
     """
-    inputs, tier, spoken, phones = [source.describe()], None, None, None
+    source = source.with_columns(options.table.column)
+    inputs, tier, spoken, phones, annotation = [source.describe()], None, None, None, None
     if textgrid:
         with open_source(textgrid) as grid:
             inputs.append(grid.describe())
@@ -62,7 +74,7 @@ def read_speech(
                 from codebook_core.pipeline import phone_tiers  # its libraries load only for this
 
                 phones = phone_tiers.read_phone_tier(grid, options)
-            tier, spoken = _chosen_tier(grid, options)
+            tier, spoken, annotation = _chosen_tier(grid, options)
     if "predicted" in own_columns:
         heard = read_own_features(source, own_columns["predicted"], tokens=options.tokens)
     elif source.kind == "audio":
@@ -92,7 +104,10 @@ def read_speech(
         heard.need("time", "a TextGrid")
         groups = list(split_groups(heard, options).values())
         heard = phone_tiers.with_gestures(heard, phones, groups, options)
-        heard = heard if tier else with_labels(heard, phones.intervals)
+        if not tier:
+            heard, annotation = with_labels(heard, phones.intervals), phones.annotation
+    if annotation is not None:
+        heard = with_annotation(heard, annotation)
     return Speech(heard, chosen, not tier or bool(spoken))
 
 
@@ -110,29 +125,33 @@ def _without_paths(part: Any) -> Any:
 
 def read_textgrid(
     textgrid: str | Path | Source, options: LabelOptions, labels_are_speakers: bool = False
-) -> tuple[Intervals, Intervals | None, dict[str, object]]:
-    """The tier, the intervals in which the speaker speaks if any, and the file's record."""
-    from codebook_core.files.praat import read_intervals
+) -> tuple[Intervals, Intervals | None, Annotation]:
+    """The tier, the intervals in which the speaker speaks if any, and the chosen ones."""
+    from codebook_core.files.praat.annotating import annotate
+    from codebook_core.files.praat.textgrids import read_tiers
+    from codebook_core.files.praat.tiers import choose_tier, to_intervals
 
     with open_source(textgrid) as source:
-        tier = read_intervals(source, options.tier)
+        tiers = read_tiers(source)
+        listed = choose_tier(tiers, options.tier, source.name)
+        tier = to_intervals(listed, source.name)
         spoken = chosen = tier.matching(options.labels)
         if not options.labels and not chosen:
             raise InputError("the tier has no labels")
         if not labels_are_speakers:
             labelled = np.strings.strip(tier.labels) != ""
             spoken = tier.take(labelled | np.isin(tier.numbers, chosen.numbers))
-        return tier, spoken or None, source.describe()
+        return tier, spoken or None, annotate(tiers, listed, tier, options.labels, options.words)
 
 
 def _chosen_tier(
     textgrid: Path | Source | None, options: InputOptions
-) -> tuple[Intervals | None, Intervals | None]:
-    """The tier that chooses frames, if any does, and the intervals in which the speaker speaks."""
+) -> tuple[Intervals | None, Intervals | None, Annotation | None]:
+    """What `read_textgrid` gives of the tier that chooses frames, if any does."""
     if not textgrid or not options.chooses_intervals:
-        return None, None
-    labelling = LabelOptions(tier=options.tier or options.phones, labels=options.labels)
-    return read_textgrid(textgrid, labelling, options.labels_are_speakers)[:2]
+        return None, None, None
+    labelling = LabelOptions(None, options.tier or options.phones, options.labels, options.words)
+    return read_textgrid(textgrid, labelling, options.labels_are_speakers)
 
 
 def choose_intervals(source: Source, tier: Intervals, labels: str | None) -> Intervals:
@@ -167,6 +186,14 @@ def with_labels(trajectory: Trajectory, tier: Intervals) -> Trajectory:
     return replace(trajectory, text=with_text(labels, trajectory.text))
 
 
+def with_annotation(trajectory: Trajectory, annotation: Annotation) -> Trajectory:
+    """In its record, less what an earlier stage left out."""
+    if (earlier := stored_annotation(trajectory.record)) is not None:
+        annotation = annotation.within(earlier)
+    settings = trajectory.record.settings | annotation.to_settings()
+    return replace(trajectory, record=replace(trajectory.record, settings=settings))
+
+
 def shared_ceiling(items: Sequence[Item], options: InputOptions) -> float | None:
     """One formant ceiling for a speaker's recordings."""
     from codebook_core.files.audio import open_recording
@@ -175,7 +202,7 @@ def shared_ceiling(items: Sequence[Item], options: InputOptions) -> float | None
     def surveys() -> Iterator[Any]:
         for item in items:
             with suppress(InputError), item.open() as source:  # it is reported in its own turn
-                tier, spoken = _chosen_tier(item.textgrid, options)
+                tier, spoken, _ = _chosen_tier(item.textgrid, options)
                 if source.kind == "audio" and (spoken or not tier):
                     with open_recording(source) as recording:
                         yield survey(recording, options.track, spoken)
@@ -190,7 +217,8 @@ def to_observations(trajectory: Trajectory, *, tokens: bool = False) -> Observat
     band = float(fields["cepstrum_band"][0]) if "cepstrum_band" in fields else None
     if not tokens and "time" not in fields:
         raise InputError(
-            "it has no time column: add one, or pass `tokens` if its rows are separate vowels"
+            "it has no time column: pass `tokens` if its rows are separate vowels, "
+            "or name one with `column`, as in time=HEADER"
         )
     time = None if tokens else fields["time"].astype(float)
     values, weight = fields[name].astype(float), fields["weight"].astype(float)

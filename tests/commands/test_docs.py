@@ -1,6 +1,7 @@
 """The docs' own commands and code, run as a reader would."""
 
 import re
+import shutil
 import subprocess
 import sys
 
@@ -24,6 +25,16 @@ def test_the_commands_run_and_write_what_they_name(codebook, tmp_path, page):
     assert done.returncode == 0 and b"warning" not in done.stderr, done.stderr.decode()
     outputs = re.findall(r"-o (\S+)", blocks(page, "sh"))
     assert len(outputs) > 3 and all((tmp_path / name).stat().st_size for name in outputs)
+    if blocks(page, "r"):
+        if not shutil.which("Rscript"):
+            pytest.skip("the commands ran, but R is not installed")
+        script = "options(warn = 2)\n" + blocks(page, "r")
+        done = subprocess.run(
+            ["Rscript", "-"], input=script.encode(), cwd=tmp_path, capture_output=True
+        )
+        assert done.returncode == 0 and b"Fixed effects" in done.stdout, done.stderr.decode()
+        pictures = re.findall(r'ggsave\("(.*?)"', script)
+        assert pictures and all((tmp_path / name).stat().st_size for name in pictures)
 
 
 @pytest.mark.parametrize(

@@ -209,7 +209,6 @@ def test_a_tables_constants_act():
 
 
 def test_nothing_is_printed_or_ignored_in_silence(movement):
-    with pytest.raises(vt.InputError, match="`output`"):
-        vt.export(movement)
+    assert vt.export(movement).equals(movement.to_dataframe())
     with pytest.raises(vt.InputError, match="`time`"):
         vt.invert(movement, time=TIME)

@@ -18,10 +18,12 @@ _PHONES = re.compile(
     r"|phns?|laut(e|schrift)?|音素|фонем[аы]"
 )
 _SEGMENTS = re.compile(r"segs?|segment(s|e|en|os?|i|al)?|mau|ipa|x?sampa|arpa(bet)?")
-_LARGER_UNITS = re.compile(
-    r"words?|wrd|w[oö]rt(er|e)?|woord(en)?|mots?|pala[bv]ras?|parol[ae]|ort(ho\w*)?|kan|mas|text"
-    r"|syl\w*|silben?|utt(erances?)?|sentences?|satz|phrases?|turns?|transcript\w*"
+_WORDS = re.compile(r"words?|wrd|w[oö]rt(er|e)?|woord(en)?|mots?|pala[bv]ras?|parol[ae]|слов[оа]")
+_SPELLING = re.compile(r"ort(ho\w*)?|text")  # of words, or of whole utterances
+_OTHER_UNITS = re.compile(
+    r"kan|mas|syl\w*|silben?|utt(erances?)?|sentences?|satz|phrases?|turns?|transcript\w*"
 )
+_LARGER_UNITS = re.compile("|".join(x.pattern for x in (_WORDS, _SPELLING, _OTHER_UNITS)))
 
 
 class _Interval(NamedTuple):
@@ -76,6 +78,24 @@ def _default(tiers: list[Tier]) -> list[Tier]:
         finer = [tier for tier in others if _subdivides(tier, usable[0])]
         return [max(finer, key=lambda tier: len(_labelled(tier)), default=usable[0])]
     return usable[:1]
+
+
+def word_tier(tiers: list[Tier], chosen: Tier) -> Tier | None:
+    """The tier that holds the words of the chosen one, and not another speaker's."""
+    if _is_named(chosen, _WORDS):
+        return chosen
+    usable = [tier for tier in tiers if _labelled(tier)] if _labelled(chosen) else []
+    named = [tier for tier in usable if _is_named(tier, _WORDS)] or [
+        tier for tier in usable if _is_named(tier, _SPELLING)
+    ]
+
+    def likeness(tier: Tier) -> tuple[int, float, int]:
+        shared = set(re.findall(r"[^\W_]+", tier.name)) & set(re.findall(r"[^\W_]+", chosen.name))
+        edges = {round(t, 3) for x in _labelled(chosen) for t in x[:2]}
+        aligned = np.mean([round(t, 3) in edges for x in _labelled(tier) for t in x[:2]])
+        return len(shared), float(aligned), len(_labelled(tier))
+
+    return max(named, key=likeness, default=None)
 
 
 def _is_named(tier: Tier, kind: re.Pattern[str]) -> bool:

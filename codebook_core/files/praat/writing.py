@@ -1,0 +1,105 @@
+"""Labels, landmarks and channels as files that Praat opens."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import parselmouth
+from parselmouth.praat import call
+
+from codebook_core.errors import InputError
+from codebook_core.files.praat.textgrids import read_tiers
+from codebook_core.files.sources import open_source
+from codebook_core.files.writing import Output, open_output
+
+Spans = list[tuple[float, float, str]]  # start, end and label, in order
+Points = list[tuple[float, str]]
+APART = 1e-6  # s: Praat keeps only one of a tier's points that coincide
+
+
+def write_tiers(
+    output: Output, span: tuple[float, float], tiers: dict[str, Spans], points: dict[str, Points]
+) -> None:
+    """A TextGrid in the long form, which other programs read too."""
+    _save(output, [_textgrid(span, tiers, points)], "Save as text file")
+
+
+def write_collection(
+    output: Output,
+    sound: np.ndarray,
+    rate: float,
+    channels: dict[str, np.ndarray],
+    step: float,
+    tiers: dict[str, Spans],
+    points: dict[str, Points],
+) -> None:
+    """The sound with the channels under it, a TextGrid, and each channel in its own unit.
+
+    `sound` and `channels` start at time 0. Praat has no missing samples, so those are 0.
+    """
+    time, height = (np.arange(len(sound)) + 0.5) / rate, np.abs(sound).max() or 1.0
+    stack, alone = [sound], []
+    for name, values in channels.items():
+        known = values[np.isfinite(values)]
+        low, high = (known.min(), known.max()) if len(known) else (0, 0)
+        # Praat draws a sound's channels on one scale.
+        scaled = np.nan_to_num(height * (2 * (values - low) / (high - low or 1) - 1))
+        stack.append(np.interp(time, np.arange(len(values)) * step, scaled))
+        alone.append(parselmouth.Sound(np.nan_to_num(values), 1 / step, -step / 2))
+        alone[-1].name = name
+    together = parselmouth.Sound(np.array(stack), rate)
+    grid = _textgrid((0, together.xmax), tiers, points)
+    together.name = grid.name = "movement"
+    _save(output, [together, grid, *alone], "Save as binary file")
+
+
+def has_only_tiers(path: str, names: Collection[str]) -> bool:
+    """Whether it is a TextGrid of landmarks, with no tier but these."""
+    with suppress(InputError), open_source(path) as source:
+        tiers = read_tiers(source)
+        return all(x.name in names for x in tiers) and any(x.intervals is None for x in tiers)
+    return False
+
+
+def _textgrid(
+    span: tuple[float, float], tiers: dict[str, Spans], points: dict[str, Points]
+) -> parselmouth.Data:
+    """Through the short text form, as inserting entries one by one takes quadratic time."""
+    start, end = map(float, span)
+    listed: list[tuple[str, str, list]] = []
+    for name, spans in tiers.items():
+        filled, reached = [], start
+        for first, last, label in spans:
+            first, last = max(first, reached), min(last, end)
+            if last > first:
+                filled += [(reached, first, "")] * (first > reached) + [(first, last, label)]
+                reached = last
+        if filled:
+            listed.append(("IntervalTier", name, filled + [(reached, end, "")] * (end > reached)))
+    for name, marks in points.items():
+        apart, reached = [], -np.inf
+        for time, label in marks:
+            apart.append((reached := max(time, reached + APART), label))
+        listed.append(("TextTier", name, apart))
+    lines: list[tuple] = [("ooTextFile",), ("TextGrid",), (start, end)]
+    text = "\n".join(map(_line, lines)) + f" <exists> {len(listed)}\n"
+    for kind, name, entries in listed:
+        text += "".join(_line(x) + "\n" for x in [(kind, name, start, end, len(entries)), *entries])
+    with TemporaryDirectory() as folder:
+        (path := Path(folder, "grid")).write_text(text, "utf-8")
+        return parselmouth.read(str(path))
+
+
+def _line(values: tuple) -> str:
+    return " ".join(
+        '"' + x.replace('"', '""') + '"' if isinstance(x, str) else str(x) for x in values
+    )
+
+
+def _save(output: Output, things: list[parselmouth.Data], command: str) -> None:
+    with TemporaryDirectory() as folder, open_output(output) as file:
+        path = Path(folder, "saved")  # Praat writes only to a path
+        call(things, command, str(path))
+        file.write(path.read_bytes())

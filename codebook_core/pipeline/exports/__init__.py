@@ -1,0 +1,1 @@
+"""The parts of export: its inputs, their tables, and files for other tools."""

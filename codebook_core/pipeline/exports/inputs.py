@@ -1,0 +1,169 @@
+"""Which results there are, whose they are, and whether they were made alike."""
+
+import csv
+import json
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from codebook_core.corpus import plan
+from codebook_core.corpus.outcomes import is_summary
+from codebook_core.corpus.plan import Item
+from codebook_core.corpus.records import read_record_beside, record_beside
+from codebook_core.errors import InputError, OptionError, warn
+from codebook_core.files import annotations, contexts
+from codebook_core.files.hdf5 import Record, read_hdf5
+from codebook_core.files.sources import Source
+from codebook_core.files.table_contents import OUR_HEADERS, read_trajectory
+from codebook_core.files.tables.numbers import unescape_formula
+from codebook_core.files.trajectories import Trajectory, to_trajectory
+from codebook_core.pipeline.options import ExportOptions
+
+HDF5, TABLES = (".h5", ".hdf5"), (".csv", ".tsv")
+# Settings that tell of one input or one speaker, and not of the method.
+PARTICULAR = {
+    *("analysis", "recording", "fingerprint", "summary", "converged", "notes", "speaker_of_tier"),
+    *("textgrid", "labels", "words", "alphabet", "phone_labels", "table", "group_by", "seed"),
+    *("ceiling", "channel", "pitch_floor", "pitch_ceiling", "codebook"),  # its digest counts
+    *(annotations.SETTING, contexts.SETTING),
+}
+
+
+def find_results(paths: Sequence[Any], options: ExportOptions) -> list[Item]:
+    """Each is named by its path, without its extension, from the folder that they all share."""
+    options.refuse(not paths, "give at least one input")
+    if len(paths) > 1 and "-" in paths:
+        raise OptionError("standard input can only be the one input: give files")
+    places = [_whole(path) if Path(path).is_dir() else _whole(path).parent for path in paths]
+    root, output = Path(os.path.commonpath(places)), _whole(options.output or "-")
+    items: dict[str, Item] = {}
+    for path in map(str, paths):
+        found = [Item(path, "")]
+        if Path(path).is_dir():
+            listed = plan.find_items([path], glob=options.glob or "*")
+            found = [x for x in listed if _whole(x.path) != output and _is_result(Path(x.path))]
+            if not found:
+                raise InputError("it has no trajectories: run invert with this `output`", path)
+        for item in sorted(found, key=lambda x: Path(x.path).suffix.lower() not in HDF5):
+            place = _whole(item.path).relative_to(root)
+            name = "stdin" if path == "-" else (place.parent / place.stem).as_posix()
+            if name not in items:
+                items[name] = replace(item, name=name)
+            elif _whole(items[name].path) != _whole(item.path):
+                if item.found_in:
+                    warn(f"{item.path} is left out, as another form of {items[name].path}")
+                else:
+                    items[place.as_posix()] = replace(item, name=place.as_posix())
+    return sorted(items.values(), key=lambda item: item.name)
+
+
+def _whole(path: Any) -> Path:
+    return Path(os.path.abspath(path))  # noqa: PTH100 (links stay as named)
+
+
+def _is_result(path: Path) -> bool:
+    """By its name and, for a table, its header. Summaries and earlier exports are not."""
+    if path.suffix.lower() not in TABLES or not path.is_file():
+        return path.suffix.lower() in HDF5
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        header = file.readline(10**5).strip().replace("\t", ",").replace('"', "").split(",")
+    if header[:3] == ["input", "output", "status"]:
+        return False
+    if record_beside(path).exists():
+        return True
+    if header[:2] == ["file", "speaker"] or {"file", "speaker", "previous"} <= set(header):
+        return False
+    if any(pair <= set(header) for pair in OUR_HEADERS):
+        return True
+    warn(f"{path} is left out, as it is not a table of vtcodebook's")
+    return False
+
+
+def read_found(item: Item, source: Source, options: ExportOptions) -> Trajectory | None:
+    """With its record. None for a codebook or the like that merely lies in a folder."""
+    source = source.with_columns(options.table.column)
+    if source.kind == "hdf5" and item.found_in:
+        contents = read_hdf5(source)
+        return to_trajectory(contents) if contents.kind == "trajectory" else None
+    trajectory = read_trajectory(source)
+    if source.kind == "hdf5" or not (about := read_record_beside(source.path)):
+        return trajectory
+    record = Record(*(about.get(key, "") for key in ("command", "settings", "inputs", "version")))
+    return contexts.with_stored_context(replace(trajectory, record=record))
+
+
+def speaker_namer() -> Callable[[Item, Record], str]:
+    """Files hold no names of people, so these come from summaries and from where files lie."""
+    pools_in = cache(_pools_in)
+
+    def speaker(item: Item, record: Record) -> str:
+        path, pool = _whole(item.path), record.settings.get("pool")
+        for folder in path.parents:
+            place = path.relative_to(folder)
+            if (name := pools_in(folder).get(place.as_posix())) is not None:
+                if name == "all":
+                    return folder.name
+                if name or place.parent.name:
+                    return name or place.parent.as_posix()
+                break
+        if pool == "all" and item.found_in:
+            return _whole(item.found_in).name
+        if item.folder != ".":
+            return item.folder
+        return path.parent.name if pool and not item.source else item.name
+
+    return speaker
+
+
+def _pools_in(folder: Path) -> dict[str, str]:
+    """Each output's pool, by the summaries in a folder, under every ending of its path."""
+    rows = [row for path in sorted(folder.glob("summary*.tsv")) for row in _summary_rows(path)]
+    pools: dict[str, str] = {}
+    # They all start with the folder as it was typed, so the shortest with an ending is its owner.
+    for parts, pool in sorted(rows, key=lambda row: -len(row[0])):
+        pools |= {"/".join(parts[start:]): pool for start in range(len(parts))}
+    return pools
+
+
+def _summary_rows(path: Path) -> Iterator[tuple[tuple[str, ...], str]]:
+    if os.access(path, os.R_OK) and is_summary(path):
+        with path.open(encoding="utf-8", errors="replace", newline="") as file:
+            for row in csv.DictReader(file, delimiter="\t", restval=""):
+                yield Path(unescape_formula(row["output"])).parts, unescape_formula(row["speaker"])
+
+
+def method_of(trajectory: Trajectory) -> dict[str, str]:
+    """The settings that must agree across a table. Without a record, only what its columns show."""
+    kind = {"content": "movement" if {"shapes", "parameters"} & set(trajectory.fields) else "sound"}
+    if not (settings := dict(trajectory.record.settings)):
+        return kind
+    if settings.get("k_grid"):
+        settings["k"] = "auto"
+    if settings.get("speaker") not in (None, "auto", "reference"):
+        settings["speaker"] = "a file"
+    settings |= {name: bool(settings.get(name)) for name in ("pool", "phones")}
+    return kind | {"version": trajectory.record.version} | dict(_flat(settings))
+
+
+def _flat(settings: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    for name, value in settings.items():
+        if name in PARTICULAR or value is None:
+            continue
+        if isinstance(value, dict):
+            yield from _flat(value)
+        else:
+            yield name, value if isinstance(value, str) else json.dumps(value)
+
+
+def differences(methods: Sequence[dict[str, str]]) -> list[str]:
+    """The names of the settings that differ, as far as they are known."""
+    recorded = [method for method in methods if "version" in method]
+    names = dict.fromkeys(name for method in methods for name in method)
+    return [
+        name
+        for name in names
+        if len({x.get(name) for x in (methods if name == "content" else recorded)}) > 1
+    ]

@@ -1,0 +1,131 @@
+"""One trajectory's table: a row for each frame, each point of an interval, or each gesture.
+
+Whatever is added to the trajectory's own columns goes with its text, numbers too.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from codebook_core.errors import InputError
+from codebook_core.files.annotations import Annotation, stored_annotation
+from codebook_core.files.hdf5 import TEXT
+from codebook_core.files.trajectories import Trajectory, with_text
+from codebook_core.pipeline.exports.intervals import NO_LABELS, intervals_of
+from codebook_core.pipeline.exports.landmarks import channels_of, find_gestures
+from codebook_core.pipeline.exports.tracks import Columns, Track, nearest, split_tracks
+from codebook_core.pipeline.options import ExportOptions
+
+
+def rows_of(trajectory: Trajectory, options: ExportOptions) -> Trajectory:
+    asked = options.given("points", "velocities", "landmarks", "intervals")
+    if not asked:
+        return trajectory
+    is_labelled = trajectory.text_column("label") is not None
+    if "token_row" in trajectory.fields:
+        if asked != ["intervals"]:
+            raise InputError(f"its rows are separate vowels, and `{asked[0]}` needs movement")
+        if is_labelled and "interval" not in trajectory.text:
+            return trajectory  # each row is an interval already
+    if options.intervals and not is_labelled:
+        if len(trajectory):
+            raise InputError(NO_LABELS)
+        return trajectory
+    tracks = split_tracks(trajectory, f"`{asked[0]}`")
+    if not options.intervals and not options.landmarks:
+        velocities = _joined([{n: x[t.own] for n, x in t.velocities().items()} for t in tracks])
+        order = np.concatenate([track.rows for track in tracks]).argsort()
+        added = {name: x[order] for name, x in velocities.items()}
+        return replace(trajectory, text=with_text(added, trajectory.text))
+    intervals = intervals_of(tracks, stored_annotation(trajectory.record))
+    if options.intervals and len(trajectory) and not any(intervals):
+        raise InputError(NO_LABELS)
+    make = _interval_rows if options.intervals else _gesture_rows
+    parts = [make(*pair, options) for pair in zip(tracks, intervals, strict=True)]
+    fields, text = _joined([x.fields for x in parts]), _joined([x.text for x in parts])
+    return Trajectory(fields, text, trajectory.record)
+
+
+def _joined(parts: Sequence[Columns]) -> Columns:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _interval_rows(track: Track, intervals: Annotation, options: ExportOptions) -> Trajectory:
+    count = options.points or 1
+    owner = np.arange(len(intervals)).repeat(count)
+    point = np.tile(np.arange(count), len(intervals))
+    duration = (intervals.end - intervals.start)[owner]
+    times = intervals.start[owner] + duration * (point + 0.5) / count
+    inside = _middle_frames(track, intervals)
+    if not options.points:
+        times = inside
+    added = {"duration": duration.round(9), "point": point + 1}
+    if options.velocities:
+        added |= track.between(track.velocities(), times)
+    if options.landmarks:
+        for name, values in channels_of(track, options.channels).items():
+            gestures = find_gestures(track, name, values)
+            index = _gesture_of_each(intervals, gestures)[owner]
+            added |= {f"{name}_{key}": np.append(x, np.nan)[index] for key, x in gestures.items()}
+    text = _described(intervals, owner, track.text_near(inside[owner]), added)
+    return Trajectory(track.between(track.frames.fields, times) | {"time": times}, text)
+
+
+def _middle_frames(track: Track, intervals: Annotation) -> np.ndarray:
+    """The time of the frame nearest each one's middle, or of the middle if it holds no frame."""
+    if not len(track.time):
+        return intervals.middle
+    time = track.time[nearest(track.time, intervals.middle)]
+    first, stop = intervals.frames(track.time)
+    return np.where(stop > first, time, intervals.middle)
+
+
+def _gesture_of_each(intervals: Annotation, gestures: Columns) -> np.ndarray:
+    """The gesture whose plateau overlaps an interval most, or -1."""
+    target, release = gestures["target"], gestures["release"]
+    firsts = np.searchsorted(release, intervals.start)
+    stops = np.searchsorted(target, intervals.end, "right")
+    index = np.full(len(intervals), -1)
+    for n in np.flatnonzero(stops > firsts):
+        some = slice(firsts[n], stops[n])
+        until = np.minimum(release[some], intervals.end[n])
+        index[n] = firsts[n] + (until - np.maximum(target[some], intervals.start[n])).argmax()
+    return index
+
+
+def _gesture_rows(track: Track, intervals: Annotation, options: ExportOptions) -> Trajectory:
+    """Those whose maximum lies among the chosen frames or intervals."""
+    parts = []
+    for name, values in channels_of(track, options.channels).items():
+        found = find_gestures(track, name, values)
+        parts.append({"channel": np.full(len(found["onset"]), name, TEXT)} | found)
+    gestures = _joined(parts)
+    time = gestures["max_constriction"]
+    owner = intervals.index_of(time)
+    kept = np.flatnonzero((owner >= 0) | np.isin(nearest(track.time, time), track.own))
+    kept = kept[time[kept].argsort(kind="stable")]
+    added, text = {name: x[kept] for name, x in gestures.items()}, track.text_near(time[kept])
+    if track.frames.text_column("label") is None:
+        return Trajectory({"time": time[kept]}, with_text(added, text))
+    return Trajectory({"time": time[kept]}, _described(intervals, owner[kept], text, added))
+
+
+def _described(intervals: Annotation, owner: np.ndarray, text: Columns, added: Columns) -> Columns:
+    """The rows' text with that of their intervals, where `owner` is not -1, and then `added`."""
+
+    def of_rows(column: np.ndarray) -> np.ndarray:
+        return np.append(column, np.array([""], TEXT))[owner]
+
+    own = {name: of_rows(x) for name, x in intervals.label_columns().items()}
+    for name in ("word", "previous", "next"):
+        column = getattr(intervals, name)
+        # A table may bring its own, which serves unless a TextGrid has said otherwise.
+        is_known = name not in text or np.isfinite(intervals.word_start).any()
+        own[name] = of_rows(column) if is_known else text[name]
+    rest = {
+        name: x
+        for name, x in text.items()
+        if name not in own or (name in ("word", "previous", "next") and x is not own[name])
+    }
+    return with_text(own | added, rest)

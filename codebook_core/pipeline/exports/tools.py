@@ -1,0 +1,101 @@
+"""One track beside its sound, for Praat and for MVIEW."""
+
+from pathlib import Path
+
+import numpy as np
+
+from codebook_core.errors import InputError, warn
+from codebook_core.files import mview
+from codebook_core.files.annotations import Annotation, stored_annotation
+from codebook_core.files.praat import writing
+from codebook_core.files.sources import Source, open_source
+from codebook_core.files.trajectories import Trajectory
+from codebook_core.pipeline.exports.intervals import intervals_of
+from codebook_core.pipeline.exports.landmarks import LANDMARKS, channels_of, find_gestures
+from codebook_core.pipeline.exports.tracks import Columns, split_tracks
+from codebook_core.pipeline.options import ExportOptions
+from codebook_core.speech.observations import FRAME
+from codebook_core.tract.parameters import FLESH_POINTS
+
+LONGEST = 600  # s, of a file that holds sound
+RATE = 16_000  # Hz, of the sound that Praat shows the channels under
+
+
+def write_for_tool(
+    trajectory: Trajectory, source: Source, form: str, options: ExportOptions
+) -> None:
+    output = options.output or ""
+    tracks = split_tracks(trajectory, "Praat or MVIEW")
+    if "token_row" in trajectory.fields or len(tracks) > 1 or len(tracks[0].time) < 2:
+        raise InputError("Praat and MVIEW need one track whose time rises, not tokens or several")
+    track, intervals = tracks[0], intervals_of(tracks, stored_annotation(trajectory.record))[0]
+    channels = channels_of(track, options.channels)
+    tiers = {
+        "word": _words(intervals),
+        "label": _spans(intervals.start, intervals.end, intervals.label),
+    }
+    points = {name: _points(find_gestures(track, name, x)) for name, x in channels.items()}
+    duration = trajectory.record.settings.get("recording", {}).get("duration_s", 0)
+    end = max(track.time[-1] + track.step / 2, duration, *intervals.end)
+    if form == "textgrid":
+        _refuse_replacing_labels(output, [*tiers, *points])
+        start = min(track.time[0], 0, *intervals.start)
+        return writing.write_tiers(output, (start, end), tiers, points)
+    if track.time[0] < 0 or end > LONGEST:
+        raise InputError(
+            f"it spans {track.time[0]:.13g} to {end:.13g} s, and a file with sound must lie from 0 "
+            f"to the limit of {LONGEST} s: export a .TextGrid or a table"
+        )
+    sound, rate = _sound(trajectory, source, end, options, RATE if form == "collection" else None)
+    times = np.arange(int(end / FRAME) + 1) * FRAME
+    trust = {"weight": track.frames.fields.get("weight", np.ones(len(track.time)))}
+    sampled = track.between(channels | trust, times)
+    if form == "collection":
+        return writing.write_collection(output, sound, rate, sampled, FRAME, tiers, points)
+    flesh = track.between(track.frames.only(["flesh_points"]).fields, times).values()
+    sensors = {name: x[:, 2 * n : 2 * n + 2] for x in flesh for n, name in enumerate(FLESH_POINTS)}
+    mview.write_mview(output, sound, rate, sensors, sampled, FRAME, tiers, points)
+
+
+def _spans(starts: np.ndarray, ends: np.ndarray, labels: np.ndarray) -> writing.Spans:
+    spans = zip(starts.tolist(), ends.tolist(), labels.tolist(), strict=True)
+    return sorted({span for span in spans if span[1] > span[0]})
+
+
+def _words(intervals: Annotation) -> writing.Spans:
+    return _spans(intervals.word_start, intervals.word_end, intervals.word)
+
+
+def _points(gestures: Columns) -> writing.Points:
+    times = np.column_stack([gestures[name] for name in LANDMARKS]).tolist()
+    marks = (mark for row in times for mark in zip(row, LANDMARKS.values(), strict=True))
+    return [mark for mark in marks if np.isfinite(mark[0])]
+
+
+def _refuse_replacing_labels(output: str, names: list[str]) -> None:
+    """a.TextGrid is the natural name both for this and for the user's own work."""
+    if Path(output).is_file() and not writing.has_only_tiers(output, names):
+        raise InputError(
+            "it is a TextGrid with other tiers, which would be lost: choose another name", output
+        )
+
+
+def _sound(
+    trajectory: Trajectory, source: Source, end: float, options: ExportOptions, highest: int | None
+) -> tuple[np.ndarray, float]:
+    """The channel that was tracked, from 0 to `end`, and its rate. Silence if it is not found."""
+    from codebook_core.files.audio import open_recording
+    from codebook_core.pipeline.plot_inputs import _find_recording
+
+    known = trajectory.record.settings.get("recording") or {}
+    if not (path := options.audio or _find_recording(known, source)):
+        warn(f"{source.name}: its recording is not found, so the sound is silence: give `audio`")
+        return np.zeros(round(end * RATE), np.float32), RATE
+    with open_source(path) as file, open_recording(file) as recording:
+        if highest and recording.rate > highest:
+            recording = recording.downsampled(highest)
+        channel = trajectory.record.settings.get("analysis", {}).get("channel", 1)
+        count = round(end * recording.rate)
+        samples = recording.read(0, min(count, recording.samples))
+        samples = samples[:, min(channel, recording.channels) - 1]
+    return np.pad(samples[:count], (0, max(count - len(samples), 0))), recording.rate
