@@ -7,9 +7,11 @@ BIN := $(VENV)/bin
 VT := $(BIN)/vtcodebook
 PY := $(BIN)/python
 PIP := $(PY) -m pip install --quiet --disable-pip-version-check
+BIOME := npx --yes @biomejs/biome@2.6.12
 INSTALLED := $(VENV)/.installed
 EXTRAS := $(VENV)/.extras
-CODE := $(wildcard codebook_core/*.py codebook_core/*/*.py codebook_core/*/*.json)
+CODE := $(wildcard codebook_core/*.py codebook_core/*/*.py codebook_core/*/*.json \
+	codebook_core/figures/viewer/*.*)
 CODEBOOK_CODE := $(filter codebook_core/tract/% codebook_core/codebook/%,$(CODE))
 
 .PHONY: demo test table1 error-against-size sigmoid walk speech accuracy bench bench-peers \
@@ -30,6 +32,7 @@ $(EXTRAS): $(INSTALLED)
 test: $(EXTRAS)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIOME) ci
 	$(BIN)/mypy
 	$(BIN)/pytest -n auto --maxprocesses 4
 
@@ -44,7 +47,7 @@ LABELS := $(if $(WAV),,--textgrid $(DEMO)/example.TextGrid)
 # Make reads WAV as it reads any name, so the shell gets it from the environment, in quotes.
 export RECORDING
 
-demo: $(addprefix $(DEMO)/,movement.csv movement.png movement.gif tuning.png again.wav)
+demo: $(addprefix $(DEMO)/,movement.csv movement.png movement.gif movement.html tuning.png again.wav)
 	$(VT) evaluate $(DEMO)/codebook.h5
 	$(VT) evaluate $(DEMO)/movement.h5
 	@echo "The results are in $(DEMO)."
@@ -77,6 +80,9 @@ $(DEMO)/%.csv: $(DEMO)/%.h5
 	$(VT) export $< -o $@
 
 $(DEMO)/%.png: $(DEMO)/%.h5
+	$(VT) plot $< -o $@
+
+$(DEMO)/%.html: $(DEMO)/%.h5
 	$(VT) plot $< -o $@
 
 $(DEMO)/%.gif: $(DEMO)/%.h5

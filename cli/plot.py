@@ -4,23 +4,31 @@ import click
 
 import codebook_core as vt
 from codebook_cli import options as flags
+from codebook_cli.reporting import say
 from codebook_core.pipeline.options import PlotOptions
 
 
 @flags.command("plot", PlotOptions())
 @click.argument("file")
-def command(file: str, output: str | None, **options: Any) -> None:
-    """Draw the natural picture of a file.
+@click.argument("second", required=False)
+def command(file: str, second: str | None, output: str | None, **options: Any) -> None:
+    """Draw the natural picture of a file, or compare two trajectories.
 
     A trajectory gives the spectrogram, the observed and fitted formants, and the parameters with
     their uncertainty. Tokens give outlines. A tuning file gives its curves, a codebook a slice of
     its cells and its error, and a speaker file /i a u/ in each speaker's tract. OUT is a .png,
-    .svg or .pdf picture, or a .gif or .mp4 of the moving tract.
+    .svg or .pdf picture, a .gif or .mp4 of the moving tract, or a .html page to play and scrub.
 
     \b
     Example:
       vtcodebook plot speech.h5 -o speech.png
       vtcodebook plot speech.h5 --at 0.42 -o vowel.pdf
       vtcodebook plot speech.h5 -o speech.gif
+      vtcodebook plot teacher.h5 pupil.h5 -o lesson.html
     """
-    flags.call(vt.plot, file, output=output or "-", **options)
+    made = flags.call(vt.plot, file, second, output=output or "-", **options)
+    if voices := getattr(made, "voices", ()):
+        say(
+            f"{output} holds the recorded voice of {' and '.join(voices)}, which anyone who "
+            "gets the page can hear: `no_recording` leaves it out"
+        )

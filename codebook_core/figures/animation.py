@@ -17,7 +17,7 @@ from PIL import Image
 from codebook_core.errors import InputError
 from codebook_core.figures import style
 from codebook_core.figures.outline import Pose, draw_areas, draw_head, frame_areas, frame_head
-from codebook_core.figures.trajectory import Label, is_known
+from codebook_core.figures.takes import Label, is_known
 from codebook_core.speech.recording import Recording
 from codebook_core.tract.speaker import Speaker
 

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import Polygon
+from matplotlib.patches import Patch, Polygon
 
 from codebook_core.figures import style
 from codebook_core.figures.head import head_parts
@@ -24,6 +24,7 @@ FILLS = {
     **dict.fromkeys(("upper tooth", "lower tooth"), "white"),
     "soft palate": VELUM,
 }
+MOVING = ("tongue", "soft palate", "upper lip", "lower lip", "lower tooth", "glottis")
 VIEW = np.array([[-62.0, -78.0], [84.0, 72.0]])  # mm, round the reference speaker
 CLOSE_VIEW = np.array([[-48.0, -48.0], [79.0, 69.0]])  # for a strip: without the larynx
 
@@ -37,7 +38,7 @@ class Pose:
     velum: float = 0.0
 
 
-def outlines_figure(poses: Sequence[Pose]) -> Figure:
+def outlines_figure(poses: Sequence[Pose], *, named: bool = True) -> Figure:
     if len(poses) == 1:
         figure = style.new_figure(9.5, 4.8)
         pairs = [figure.subplots(1, 2, width_ratios=[1.15, 1])]
@@ -55,12 +56,34 @@ def outlines_figure(poses: Sequence[Pose]) -> Figure:
     )
     for pose, (head, areas) in zip(poses, pairs, strict=True):
         frame_head(head, _largest(poses))
-        draw_head(head, pose, named=len(poses) == 1)
+        draw_head(head, pose, named=named and len(poses) == 1)
         frame_areas(areas, longest)
         draw_areas(areas, pose)
         head.set_title(pose.title + ("" if pose.trusted else " (not trusted)"))
         if len(poses) > 1:
             head.set_axis_off()
+    return figure
+
+
+def pairs_figure(pairs: Sequence[tuple[Pose, Pose]], names: Sequence[str]) -> Figure:
+    """Each second pose over its first, scaled so that their palates coincide."""
+    figure = outlines_figure([first for first, _ in pairs], named=False)
+    heads, areas = figure.axes[::2], figure.axes[1::2]
+    for (first, second), head, area in zip(pairs, heads, areas, strict=True):
+        parts = head_parts(second.shape, second.velum)
+        look: dict = {"ec": style.INPUTS[1], "lw": 1.3, "ls": "-" if second.trusted else ":"}
+        for name in MOVING:
+            points = second.speaker.place(parts[name]) * first.speaker.mouth / second.speaker.mouth
+            head.add_artist(Polygon(points, fill=False, **look))
+        tubes = shapes_to_tubes(second.shape[None], second.speaker)
+        edges = np.append(0, tubes.lengths[0].cumsum())
+        area.stairs(tubes.areas[0], edges, **look)
+        area.set_xlim(0, max(area.get_xlim()[1], edges[-1] + 0.5))
+    keys = [
+        Patch(fc=TONGUE, ec=style.BLUE, label=f"{names[0]} (filled)"),
+        Patch(fill=False, ec=style.INPUTS[1], label=f"{names[1]} (outline)"),
+    ]
+    figure.legend(handles=keys, loc="outside lower center", ncols=2)
     return figure
 
 

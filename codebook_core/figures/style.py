@@ -7,6 +7,7 @@ import matplotlib
 from matplotlib.figure import Figure
 
 BLUE, ORANGE, RED, GREY = "#0072b2", "#e69f00", "#d55e00", "#8a8a8a"  # safe for colour blindness
+INPUTS, MEASURED = (BLUE, "#882255"), "#222222"  # of two that are compared, and of sensors
 LONGEST_LABEL = 40
 
 

@@ -1,182 +1,164 @@
-"""A track over time: its spectrogram and formants, and below them the closures and parameters."""
+"""One or two tracks over time: spectrogram, formants and labels, and below them the channels."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from codebook_core.figures import style
+from codebook_core.figures.alignment import Warp
+from codebook_core.figures.labels import count_lines, draw_labels, place_labels
 from codebook_core.figures.spectrogram import draw_spectrogram
-from codebook_core.speech.gestures import CONSTRICTIONS
-from codebook_core.speech.recording import Recording
-from codebook_core.tract.parameters import PARAMETERS
+from codebook_core.figures.takes import (
+    Channel,
+    Label,
+    Take,
+    channels,
+    highest_frequency,
+    is_known,
+    longest_step,
+)
 
 MOST_POINTS = 6000  # along a line; no picture is wider
-MOST_LABELS = 150
-# What a parameter's rise means, by Maeda's signs.
-RISING = ("closed", "back", "arched", "raised", "open", "forward", "raised")
-GAP_NAMES = ("lips", "tongue tip", "tongue body")
 WIDEST_GAP = 25  # mm
-KNOWN_GESTURE = 0.5  # a constriction this sure says where the mouth is, even with no formants
+WIDTH, MARGINS = 10, 1.7  # inches: of the picture, and the most that the channels' names take
+HEIGHTS = {"gap": 0.6, "level": 0.3, "flesh": 0.55, "parameter": 0.65}
+VIEWS = {"parameters": ("gap", "level", "parameter"), "mm": ("gap", "level", "flesh")}
 
 
-class Label(NamedTuple):
-    start: float
-    end: float
-    text: str
-
-
-def is_known(fields: dict[str, np.ndarray]) -> np.ndarray:
-    """For each row, whether its sound or a consonant's gesture says what the mouth is doing."""
-    known = fields.get("weight", np.ones(len(next(iter(fields.values()))))) > 0
-    if "gestures" in fields and "shapes" in fields:
-        known |= (fields["gestures"][:, : len(CONSTRICTIONS)] >= KNOWN_GESTURE).any(axis=1)
-    return known
-
-
-def trajectory_figure(
-    fields: dict[str, np.ndarray],
-    labels: Sequence[Label],
-    recording: Recording | None,
-    channel: int,
-) -> Figure:
-    fields = _with_breaks({name: x[:: -(-len(x) // MOST_POINTS)] for name, x in fields.items()})
-    time, weight = fields["time"], np.nan_to_num(fields.get("weight", np.ones(len(fields["time"]))))
-    known, levels = is_known(fields), [name for name in ("velum", "voicing") if name in fields]
-    gaps = dict(zip(GAP_NAMES, fields["gaps"].T, strict=True)) if "gaps" in fields else {}
-    heights = [3.2] + [0.3] * bool(labels) + [0.6] * len(gaps) + [0.3] * len(levels)
-    heights += [0.65] * len(PARAMETERS) if "shapes" in fields else [0.8]
-    figure = style.new_figure(10, 0.85 * sum(heights) + 0.8)
-    top, *rows = figure.subplots(len(heights), sharex=True, height_ratios=heights)
-    _draw_formants(top, fields, weight, recording, channel)
-    if labels:
-        _draw_labels(rows.pop(0), labels)
-    free = iter(rows)
-    for name, gap in gaps.items():
-        _draw_gap(next(free), time, gap, known, name)
-    for name in levels:
-        _draw_level(next(free), time, fields[name], name)
-    if "shapes" in fields:
-        for index, axes in enumerate(free):
-            _draw_parameter(axes, fields, known, index)
-    else:
-        rows[-1].plot(time, weight, color=style.BLUE, linewidth=1)
+def trajectory_figure(takes: Sequence[Take], view: str, warp: Warp | None = None) -> Figure:
+    """A second take is drawn on the first one's clock."""
+    span, is_pair = takes[0].span, len(takes) > 1
+    takes = [_as_drawn(take, warp if n else None) for n, take in enumerate(takes)]
+    every = [channels(take.fields) for take in takes]
+    shown = [key for key, channel in every[0].items() if channel.kind in VIEWS[view]]
+    placed = [place_labels(take.labels, span, 72 * (WIDTH - MARGINS)) for take in takes]
+    heights = []
+    for take, texts in zip(takes, placed, strict=True):
+        heights += [2.0 if is_pair else 3.2] + [0.26 * count_lines(texts)] * bool(take.labels)
+    heights += [HEIGHTS[every[0][key].kind] for key in shown]
+    heights += [0.8] * ("shapes" not in takes[0].fields)
+    figure = style.new_figure(WIDTH, 0.9 * sum(heights) + 0.9)
+    rows = list(figure.subplots(len(heights), sharex=True, height_ratios=heights))
+    rows[-1].set(xlabel=f"time in {takes[0].name} (s)" if is_pair else "time (s)", xlim=span)
+    top = max(highest_frequency(take.fields) for take in takes)
+    for n, take in enumerate(takes):
+        axes = rows.pop(0)
+        if take.recording:
+            clock = warp.to_second if n and warp else None
+            draw_spectrogram(axes, take.recording, take.channel, take.span, top, clock)
+        _draw_formants(axes, take.fields, style.INPUTS[n])
+        axes.set(ylabel="frequency (Hz)", ylim=(0, top))
+        if is_pair:
+            axes.set_title(take.name, loc="left", color=style.INPUTS[n])
+        if take.labels:
+            draw_labels(rows.pop(0), take.labels, placed[n])
+    for n, (take, own) in enumerate(zip(takes, every, strict=True)):
+        for axes, key in zip(rows, shown, strict=False):
+            if key in own:
+                _draw_channel(axes, take.fields, own[key], n)
+    _scale_rows(rows, [every[0][key] for key in shown])
+    fields = takes[0].fields
+    if "shapes" not in fields:
+        rows[-1].plot(fields["time"], _weight(fields), color=style.BLUE, linewidth=1)
         rows[-1].set(ylabel="weight", ylim=(0, 1.05))
-    for axes in rows:
-        axes.fill_between(
-            time,
-            0,
-            1,
-            where=~known,
-            color="0.92",
-            linewidth=0,
-            zorder=0,
-            transform=axes.get_xaxis_transform(),
-        )
-    rows[-1].set(xlabel="time (s)", xlim=(time[0], time[-1]))
-    keys = [*top.get_legend_handles_labels()[0]]
-    if any((gap == 0).any() for gap in gaps.values()):
-        keys.append(Patch(color=style.RED, label="contact"))
-    if "shape_sd" in fields:
-        keys.append(Patch(color=style.BLUE, alpha=0.2, linewidth=0, label="± 1 SD"))
-    if not known.all():
-        keys.append(Patch(color="0.92", label="not trusted"))
+    for axes in () if is_pair else rows:
+        shade = {"color": "0.92", "linewidth": 0, "transform": axes.get_xaxis_transform()}
+        axes.fill_between(fields["time"], 0, 1, ~is_known(fields), zorder=0, **shade)
+    keys = _keys(takes, view)
     figure.legend(handles=keys, loc="outside lower center", ncols=max(len(keys), 1))
     return figure
 
 
-def _with_breaks(fields: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """An empty row at each end of every gap in time, so that no line is drawn across it."""
-    time, steps = fields["time"], np.diff(fields["time"])
-    after = np.flatnonzero(steps > max(3 * np.median(steps), 0.025)).repeat(2) + 1
+def _as_drawn(take: Take, warp: Warp | None) -> Take:
+    """Thinned, and with an empty row at each end of every gap in time, which no line crosses."""
+    fields = {name: x[:: -(-len(x) // MOST_POINTS)] for name, x in take.fields.items()}
+    time, labels = fields["time"], take.labels
+    after = np.flatnonzero(np.diff(time) > longest_step(time)).repeat(2) + 1
     broken = {name: np.insert(x.astype(float), after, np.nan, axis=0) for name, x in fields.items()}
-    return broken | {"time": np.insert(time, after, time[after - np.resize([1, 0], len(after))])}
+    time = np.insert(time, after, time[after - np.resize([1, 0], len(after))])
+    if warp:
+        time = warp.to_first(time)
+        moved = warp.to_first
+        labels = [
+            Label(float(moved(start)), float(moved(end)), text) for start, end, text in labels
+        ]
+    return replace(take, fields=broken | {"time": time}, labels=labels)
 
 
-def _draw_formants(
-    axes: Axes,
-    fields: dict[str, np.ndarray],
-    weight: np.ndarray,
-    recording: Recording | None,
-    channel: int,
-) -> None:
-    time, trusted = fields["time"], weight > 0
-    heard = [fields[name][trusted, :3] for name in ("observed", "formants") if name in fields]
-    known = np.concatenate([[3000], *(x[np.isfinite(x)] for x in heard)])
-    top = max(4000, 500 * np.ceil(1.15 * np.percentile(known, 99) / 500))
-    if recording:
-        draw_spectrogram(axes, recording, channel, (time[0], time[-1]), top)
+def _weight(fields: dict[str, np.ndarray]) -> np.ndarray:
+    return np.nan_to_num(fields.get("weight", np.ones(len(fields["time"]))))
+
+
+def _keys(takes: Sequence[Take], view: str) -> list:
+    def line(label: str, color: str, **look: object) -> Line2D:
+        return Line2D([], [], color=color, label=label, **look)  # type: ignore[arg-type]
+
+    has, is_pair = {name for take in takes for name in take.fields}, len(takes) > 1
+    keys: list = [line("observed", style.ORANGE, marker="o", linestyle="")] * ("observed" in has)
+    if is_pair:
+        keys += [line(take.name, color) for take, color in zip(takes, style.INPUTS, strict=True)]
+    elif "formants" in has:
+        keys.append(line("fitted", style.BLUE))
+    if "measured" in has:
+        keys.append(line("measured", style.MEASURED))
+    if any((take.fields.get("gaps", np.ones(1)) == 0).any() for take in takes):
+        keys.append(Patch(color=style.RED, label="contact"))
+    if "shape_sd" in has and view == "parameters":
+        keys.append(Patch(color=style.BLUE, alpha=0.2, linewidth=0, label="± 1 SD"))
+    if not all(is_known(take.fields).all() for take in takes):
+        dotted = line("not trusted", style.GREY, linestyle=":")
+        keys.append(dotted if is_pair else Patch(color="0.92", label="not trusted"))
+    return keys
+
+
+def _draw_formants(axes: Axes, fields: dict[str, np.ndarray], color: str) -> None:
+    time, weight = fields["time"], _weight(fields)
+    trusted = weight > 0
     if "observed" in fields:
-        observed = fields["observed"][trusted]
-        sizes = np.repeat(2 + 9 * weight[trusted], 3)
-        axes.scatter(
-            time[trusted].repeat(3),
-            observed.ravel(),
-            sizes,
-            style.ORANGE,
-            linewidths=0,
-            label="observed",
-        )
+        observed, sizes = fields["observed"][trusted], np.repeat(2 + 9 * weight[trusted], 3)
+        axes.scatter(time[trusted].repeat(3), observed.ravel(), sizes, style.ORANGE, linewidths=0)
     if "formants" in fields:
         formants = fields["formants"][:, :3]
-        axes.plot(time, formants, color=style.BLUE, linewidth=0.7, linestyle=":")
-        axes.plot(
-            time, np.where(trusted[:, None], formants, np.nan), color=style.BLUE, linewidth=1.3
-        )[0].set_label("fitted")
-    axes.set(ylabel="frequency (Hz)", ylim=(0, top))
+        axes.plot(time, formants, color=color, linewidth=0.7, linestyle=":")
+        axes.plot(time, np.where(trusted[:, None], formants, np.nan), color=color, linewidth=1.3)
 
 
-def _draw_labels(axes: Axes, labels: Sequence[Label]) -> None:
-    axes.vlines(
-        [edge for label in labels for edge in label[:2]], 0, 1, color=style.GREY, linewidth=0.6
-    )
-    for label in labels if len(labels) <= MOST_LABELS else ():
-        size = 9 if len(labels) < 40 else 6
-        axes.text(
-            (label.start + label.end) / 2,
-            0.45,
-            label.text,
-            ha="center",
-            va="center",
-            fontsize=size,
-            clip_on=True,
-        )
-    axes.set_ylim(0, 1)
-    axes.set_axis_off()
+def _draw_channel(axes: Axes, fields: dict[str, np.ndarray], channel: Channel, number: int) -> None:
+    time, values, color = fields["time"], channel.values, style.INPUTS[number]
+    if channel.kind == "level":
+        axes.fill_between(time, values, color=color, alpha=0.5, linewidth=0)
+        return
+    if channel.spread is not None:
+        low, high = values - channel.spread, values + channel.spread
+        axes.fill_between(time, low, high, color=color, alpha=0.2, linewidth=0)
+    if channel.measured is not None:
+        axes.plot(time, channel.measured, color=style.MEASURED, linewidth=1)
+    axes.plot(time, values, color=color, linewidth=0.9, linestyle=":", alpha=0.7)
+    axes.plot(time, np.where(is_known(fields), values, np.nan), color=color, linewidth=1.4)
+    if channel.kind == "gap":
+        contact = np.where(values == 0, 0, np.nan)
+        axes.plot(time, contact, "s-", color=style.RED, linewidth=3, markersize=2)
 
 
-def _draw_gap(axes: Axes, time: np.ndarray, gap: np.ndarray, known: np.ndarray, name: str) -> None:
-    _draw_line(axes, time, gap, known, f"{name}\ngap (mm)")
-    axes.plot(time, np.where(gap == 0, 0, np.nan), "s-", color=style.RED, linewidth=3, markersize=2)
-    axes.set(ylim=(-2, max(WIDEST_GAP, np.nanmax(gap, initial=0))), yticks=(0, 20))
-
-
-def _draw_level(axes: Axes, time: np.ndarray, level: np.ndarray, name: str) -> None:
-    axes.fill_between(time, level, color=style.BLUE, alpha=0.6, linewidth=0)
-    axes.set(ylim=(0, 1), yticks=())
-    axes.set_ylabel(name.replace("velum", "velum open"), rotation=0, ha="right", va="center")
-
-
-def _draw_line(
-    axes: Axes, time: np.ndarray, values: np.ndarray, known: np.ndarray, name: str
-) -> None:
-    axes.plot(time, values, color=style.GREY, linewidth=0.9, linestyle=":")
-    axes.plot(time, np.where(known, values, np.nan), color=style.BLUE, linewidth=1.4)
-    axes.set_ylabel(name, rotation=0, ha="right", va="center")
-
-
-def _draw_parameter(
-    axes: Axes, fields: dict[str, np.ndarray], known: np.ndarray, index: int
-) -> None:
-    time, values = fields["time"], fields["shapes"][:, index]
-    if "shape_sd" in fields:
-        spread = fields["shape_sd"][:, index]
-        axes.fill_between(
-            time, values - spread, values + spread, color=style.BLUE, alpha=0.2, linewidth=0
-        )
-    axes.set(ylim=(-3.2, 3.2), yticks=(-2, 0, 2))
-    name = f"{PARAMETERS[index].replace('_', ' ')}\n(+ {RISING[index]})"
-    _draw_line(axes, time, values, known, name)
+def _scale_rows(rows: Sequence[Axes], shown: Sequence[Channel]) -> None:
+    """All flesh points get one scale, so that a small movement looks small."""
+    pairs = list(zip(rows, shown, strict=False))
+    reach = max([2, *(0.55 * axes.dataLim.height for axes, x in pairs if x.kind == "flesh")])
+    for axes, channel in pairs:
+        if channel.kind == "flesh":
+            middle = axes.dataLim.intervaly.mean()
+            axes.set_ylim(middle - reach, middle + reach)
+            axes.locator_params("y", nbins=3, steps=[1, 2, 5])
+        elif channel.kind == "gap":
+            axes.set(ylim=(-2, max(WIDEST_GAP, axes.dataLim.y1)), yticks=(0, 20))
+        elif channel.kind == "level":
+            axes.set(ylim=(0, 1), yticks=())
+        else:
+            axes.set(ylim=(-3.2, 3.2), yticks=(-2, 0, 2))
+        name = f"{channel.name}\n{channel.detail}".strip()
+        axes.set_ylabel(name, rotation=0, ha="right", va="center")

@@ -1,65 +1,106 @@
-"""plot: choose and save the natural picture of a file."""
+"""plot: choose and save the natural picture of a file, or of two."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import replace
-from itertools import product
-from pathlib import Path
-from typing import Any
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from codebook_core.errors import InputError, warn
+from codebook_core.errors import InputError, OptionError, naming, warn
 from codebook_core.figures import animation, style
+from codebook_core.figures.alignment import Warp
 from codebook_core.figures.codebook import codebook_figure
-from codebook_core.figures.outline import Pose, outlines_figure
-from codebook_core.figures.trajectory import Label, is_known, trajectory_figure
+from codebook_core.figures.outline import Pose, outlines_figure, pairs_figure
+from codebook_core.figures.takes import Take, is_known
+from codebook_core.figures.trajectory import trajectory_figure
 from codebook_core.figures.tuning import tuning_figure
-from codebook_core.files.audio import open_recording
 from codebook_core.files.results import Result
-from codebook_core.files.sources import Source, open_source
-from codebook_core.files.trajectories import Trajectory
+from codebook_core.files.sources import Source
 from codebook_core.files.writing import guarding, open_output, output_format
-from codebook_core.pipeline.arguments import opened
-from codebook_core.pipeline.exporting import interval_span, labelled_runs
+from codebook_core.pipeline.arguments import held
 from codebook_core.pipeline.options import PlotOptions
+from codebook_core.pipeline.plot_inputs import Input, stretches, with_recording, with_reference
 from codebook_core.pipeline.results import Built, Curves, Movement, read_result
-from codebook_core.speech.channels import choose_channel
 from codebook_core.speech.recording import Recording
-from codebook_core.tract.speaker import Speaker
 from codebook_core.tract.vowels import VOWELS
 
+if TYPE_CHECKING:
+    from codebook_core.pipeline.viewing import Page
+
 FILMS = ("gif", "mp4")
-FORMATS = ("png", "svg", "pdf", *FILMS)
+FORMATS = ("png", "svg", "pdf", *FILMS, "html")
 MOST_OUTLINES = 12
-LABEL_COLUMNS = ("label", "ipa", "vowel", "phone", "name")
 
 
-def plot(file: Any, **options: Any) -> Figure | None:
-    """The natural picture of a path or a result. A film needs an `output`."""
+def plot(file: Any, second: Any = None, **options: Any) -> "Figure | Page | None":
+    """The natural picture of a path or a result, or of two. A film or a page needs an `output`."""
     chosen = PlotOptions().changed(**options)
-    outputs, read = [(chosen.output, FORMATS, None)], [file, chosen.audio, chosen.config]
-    with guarding(outputs, read), opened(file, "file") as source, style.house_style():
+    things = {"file": file} | ({} if second is None else {"second": second})
+    audios = {"audio": chosen.audio, "second_audio": chosen.second_audio}
+    read = [*things.values(), *audios.values(), chosen.reference, chosen.config]
+    with guarding([(chosen.output, FORMATS, None)], read), ExitStack() as stack:
+        stack.enter_context(style.house_style())
         form = output_format(chosen.output or "-", FORMATS)
-        found = read_result(source)
-        if isinstance(found, Movement):
-            trajectory = _between(found.value, chosen)
-            chosen = replace(chosen, audio=chosen.audio or _find_recording(trajectory, source))
-            if form in FILMS:
-                _animate(trajectory, form, chosen)
-                return None
-            figure = _trajectory_picture(trajectory, chosen)
-        elif form in FILMS or chosen.given("at", "row"):
-            raise InputError("that picture needs a trajectory, and this is another kind of file")
-        else:
-            figure = _other_picture(found, chosen)
-        if chosen.title:
-            figure.suptitle(chosen.title)
-        if chosen.output:
-            with open_output(chosen.output) as stream:
-                stream.write(style.render(figure, form))
+        chosen.refuse(second is not None and form in FILMS, "a film shows one input: try .html")
+        sources = [stack.enter_context(held(thing, name)) for name, thing in things.items()]
+        inputs = []
+        for source, name, audio in zip(sources, _short_names(sources), audios, strict=False):
+            with naming(source.name):
+                if isinstance(found := read_result(source), Movement):
+                    if not len(found):
+                        raise InputError("it has no rows, so there is nothing to draw")
+                    inputs.append(Input(name, source, found.value, audios[audio], audio))
+                elif (
+                    second is not None
+                    or form in (*FILMS, "html")
+                    or chosen.given("at", "row", "view")
+                    or chosen.reference is not None
+                ):
+                    raise InputError(
+                        "that picture needs a trajectory, and this is another kind of file"
+                    )
+        stack.enter_context(naming(sources[0].name))
+        if not inputs:
+            return _save(_other_picture(found, chosen), form, chosen)
+        shown, warps = stretches(inputs, chosen)
+        if form in FILMS:
+            _write(_film(shown[0], form, chosen, stack), chosen)
+            return None
+        if form == "html":
+            from codebook_core.pipeline.viewing import make_page  # PyAV is slow to load
+
+            page = make_page(shown, inputs[0], warps, chosen)
+            _write(page.html.encode(errors="replace"), chosen)
+            return page
+        warp = next(iter(warps.values()), None)
+        if all(given.is_track for given in shown) and not chosen.given("at", "row"):
+            return _save(_over_time(shown, inputs[0], warp, chosen, stack), form, chosen)
+        if asked := [x for x in ("view", "reference") if getattr(chosen, x) is not None]:
+            raise OptionError(f"`{asked[0]}` needs a track over time", None, tuple(asked))
+        return _save(_outlines(shown, warp, chosen), form, chosen)
+
+
+def _short_names(sources: Sequence[Source]) -> list[str]:
+    """Without their folders, unless only those tell them apart."""
+    paths = [source.path.absolute() for source in sources]
+    for names in ([x.stem for x in paths], [f"{x.parent.name}/{x.name}" for x in paths]):
+        if len(set(names)) == len(names) and not any(source.piped for source in sources):
+            return [style.shorten(name) for name in names]
+    return ["first", "second"] if len(sources) > 1 else ["vocal tract"]
+
+
+def _save(figure: Figure, form: str, options: PlotOptions) -> Figure:
+    if options.title:
+        figure.suptitle(options.title)
+    if options.output:
+        _write(style.render(figure, form), options)
     return figure
+
+
+def _write(data: bytes, options: PlotOptions) -> None:
+    with open_output(options.output or "-") as stream:
+        stream.write(data)
 
 
 def _other_picture(found: Result, options: PlotOptions) -> Figure:
@@ -78,155 +119,98 @@ def _other_picture(found: Result, options: PlotOptions) -> Figure:
     return outlines_figure(poses[:MOST_OUTLINES])
 
 
-def _between(trajectory: Trajectory, options: PlotOptions) -> Trajectory:
-    if not len(trajectory):
-        raise InputError("it has no rows, so there is nothing to draw")
-    if options.start is None and options.end is None:
-        return trajectory
-    time = trajectory.need("time", "`start` or `end`")
-    start, end = (
-        -np.inf if options.start is None else options.start,
-        np.inf if options.end is None else options.end,
-    )
-    rows = np.flatnonzero((time >= start) & (time <= end))
-    if not len(rows):
-        raise InputError(
-            "no frame is between `start` and `end`: "
-            f"it spans {time.min():.13g} to {time.max():.13g} s"
-        )
-    return trajectory.take(rows)
+def _over_time(
+    inputs: list[Input], whole: Input, warp: Warp | None, options: PlotOptions, stack: ExitStack
+) -> Figure:
+    view = options.view or ("parameters" if options.reference is None else "mm")
+    modelled = view == "mm" or "shapes" in whole.trajectory.fields
+    takes = [
+        with_recording(x.to_take(options, modelled=modelled), x, options, stack) for x in inputs
+    ]
+    takes[0] = with_reference(takes[0], whole, options)
+    return trajectory_figure(takes, view, warp)
 
 
-def _trajectory_picture(trajectory: Trajectory, options: PlotOptions) -> Figure:
-    names = _names(trajectory, options.label_column)
+def _outlines(inputs: list[Input], warp: Warp | None, options: PlotOptions) -> Figure:
+    takes = []
+    for given in inputs:
+        with naming(given.source.name):
+            given.trajectory.need("shapes", "an outline")
+            if options.at is not None:
+                given.trajectory.need("time", "`at`")
+        takes.append(given.to_take(options))
+    first, count = takes[0], len(inputs[0].trajectory)
     if options.at is not None:
-        time = trajectory.need("time", "`at`")
-        row = int(np.nan_to_num(np.abs(time - options.at), nan=np.inf).argmin())
-        step = np.median(np.abs(np.diff(time))) if len(time) > 1 else 0
-        if not abs(time[row] - options.at) <= max(0.05, step):
-            raise InputError(
-                f"it has no frame at {options.at:.13g} s; the nearest is at {time[row]:.13g} s"
-            )
-        return outlines_figure([_pose(trajectory, row, f"{names[row]}  {time[row]:.3f} s".strip())])
-    if trajectory.is_track and not options.row and len(trajectory) > 1:
-        with _recording(trajectory, options) as (recording, channel):
-            return trajectory_figure(trajectory.fields, _labels(trajectory), recording, channel)
-    if max(options.row, default=0) > len(trajectory) or len(options.row) > 4 * MOST_OUTLINES:
-        raise InputError(f"`row` takes up to {4 * MOST_OUTLINES} of its {len(trajectory)} rows")
-    rows = np.array(options.row, int) - 1 if options.row else _one_of_each(trajectory, names)
-    return outlines_figure(
-        [_pose(trajectory, row, f"{names[row]} (row {row + 1})".strip()) for row in rows]
-    )
+        rows = [_row_at(first, options.at)]
+        titles = [f"{first.row_names[rows[0]]}  {first.fields['time'][rows[0]]:.3f} s"]
+    else:
+        if max(options.row, default=0) > count or len(options.row) > 4 * MOST_OUTLINES:
+            raise InputError(f"`row` takes up to {4 * MOST_OUTLINES} of its {count} rows")
+        rows = [row - 1 for row in options.row] or _one_of_each(first)
+        titles = [f"{first.row_names[row]} (row {row + 1})" for row in rows]
+    poses = [first.pose(row, title.strip()) for row, title in zip(rows, titles, strict=True)]
+    if len(takes) == 1:
+        return outlines_figure(poses)
+    with naming(inputs[1].source.name):
+        partners = [takes[1].pose(_partner(first, row, takes[1], warp)) for row in rows]
+    return pairs_figure(list(zip(poses, partners, strict=True)), [take.name for take in takes])
 
 
-def _one_of_each(trajectory: Trajectory, names: list[str]) -> np.ndarray:
-    """The most typical trusted row of each label, or the first rows."""
-    shapes, labels = trajectory.whole_shapes("an outline"), np.array(names)
-    by_label = (
-        "solution" not in trajectory.fields and len(set(names)) > 1 and len(names) > MOST_OUTLINES
-    )
+def _row_at(take: Take, at: float) -> int:
+    time = take.fields["time"]
+    row = int(np.nan_to_num(np.abs(time - at), nan=np.inf).argmin())
+    step = np.median(np.abs(np.diff(time))) if len(time) > 1 else 0
+    if not abs(time[row] - at) <= max(0.05, step):
+        raise InputError(f"it has no frame at {at:.13g} s; the nearest is at {time[row]:.13g} s")
+    return row
+
+
+def _partner(first: Take, row: int, second: Take, warp: Warp | None) -> int:
+    """The second's row at the same moment, or else for the same token or the same label."""
+    if warp:
+        return _row_at(second, round(float(warp.to_second(first.fields["time"][row])), 6))
+    if first.row_names == second.row_names:
+        return row
+    if (name := first.row_names[row]) not in second.row_names:
+        raise InputError(f"it has no token labelled '{name}': `row` picks others of the first's")
+    return _typical(second, name)
+
+
+def _one_of_each(take: Take) -> list[int]:
+    """The most typical row of each label, or the first rows."""
+    names = take.row_names
+    by_label = "solution" not in take.fields and len(set(names)) > 1 and len(names) > MOST_OUTLINES
     kinds = list(dict.fromkeys(names)) if by_label else names
     if len(kinds) > MOST_OUTLINES:
         what = "labels" if by_label else "rows"
         warn(f"drawing the first {MOST_OUTLINES} of {len(kinds)} {what}; `row` picks others")
-    if not by_label:
-        return np.arange(min(len(names), MOST_OUTLINES))
-    trusted, typical = is_known(trajectory.fields), []
-    for own in (labels == name for name in kinds[:MOST_OUTLINES]):
-        rows = np.flatnonzero(own & trusted if (own & trusted).any() else own)
-        typical.append(
-            rows[((shapes[rows] - np.median(shapes[rows], axis=0)) ** 2).sum(axis=1).argmin()]
-        )
-    return np.array(typical)
+    return [_typical(take, x) if by_label else n for n, x in enumerate(kinds[:MOST_OUTLINES])]
 
 
-def _names(trajectory: Trajectory, column: str | None) -> list[str]:
-    for name in [column] if column else LABEL_COLUMNS:
-        if (text := trajectory.text_column(name)) is not None:
-            return [style.shorten(label) for label in text.tolist()]
-    if column:
-        raise InputError(
-            f"it has no column '{column}'; its text columns: {', '.join(trajectory.text) or 'none'}"
-        )
-    return [""] * len(trajectory)
+def _typical(take: Take, name: str) -> int:
+    """Of the label's trusted rows, the nearest to their median."""
+    own, trusted = np.array(take.row_names) == name, is_known(take.fields)
+    rows = np.flatnonzero(own & trusted if (own & trusted).any() else own)
+    shapes = np.hstack([take.fields[x][rows] for x in ("shapes", "additions") if x in take.fields])
+    return int(rows[((shapes - np.median(shapes, axis=0)) ** 2).sum(axis=1).argmin()])
 
 
-def _pose(trajectory: Trajectory, row: int, title: str) -> Pose:
-    fields = trajectory.fields
-    speaker = Speaker(*fields["speaker"][row].tolist()) if "speaker" in fields else Speaker()
-    shape = trajectory.whole_shapes("an outline")[row]
-    velum = float(fields["velum"][row]) if "velum" in fields else 0.0
-    return Pose(shape, speaker, title, bool(is_known(fields)[row]), velum)
-
-
-def _labels(trajectory: Trajectory) -> list[Label]:
-    names = _names(trajectory, None)
-    return [
-        Label(*interval_span(trajectory, run), names[run[0]]) for run in labelled_runs(trajectory)
-    ]
-
-
-def _find_recording(trajectory: Trajectory, file: Source) -> str | None:
-    """Where the recording that a trajectory came from now is, unchanged.
-
-    Its name was typed in the present folder or, most likely, in one that holds the trajectory.
-    """
-    known = trajectory.record.settings.get("recording") or {}
-    name, above = Path(str(known.get("name"))), file.path.absolute().parent
-    typed = [name, Path(name.name), Path(str(known.get("path")))]
-    if "under" in known:  # the output's folders mirror the recording's
-        mirrored = (above.parts[depth:] for depth in range(1, len(above.parts) + 1))
-        typed += [Path(str(known["under"]), *parts, name) for parts in mirrored]
-    for folder, path in product((Path(), above, *above.parents), typed):
-        with suppress(OSError):
-            is_like = (place := folder / path).stat().st_size == known.get("bytes")
-            if is_like and Source("", place).sha256 == known.get("sha256"):
-                return str(place)
-    return None
-
-
-@contextmanager
-def _recording(
-    trajectory: Trajectory, options: PlotOptions
-) -> Iterator[tuple[Recording | None, int]]:
-    """The recording and its channel, if there is one."""
-    known, analysis = (
-        trajectory.record.settings.get(key) or {} for key in ("recording", "analysis")
-    )
-    if not options.audio:
-        if known.get("name") not in (None, "standard input"):
-            warn(f"{known['name']} has moved or changed: give `audio` to include it")
-        yield None, 0
-        return
-    with open_source(options.audio) as source, open_recording(source) as recording:
-        channel = analysis.get("channel", 0)
-        is_there = channel in range(1, recording.channels + 1)
-        yield recording, channel - 1 if is_there else choose_channel(recording)
-
-
-def _animate(trajectory: Trajectory, form: str, options: PlotOptions) -> None:
+def _film(given: Input, form: str, options: PlotOptions, stack: ExitStack) -> bytes:
+    trajectory = given.trajectory
     shapes = trajectory.whole_shapes("an animation")
     if not trajectory.is_track:
         raise InputError(
             "an animation needs one track whose time rises, not tokens or several tracks"
         )
-    film = animation.Film(
-        shapes,
-        trajectory.fields,
-        _labels(trajectory),
-        _pose(trajectory, 0, "").speaker,
-        options.title,
-    )
+    take = given.to_take(options)
+    film = animation.Film(shapes, take.fields, take.labels, take.pose(0).speaker, options.title)
     if form == "gif":
-        data = animation.to_gif(film)
-    else:
-        animation.check_mp4(film)
-        with _recording(trajectory, options) as (recording, channel):
-            if recording is None:  # then the model speaks for itself
-                from codebook_core.pipeline.synthesis import trajectory_to_sound
-                from codebook_core.tract.sound import RATE
+        return animation.to_gif(film)
+    animation.check_mp4(film)
+    take = with_recording(take, given, options, stack)
+    if take.recording:
+        return animation.to_mp4(film, take.recording, take.channel)
+    from codebook_core.pipeline.synthesis import trajectory_to_sound
+    from codebook_core.tract.sound import RATE
 
-                recording = Recording.from_array(trajectory_to_sound(trajectory), RATE)
-            data = animation.to_mp4(film, recording, channel)
-    with open_output(options.output or "-") as file:
-        file.write(data)
+    return animation.to_mp4(film, Recording.from_array(trajectory_to_sound(trajectory), RATE), 0)

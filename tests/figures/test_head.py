@@ -4,9 +4,10 @@ from matplotlib.path import Path
 
 from codebook_core.figures.head import head_parts
 from codebook_core.figures.outline import Pose, strip_figure
-from codebook_core.figures.trajectory import is_known
+from codebook_core.figures.takes import is_known
 from codebook_core.speech.gestures import GESTURES
 from codebook_core.tract.gaps import shapes_to_gaps
+from codebook_core.tract.geometry import shapes_to_outline
 from codebook_core.tract.speaker import REFERENCE
 from codebook_core.tract.vowels import VOWEL_SHAPES, VOWELS
 from tests.tract.consonants import least_distance, with_gap
@@ -38,6 +39,20 @@ def test_rounded_lips_are_drawn_as_open_as_the_model_has_them():
     parts, aperture = head_parts(shape, 0), shapes_to_gaps(shape[None]).lip_aperture[0]
     assert apart(parts, "lower lip", "upper lip") == pytest.approx(aperture, abs=0.05)
     assert apart(parts, "lower lip", "upper tooth") > aperture
+
+
+@pytest.mark.parametrize("jaw", [-3, 0, 3])
+@pytest.mark.parametrize("protrusion", [-3, 0.5, 3])
+@pytest.mark.parametrize("aperture", [0.3, 1.75, 4, 8])
+def test_no_tooth_or_lip_narrows_the_airway_that_the_model_leaves(jaw, protrusion, aperture):
+    (shape,) = with_gap([[jaw, 2, 1, -1, 0, protrusion, 0]], "labial", "lip_height", aperture)
+    parts, outline = head_parts(shape, 0), shapes_to_outline(shape[None])
+    lower = np.vstack([parts[name] for name in ("lower lip", "lower jaw", "lower tooth")])
+    upper = np.vstack([parts[name] for name in ("upper lip", "upper jaw", "upper tooth")])
+    narrowest = least_distance(outline.inner[0, 26:], outline.outer[0, 26:])
+    assert apart({0: lower, 1: upper}, 0, 1) > narrowest - 0.15
+    assert apart(parts, "lower lip", "upper lip") == pytest.approx(aperture, abs=0.01)
+    assert not Path(parts["upper tooth"]).contains_points(lower).any()
 
 
 @pytest.mark.parametrize(("closure", "touching"), CLOSURES.items())

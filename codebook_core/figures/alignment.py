@@ -1,0 +1,102 @@
+"""Which moment of a second track goes with each moment of a first."""
+
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+from scipy.spatial.distance import cdist
+
+from codebook_core.bark import hz_to_bark
+from codebook_core.figures.takes import Take
+from codebook_core.speech.observations import FRAME
+
+LEAST_SHARED = 0.5  # of the shorter one's labels, for two tracks to count as saying the same
+MOST_STEPS = 2000  # of each track; the warping's memory is their product
+STRETCH_COST = 0.5  # in the features' SDs, for a step along only one of the tracks
+LOUDNESS_RANGE = 45  # dB below the loudest, beneath which all is silence
+LOUDNESS_WEIGHT = 2.0  # against each formant
+
+
+@dataclass(frozen=True)
+class Warp:
+    """Matching moments, both rising. Beyond them, the clocks run at one speed."""
+
+    first: np.ndarray
+    second: np.ndarray
+
+    def to_second(self, time: np.ndarray | float) -> np.ndarray:
+        return time + np.interp(time, self.first, self.second - self.first)
+
+    def to_first(self, time: np.ndarray | float) -> np.ndarray:
+        return time + np.interp(time, self.second, self.first - self.second)
+
+
+def alignments(first: Take, second: Take) -> dict[str, Warp]:
+    """Each way in which the two can be aligned, the best first."""
+    ways = {
+        "labels": _by_labels(first, second),
+        "sound": _by_sound(first, second),
+        "time": Warp(np.zeros(1), np.zeros(1)),
+    }
+    return {name: warp for name, warp in ways.items() if warp}
+
+
+def _by_labels(first: Take, second: Take) -> Warp | None:
+    """The edges of the labels that both have, in order, whatever else lies between them."""
+    ours, theirs = ([label.text for label in take.labels] for take in (first, second))
+    blocks = SequenceMatcher(None, ours, theirs, autojunk=False).get_matching_blocks()
+    if sum(block.size for block in blocks) < max(LEAST_SHARED * min(len(ours), len(theirs)), 1):
+        return None
+    moments: list[tuple[float, float]] = []
+    for a, b, count in blocks:
+        for one, other in zip(first.labels[a : a + count], second.labels[b:], strict=False):
+            for edge in ((one.start, other.start), (one.end, other.end)):
+                if not moments or min(np.subtract(edge, moments[-1])) > 1e-6:
+                    moments.append(edge)
+    return Warp(*np.transpose(moments))
+
+
+def _by_sound(first: Take, second: Take) -> Warp:
+    """Dynamic time warping."""
+    shared = first.fields.keys() & second.fields.keys()
+    (time, ours), (other_time, theirs) = (_features(take, shared) for take in (first, second))
+    total = np.full((len(ours) + 1, len(theirs) + 1), np.inf)
+    total[0, 0] = 0
+    costs = cdist(ours, theirs)
+    for i, cost in enumerate(costs):
+        # A step along both counts twice, or a path could gain by cutting across wrong sounds.
+        arriving = cost + np.minimum(total[i, :-1] + cost, total[i, 1:] + STRETCH_COST)
+        along = np.cumsum(cost + STRETCH_COST)  # makes the steps along a row a running minimum
+        total[i + 1, 1:] = along + np.minimum.accumulate(arriving - along)
+    path = [(len(ours), len(theirs))]
+    while path[-1] != (1, 1):
+        i, j = path[-1]
+        steps = {
+            (i - 1, j - 1): costs[i - 1, j - 1],
+            (i - 1, j): STRETCH_COST,
+            (i, j - 1): STRETCH_COST,
+        }
+        path.append(min(steps, key=lambda step: total[step] + steps[step]))
+    rows, columns = np.transpose(path[::-1]) - 1
+    # Smoothed, so that neither mouth stands still and then jumps.
+    moments = gaussian_filter1d([time[rows], other_time[columns]], 2, mode="nearest")
+    moments[:, [0, -1]] = time[[0, -1]], other_time[[0, -1]]
+    return Warp(*(moments + 1e-6 * np.arange(len(path))))
+
+
+def _features(take: Take, shared: set[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Even times, and the sound at each, in its own SDs so that any two speakers compare."""
+    fields, (start, end) = take.fields, take.span
+    time = np.linspace(start, end, int(np.clip(round((end - start) / FRAME) + 1, 2, MOST_STEPS)))
+    tracks = [(x, 1.0) for x in hz_to_bark(fields["formants"][:, :2]).T]
+    tracks += [(fields[name], 1.0) for name in ("weight", "sibilance") if name in shared]
+    if "loudness" in shared:
+        floor = np.nanmax(fields["loudness"], initial=-300) - LOUDNESS_RANGE
+        tracks.append((np.fmax(fields["loudness"], floor), LOUDNESS_WEIGHT))
+    features = np.zeros((len(time), len(tracks)))
+    for feature, (values, weight) in zip(features.T, tracks, strict=True):
+        if (known := np.isfinite(values)).any():
+            even = np.interp(time, fields["time"][known], values[known])
+            feature[:] = weight * (even - even.mean()) / max(even.std(), 1e-3)
+    return time, features

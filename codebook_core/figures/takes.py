@@ -1,0 +1,98 @@
+"""One input of a picture: its rows, labels and sound, and the channels that can be drawn of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from codebook_core.figures.outline import Pose
+from codebook_core.speech.gestures import CONSTRICTIONS
+from codebook_core.speech.recording import Recording
+from codebook_core.tract.parameters import FLESH_POINTS, PARAMETERS
+from codebook_core.tract.speaker import Speaker
+
+# What a parameter's rise means, by Maeda's signs.
+RISING = ("closed", "back", "arched", "raised", "open", "forward", "raised")
+GAP_NAMES = ("lips", "tongue tip", "tongue body")
+KNOWN_GESTURE = 0.5  # a constriction this sure says where the mouth is, even with no formants
+
+
+class Label(NamedTuple):
+    start: float
+    end: float
+    text: str
+
+
+@dataclass(frozen=True)
+class Channel:
+    kind: str  # "gap", "level", "flesh" or "parameter"
+    name: str
+    detail: str  # its direction and unit
+    values: np.ndarray
+    spread: np.ndarray | None = None  # one SD
+    measured: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Take:
+    name: str
+    fields: dict[str, np.ndarray]  # a trajectory's, and maybe "measured", like "flesh_points"
+    row_names: Sequence[str] = ()
+    labels: Sequence[Label] = ()
+    recording: Recording | None = None
+    channel: int = 0  # of the recording
+
+    @property
+    def span(self) -> tuple[float, float]:
+        return float(self.fields["time"][0]), float(self.fields["time"][-1])
+
+    def pose(self, row: int, title: str = "") -> Pose:
+        own = {name: x[row : row + 1] for name, x in self.fields.items()}
+        shape = np.append(own["shapes"], own.get("additions", ()))
+        speaker = Speaker(*own["speaker"][0].tolist()) if "speaker" in own else Speaker()
+        velum = float(own["velum"][0]) if "velum" in own else 0.0
+        return Pose(shape, speaker, title, bool(is_known(own)[0]), velum)
+
+
+def is_known(fields: dict[str, np.ndarray]) -> np.ndarray:
+    """For each row, whether its sound or a consonant's gesture says what the mouth is doing."""
+    known = fields.get("weight", np.ones(len(next(iter(fields.values()))))) > 0
+    if "gestures" in fields and "shapes" in fields:
+        known |= (fields["gestures"][:, : len(CONSTRICTIONS)] >= KNOWN_GESTURE).any(axis=1)
+    return known
+
+
+def longest_step(time: np.ndarray) -> float:
+    """Frames further apart than this have a gap between them, across which nothing is drawn."""
+    return max(3 * float(np.median(np.diff(time))), 0.025)
+
+
+def highest_frequency(fields: dict[str, np.ndarray]) -> float:
+    """Hz: enough for a spectrogram to hold the three formants."""
+    trusted = fields.get("weight", np.ones(len(fields["time"]))) > 0
+    heard = [fields[name][trusted, :3] for name in ("observed", "formants") if name in fields]
+    known = np.concatenate([[3000], *(x[np.isfinite(x)] for x in heard)])
+    return float(max(4000, 500 * np.ceil(1.15 * np.percentile(known, 99) / 500)))
+
+
+def channels(fields: dict[str, np.ndarray]) -> dict[tuple[str, str], Channel]:
+    """All that the fields hold, by name and detail."""
+
+    def column(field: str, index: int) -> np.ndarray | None:
+        is_there = field in fields and np.isfinite(fields[field][:, index]).any()
+        return fields[field][:, index] if is_there else None
+
+    found = [
+        Channel("gap", name, "gap (mm)", values)
+        for name, values in zip(GAP_NAMES, np.transpose(fields.get("gaps", [])), strict=False)
+    ]
+    for field, name in (("velum", "velum open"), ("voicing", "voicing")):
+        found += [Channel("level", name, "", fields[field])] if field in fields else []
+    for n, values in enumerate(np.transpose(fields.get("flesh_points", []))):
+        name, detail = FLESH_POINTS[n // 2].replace("_", " "), ("forward (mm)", "up (mm)")[n % 2]
+        found.append(Channel("flesh", name, detail, values, measured=column("measured", n)))
+    for n, values in enumerate(np.transpose(fields.get("shapes", []))):
+        name, detail = PARAMETERS[n].replace("_", " "), f"(+ {RISING[n]})"
+        found.append(Channel("parameter", name, detail, values, column("shape_sd", n)))
+    return {(channel.name, channel.detail): channel for channel in found}

@@ -1,0 +1,1 @@
+"""The viewer: one page that holds its own data, script and styles."""

@@ -1,0 +1,191 @@
+"""Trajectories made ready to draw: cut to a stretch, named, and given recordings and sensors."""
+
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from codebook_core.errors import InputError, naming, warn
+from codebook_core.figures import style
+from codebook_core.figures.alignment import Warp, alignments
+from codebook_core.figures.takes import Label, Take, longest_step
+from codebook_core.files.audio import open_recording
+from codebook_core.files.columns import FIELDS
+from codebook_core.files.sources import Source, open_source
+from codebook_core.files.table_contents import read_articulation
+from codebook_core.files.trajectories import Trajectory
+from codebook_core.pipeline.arguments import opened
+from codebook_core.pipeline.exports.intervals import interval_span, labelled_runs
+from codebook_core.pipeline.fields import acoustics, anatomy, by_speaker, merge
+from codebook_core.pipeline.options import LONGEST_VIEW, PlotOptions
+from codebook_core.speech.channels import choose_channel
+from codebook_core.speech.phones import to_ipa
+
+LABEL_COLUMNS = ("label", "ipa", "vowel", "phone", "name")
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str  # in the picture, which shows no folders
+    source: Source
+    trajectory: Trajectory
+    audio: str | None
+    audio_option: str
+
+    @property
+    def is_track(self) -> bool:
+        return self.trajectory.is_track and len(self.trajectory) > 1
+
+    @property
+    def duration(self) -> float:
+        return float(np.ptp(self.trajectory.fields["time"]))
+
+    def between(self, start: float | None, end: float | None) -> "Input":
+        if start is None and end is None:
+            return self
+        with naming(self.source.name):
+            time = self.trajectory.need("time", "`start` or `end`")
+        after, before = -np.inf if start is None else start, np.inf if end is None else end
+        rows = np.flatnonzero((time >= after) & (time <= before))
+        if not len(rows):
+            raise InputError(
+                "no frame is between `start` and `end`: "
+                f"it spans {time.min():.13g} to {time.max():.13g} s",
+                self.source.name,
+            )
+        return replace(self, trajectory=self.trajectory.take(rows))
+
+    def refuse_long(self, purpose: str) -> None:
+        if self.duration > LONGEST_VIEW:
+            raise InputError(
+                f"it lasts {self.duration:.1f} s, and the limit for {purpose} is "
+                f"{LONGEST_VIEW} s: use `start` and `end`",
+                self.source.name,
+            )
+
+    def to_take(self, options: PlotOptions, *, modelled: bool = False) -> Take:
+        """`modelled` adds all that follows from its shapes, which it must then have."""
+        trajectory = self.trajectory
+        with naming(self.source.name):
+            fields = _modelled(trajectory) if modelled else trajectory.fields
+            names, labels = _names(trajectory, options.label_column), []
+            for run in labelled_runs(trajectory) if self.is_track else ():
+                labels.append(Label(*interval_span(trajectory, run), names[run[0]]))
+        return Take(self.name, fields, names, labels)
+
+
+def stretches(inputs: list[Input], options: PlotOptions) -> tuple[list[Input], dict[str, Warp]]:
+    """What `start` and `end` choose, and for two tracks their alignments, the chosen one first."""
+    if len(inputs) == 1 or not any(given.is_track for given in inputs):
+        options.refuse(options.align, "`align` needs two tracks", "align")
+        return [given.between(options.start, options.end) for given in inputs], {}
+    wholes = []
+    for given in inputs:
+        # Tracks are aligned whole where they can be, since one time is not one word in both.
+        if given.is_track and given.duration > LONGEST_VIEW:
+            given = given.between(options.start, options.end)
+        if not given.is_track:
+            raise InputError("it is not one track, and the other input is", given.source.name)
+        given.refuse_long("a comparison")
+        wholes.append(given)
+    warps = alignments(*(given.to_take(options, modelled=True) for given in wholes))
+    if options.align and options.align not in warps:
+        raise InputError("the two share fewer than half their labels: leave out `align`")
+    warps = dict(sorted(warps.items(), key=lambda item: item[0] != options.align))
+    first, second = wholes[0].between(options.start, options.end), wholes[1]
+    if options.given("start", "end"):
+        ends = first.trajectory.fields["time"][[0, -1]]
+        reach = np.array([warp.to_second(ends) for warp in warps.values()])
+        step = longest_step(second.trajectory.fields["time"])
+        second = second.between(reach.min() - step, reach.max() + step)
+    return [first, second], warps
+
+
+def with_recording(take: Take, given: Input, options: PlotOptions, stack: ExitStack) -> Take:
+    """If there is one, and it is wanted. It stays open as long as the stack."""
+    if options.no_recording:
+        return take
+    settings = given.trajectory.record.settings
+    known, analysis = (settings.get(key) or {} for key in ("recording", "analysis"))
+    if not (audio := given.audio or _find_recording(known, given.source)):
+        if known.get("name") not in (None, "standard input"):
+            warn(f"{known['name']} has moved or changed: give `{given.audio_option}` to include it")
+        return take
+    recording = stack.enter_context(open_recording(stack.enter_context(open_source(audio))))
+    channel = analysis.get("channel", 0)
+    is_there = channel in range(1, recording.channels + 1)
+    channel = channel - 1 if is_there else choose_channel(recording)
+    return replace(take, recording=recording, channel=channel)
+
+
+def with_reference(take: Take, whole: Input, options: PlotOptions) -> Take:
+    """`whole` is the input before it was cut, so that the sensors lie where they do uncut."""
+    if options.reference is None:
+        return take
+    fields = _modelled(whole.trajectory)
+    measured = measured_in_head(options.reference, fields)
+    rows = np.searchsorted(fields["time"], take.fields["time"])
+    return replace(take, fields=take.fields | {"measured": measured[rows]})
+
+
+def measured_in_head(reference: Any, fields: dict[str, np.ndarray]) -> np.ndarray:
+    """Sensors at a track's frames, like its flesh points, each moved to its point's mean place."""
+    time, points = fields["time"], fields["flesh_points"]
+    measured = np.full(points.shape, np.nan)
+    with opened(reference, "reference") as source:
+        sensors = read_articulation(source)
+        if "time" not in sensors or not (np.diff(sensors["time"]) > 0).all():
+            raise InputError("it needs a column of times that rise")
+        for n, name in enumerate(FIELDS["flesh_points"].columns):
+            if name in sensors:
+                values = np.interp(time, sensors["time"], sensors[name], np.nan, np.nan)
+                if np.isfinite(values).any():
+                    measured[:, n] = values + np.nanmean(points[:, n] - values)
+        if np.isnan(measured).all():
+            raise InputError(
+                f"it has no sensor, such as tongue_tip_x, from {time[0]:.2f} to {time[-1]:.2f} s"
+            )
+    return measured
+
+
+def _modelled(trajectory: Trajectory) -> dict[str, np.ndarray]:
+    """Gaps and flesh points are always the drawn shapes' own: a table's may predate an edit."""
+    shapes, parts = trajectory.whole_shapes("this picture"), []
+    for rows, speaker in by_speaker(trajectory):
+        heard = {} if "formants" in trajectory.fields else acoustics(shapes[rows], speaker)
+        parts.append((rows, anatomy(shapes[rows], speaker) | heard))
+    return trajectory.fields | merge(parts)
+
+
+def _names(trajectory: Trajectory, column: str | None) -> list[str]:
+    for name in [column] if column else LABEL_COLUMNS:
+        if (text := trajectory.text_column(name)) is not None:
+            kinds, which = np.unique(text, return_inverse=True)
+            shown = [style.shorten(label) for label in to_ipa(kinds.tolist())]
+            return [shown[n] for n in which]
+    if column:
+        raise InputError(
+            f"it has no column '{column}'; its text columns: {', '.join(trajectory.text) or 'none'}"
+        )
+    return [""] * len(trajectory)
+
+
+def _find_recording(known: dict[str, Any], file: Source) -> str | None:
+    """Where the recording that a trajectory came from now is, unchanged.
+
+    Its name was typed in the present folder or, most likely, in one that holds the trajectory.
+    """
+    name, above = Path(str(known.get("name"))), file.path.absolute().parent
+    typed = [name, Path(name.name), Path(str(known.get("path")))]
+    if "under" in known:  # the output's folders mirror the recording's
+        mirrored = (above.parts[depth:] for depth in range(1, len(above.parts) + 1))
+        typed += [Path(str(known["under"]), *parts, name) for parts in mirrored]
+    for folder, path in product((Path(), above, *above.parents), typed):
+        with suppress(OSError):
+            is_like = (place := folder / path).stat().st_size == known.get("bytes")
+            if is_like and Source("", place).sha256 == known.get("sha256"):
+                return str(place)
+    return None

@@ -1,0 +1,78 @@
+"""plot, to a page: the viewer's inputs, their sounds, and its limits."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from codebook_core.errors import InputError, warn
+from codebook_core.figures.alignment import Warp
+from codebook_core.figures.takes import Take
+from codebook_core.figures.viewer.packing import Sound
+from codebook_core.figures.viewer.page import token_page, track_page
+from codebook_core.files.trajectories import Trajectory
+from codebook_core.pipeline.options import LONGEST_VIEW, PlotOptions
+from codebook_core.pipeline.plot_inputs import Input, with_recording, with_reference
+from codebook_core.pipeline.synthesis import trajectory_to_sound
+from codebook_core.tract.sound import RATE
+
+MOST_TOKENS = 5000
+SHORTEST_STEP = 0.005  # s: closer frames are thinned
+
+
+@dataclass(frozen=True)
+class Page:
+    html: str = field(repr=False)
+    voices: tuple[str, ...] = ()  # the names of the inputs whose recordings it holds
+
+
+def make_page(
+    inputs: list[Input], whole: Input, warps: dict[str, Warp], options: PlotOptions
+) -> Page:
+    title = options.title or " and ".join(given.name for given in inputs)
+    if not all(given.is_track for given in inputs):
+        for given in inputs:
+            if (count := len(given.trajectory)) > MOST_TOKENS:
+                cause = f"it has {count:,} tokens, and the viewer's limit is {MOST_TOKENS:,}"
+                raise InputError(cause, given.source.name)
+        options.refuse(options.reference is not None, "`reference` needs a track", "reference")
+        return Page(token_page([x.to_take(options, modelled=True) for x in inputs], title))
+    inputs[0].refuse_long("the viewer")
+    takes: list[Take] = []
+    sounds = []
+    for given in map(_thinned, inputs):
+        take = given.to_take(options, modelled=True)
+        takes.append(take if takes else with_reference(take, whole, options))
+        with ExitStack() as stack:
+            own = _recorded(with_recording(take, given, options, stack))
+        sounds.append(own | {"resynthesis": _resynthesis(given.trajectory)})
+    voices = (take.name for take, own in zip(takes, sounds, strict=True) if "recording" in own)
+    return Page(track_page(takes, sounds, warps, title), tuple(voices))
+
+
+def _thinned(given: Input) -> Input:
+    time = given.trajectory.fields["time"]
+    stride = max(int(SHORTEST_STEP / np.median(np.diff(time)) + 1e-6), 1)
+    stride = max(stride, int(len(time) * SHORTEST_STEP / LONGEST_VIEW))
+    rows = np.unique(np.append(np.arange(0, len(time), stride), len(time) - 1))
+    return replace(given, trajectory=given.trajectory.take(rows))
+
+
+def _recorded(take: Take) -> dict[str, Sound]:
+    """Only the stretch that is shown, so that the page holds no more of the voice than it seems."""
+    if not (recording := take.recording):
+        return {}
+    first, last = (int(np.clip(t * recording.rate, 0, recording.samples)) for t in take.span)
+    if last <= first:
+        warn(f"the recording of {take.name} has no sound at its frames' times, so it is left out")
+        return {}
+    samples = recording.read(first, last)[:, take.channel]
+    return {"recording": Sound(samples, round(recording.rate), first / recording.rate)}
+
+
+def _resynthesis(trajectory: Trajectory) -> Sound:
+    """From the first frame to the last, however late in its recording they lie."""
+    time, record = trajectory.fields["time"], trajectory.record
+    record = replace(record, settings=record.settings | {"recording": {}})
+    moved = replace(trajectory.plus({"time": time - time[0]}), record=record)
+    return Sound(trajectory_to_sound(moved), RATE, float(time[0]))

@@ -1,0 +1,124 @@
+"""Labels, millimetres and two inputs in still pictures, and what the viewer refuses."""
+
+from itertools import combinations
+
+import numpy as np
+import pytest
+
+import codebook_core as vt
+from codebook_core.figures import style
+from codebook_core.tract.flesh import shapes_to_flesh_points
+from codebook_core.tract.parameters import PARAMETERS
+from tests.figures.tracks import HOSTILE, SHAPES, sensors, slower, tokens, track
+from tests.helpers import run, write_csv
+
+
+def lines(figure, name, colour):
+    (axes,) = (axes for axes in figure.axes if axes.get_ylabel() == name)
+    return next(line for line in axes.lines if line.get_color() == colour).get_data()
+
+
+def test_the_phones_of_a_fast_sentence_are_all_there_and_apart(rng):
+    edges = np.cumsum(rng.choice([0.03, 0.04, 0.06, 0.13], 39)).round(2)
+    time = np.arange(round(100 * edges[0]), round(100 * edges[-1])) / 100
+    which = np.searchsorted(edges, time + 1e-9) - 1
+    phones = np.resize(["OW1", "DH", "AH0", "N", "EY1"], 38)
+    table = {"time": time, "label": phones[which]} | dict.fromkeys(PARAMETERS, 0 * time)
+    figure = vt.plot(table | {"interval_start": edges[which], "interval_end": edges[which + 1]})
+    figure.draw_without_rendering()
+    texts = figure.axes[1].texts
+    assert [text.get_text() for text in texts] == phones.tolist()
+    boxes = [text.get_window_extent() for text in texts]
+    assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
+
+
+def test_praats_codes_are_shown_as_ipa():
+    assert [text.get_text() for text in vt.plot(track()).axes[1].texts] == ["i", "ɑ", HOSTILE, "u"]
+    figure = vt.plot(tokens() | {"vowel": np.array([r"\ic", r"\ae", r"\ct", "r\\"])})
+    assert [axes.get_title().split()[0] for axes in figure.axes[::2]] == ["ɪ", "æ", "ɔ", "r\\"]
+
+
+def test_the_view_in_mm_shows_the_shapes_own_points_beside_the_measured():
+    stale = {"tongue_tip_y": np.full(120, 99.0)}
+    figure, name = vt.plot(track() | stale, reference=sensors(), start=0.5), "tongue tip\nup (mm)"
+    heights = shapes_to_flesh_points(SHAPES)[:, 0, 1]
+    assert lines(figure, name, style.BLUE)[1] == pytest.approx(heights[1:].repeat(30), abs=1e-3)
+    time, measured = lines(figure, name, style.MEASURED)
+    assert measured == pytest.approx(heights.mean() + 10 * (time - 0.795), abs=1e-3)
+    flesh = [axes for axes in figure.axes if axes.get_ylabel().endswith(("up (mm)", "ward (mm)"))]
+    assert len(flesh) == 12 and np.ptp([np.ptp(axes.get_ylim()) for axes in flesh]) < 1e-6
+
+
+@pytest.mark.parametrize(
+    ("labels", "align", "changes"),
+    [
+        (("i", r"\as", HOSTILE, "u"), None, [0.5, 0.8, 1.1]),
+        (("i", "other", HOSTILE, "u"), "labels", [0.5, 0.8, 1.1]),
+        (("", r"\as", "", "u"), "labels", [0.5, 0.8, 1.1]),
+        ("wxyz", None, [0.5, 0.8, 1.1]),  # so by sound
+        ("wxyz", "time", [0.3, 1.0, 1.2]),
+    ],
+)
+def test_a_second_track_changes_vowel_when_the_first_does(labels, align, changes):
+    figure = vt.plot(track(), slower(labels=tuple(labels)), align=align)
+    time, values = lines(figure, "dorsum position\n(+ back)", style.INPUTS[1])
+    (last,) = np.nonzero(np.diff(values))  # of each vowel's frames
+    assert (time[last] - 0.02 < changes).all() and (changes < time[last + 1] + 0.02).all()
+
+
+def test_a_stretch_of_the_first_brings_the_matching_stretch_of_the_second():
+    figure = vt.plot(track(), slower(), start=0.52, end=0.78)
+    time, values = lines(figure, "dorsum position\n(+ back)", style.INPUTS[1])
+    assert time[0] <= 0.52 and time[-1] >= 0.77 and set(values[1:-1]) == {SHAPES[1, 1]}
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "options"),
+    [(track(), slower(), {"at": 0.55}), (tokens(), tokens((3, 2, 1, 0)), {})],
+)
+def test_two_outlines_are_paired_by_moment_or_by_label(first, second, options):
+    for axes in vt.plot(first, second, **options).axes[1::2]:
+        ours, theirs = (patch.get_data().values for patch in axes.patches)
+        assert ours == pytest.approx(theirs)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "options", "words"),
+    [
+        ([track((0, 20, 40, 60, 80))], {}, "limit for the viewer is 60 s: use `start`"),
+        ([track(), track((0, 20, 40, 60, 80))], {}, "`second`: it lasts 80.0 s"),
+        ([tokens([0] * 5001)], {}, "limit is 5,000"),
+        ([track(), tokens()], {}, "`second`: it is not one track"),
+        ([track(), slower(labels=tuple("wxyz"))], {"align": "labels"}, "fewer than half"),
+        ([track()], {"align": "sound"}, "needs two tracks"),
+        ([track()], {"at": 0.3}, "choose one of"),
+        ([track()], {"reference": {"time": [5, 6], "jaw_y": [0, 1]}}, "`reference`: it has no sen"),
+        ([{"time": [0, 1], "F1": [500] * 2, "F2": [1500] * 2}], {}, "it has no shapes"),
+    ],
+)
+def test_what_the_viewer_cannot_show_is_refused_with_no_output(tmp_path, inputs, options, words):
+    with pytest.raises(vt.InputError, match=words):
+        vt.plot(*inputs, output=tmp_path / "out.html", **options)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_stretch_late_in_a_long_recording_makes_a_small_page(tmp_path):
+    long = track((9000, 9020, 9040, 9060, 9080))
+    assert len(vt.plot(long, start=9019.5, end=9020.5, output=tmp_path / "a.html").html) < 200_000
+
+
+def test_a_sentence_takes_under_a_megabyte_and_names_no_folder(files, tmp_path):
+    vt.invert(files / "say.wav", tier="word", output=tmp_path / "say.h5")
+    page = vt.plot(tmp_path / "say.h5", output=tmp_path / "say.html")
+    assert page.voices == ("say",) and (tmp_path / "say.html").stat().st_size < 500_000
+    assert str(files) not in page.html and str(tmp_path) not in page.html
+
+
+def test_the_command_says_that_a_page_holds_a_voice_which_can_be_left_out(tmp_path, burst):
+    table, page = tmp_path / "ann.csv", tmp_path / "ann.html"
+    write_csv(table, ["time", *PARAMETERS], np.column_stack([[0.5, 0.6, 0.7, 0.8], SHAPES]))
+    said = run("plot", table, "--audio", burst, "-o", page).stderr.decode()
+    assert "recorded voice of ann" in said and "--no-recording" in said
+    assert page.read_text().count('"mp3":') == 2
+    assert vt.plot(table, audio=burst, no_recording=True, output=page).voices == ()
+    assert page.read_text().count('"mp3":') == page.read_text().count('"spectrogram":') == 1

@@ -1,0 +1,40 @@
+"""Small tracks and tokens whose shapes and times are known."""
+
+import numpy as np
+
+from codebook_core.tract.parameters import PARAMETERS
+from codebook_core.tract.vowels import VOWELS
+
+RATE, BURST = 44_100, (0.6, 0.7)
+HOSTILE = "</script><b>$title"
+LABELS = ("i", r"\as", HOSTILE, "u")
+SHAPES = np.array([VOWELS[name] for name in ("iy", "aa", "eh", "uw")])
+
+
+def track(edges=(0.2, 0.5, 0.8, 1.1, 1.4), labels=LABELS, step=0.01):
+    """Four held vowels. Nothing is known of the third."""
+    time = np.arange(round(edges[0] / step), round(edges[-1] / step)) * step
+    which = np.searchsorted(edges, time + 1e-9) - 1
+    return {
+        "time": time,
+        **dict(zip(PARAMETERS, SHAPES[which].T, strict=True)),
+        "weight": (which != 2).astype(float),
+        "label": np.array(labels)[which % len(labels)],
+        "interval_start": np.array(edges)[which],
+        "interval_end": np.array(edges)[which + 1],
+    }
+
+
+def slower(**changes):
+    return track((0.1, 0.3, 1.0, 1.2, 1.9), **changes)
+
+
+def tokens(order=(0, 1, 2, 3)):
+    shapes = dict(zip(PARAMETERS, SHAPES[list(order)].T, strict=True))
+    return shapes | {"vowel": np.array(LABELS)[list(order)]}
+
+
+def sensors():
+    """A tongue tip, on axes of its own, that rises by 10 mm a second."""
+    time = np.arange(400) / 200
+    return {"time": time, "tongue_tip_x": 0 * time - 70, "tongue_tip_y": 10 * time + 200}
