@@ -144,7 +144,7 @@ def _fields(
                 raise  # in an export it is ours
         else:
             # One that has another name, such as F0, is read and also carried.
-            used += [] if name in OPTIONAL and table.header(name) != name else columns
+            used += [x for x in columns if name not in OPTIONAL or table.header(x) == x]
     if "cepstrum_observed" in fields and (fields["cepstrum_observed"].shape[1] == 12) == (
         "cepstrum_band" in fields
     ):

@@ -93,6 +93,11 @@ def test_tables_keep_their_intervals_in_their_records():
     assert vt.export("tables", intervals=True)[CONTEXT].values.tolist() == VOWELS
 
 
+def test_a_table_of_ours_is_exported_as_it_is():
+    vt.synth(random=3, output="shapes.csv")
+    assert list(vt.export("shapes.csv")) == list(pandas.read_csv("shapes.csv"))
+
+
 def test_later_stages_keep_an_earlier_choice(files):
     vt.track(files / "say.wav", tier="phone", labels="^[jw]$", output="track.h5")
     vt.synth(vt.invert("track.h5"), output="again.h5")
