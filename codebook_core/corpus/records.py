@@ -11,6 +11,7 @@ from typing import Any, BinaryIO
 
 from codebook_core.corpus.plan import Item
 from codebook_core.errors import InputError
+from codebook_core.files.contexts import context_to_settings
 from codebook_core.files.hdf5 import Record, is_sealed, read_hdf5
 from codebook_core.files.results import Result
 from codebook_core.files.sources import open_source
@@ -35,6 +36,7 @@ def write_with_record(item: Item, result: Result, summary: dict[str, Any]) -> No
     if form == "h5":
         replace(result, record=record).save(item.output)
     else:
+        record = replace(record, settings=settings | context_to_settings(result.value))
         write_recorded(item.output, record, lambda file: result.save(file, form))
 
 

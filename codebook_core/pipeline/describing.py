@@ -7,6 +7,7 @@ import numpy as np
 
 from codebook_core.corpus.records import read_record_beside
 from codebook_core.errors import InputError
+from codebook_core.files import annotations, contexts
 from codebook_core.files.codebooks import codebook_summary
 from codebook_core.files.hdf5 import TEXT, Contents, read_hdf5
 from codebook_core.files.results import Result
@@ -23,7 +24,11 @@ from codebook_core.settings import Constants
 def info(file: Any) -> Report:
     """What a file or a result holds, and what made it."""
     with opened(file, "file") as source:
-        return Report(describe(source))
+        about = describe(source)
+    bulky = (annotations.SETTING, contexts.SETTING)  # data, and not settings
+    return Report(
+        about | {"settings": {k: x for k, x in about["settings"].items() if k not in bulky}}
+    )
 
 
 def constants() -> Result:

@@ -24,6 +24,8 @@ def evaluate(file: Any, model: Any = None, **options: Any) -> Report:
     chosen = EvaluateOptions().changed(**options)
     outputs = [(chosen.output, ["json"], None)]
     with guarding(outputs, [file, chosen.reference, chosen.config]), opened(file, "file") as source:
+        if chosen.reference is None:
+            source = source.with_columns(chosen.table.column)
         found = file if isinstance(file, Built) else read_result(source, "codebook", "trajectory")
         if not isinstance(found, Built):
             report = Report(_score(found.value, chosen))
@@ -58,6 +60,7 @@ def _score(trajectory: Trajectory, options: EvaluateOptions) -> dict[str, Any]:
     scored = (trajectory.fields.get("weight", np.ones(len(trajectory))) > 0) | options.all_frames
     with opened(options.reference, "reference") as source:
         own = trajectory.record.settings.get("columns", {})
+        source = source.with_columns(options.table.column)
         measured = read_articulation(source, own.get("parameters", PARAMETERS))
         by_time = "time" in measured and "time" in estimate and "token_row" not in fields
         channels = compare_articulation(estimate, measured, scored, by_time=by_time)

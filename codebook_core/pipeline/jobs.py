@@ -82,7 +82,8 @@ def make_job(options: TrackOptions, stack: ExitStack) -> Job:
     choice = choose_codebook(options, stack) if isinstance(options, TuneOptions) else None
     features = choice.features if choice else options.features or "formants"
     reading = options.reading.changed(features=features)
-    job = Job(options.command, reading, asdict(reading) | {"textgrid": None})  # it is an input
+    settings = asdict(reading) | {"textgrid": None, "pool": options.pool}  # a TextGrid is an input
+    job = Job(options.command, reading, settings)
     if not isinstance(options, TuneOptions) or choice is None:
         return job
     k = getattr(options, "k", "auto")

@@ -104,7 +104,7 @@ class InputOptions(LabelOptions):
 
 @dataclass(frozen=True)
 class TrackOptions(CorpusOptions):
-    omitted: ClassVar[tuple[str, ...]] = ("tokens", "group_by")
+    omitted: ClassVar[tuple[str, ...]] = ("tokens", "group_by", "column")
     features: str | None = setting(
         None, "What to measure in a recording: formants, or the codebook's.", among=FEATURES
     )
@@ -200,6 +200,7 @@ class SynthOptions(RunOptions):
         None, "Also speak the shapes, at 16 kHz, with the input's pitch and loudness.", "OUT.wav"
     )
     seed: int = setting(0, "Seed of whatever is random.", within=SEEDS)
+    table: TableOptions = TableOptions()
 
     def check(self) -> None:
         for name in () if self.walk else self.given("step", "noise"):
@@ -215,6 +216,7 @@ class EvaluateOptions(RunOptions):
         None, "Measured sensors in mm, or true parameters, at any rate and with gaps.", "TABLE"
     )
     all_frames: bool = setting(False, "With `reference`, also score frames whose weight is 0.")
+    table: TableOptions = TableOptions()
     seed: int = setting(0, "Seed of whatever is random.", within=SEEDS)
 
 
@@ -288,6 +290,7 @@ class PlotOptions(RunOptions):
         None, f"The plane of a codebook's slice, if not {' '.join(PARAMETERS[1:3])}.", "X Y"
     )
     title: str | None = setting(None, "A title for the picture.", "TEXT")
+    table: TableOptions = TableOptions()
 
     def check(self) -> None:
         asked, output = self.given("at", "row", "view"), str(self.output).lower()

@@ -110,7 +110,7 @@ def with_recording(take: Take, given: Input, options: PlotOptions, stack: ExitSt
         return take
     settings = given.trajectory.record.settings
     known, analysis = (settings.get(key) or {} for key in ("recording", "analysis"))
-    if not (audio := given.audio or _find_recording(known, given.source)):
+    if not (audio := given.audio or find_recording(known, given.source)):
         if known.get("name") not in (None, "standard input"):
             warn(f"{known['name']} has moved or changed: give `{given.audio_option}` to include it")
         return take
@@ -126,17 +126,17 @@ def with_reference(take: Take, whole: Input, options: PlotOptions) -> Take:
     if options.reference is None:
         return take
     fields = _modelled(whole.trajectory)
-    measured = measured_in_head(options.reference, fields)
+    measured = measured_in_head(options, fields)
     rows = np.searchsorted(fields["time"], take.fields["time"])
     return replace(take, fields=take.fields | {"measured": measured[rows]})
 
 
-def measured_in_head(reference: Any, fields: dict[str, np.ndarray]) -> np.ndarray:
+def measured_in_head(options: PlotOptions, fields: dict[str, np.ndarray]) -> np.ndarray:
     """Sensors at a track's frames, like its flesh points, each moved to its point's mean place."""
     time, points = fields["time"], fields["flesh_points"]
     measured = np.full(points.shape, np.nan)
-    with opened(reference, "reference") as source:
-        sensors = read_articulation(source)
+    with opened(options.reference, "reference") as source:
+        sensors = read_articulation(source.with_columns(options.table.column))
         if "time" not in sensors or not (np.diff(sensors["time"]) > 0).all():
             raise InputError("it needs a column of times that rise")
         for n, name in enumerate(FIELDS["flesh_points"].columns):
@@ -173,7 +173,7 @@ def _names(trajectory: Trajectory, column: str | None) -> list[str]:
     return [""] * len(trajectory)
 
 
-def _find_recording(known: dict[str, Any], file: Source) -> str | None:
+def find_recording(known: dict[str, Any], file: Source) -> str | None:
     """Where the recording that a trajectory came from now is, unchanged.
 
     Its name was typed in the present folder or, most likely, in one that holds the trajectory.

@@ -44,6 +44,8 @@ def plot(file: Any, second: Any = None, **options: Any) -> "Figure | Page | None
         form = output_format(chosen.output or "-", FORMATS)
         chosen.refuse(second is not None and form in FILMS, "a film shows one input: try .html")
         sources = [stack.enter_context(held(thing, name)) for name, thing in things.items()]
+        if chosen.reference is None:
+            sources = [source.with_columns(chosen.table.column) for source in sources]
         inputs = []
         for source, name, audio in zip(sources, _short_names(sources), audios, strict=False):
             with naming(source.name):

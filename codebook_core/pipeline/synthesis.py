@@ -58,6 +58,7 @@ def synth(shapes: Any = None, **options: Any) -> Movement:
     with guarding(outputs, [shapes, chosen.codebook, chosen.speaker, chosen.config]):
         is_made = shapes is None or isinstance(shapes, np.ndarray | list | tuple)
         with nullcontext() if is_made else opened(shapes, "shapes") as source:
+            source = source and source.with_columns(chosen.table.column)
             result = (
                 _from_areas(source)
                 if source and chosen.areas

@@ -145,3 +145,14 @@ def test_real_tables(data, name, rows, first):
     with open_source(data / "faults" / name) as source:
         observed = read_observations(source, tokens=True).fields["observed"]
     assert len(observed) == rows and observed[0].tolist() == first
+
+
+def test_every_command_that_reads_a_table_takes_column():
+    made = vt.synth(walk=30)
+    shapes, column = made.to_dataframe().rename(columns={"apex": "tip"}), "apex=tip"
+    np.testing.assert_allclose(vt.synth(shapes, column=column).F1, made.F1, rtol=1e-5)
+    np.testing.assert_allclose(vt.export(shapes, column=column).apex, made.apex)
+    assert vt.plot(shapes, column=column, at=0.1).axes
+    sensors = {"time": made.time, "JAWz": made.jaw_y}
+    assert vt.evaluate(made, reference=sensors, column="jaw_y=JAWz")["mean_r"] > 0.999
+    assert vt.plot(made, reference=sensors, column="jaw_y=JAWz").axes

@@ -90,7 +90,11 @@ def test_chosen_vowels_keep_their_words_neighbours_and_values_without_the_textgr
 def test_tables_keep_their_intervals_in_their_records():
     corpus("ann/one")
     invert("tables", labels="[aiu]", format="tsv")
-    assert vt.export("tables", intervals=True)[CONTEXT].values.tolist() == VOWELS
+    invert("hdf5", labels="[aiu]")
+    found, expected = (vt.export(x, velocities=True, **POINTS) for x in ("tables", "hdf5"))
+    assert found[CONTEXT].values[::5].tolist() == VOWELS
+    pandas.testing.assert_frame_equal(found, expected, check_dtype=False, atol=1e-2)
+    assert not {"intervals", "context"} & vt.info("tables/ann/one.tsv")["settings"].keys()
 
 
 def test_a_table_of_ours_is_exported_as_it_is():
@@ -136,6 +140,8 @@ def test_format_1_falls_back_on_the_textgrid(files):
 def test_speakers_of_pools_folders_and_groups():
     corpus("ann/one", "bob/two")
     invert("everyone", pool="all")
+    assert set(vt.export("everyone").speaker) == {"everyone"}
+    Path("everyone/summary.tsv").unlink()
     assert set(vt.export("everyone").speaker) == {"everyone"}
     invert("apart")
     assert set(vt.export("apart/bob/two.h5", intervals=True).speaker) == {"bob"}

@@ -85,10 +85,10 @@ def _sound(
 ) -> tuple[np.ndarray, float]:
     """The channel that was tracked, from 0 to `end`, and its rate. Silence if it is not found."""
     from codebook_core.files.audio import open_recording
-    from codebook_core.pipeline.plot_inputs import _find_recording
+    from codebook_core.pipeline.plot_inputs import find_recording
 
     known = trajectory.record.settings.get("recording") or {}
-    if not (path := options.audio or _find_recording(known, source)):
+    if not (path := options.audio or find_recording(known, source)):
         warn(f"{source.name}: its recording is not found, so the sound is silence: give `audio`")
         return np.zeros(round(end * RATE), np.float32), RATE
     with open_source(path) as file, open_recording(file) as recording:
