@@ -28,7 +28,7 @@ class PhoneTier:
 def read_phone_tier(source: Source, options: InputOptions) -> PhoneTier:
     try:
         tiers = read_tiers(source)
-        tier = choose_tier(tiers, options.phones, source.name)
+        tier = choose_tier(tiers, None if options.phones == "auto" else options.phones, source.name)
     except InputError as error:
         raise InputError(error.cause.replace("`tier`", "`phones`"), error.file) from None
     intervals = to_intervals(tier, source.name)

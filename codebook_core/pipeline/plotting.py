@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 FILMS = ("gif", "mp4")
 FORMATS = ("png", "svg", "pdf", *FILMS, "html")
+DRAWN = ("trajectory", "codebook", "tuning", "speaker")
 MOST_OUTLINES = 12
 
 
@@ -49,7 +50,7 @@ def plot(file: Any, second: Any = None, **options: Any) -> "Figure | Page | None
         inputs = []
         for source, name, audio in zip(sources, _short_names(sources), audios, strict=False):
             with naming(source.name):
-                if isinstance(found := read_result(source), Movement):
+                if isinstance(found := read_result(source, *DRAWN), Movement):
                     if not len(found):
                         raise InputError("it has no rows, so there is nothing to draw")
                     inputs.append(Input(name, source, found.value, audios[audio], audio))
