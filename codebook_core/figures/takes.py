@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from codebook_core.ear.settings import EAR_GESTURES
 from codebook_core.figures.outline import Pose
 from codebook_core.speech.gestures import CONSTRICTIONS
 from codebook_core.speech.recording import Recording
@@ -58,8 +59,9 @@ class Take:
 def is_known(fields: dict[str, np.ndarray]) -> np.ndarray:
     """For each row, whether its sound or a consonant's gesture says what the mouth is doing."""
     known = fields.get("weight", np.ones(len(next(iter(fields.values()))))) > 0
-    if "gestures" in fields and "shapes" in fields:
-        known |= (fields["gestures"][:, : len(CONSTRICTIONS)] >= KNOWN_GESTURE).any(axis=1)
+    for name, first in (("gestures", 0), ("ear", EAR_GESTURES.start)):
+        if name in fields and "shapes" in fields:
+            known |= (fields[name][:, first:][:, : len(CONSTRICTIONS)] >= KNOWN_GESTURE).any(axis=1)
     return known
 
 
