@@ -27,7 +27,8 @@ HDF5, TABLES = (".h5", ".hdf5"), (".csv", ".tsv")
 PARTICULAR = {
     *("analysis", "recording", "fingerprint", "summary", "converged", "notes", "speaker_of_tier"),
     *("textgrid", "labels", "words", "alphabet", "phone_labels", "table", "group_by", "seed"),
-    *("ceiling", "channel", "pitch_floor", "pitch_ceiling", "codebook"),  # its digest counts
+    *("ceiling", "channel", "pitch_floor", "pitch_ceiling", "ear_sha256"),
+    "codebook",  # its digest counts
     *(annotations.SETTING, contexts.SETTING),
 }
 
@@ -144,6 +145,7 @@ def method_of(trajectory: Trajectory) -> dict[str, str]:
         settings["k"] = "auto"
     if settings.get("speaker") not in (None, "auto", "reference"):
         settings["speaker"] = "a file"
+    settings["ear"] = (settings.get("ear") or {}).get("sha256", "none")
     settings |= {name: bool(settings.get(name)) for name in ("pool", "phones")}
     return kind | {"version": trajectory.record.version} | dict(_flat(settings))
 
