@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from codebook_core.figures import style
+from codebook_core.figures.labels import SIZE, Label, place_labels
 from codebook_core.figures.spectrogram import draw_spectrogram
-from codebook_core.figures.trajectory import MOST_LABELS, MOST_POINTS, Label
 from codebook_core.speech.recording import Recording
 from codebook_core.tract.parameters import FLESH_POINTS
 
@@ -61,7 +61,7 @@ def channels_figure(
     if not same_axes:
         measured = measured + np.ma.masked_invalid(estimated - measured).mean(axis=0).filled(0)
     sensors = np.flatnonzero(np.isfinite(measured).any(axis=(0, 2)))
-    shown = slice(None, None, -(-len(time) // MOST_POINTS))
+    shown = slice(None, None, -(-len(time) // style.MOST_POINTS))
     steps = np.diff(time[shown], prepend=time[0])
     # No line crosses a gap in time.
     at = np.where(steps > max(3 * np.median(steps), 0.025), np.nan, time[shown])
@@ -72,10 +72,10 @@ def channels_figure(
         if recording:
             draw_spectrogram(column[0], recording, channel, (time[0], time[-1]), SPECTRUM_TOP)
             column[0].set(ylabel="Hz", ylim=(0, SPECTRUM_TOP))
-        if 0 < len(labels) <= MOST_LABELS:
+        if placed := place_labels(labels, (time[0], time[-1]), 72 * 4.8):
             above = column[0].secondary_xaxis("top")
-            above.set_xticks([(x.start + x.end) / 2 for x in labels], [x.text for x in labels])
-            above.tick_params(length=0, labelsize=6)
+            above.set_xticks([x[0] for x in placed], [text + "\n" * n for _, n, text in placed])
+            above.tick_params(length=0, labelsize=SIZE)
         for axes, sensor in zip(column[bool(recording) :], sensors, strict=True):
             ours, theirs, margin = (x[shown, sensor, axis] for x in (estimated, measured, margins))
             axes.plot(at, ours, color=style.BLUE, linewidth=1.4, label="estimated")

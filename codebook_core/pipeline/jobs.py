@@ -104,7 +104,7 @@ def make_job(options: TrackOptions, stack: ExitStack) -> Job:
     ear = choose_ear(options.ear, options.ear_model, stack) if _needs_ear(options, choice) else None
     # The TextGrid is an input. So is the ear that a track was heard with, and the track says which.
     settings = asdict(reading) | {"textgrid": None, "ear": None, "ear_sha256": ear and ear.digest}
-    job = Job(options.command, reading, settings, ear=ear)
+    job = Job(options.command, reading, settings | {"pool": options.pool}, ear=ear)
     if not isinstance(options, TuneOptions) or choice is None:
         if not (speakers := read_speakers(options.speaker)):
             return job
