@@ -15,6 +15,7 @@ import numpy as np
 from codebook_core.codebook.fitting import Box, Verdict, examine
 from codebook_core.codebook.hypercuboids import PolynomialCodebook
 from codebook_core.codebook.model import CheckedModel, ForwardModel, checked_model
+from codebook_core.codebook.rounding import from_levels, legendre_basis
 from codebook_core.codebook.settings import BuildSettings, Plan
 from codebook_core.errors import InputError
 from codebook_core.workers import Workers
@@ -53,7 +54,7 @@ def build_polynomial_codebook(
         for index, verdict in zip(new, verdicts, strict=True):
             node = nodes[index]
             node.verdict = verdict
-            cells += verdict.coefficients is not None
+            cells += verdict.fit is not None
             if _can_improve(node, plan):
                 heapq.heappush(waiting, (-verdict.benefit, -node.box.volume, index))
             else:
@@ -65,7 +66,7 @@ def build_polynomial_codebook(
         wave = max(1, min(len(waiting) // 6, 64)) if plan.budget else max(1, 2048 // pieces)
         new = []
         while waiting and len(new) < wave * pieces:
-            replaced = nodes[waiting[0][2]].verdict.coefficients is not None
+            replaced = nodes[waiting[0][2]].verdict.fit is not None
             if cells - replaced + len(new) + pieces > (plan.budget or np.inf):
                 break
             new += _split(nodes, heapq.heappop(waiting)[2], settings)
@@ -90,9 +91,7 @@ def _examine_batch(plan: Plan, model: CheckedModel, boxes: list[Box]) -> list[Ve
 
 def _can_improve(node: _Node, plan: Plan) -> bool:
     verdict = node.verdict
-    passes = (
-        verdict.coefficients is not None and verdict.worst_error < plan.settings.tested_threshold
-    )
+    passes = verdict.fit is not None and verdict.worst_error < plan.settings.tested_threshold
     too_small = node.box.volume / plan.pieces < plan.smallest_volume
     return verdict.axis is not None and not passes and not too_small
 
@@ -115,7 +114,7 @@ def _split(nodes: list[_Node], index: int, settings: BuildSettings) -> list[int]
 
 def _check_limits(plan: Plan, examined: int, cells: int, still_open: list[_Node]) -> None:
     """Stop as soon as even a hopeful forecast passes the limits."""
-    fitted = [node for node in still_open if node.verdict.coefficients is not None]
+    fitted = [node for node in still_open if node.verdict.fit is not None]
     forecast = float(cells - len(fitted))
     if plan.budget is None and fitted:
         excess = (
@@ -135,7 +134,7 @@ def _check_limits(plan: Plan, examined: int, cells: int, still_open: list[_Node]
 
 def _without_dead_branches(nodes: list[_Node]) -> list[_Node]:
     """The same tree, with each branch that only traced the forbidden space made one leaf."""
-    alive = [node.verdict.coefficients is not None for node in nodes]
+    alive = [node.verdict.fit is not None for node in nodes]
     for index, node in reversed(list(enumerate(nodes))):
         if node.child:
             alive[index] = alive[node.child] or alive[node.child + 1]
@@ -151,12 +150,14 @@ def _without_dead_branches(nodes: list[_Node]) -> list[_Node]:
 def _to_codebook(
     nodes: list[_Node], settings: BuildSettings, model: CheckedModel
 ) -> PolynomialCodebook:
-    kept = np.array([node.verdict.coefficients is not None for node in nodes])
+    kept = np.array([node.verdict.fit is not None for node in nodes])
     cells = [node for node, keep in zip(nodes, kept, strict=True) if keep]
     if not cells:
         raise InputError(
             "no cell is clear of the forbidden space: lower `min_volume` or raise `max_cells`"
         )
+    levels, steps = map(np.array, zip(*(cell.verdict.fit for cell in cells), strict=True))
+    dimensions = model.space.dimensions
     return PolynomialCodebook(
         **model.codebook_fields(settings),
         degree=settings.degree,
@@ -169,6 +170,7 @@ def _to_codebook(
         node_cell=np.where(kept, kept.cumsum() - 1, -1).astype(np.int32),
         centres=np.array([cell.box.centre for cell in cells], np.float32),
         radii=np.array([cell.box.radius for cell in cells], np.float32),
-        coefficients=np.array([cell.verdict.coefficients for cell in cells], order="C"),
+        coefficients=from_levels(levels, steps, legendre_basis(settings.degree, dimensions)),
+        rounded=(levels, steps),
         worst_error=np.array([cell.verdict.worst_error for cell in cells], np.float32),
     )

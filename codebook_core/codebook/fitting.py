@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from codebook_core.codebook import sampling, splitting
+from codebook_core.codebook import rounding, sampling, splitting
 from codebook_core.codebook.model import CheckedModel
 from codebook_core.codebook.polynomials import design_matrix
 from codebook_core.codebook.scales import scale_of
@@ -34,7 +34,7 @@ class Box:
 
 @dataclass(frozen=True)
 class Verdict:
-    coefficients: np.ndarray | None = None  # (features, monomials); None if it cannot be kept
+    fit: tuple[np.ndarray, np.ndarray] | None = None  # levels and steps; None if it cannot be kept
     worst_error: float = np.inf  # the acoustic test's value
     benefit: float = np.inf  # of splitting it: squared error times volume
     axis: int | None = None  # None if there is nothing in it to keep
@@ -74,7 +74,13 @@ def examine(plan: Plan, model: CheckedModel, box: Box) -> Verdict:
             distances = np.abs(_errors(taylor, truth, model.features)).max(axis=1)
             axis = splitting.largest_perturbation(samples * sides, distances)
     benefit *= share * box.volume
-    return Verdict(coefficients.T.astype(np.float32), worst, benefit, axis)
+
+    size = settings.degree, plan.dimensions
+    allowed = settings.building.rounding_share * np.abs(design @ coefficients - truth).mean(axis=0)
+    fit = rounding.to_levels(coefficients.T, allowed, *size)
+    rounded = rounding.from_levels(*fit, rounding.legendre_basis(*size))
+    worst = float(np.abs(_errors(design @ rounded.T, truth, model.features)).max())
+    return Verdict(fit, worst, benefit, axis)
 
 
 def _errors(fitted: np.ndarray, truth: np.ndarray, features: str) -> np.ndarray:

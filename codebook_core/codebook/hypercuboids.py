@@ -27,6 +27,8 @@ class PolynomialCodebook(Codebook):
     radii: np.ndarray  # (cells, parameters)
     coefficients: np.ndarray  # (cells, features, monomials), float32
     worst_error: np.ndarray  # (cells,): the acoustic test's value on the cell's own samples
+    # The coefficients as a file holds them: levels and steps. Format 1 has them only in full.
+    rounded: tuple[np.ndarray, np.ndarray] | None = None
 
     def locate(self, shapes: np.ndarray) -> np.ndarray:
         """Each shape's cell, or -1 if it is forbidden, out of range or in no cell."""

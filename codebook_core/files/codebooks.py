@@ -25,7 +25,6 @@ _DATASETS = {
         "node_cell": ("tree/cell", "i4", "nodes", "index"),
         "centres": ("cells/centre", "f4", "cells parameters", "shape"),
         "radii": ("cells/radius", "f4", "cells parameters", "shape"),
-        "coefficients": ("cells/coefficients", "f4", "cells features monomials", "value"),
         "worst_error": ("cells/worst_error", "f4", "cells", "error"),
     },
     "points": {
@@ -40,8 +39,6 @@ _HELD_OUT = {
 
 
 def write_codebook(output: Output, codebook: "Codebook", record: Record | None = None) -> None:
-    from codebook_core.codebook.polynomials import exponents
-
     kind, space, scale = _TYPES[codebook.method], codebook.space, scale_of(codebook.features)
     names = ["features", "low", "high", "min_area", "threshold", "degree", "parameters"]
     names += [] if space.is_maeda else ["feature_names", "allowed_share"]
@@ -52,7 +49,7 @@ def write_codebook(output: Output, codebook: "Codebook", record: Record | None =
     table = _DATASETS.get(kind, {}) | ({} if space.is_maeda else _HELD_OUT)
     sets = {path: (getattr(codebook, x), units[unit]) for x, (path, _, _, unit) in table.items()}
     if "degree" in attributes:
-        sets["exponents"] = exponents(attributes["degree"], space.dimensions).astype("u1"), "1"
+        sets |= _polynomial_sets(codebook, scale.units)
     if space.boundary is not None:
         sets["boundary"] = space.boundary, "1"
     last = f"1; the last layer gives {scale.error_units}"
@@ -62,7 +59,23 @@ def write_codebook(output: Output, codebook: "Codebook", record: Record | None =
             sets[f"networks/{n}/biases_{depth}"] = biases, last
     arrays = {path: array for path, (array, _) in sets.items()}
     labels = {path: {"units": unit} for path, (_, unit) in sets.items()}
-    write_hdf5(output, Contents("codebook", arrays, labels, record or Record(), attributes))
+    contents = Contents("codebook", arrays, labels, record or Record(), attributes)
+    write_hdf5(output, contents, deflated=kind == "polynomial")
+
+
+def _polynomial_sets(codebook: Any, units: str) -> dict[str, tuple[np.ndarray, str]]:
+    from codebook_core.codebook.polynomials import exponents
+    from codebook_core.codebook.rounding import legendre_basis
+
+    size = codebook.degree, codebook.space.dimensions
+    sets = {"exponents": (exponents(*size).astype("u1"), "1")}
+    if codebook.rounded is None:
+        return sets | {"cells/coefficients": (codebook.coefficients, units)}
+    levels, steps = codebook.rounded
+    # Like levels lie together, and their signs are folded in, so that high bytes are all zero.
+    folded = ((levels << 1) ^ (levels >> 31)).astype("u4").transpose(2, 1, 0)
+    sets |= {"basis": (legendre_basis(*size), "1"), "cells/step": (steps, units)}
+    return sets | {"cells/levels": (np.ascontiguousarray(folded), "steps")}
 
 
 def read_codebook(source: Source) -> "Codebook":
@@ -72,8 +85,11 @@ def read_codebook(source: Source) -> "Codebook":
 def to_codebook(contents: Contents) -> "Codebook":
     method, space, fields, _ = _checked(contents)
     from codebook_core.codebook.kinds import KINDS
+    from codebook_core.codebook.rounding import from_levels
     from codebook_core.codebook.space import Space
 
+    if "rounded" in fields:
+        fields["coefficients"] = from_levels(*fields["rounded"], fields.pop("basis"))
     return KINDS[method](space=Space(**space), **fields)
 
 
@@ -123,6 +139,7 @@ def _checked(contents: Contents) -> tuple[str, dict[str, Any], dict[str, Any], d
     fields |= {name: read(*dataset) for name, dataset in table.items()}
     if kind == "polynomial":
         _check_tree(contents.arrays, sizes)
+        fields |= _polynomials(contents, read)
     if kind == "networks":
         found = {name.split("/")[1] for name in contents.arrays if name.startswith("networks/")}
         sizes["networks"] = len(found) or 1
@@ -133,6 +150,18 @@ def _checked(contents: Contents) -> tuple[str, dict[str, Any], dict[str, Any], d
     space = {"parameters": parameters, "low": low, "high": high, "is_maeda": not own}
     method = next(method for method, name in _TYPES.items() if name == kind)
     return method, space | {"min_area": area, "boundary": boundary}, fields, sizes
+
+
+def _polynomials(contents: Contents, read: Any) -> dict[str, Any]:
+    if "cells/coefficients" in contents.arrays:
+        return {"coefficients": read("cells/coefficients", "f4", "cells features monomials")}
+    folded = read("cells/levels", "i8", "monomials features cells").transpose(2, 1, 0)
+    levels = np.ascontiguousarray((folded >> 1) ^ -(folded & 1), "i4")
+    basis, steps = (
+        read("basis", "f8", "monomials monomials"),
+        read("cells/step", "f4", "cells features"),
+    )
+    return {"rounded": (levels, steps), "basis": basis}
 
 
 def _check_tree(arrays: dict[str, np.ndarray], sizes: dict[str, int]) -> None:

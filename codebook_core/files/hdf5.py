@@ -20,6 +20,7 @@ FORMAT_VERSION = 2
 MAX_BYTES = 8 * 2**30  # of all the datasets in a file
 MAX_EXPANSION = 50  # times the file's own size; leaves room for a user's h5repack
 MAX_DATASETS = 5000
+DEFLATED: dict[str, Any] = {"shuffle": True, "compression": "gzip"}
 TEXT = np.dtypes.StringDType()
 
 
@@ -61,10 +62,10 @@ def inconsistent(cause: str) -> InputError:
     return InputError(f"the file is inconsistent: {cause}")
 
 
-def write_hdf5(output: Output, contents: Contents) -> None:
+def write_hdf5(output: Output, contents: Contents, *, deflated: bool = False) -> None:
     # Built in memory: HDF5 then needs no locks, no seeking, and never meets a full disk.
     # Its 1.10 layout puts checksums on the file's own structure.
-    image = io.BytesIO()
+    image, filters = io.BytesIO(), {"fletcher32": True} | (DEFLATED if deflated else {})
     with h5py.File(image, "w", libver=("v110", "v110"), track_order=True) as file:
         record = contents.record
         file.attrs.update(
@@ -87,7 +88,7 @@ def write_hdf5(output: Output, contents: Contents) -> None:
                 rows = max(1, 2**18 // max(array[:1].nbytes, 1))
                 rows = -(-len(array) // -(-len(array) // rows))  # equal chunks waste no space
                 chunks = (rows, *array.shape[1:])
-                dataset = file.create_dataset(name, data=array, chunks=chunks, fletcher32=True)
+                dataset = file.create_dataset(name, data=array, chunks=chunks, **filters)
             dataset.attrs.update(contents.labels[name])
     with open_output(output) as stream:
         stream.write(image.getbuffer())

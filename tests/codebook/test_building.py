@@ -71,7 +71,7 @@ def test_the_default_codebook_meets_its_targets(codebook, tmp_path):
     assert score.coverage >= 0.999 and score.threshold == 0.3 and score.over_threshold <= 0.001
     assert (np.array(score.mean_error_hz) <= [1.5, 4, 5]).all()
     write_codebook(tmp_path / "default.h5", codebook)
-    assert (tmp_path / "default.h5").stat().st_size < 2e6
+    assert (tmp_path / "default.h5").stat().st_size <= 500_000
 
 
 def test_the_cores_do_not_change_the_codebook(small_codebook):
