@@ -9,12 +9,23 @@ from functools import cache
 
 import numpy as np
 
+from codebook_core.kernels import LANES, inline, kernel, lanes_to_rows
+from codebook_core.tract.additions import MM
 from codebook_core.tract.checks import checked_shapes
 from codebook_core.tract.coefficients import SIZE_CORRECTION, TONGUE
-from codebook_core.tract.geometry import shapes_to_outline
+from codebook_core.tract.geometry import (
+    INNER_X,
+    INNER_Y,
+    OUTER_X,
+    TO_MM,
+    shapes_to_outline,
+    shapes_to_point_lanes,
+)
 from codebook_core.tract.parameters import ADDITIONS, DIMENSIONS
 from codebook_core.tract.speaker import REFERENCE, Speaker
 
+f32 = np.float32
+ROOT, CREST, TIP = 2, 10, 26  # the outline's points. From CREST on, height is a function of x.
 # All in the reference speaker's mm. The upper incisors are at x = 46.
 TONGUE_SENSORS = np.array([29.0, 16.0, 5.0])  # x of tip, body and dorsum in the neutral shape
 FAN_ORIGIN = np.array([25.0, -25.0])  # where the tongue's fibres fan out from the jaw
@@ -32,27 +43,27 @@ JAW_FORWARD_PER_UP = 0.35  # the jaw swings on a hinge above and behind it
 JAW_RISE = 10 * float(SIZE_CORRECTION * TONGUE[-3:, 0].mean())
 
 
-def shapes_to_flesh_points(shapes: np.ndarray, speaker: Speaker = REFERENCE) -> np.ndarray:
-    """(n, 6, 2) in mm, in the order of FLESH_POINTS, on the outline's axes."""
-    shapes = checked_shapes(shapes)
-    outline, has_additions = shapes_to_outline(shapes), shapes[:, DIMENSIONS:].any()
-    maeda = shapes_to_outline(shapes[:, :DIMENSIONS]) if has_additions else outline
-    tongue = maeda.inner[:, 2:27]
-    marked_area, neutral_opening = _neutral()
-    slide = SLIDE_SHARE * (_interpolate(_swept_area(tongue), tongue[..., 0], marked_area) - MARKER)
-    upper_side = tongue[:, 8:]  # from here on x rises, so height is a function of it
-    forward = np.maximum.accumulate(upper_side[..., 0], axis=1)
+def shapes_to_flesh_points(
+    shapes: np.ndarray, speaker: Speaker = REFERENCE, glued: np.ndarray = TONGUE_SENSORS
+) -> np.ndarray:
+    """(n, 6, 2) in mm, in the order of FLESH_POINTS, on the outline's axes.
 
+    `glued` says where the tongue's three sensors are, as TONGUE_SENSORS does.
+    """
+    shapes = checked_shapes(shapes)
+    has_additions = shapes[:, DIMENSIONS:].any()
+    lanes = shapes_to_point_lanes(shapes[:, :DIMENSIONS])
+    marked_area, neutral_opening = _neutral()
+    sensors = lanes_to_rows(
+        _tongue_sensors(lanes, f32(marked_area), glued.astype(f32)), len(shapes)
+    )
     points = np.empty((len(shapes), 6, 2))
-    for sensor, rest in enumerate(TONGUE_SENSORS):
-        points[:, sensor, 0] = x = np.minimum(rest + slide, forward[:, -1])
-        points[:, sensor, 1] = _interpolate(forward, upper_side[..., 1], x[:, None])
+    points[:, :3] = sensors[..., :2]
     if has_additions:
-        # Each sensor's place along the contour, counted in the outline's points.
-        numbers = np.broadcast_to(np.arange(10.0, 27), forward.shape)
-        at = np.column_stack([_interpolate(forward, numbers, points[:, n, :1]) for n in range(3)])
-        points[:, :3] += _along(outline.inner, _slid(at, shapes)) - _along(maeda.inner, at)
-    upper, lower = outline.outer[:, -1], outline.inner[:, -1]
+        points[:, :3] -= _along(lanes, sensors[..., 2])
+        lanes = shapes_to_point_lanes(shapes)
+        points[:, :3] += _along(lanes, _slid(sensors[..., 2], shapes, glued))
+    lower, upper = np.hsplit(lanes_to_rows(lanes[:, :, -1], len(shapes)) * np.tile(TO_MM, 2), 2)
     lift = UPPER_LIP_SHARE * (upper[:, 1] - lower[:, 1] - neutral_opening)
     points[:, 3], points[:, 4] = upper, lower
     points[:, 3:5, 1] += lift[:, None] + [LIP_THICKNESS, -LIP_THICKNESS]
@@ -61,42 +72,72 @@ def shapes_to_flesh_points(shapes: np.ndarray, speaker: Speaker = REFERENCE) -> 
     return speaker.place(points)
 
 
-def _slid(at: np.ndarray, shapes: np.ndarray) -> np.ndarray:
+def _slid(at: np.ndarray, shapes: np.ndarray, glued: np.ndarray) -> np.ndarray:
     """The places (n, 3) to which advancing and curling the tip carry the tongue's sensors."""
     additions = dict(zip(ADDITIONS, shapes[:, DIMENSIONS:].T, strict=True))
-    at = at + additions["tip_advance"][:, None] * ADVANCE_LINES
+    lines = np.interp(-glued, -TONGUE_SENSORS, ADVANCE_LINES)
+    at = at + additions["tip_advance"][:, None] * lines
     curled = -np.expm1(-np.maximum(additions["tip_curl"], 0) / CURL_SCALE)
     at[:, 0] -= curled * np.maximum(at[:, 0] - CURLED_POINT, 0)
-    return np.clip(at, 2, 26)
+    return np.clip(at, ROOT, TIP)
 
 
-def _along(contour: np.ndarray, at: np.ndarray) -> np.ndarray:
-    """(n, sensors, 2): the contours' points at fractional numbers."""
-    rows, before = np.arange(len(contour))[:, None], at.astype(int)
-    start, end = contour[rows, before], contour[rows, before + 1]
-    return start + (at - before)[..., None] * (end - start)
+def _along(lanes: np.ndarray, at: np.ndarray) -> np.ndarray:
+    """(n, sensors, 2): the inner contour's points at fractional numbers."""
+    (block, lane), before = np.divmod(np.arange(len(at))[:, None], LANES), at.astype(int)
+    start, end = (lanes[block, :OUTER_X, number, lane] for number in (before, before + 1))
+    return np.asarray((start + (at - before)[..., None] * (end - start)) * TO_MM)
 
 
 @cache
 def _neutral() -> tuple[float, float]:
     """The area swept from the tongue's root to the marker, and the opening of the lips."""
     outline = shapes_to_outline(np.zeros((1, DIMENSIONS)))
-    tongue = outline.inner[:, 2:27]
-    area = np.interp(MARKER, tongue[0, 10:, 0], _swept_area(tongue)[0, 10:])
+    x, y = (outline.inner[0, ROOT : TIP + 1] - FAN_ORIGIN).T
+    swept = np.append(0, np.maximum(y[:-1] * x[1:] - x[:-1] * y[1:], 0).cumsum() / 2)
+    area = np.interp(MARKER - FAN_ORIGIN[0], x[10:], swept[10:])
     return float(area), float(outline.outer[0, -1, 1] - outline.inner[0, -1, 1])
 
 
-def _swept_area(tongue: np.ndarray) -> np.ndarray:
-    """(n, points): the area of the fan from the root up to each point of the contour."""
-    x, y = tongue[..., 0] - FAN_ORIGIN[0], tongue[..., 1] - FAN_ORIGIN[1]
-    wedges = (y[:, :-1] * x[:, 1:] - x[:, :-1] * y[:, 1:]) / 2
-    return np.pad(np.maximum(wedges, 0).cumsum(axis=1), ((0, 0), (1, 0)))
+@inline
+def _passed(beyond: np.float32, step: np.float32) -> np.float32:
+    """The share of a step that lies before a point. Summing these interpolates with no search."""
+    return min(max(beyond / max(step, f32(1e-9)), f32(0)), f32(1))
 
 
-def _interpolate(rising: np.ndarray, values: np.ndarray, at: np.ndarray | float) -> np.ndarray:
-    """np.interp, for each row by itself."""
-    after = np.clip((rising < at).sum(axis=1, keepdims=True), 1, rising.shape[1] - 1)
-    x0, x1, y0, y1 = (
-        np.take_along_axis(a, i, 1) for a in (rising, values) for i in (after - 1, after)
-    )
-    return (y0 + (y1 - y0) * np.clip((at - x0) / np.maximum(x1 - x0, 1e-9), 0, 1))[:, 0]
+@kernel
+def _tongue_sensors(lanes: np.ndarray, marked_area: np.float32, glued: np.ndarray) -> np.ndarray:
+    """(blocks, sensors, 3, LANES): x, y, and the place along the contour, counted in its points."""
+    found = np.empty((len(lanes), len(glued), 3, LANES), f32)
+    left, marker, front = np.empty(LANES, f32), np.empty(LANES, f32), np.empty(LANES, f32)
+    mm, x0, y0 = f32(MM), f32(FAN_ORIGIN[0]), f32(FAN_ORIGIN[1])
+    for block in range(len(lanes)):
+        back, up = lanes[block, INNER_X], lanes[block, INNER_Y]
+        for lane in range(LANES):
+            left[lane], marker[lane] = marked_area, -mm * back[ROOT, lane]
+        for i in range(ROOT, TIP):  # the marker is where the fan from the root has its own area
+            for lane in range(LANES):
+                x, next_x = -mm * back[i, lane] - x0, -mm * back[i + 1, lane] - x0
+                y, next_y = mm * up[i, lane] - y0, mm * up[i + 1, lane] - y0
+                wedge = max(f32(0.5) * (y * next_x - x * next_y), f32(0))
+                marker[lane] += (next_x - x) * _passed(left[lane], wedge)
+                left[lane] -= wedge
+        for sensor in range(len(glued)):
+            xs, ys, at = found[block, sensor, 0], found[block, sensor, 1], found[block, sensor, 2]
+            for lane in range(LANES):
+                xs[lane] = glued[sensor] + f32(SLIDE_SHARE) * (marker[lane] - f32(MARKER))
+                ys[lane], at[lane], front[lane] = (
+                    mm * up[CREST, lane],
+                    CREST,
+                    -mm * back[CREST, lane],
+                )
+            for i in range(CREST, TIP):
+                for lane in range(LANES):
+                    step = max(-mm * back[i + 1, lane] - front[lane], f32(0))
+                    share = _passed(xs[lane] - front[lane], step)
+                    ys[lane] += share * mm * (up[i + 1, lane] - up[i, lane])
+                    at[lane] += share
+                    front[lane] += step
+            for lane in range(LANES):
+                xs[lane] = min(xs[lane], front[lane])
+    return found

@@ -39,6 +39,7 @@ from codebook_core.tract.speaker import REFERENCE, SECTIONS, Speaker
 
 f32 = np.float32
 POINTS = 29
+TO_MM = MM * np.array([-1, 1])  # from Maeda's cm and axes
 INNER_X, INNER_Y, OUTER_X, OUTER_Y = range(4)
 # Rows of a block's lips. The airway's height is INNER_HEIGHT at the teeth, and HEIGHT outside.
 LIP_ROWS = 4
@@ -73,8 +74,7 @@ class Tubes:
 
 def shapes_to_outline(shapes: np.ndarray, speaker: Speaker = REFERENCE) -> Outline:
     points = lanes_to_rows(shapes_to_point_lanes(checked_shapes(shapes)), len(shapes))
-    to_mm = MM * np.array([-1, 1])
-    inner, outer = (points[:, first : first + 2].swapaxes(1, 2) * to_mm for first in (0, 2))
+    inner, outer = (points[:, first : first + 2].swapaxes(1, 2) * TO_MM for first in (0, 2))
     return Outline(speaker.place(inner), speaker.place(outer))
 
 
