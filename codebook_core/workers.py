@@ -87,7 +87,7 @@ class Workers:
     def _until_broken(self, function: Callable, items: Sequence, waiting: deque[int]) -> Any:
         if not self._pool:
             stop, self._stop = multiprocessing.Pipe(duplex=False)
-            self._pool = futures.ProcessPoolExecutor(self.jobs, None, _start_worker, (stop,))
+            self._pool = futures.ProcessPoolExecutor(self.jobs, None, start_worker, (stop,))
         running: dict[futures.Future, int] = {}
         try:
             while waiting or running:
@@ -135,7 +135,7 @@ def _connect(address: str) -> Any:
     return client
 
 
-def _start_worker(stop: Connection) -> None:
+def start_worker(stop: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     signal.signal(signal.SIGTERM, _exit_cleanly)
     forget_temporaries()

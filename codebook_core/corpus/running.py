@@ -22,6 +22,7 @@ from codebook_core.errors import FailedInput, InputError
 from codebook_core.files.hdf5 import Record
 from codebook_core.files.results import Result
 from codebook_core.files.writing import TRAJECTORY_FORMATS, guarding, keep_newer
+from codebook_core.spreading import spare_cores
 from codebook_core.workers import WorkerDied, Workers
 
 Stage = Callable[[Item, Any], Any]
@@ -52,6 +53,7 @@ def run_corpus(
     with (
         guarding([*named, (summary, Corpus.formats, None)], read, also=unnamed),
         Workers(options.jobs, options.scheduler) as workers,
+        spare_cores(options.jobs if len(items) == 1 else 1),
     ):
         items = plan.shard(items, *(options.shard or (0, 1)))
         records.refuse_replacing_others([x.output for x in items if x.output] + chosen, is_summary)

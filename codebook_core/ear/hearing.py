@@ -7,6 +7,7 @@ from codebook_core.ear.readout import Layers, chances, read_out
 from codebook_core.ear.settings import EAR_COLUMNS
 from codebook_core.ear.weights import Weights
 from codebook_core.speech.recording import Recording
+from codebook_core.spreading import spread
 
 
 def hear(
@@ -18,10 +19,14 @@ def hear(
     weight: np.ndarray,
 ) -> np.ndarray:
     """(frames, EAR_COLUMNS). Far from any voice it is all 0: no gesture, and no confidence."""
+    phrases = list(find_phrases(time, weight))
+    heard = spread(
+        lambda part: read_out(layers, phrase_states(weights, *part)),
+        ((read_phrase(recording, channel, x), recording.rate, x) for x in phrases),
+        len(time),
+    )
     sums, shares = np.zeros((len(time), len(EAR_COLUMNS)), np.float32), np.zeros((len(time), 1))
-    for phrase in find_phrases(time, weight):
-        samples = read_phrase(recording, channel, phrase)
-        shapes, odds = read_out(layers, phrase_states(weights, samples, recording.rate, phrase))
+    for (shapes, odds), phrase in zip(heard, phrases, strict=True):
         rows = slice(*np.searchsorted(time, phrase.heard))
         # Phrases that overlap fade into each other.
         share = np.minimum(time[rows] - phrase.heard[0], phrase.heard[1] - time[rows])[:, None] ** 2

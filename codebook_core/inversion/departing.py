@@ -18,6 +18,7 @@ from codebook_core.inversion.terms.departure import Departure, flesh_metric
 from codebook_core.inversion.terms.dynamics import Dynamics
 from codebook_core.inversion.terms.prior import Prior
 from codebook_core.inversion.terms.wall import Wall
+from codebook_core.spreading import spread
 from codebook_core.tract.parameters import ADDITIONS, ALL_PARAMETERS
 
 # A departure is forgotten within a few frames, so a long path is solved in overlapping windows.
@@ -46,8 +47,9 @@ def depart(
     situation: Situation, problem: Problem, expected: np.ndarray, fallback: np.ndarray
 ) -> Refined:
     """With gestures, the path has the additions too. `fallback` is an allowed shape."""
-    score, parts = Score.of(situation), []
-    for start in range(0, len(problem), WINDOW):
+    score = Score.of(situation)
+
+    def solve(start: int) -> Refined:
         window = slice(max(start - OVERLAP, 0), min(start + WINDOW + OVERLAP, len(problem)))
         own, path = problem.window(window), expected[window]
         duration = situation.timeline.duration[window]
@@ -56,7 +58,9 @@ def depart(
         own = _round(situation, own, np.clip(path, own.low, own.high), duration)
         own, path = _opened(own, path) if score else (own, keep_feasible(own, path, fallback))
         found = _refined(own, path, situation.settings.cost.clear_k)
-        parts.append(found._replace(shapes=found.shapes[start - window.start :][:WINDOW]))
+        return found._replace(shapes=found.shapes[start - window.start :][:WINDOW])
+
+    parts = list(spread(solve, range(0, len(problem), WINDOW), len(problem)))
     return Refined(np.vstack([x.shapes for x in parts]), all(x.converged for x in parts))
 
 

@@ -19,6 +19,7 @@ from codebook_core.speech.settings import TrackSettings
 from codebook_core.speech.voice import creak, drones
 from codebook_core.speech.voice.pitch_range import choose_range, usual_pitch
 from codebook_core.speech.voice.voiceless import check_voice
+from codebook_core.spreading import spread
 
 BANDS = ((0, 3000), (300, 3000), (3500, 8000), (0, np.inf))  # Hz: Voicing's three, then all
 EXCERPT_FRAMES = 50
@@ -193,12 +194,11 @@ def _measure(
     analyse: Callable[[Stretch, np.ndarray], np.ndarray],
 ) -> np.ndarray:
     """One row for each of `frames`, from an analysis of a stretch and its frame numbers."""
-    times, rows = recording.frame_times(), []
+    times = recording.frame_times()
     chosen = np.zeros(len(times), bool)
     chosen[frames] = True
-    for run in consecutive_runs(frames):
-        rows.append(analyse(recording.stretch(times[run], channel), run)[chosen[run]])
-    return np.concatenate(rows)
+    parts = ((recording.stretch(times[run], channel), run) for run in consecutive_runs(frames))
+    return np.concatenate(list(spread(lambda x: analyse(*x)[chosen[x[1]]], parts, len(frames))))
 
 
 def _sound_columns(stretch: Stretch, tuned: TrackingConstants) -> np.ndarray:

@@ -1,0 +1,36 @@
+import os
+import sys
+
+import numpy as np
+import pytest
+
+import codebook_core as vt
+from codebook_core import spreading
+from codebook_core.inversion import departing
+from codebook_core.speech import recording
+from codebook_core.speech.example import RATE, speak_example
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux spreads a recording")
+
+
+def test_parts_run_elsewhere_and_come_back_in_order():
+    with spreading.spare_cores(2):
+        found = list(spreading.spread(lambda n: (n, os.getpid()), range(20), 10**6))
+    assert [n for n, _ in found] == list(range(20)) and os.getpid() not in dict(found).values()
+
+
+def test_a_parts_error_or_its_workers_death_is_reported():
+    with spreading.spare_cores(2):
+        with pytest.raises(ZeroDivisionError):
+            list(spreading.spread(lambda n: 1 / n, range(20), 10**6))
+        with pytest.raises(vt.InputError, match="died"):
+            list(spreading.spread(os._exit, range(20), 10**6))
+
+
+def test_one_recording_is_the_same_on_two_cores(codebook, monkeypatch):
+    monkeypatch.setattr(spreading, "LEAST_FRAMES", 1)
+    monkeypatch.setattr(departing, "WINDOW", 200)
+    monkeypatch.setattr(recording, "LONGEST_STRETCH", 200)
+    samples = np.tile(np.pad(speak_example()[0], 8000), 2)
+    one, two = (vt.invert(samples, RATE, ceiling=5000, jobs=n).value.fields for n in (1, 2))
+    np.testing.assert_equal(one, two)
