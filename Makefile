@@ -141,8 +141,12 @@ PEER := $(OUT)/maedeep
 bench: | $(INSTALLED)
 	$(PY) -m benchmarks.speed
 
-bench-peers: $(PEER)/.installed | $(INSTALLED)
-	$(PY) -m benchmarks.peers $(PEER)/bin/python
+bench-peers: $(PEER)/.installed $(OUT)/release/bin/vtcodebook | $(INSTALLED)
+	$(PY) -m benchmarks.peers $(PEER)/bin/python $(OUT)/release
+
+# Release 0.1.0, with the same libraries.
+$(OUT)/release/bin/vtcodebook: | $(INSTALLED)
+	$(PIP) --no-deps --target $(OUT)/release "git+file://$(CURDIR)@7f4cc3f"
 
 $(PEER)/.installed:
 	$(PYTHON) -m venv $(PEER)

@@ -48,6 +48,10 @@ def best_time(function: Callable[[], object], repeats: int = 5) -> float:
 
 
 def run_command(*arguments: object) -> tuple[float, float]:
+    return time_process([COMMAND, *arguments])
+
+
+def time_process(command: Iterable[object]) -> tuple[float, float]:
     """A whole process's seconds, and the peak memory in MB of its largest process."""
     # A child starts with its parent's peak memory, so a small process stands between.
     script = (
@@ -55,8 +59,8 @@ def run_command(*arguments: object) -> tuple[float, float]:
         "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
         "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
-    command = [sys.executable, "-c", script, COMMAND, *map(str, arguments)]
-    seconds, peak = map(float, subprocess.check_output(command).split())
+    said = subprocess.check_output([sys.executable, "-c", script, *map(str, command)])
+    seconds, peak = map(float, said.split())
     return seconds, peak / (2**20 if sys.platform == "darwin" else 2**10)
 
 

@@ -1,4 +1,4 @@
-"""make bench-peers: ratios against maedeep, against Praat, and against ourselves."""
+"""make bench-peers: ratios against maedeep, against Praat, and against our first release."""
 
 import os
 import shutil
@@ -14,10 +14,19 @@ import numpy as np
 import parselmouth
 
 import codebook_core as vt
-from benchmarks.common import best_time, hardware, print_table, run_command, write_speech
+from benchmarks.common import (
+    COMMAND,
+    best_time,
+    hardware,
+    print_table,
+    run_command,
+    time_process,
+    write_speech,
+)
 from codebook_core.pipeline.codebooks import default_codebook
 from codebook_core.tract.random_shapes import random_shapes
 from codebook_core.tract.simulation import Simulation
+from codebook_core.tract.vowels import speech_like_shapes
 
 Row = tuple[str, str, str]
 
@@ -41,7 +50,7 @@ def against_maedeep(folder: Path, peer_python: str) -> Iterator[Row]:
     )
     yield (
         "Open shapes to F1-F3, by simulation",
-        "1,500 times maedeep",
+        "3,000 times maedeep",
         f"{peer / simulation:,.0f} ({simulation * 1e6:.2f} µs against {peer * 1e3:.2f} ms)",
     )
     yield (
@@ -50,12 +59,32 @@ def against_maedeep(folder: Path, peer_python: str) -> Iterator[Row]:
         f"{simulation / lookup:.1f} ({lookup * 1e6:.2f} µs)",
     )
 
+    start_up, million = (
+        min(run_command("synth", "--random", n, "-o", folder / "shapes.h5")[0] for _ in range(2))
+        for n in (1, 10**6)
+    )
+    yield (
+        "`synth --random 1000000`, whole process less start-up",
+        "1,000 times maedeep",
+        f"{10**6 * peer / (million - start_up):,.0f} ({million - start_up:.1f} s)",
+    )
+    vowels = Simulation().predict(speech_like_shapes(100_000))
+    np.savetxt(folder / "vowels.csv", vowels, "%.0f", ",", header="F1,F2,F3", comments="")
+    seconds, memory = run_command(
+        "invert", folder / "vowels.csv", "--tokens", "-o", folder / "v.h5"
+    )
+    yield (
+        "`invert --tokens` on 100,000 vowels, whole process",
+        "15 tokens per maedeep shape, under 0.5 GB",
+        f"{len(vowels) * peer / seconds:.0f} ({seconds:.1f} s), {memory / 1024:.2f} GB",
+    )
+
     track = folder / "minute.h5"
-    run_command("track", write_speech(folder / "minute.wav", 60), "-o", track)
+    run_command("track", write_speech(folder / "minute.wav", 60), "--ear", "none", "-o", track)
     invert, tune = best_time(partial(vt.invert, track), 3), best_time(partial(vt.tune_k, track), 1)
     yield (
         "`invert` on a minute's formant track",
-        "25 frames per maedeep shape",
+        "52 frames per maedeep shape",
         f"{6000 * peer / invert:.0f} ({invert / 6000 * 1e6:.0f} µs a frame)",
     )
     yield (
@@ -66,22 +95,53 @@ def against_maedeep(folder: Path, peer_python: str) -> Iterator[Row]:
 
 
 def long_recordings(folder: Path) -> Iterator[Row]:
-    runs = {}
-    for minutes in (6, 60, 10):
-        recording = write_speech(folder / "long.wav", 60 * minutes)
-        runs[minutes] = run_command("invert", recording, "-o", folder / "long.h5")
-    sound = parselmouth.Sound(str(recording))
-    praat = best_time(lambda: (sound.to_formant_burg(0.01), sound.to_pitch(0.01)), 1)
+    ten, hour = (write_speech(folder / f"{n}.wav", 60 * n) for n in (10, 60))
+    sound = parselmouth.Sound(str(ten))
+    with one_core():
+        praat = best_time(lambda: (sound.to_formant_burg(0.01), sound.to_pitch(0.01)), 1)
+        deaf, heard = (
+            run_command("invert", ten, "--ear", ear, "-o", folder / "one.h5")[0]
+            for ear in ("none", "default")
+        )
+        longest, memory = run_command("invert", hour, "-o", folder / "hour.h5")
+    for name, target, seconds in (("`--ear none`", 1.8, deaf), ("the ear", 3, heard)):
+        yield (
+            f"Ten minutes of audio with {name}, whole process",
+            f"At most {target} times Praat's two analyses",
+            f"{seconds / praat:.1f} ({seconds:.1f} s against {praat:.1f} s)",
+        )
     yield (
-        "`invert` on ten minutes of audio, whole process",
-        "At most 4 times Praat's two analyses",
-        f"{runs[10][0] / praat:.1f} ({runs[10][0]:.1f} s against {praat:.1f} s)",
+        "One hour against ten minutes, with the ear",
+        "At most 7 times, under 1.5 GB",
+        f"{longest / heard:.1f} ({longest:.0f} s), {memory / 1024:.2f} GB",
     )
+    two = run_command("invert", ten, "-j", 2, "-o", folder / "two.h5")[0]
+    is_same = np.array_equal(*(vt.read(folder / x).shapes for x in ("one.h5", "two.h5")))
     yield (
-        "One hour of audio against six minutes",
-        "At most 12 times, under 1.5 GB",
-        f"{runs[60][0] / runs[6][0]:.1f} ({runs[60][0]:.0f} s), {runs[60][1] / 1024:.2f} GB",
+        "Two cores against one, on those ten minutes",
+        "1.6 times, with the same result",
+        f"{heard / two:.2f} ({two:.1f} s), {'the same' if is_same else 'NOT the same'}",
     )
+
+
+def against_release(folder: Path, release: Path) -> Iterator[Row]:
+    old = ["env", f"PYTHONPATH={release}", sys.executable, release / "bin/vtcodebook"]
+    sentence = ["invert", write_speech(folder / "short.wav", 3), "-o", folder / "short.h5"]
+    commands = (
+        [*old, *sentence],
+        [COMMAND, *sentence, "--ear", "none"],
+        [COMMAND, *sentence],
+        [*old, "--help"],
+        [COMMAND, "--help"],
+    )
+    times = [[time_process(command)[0] for command in commands] for _ in range(6)]
+    was, deaf, heard, was_help, now_help = np.min(times, axis=0)
+    for work, target, now, base in (
+        ("Three seconds of audio with `--ear none`", "At most 1 times 0.1.0", deaf, was),
+        ("The same with the ear", "At most 1.25 times that", heard, deaf),
+        ("`--help`", "At most 1 times 0.1.0", now_help, was_help),
+    ):
+        yield work, target, f"{now / base:.2f} ({now:.2f} s against {base:.2f} s)"
 
 
 def two_cores(folder: Path) -> Iterator[Row]:
@@ -100,8 +160,8 @@ def two_cores(folder: Path) -> Iterator[Row]:
         "60 recordings of 4 s": ("invert", corpus, "-o", output),
     }
     for name, command in commands.items():
-        # The best of three, taken in turns, because a shared machine's speed wanders.
-        one, two = np.min([[seconds(jobs, *command) for jobs in (1, 2)] for _ in range(3)], axis=0)
+        # The best of two, taken in turns, because a shared machine's speed wanders.
+        one, two = np.min([[seconds(jobs, *command) for jobs in (1, 2)] for _ in range(2)], axis=0)
         yield (
             f"Two cores against one, on {name}",
             "1.7 times",
@@ -114,8 +174,11 @@ def main() -> None:
         folder = Path(name)
         run_command("invert", write_speech(folder / "warm.wav", 3), "-o", folder / "warm.h5")
         with one_core():
-            rows = [*against_maedeep(folder, sys.argv[1]), *long_recordings(folder)]
-        rows += two_cores(folder)
+            rows = [
+                *against_maedeep(folder, sys.argv[1]),
+                *against_release(folder, Path(sys.argv[2])),
+            ]
+        rows += [*long_recordings(folder), *two_cores(folder)]
     print(hardware() + "\n")
     print_table(("Work", "Target", "Measured"), rows)
 
