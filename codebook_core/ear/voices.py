@@ -41,9 +41,8 @@ def speaker_features(
         return through(gaussian_filter1d(states, SMOOTHING / STEP, axis=0, mode="nearest"))
 
     width = through(np.zeros((1, SPEAKER_FEATURES))).shape[1]
-    return blended(
-        answer, width, find_phrases(fields["time"], fields["weight"]), fields["time"][rows]
-    )
+    phrases = list(find_phrases(fields["time"], fields["weight"]))
+    return blended(map(answer, phrases), width, phrases, fields["time"][rows])
 
 
 def wording(features: np.ndarray) -> np.ndarray:
