@@ -15,7 +15,7 @@ from codebook_core.files.speakers import to_profiles
 from codebook_core.files.trajectories import to_trajectory
 from codebook_core.files.tunings import to_tuning
 from codebook_core.pipeline.arguments import opened
-from codebook_core.pipeline.options import BuildOptions, InvertOptions
+from codebook_core.pipeline.options import BuildOptions, InvertOptions, SynthOptions
 from codebook_core.pipeline.results import Report
 from codebook_core.settings import Constants
 
@@ -27,10 +27,10 @@ def info(file: Any) -> Report:
 
 
 def constants() -> Result:
-    """Every tuned constant of track, invert, tune_k and build, as a table."""
+    """Every tuned constant of track, invert, tune_k, build and synth, as a table."""
     rows = {
         spec.name: (spec.name, type(owner).__name__, str(spec.default), spec.metadata["about"])
-        for options in (InvertOptions(), BuildOptions())
+        for options in (InvertOptions(), BuildOptions(), SynthOptions())
         for owner, spec in options.all_fields()
         if isinstance(owner, Constants) and spec.metadata
     }

@@ -17,6 +17,7 @@ from codebook_core.settings import Settings, setting
 from codebook_core.speech.phones.settings import ALPHABETS, PhoneTimingConstants
 from codebook_core.speech.settings import TrackSettings
 from codebook_core.tract.parameters import LIMIT, PARAMETERS
+from codebook_core.tract.sound import SoundConstants
 
 FEATURES = tuple(FEATURE_COUNTS)
 CELL_OPTIONS = ("degree", "split", "boundary", "min_volume", "max_cells")
@@ -178,6 +179,7 @@ class SynthOptions(RunOptions):
         None, "Also speak the shapes, at 16 kHz, with the input's pitch and loudness.", "OUT.wav"
     )
     seed: int = setting(0, "Seed of whatever is random.", within=SEEDS)
+    sound: SoundConstants = SoundConstants()
 
     def check(self) -> None:
         for name in () if self.walk else self.given("step", "noise"):

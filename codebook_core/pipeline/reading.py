@@ -270,6 +270,7 @@ def _track(source: Source, settings: TrackSettings, intervals: Intervals | None)
         "weight": observations.weight,
         "pitch": found.pitch,
         "loudness": found.loudness.astype(np.float32),
+        "voicing": found.voicing.astype(np.float32),
         "sibilance": observations.sibilance.astype(np.float32),
     }
     if observations.band is not None:

@@ -35,6 +35,7 @@ from codebook_core.tract.geometry import Tubes
 from codebook_core.tract.parameters import ADDITION_LIMITS, ADDITIONS, DIMENSIONS
 from codebook_core.tract.random_shapes import random_shapes, random_walk
 from codebook_core.tract.simulation import Simulation, shapes_to_cepstra, tubes_to_resonances
+from codebook_core.tract.sound import RATE, SoundConstants
 from codebook_core.tract.speaker import REFERENCE, Speaker
 
 f32 = np.float32
@@ -66,9 +67,9 @@ def synth(shapes: Any = None, **options: Any) -> Movement:
             inputs = [source.describe()] if source else []
             if chosen.audio:
                 from codebook_core.files.audio import write_wav
-                from codebook_core.tract.sound import RATE
 
-                write_wav(chosen.audio, trajectory_to_sound(result, seed=chosen.seed), RATE)
+                sound = trajectory_to_sound(result, seed=chosen.seed, constants=chosen.sound)
+                write_wav(chosen.audio, sound, RATE)
         used = {name: getattr(chosen, name) for name in RECORDED}
         used |= {name: as_typed(used[name]) for name in ("codebook", "speaker")}
         settings = (
@@ -189,7 +190,9 @@ def noisy_walk(
     return Trajectory(fields | {"cepstrum_observed": values + added})
 
 
-def trajectory_to_sound(trajectory: Trajectory, *, seed: int = 0) -> np.ndarray:
+def trajectory_to_sound(
+    trajectory: Trajectory, *, seed: int = 0, constants: SoundConstants | None = None
+) -> np.ndarray:
     """With the recording's pitch, loudness and duration where they are known."""
     from codebook_core.tract.sound import speak
 
@@ -219,6 +222,8 @@ def trajectory_to_sound(trajectory: Trajectory, *, seed: int = 0) -> np.ndarray:
         pitch=fields.get("pitch"),
         loudness=fields.get("loudness"),
         voicing=fields.get("voicing"),
+        velum=fields.get("velum"),
         duration=duration,
         seed=seed,
+        constants=constants,
     )

@@ -227,6 +227,23 @@ class TrackingConstants(Constants):
         (-5.0, 5.0), "dB of hiss above the voice's band, for sibilance.", within=(-200, 200)
     )
 
+    # A frame's voicing
+    voicing_periodicity: tuple[float, float] = setting(
+        (0.05, 0.85), "The periodicity for no voicing, and for full voicing.", within=SHARE
+    )
+    whistle_pitch: float = setting(
+        1.9, "Times the usual pitch, above which a rough frame is noise.", within=FACTOR
+    )
+    rough_voice_reach: float = setting(
+        0.05, "Seconds from a pitch in which a loud frame is voice too.", within=(0, 1)
+    )
+    rough_voice_level: float = setting(
+        16.0, "dB below that pitched frame which such a frame may lie.", within=DB
+    )
+    rough_voice_balance: float = setting(
+        15.0, "dB by which its voice's band must outweigh its hiss.", within=DB
+    )
+
     # A row's weight, in a table of formants
     table_steady_step: float = setting(
         65.0, "Hz in a frame: peaks fitted to noise seldom move less.", within=HZ

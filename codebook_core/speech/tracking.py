@@ -30,6 +30,7 @@ class Track:
     pitch: np.ndarray  # Hz, NaN where unvoiced
     loudness: np.ndarray  # dB against full scale
     settings: dict[str, object]
+    voicing: np.ndarray  # 0 to 1
 
 
 class Measured(NamedTuple):
@@ -154,6 +155,7 @@ def track(
             "analysis_rate_hz": rate,
             "speaker_ceiling_hz": ceiling,
         },
+        weights.degree_of_voicing(found.voicing, found.time, found.usual_pitch, settings.tracking),
     )
 
 

@@ -60,6 +60,22 @@ def sibilance(voicing: Voicing, tuned: TrackingConstants) -> np.ndarray:
     )
 
 
+def degree_of_voicing(
+    voicing: Voicing, time: np.ndarray, usual_pitch: float, tuned: TrackingConstants
+) -> np.ndarray:
+    """From 0 for no voice to 1 for a clear one. A rough voice has about a half."""
+    degree = ramp(voicing.periodicity, *tuned.voicing_periodicity) * (voicing.pitch > 0)
+    # One resonance of a hiss or a burst can pass for a high pitch.
+    degree[(voicing.pitch > tuned.whistle_pitch * usual_pitch) & (degree < 1)] = 0
+    # The pitch is lost where the folds start, stop or creak, though the sound is still a vowel's.
+    nearby = _greatest_nearby(
+        np.where(degree > 0, voicing.low, -np.inf), time, tuned.rough_voice_reach
+    )
+    rough = np.isfinite(nearby) & (voicing.low > nearby - tuned.rough_voice_level)
+    rough &= voicing.low > voicing.high + tuned.rough_voice_balance
+    return np.maximum(degree, 0.5 * rough)
+
+
 def relative_level(
     level: np.ndarray, time: np.ndarray, speech: np.ndarray, tuned: TrackingConstants
 ) -> np.ndarray:

@@ -1,0 +1,50 @@
+"""What makes the sound: the folds' pulses, breath at the glottis, and a jet at a constriction."""
+
+import numpy as np
+
+from codebook_core.tract.sound.airflow import BLADE, RIDGE, Airflow
+from codebook_core.tract.sound.constants import HOP, SoundConstants
+
+SIBILANT_AREA = 0.12  # cm², at which a jet has its stated level
+NOISE_STEPS = 400  # in each run of noise that has its own seed
+
+
+def glottal_pulses(cycles: np.ndarray, constants: SoundConstants) -> tuple[np.ndarray, np.ndarray]:
+    """The flow from 0 to 1 and its slope, for each sample, from the periods done by each step.
+
+    The flow is x² − x³ while the folds are apart, as in Klatt and Klatt (1990).
+    """
+    steps = np.arange(-1, len(cycles) * HOP + 1) / HOP
+    phase = np.interp(steps, np.arange(len(cycles)), cycles - np.floor(cycles[0]))
+    x = np.minimum(phase % 1 / constants.open_quotient, 1)
+    # Differences of the volume that has passed alias far less than samples of the slope would.
+    volume = np.floor(phase) + x * x * x * (4 - 3 * x)
+    per_sample = np.maximum(np.diff(phase), 1e-9)
+    flow = np.diff(volume) / per_sample * constants.open_quotient * 9 / 16
+    return flow[1:], np.diff(flow) / per_sample[1:]
+
+
+def noise(steps: range, seed: int) -> np.ndarray:
+    """(2, samples), white. A step has the same noise in whichever block it is asked for."""
+    runs = range(steps.start // NOISE_STEPS, steps[-1] // NOISE_STEPS + 1)
+    shape = 2, NOISE_STEPS * HOP
+    whole = np.hstack([np.random.default_rng([seed, n]).standard_normal(shape, "f") for n in runs])
+    return whole[:, steps.start % NOISE_STEPS * HOP :][:, : len(steps) * HOP]
+
+
+def band(hz: np.ndarray, corners: tuple[float, float]) -> np.ndarray:
+    """Falls by 6 dB an octave on either side."""
+    low, high = (1j * hz / corner for corner in corners)
+    return low / (1 + low) / (1 + high)
+
+
+def friction(air: Airflow, constants: SoundConstants) -> np.ndarray:
+    """(steps,): as the jet's speed cubed and the root of its area, after Stevens (1971)."""
+    least = constants.least_jet_pressure
+    drive = (np.maximum(air.pressure - least, 0) / (1 - least)) ** 1.5
+    steady = drive * np.sqrt(np.minimum(air.area / SIBILANT_AREA, 2)) * (air.area > 0.005)
+    # At a release, the air that the walls have stored leaves all at once.
+    escaping = np.maximum(-np.diff(air.pressure, prepend=air.pressure[0]), 0) * np.sqrt(drive)
+    burst = 10 ** (constants.burst_gain / 20) * np.sqrt(escaping / 0.1)
+    aimed = np.interp(air.place, [BLADE - 1, BLADE + 1, RIDGE + 0.5, RIDGE + 0.9], [0, 1, 1, 0])
+    return np.hypot(steady * 10 ** (constants.teeth_gain * aimed / 20), burst)
