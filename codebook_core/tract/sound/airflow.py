@@ -11,6 +11,7 @@ from codebook_core.tract.sound.constants import STEP, SoundConstants
 # Sections, counted from the glottis.
 ABOVE_LARYNX, VELUM, BLADE, RIDGE, TEETH, LIPS = 4, 14, 20, 24, 26, 27
 SHUT = 1e-4  # cm²: passes no sound, and keeps the equations finite
+SEALED = 0.005  # cm²: passes no jet
 LUNG_PRESSURE = 8000.0  # dyn/cm²
 JET_SPEED = (2 * LUNG_PRESSURE / DENSITY) ** 0.5  # cm/s, at that pressure
 WALL_COMPLIANCE = 1e-3  # cm⁵/dyn, of tense cheeks and throat
@@ -25,6 +26,7 @@ class Airflow:
     place: np.ndarray  # the constriction's middle, in sections from the glottis
     outlet: np.ndarray  # the first section past it
     pressure: np.ndarray  # behind it
+    formed: np.ndarray  # how far the jet has formed since the last closure, 0 to 1
 
 
 def airflow(
@@ -37,7 +39,9 @@ def airflow(
     place = narrowness**2 @ sections / (narrowness**2).sum(axis=1)
     outlet = np.where(narrowness > 0.5, sections, 0).max(axis=1) + 1
     glottis = np.interp(voicing, (0, 1), constants.glottal_areas)
-    return Airflow(least, place, outlet, _pressure(glottis, least + port))
+    steps = max(round(constants.jet_forming_time / STEP), 1)
+    formed = np.convolve(least > SEALED, np.ones(steps) / steps)[: len(least)] ** 2
+    return Airflow(least, place, outlet, _pressure(glottis, least + port), formed)
 
 
 @kernel

@@ -26,12 +26,12 @@ def _db(default: Any, about: str) -> Any:
 @dataclass(frozen=True)
 class SoundConstants(Constants):
     open_quotient: float = setting(0.6, "The glottis's open share of a period.", within=(0.1, 1))
-    voice_corner: float = _hz(10000.0, "Above this, the folds' soft closing weakens the voice")
+    voice_band: tuple[float, float] = _hz((100.0, 20000.0), "Outside this, the pulses are softened")
     glottal_areas: tuple[float, float] = _area((0.25, 0.06), "The mean, voiceless and voiced")
     glottal_damping: tuple[float, float] = _hz(
         (400.0, 50.0), "The bandwidth that the glottis adds, voiceless and voiced"
     )
-    high_damping: float = _hz(350.0, "The bandwidth that side cavities add at 4 kHz")
+    high_damping: float = _hz(250.0, "The bandwidth that side cavities add at 4 kHz")
     velum_port_area: float = _area(0.8, "The way into the nose, when the velum is fully open")
     nasal_damping: float = _hz(200.0, "The bandwidth that the nose's lining adds")
     between_teeth_area: float = _area(0.13, "What is left open when the lip is on the teeth")
@@ -43,10 +43,15 @@ class SoundConstants(Constants):
     friction_level: float = _db(-20.0, "The noise of a jet at full pressure, against a vowel")
     friction_band: tuple[float, float] = _hz((300.0, 3000.0), "Where that noise is strong")
     teeth_gain: float = _db(10.0, "How much louder a jet is that strikes the teeth")
+    jet_forming_time: float = setting(
+        0.03, "Seconds from a release until the jet is fully formed.", within=(0, 0.2)
+    )
+    wall_jet_gain: float = _db(8.0, "How much louder the low noise is of one that meets no edge")
+    wall_jet_corner: float = _hz(2000.0, "Above this, that noise and a burst's fall away")
     burst_gain: float = _db(3.0, "The noise of a release, against steady friction")
     least_jet_pressure: float = setting(
         0.1, "The share of the lungs' pressure at which a jet turns turbulent.", within=(0, 0.9)
     )
     voice_headroom: float = _db(12.0, "How far `loudness` may raise the voice above its effort")
     noise_headroom: float = _db(6.0, "The same for noise")
-    constricted_footroom: float = _db(14.0, "How far it may lower a consonant below its effort")
+    nasal_footroom: float = _db(12.0, "How far it may lower a nasal below its effort")

@@ -31,7 +31,7 @@ PORT_LENGTH = 1.5  # cm
 SINUS_SECTION, SINUS_VOLUME, SINUS_HZ, SINUS_Q = 6, 15.0, 550.0, 2.0  # its volume is in cm³
 WALL_SURFACE = 100.0  # cm², of the throat and cheeks
 SKIN_CORNER = 400.0  # Hz, above which little comes through them
-JET_SECTIONS = 2  # from a constriction's outlet to where its jet strikes the wall
+JET_SECTIONS = 1  # from a constriction's outlet to where its jet strikes the wall
 LEAST_JET_AREA = 0.04  # cm²: a burst is heard through a mouth that has just opened
 
 
@@ -97,7 +97,9 @@ def from_glottis(mouth: Lines, port: np.ndarray, constants: SoundConstants) -> n
     pressure, flow = mouth.carry(pressure, flow, VELUM, 0)
     skin = WALL_SURFACE / (line.WALL_RESISTANCE + 2j * np.pi * mouth.hz * line.WALL_MASS)
     skin *= 10 ** (constants.wall_radiation / 20) / (1 + 1j * mouth.hz / SKIN_CORNER) ** 2
-    return (heard + pressure * skin.astype(c64)) / flow
+    # Beside an open mouth the skin is not heard.
+    muffled = np.interp(mouth.areas.min(axis=1, keepdims=True), (0.05, 0.2), (1, 0)).astype(f32)
+    return (heard + pressure * skin.astype(c64) * muffled) / flow
 
 
 def _nose(hz: np.ndarray, constants: SoundConstants) -> tuple[np.ndarray, np.ndarray]:
@@ -118,7 +120,11 @@ def from_jet(
     areas = np.maximum(areas, f32(LEAST_JET_AREA))
     # Maeda's outline has no hollow under the tongue, which opens as the blade draws back.
     drawn_back = np.interp(air.place, [BLADE - 1, BLADE, RIDGE - 0.7, RIDGE - 0.1], [0, 1, 1, 0])
-    hollow = np.clip(sections - air.place[:, None] - 0.5, 0, 1) * (sections < TEETH)
+    # A tip that has just left the ridge has some hollow under it too.
+    drawn_back = np.maximum(drawn_back, 0.4 * (1 - air.formed) * (air.place > BLADE))
+    hollow = np.clip(sections - air.place[:, None] - 0.5, 0, 1) * (
+        sections <= TEETH - (air.place[:, None] < RIDGE - 0.5)
+    )
     hollow /= np.maximum(hollow.sum(axis=1, keepdims=True), 1)
     areas += constants.sublingual_area * drawn_back[:, None] * hollow
     resistances = np.zeros_like(areas)
@@ -129,7 +135,7 @@ def from_jet(
     source = np.where(air.place >= BLADE, LIPS, np.minimum(air.outlet + JET_SECTIONS, LIPS))
     source = np.maximum(source, air.outlet)
     damping = np.full(len(areas), constants.glottal_damping[0])
-    high = constants.high_damping * (hz / 4000) ** 2
+    high = constants.high_damping * np.minimum(hz / 4000, 1.2) ** 4
     # Seen from the source, what lies behind it is a line that ends at the glottis.
     behind = Lines(
         areas[:, ::-1].copy(),
@@ -140,7 +146,9 @@ def from_jet(
         resistances[:, ::-1].copy(),
     )
     back_pressure, back_flow = behind.carry(c64(1), c64(0), len(sections), len(sections) - source)
-    ahead = Lines(areas, lengths, hz, damping, high, resistances)
+    ahead = Lines(
+        areas, lengths, hz, np.full(len(areas), constants.glottal_damping[1]), high, resistances
+    )
     pressure, flow = ahead.carry(ahead.radiation(), c64(1), len(sections), source)
     return back_flow / (pressure * back_flow + flow * back_pressure)
 

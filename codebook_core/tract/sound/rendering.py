@@ -47,7 +47,7 @@ def render(
     edge = np.sin(np.pi / 2 * edge) ** 2
 
     damping = np.interp(voicing, (0, 0.6), constants.glottal_damping)
-    high = constants.high_damping * (hz / 4000) ** 2
+    high = constants.high_damping * np.minimum(hz / 4000, 1.2) ** 4
     mouth = Lines(areas, lengths, hz, damping, high, np.zeros_like(areas))
     tract = from_glottis(mouth, port, constants)
     flow, pulses = sources.glottal_pulses(controls.cycles, constants)
@@ -57,17 +57,17 @@ def render(
     across_glottis = 1 - air.pressure
 
     strength = VOICE_UNIT * voicing * np.sqrt(0.1 + 0.9 * across_glottis)
-    voice = _filtered(pulses, strength, tract, edge / (1 + 1j * HZ / constants.voice_corner))
+    voice = _filtered(pulses, strength, tract, edge * sources.band(hz, constants.voice_band))
     level = np.interp(voicing, (0, 1), _ratio([constants.aspiration_level, constants.breath_level]))
     colour = edge * sources.band(hz, constants.aspiration_band)
     breath = _filtered(at_glottis, BREATH_UNIT * level * across_glottis**1.5, tract, colour)
 
-    strength = JET_UNIT * _ratio(constants.friction_level) * sources.friction(air, constants)
-    jet, on = np.zeros_like(tract), np.flatnonzero(strength)
+    friction = sources.friction(air, hz, constants)
+    jet, on = np.zeros_like(tract), friction.any(axis=1)
     own = Airflow(*(values[on] for values in vars(air).values()))
-    jet[on] = from_jet(areas[on], lengths[on], own, hz, constants)
+    jet[on] = friction[on] * from_jet(areas[on], lengths[on], own, hz, constants)
     colour = edge * sources.band(hz, constants.friction_band) * 1j * hz / 4000
-    hiss = _filtered(at_jet, strength, jet, colour)
+    hiss = _filtered(at_jet, JET_UNIT * _ratio(constants.friction_level) * on, jet, colour)
     return _at_loudness(voice, breath + hiss, controls, air, constants)
 
 
@@ -112,8 +112,9 @@ def _at_loudness(
     power = ((voice + noise).reshape(-1, HOP) ** 2).mean(axis=1)
     gain = wanted / np.sqrt(ndimage.gaussian_filter1d(power, 3) + 1e-12)
     most = ndimage.maximum_filter1d(wanted, EFFORT_STEPS)
-    least = ndimage.minimum_filter1d(most, EFFORT_STEPS) / _ratio(constants.constricted_footroom)
-    gain = np.maximum(gain, least * np.interp(air.area, (0.15, 0.3), (1, 0)) * (wanted > 0))
+    least = ndimage.minimum_filter1d(most, EFFORT_STEPS) / _ratio(constants.nasal_footroom)
+    least *= np.interp(air.area, (0.05, 0.1), (1, 0)) * controls.velum * (wanted > 0)
+    gain = np.maximum(gain, least)
     noise_room = _ratio(constants.noise_headroom - constants.aspiration_level * controls.whisper)
     voice_gain, noise_gain = (
         _to_samples(ndimage.gaussian_filter1d(np.minimum(gain, most * room), 1.5))

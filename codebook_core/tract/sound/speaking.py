@@ -84,7 +84,7 @@ def _share(name: str, given: np.ndarray, time: np.ndarray) -> np.ndarray:
 
 def _cycles(clock: np.ndarray, time: np.ndarray, pitch: np.ndarray) -> np.ndarray:
     """The glottal periods up to each step. The pitch glides across frames that have none."""
-    known = np.isfinite(pitch) & (pitch > 0)
+    known = np.isfinite(pitch) & (pitch >= 1)
     if not known.any():
         return DEFAULT_PITCH * clock
     return STEP * np.interp(clock, time[known], pitch[known]).cumsum()
