@@ -13,7 +13,7 @@ CODE := $(wildcard codebook_core/*.py codebook_core/*/*.py codebook_core/*/*.jso
 CODEBOOK_CODE := $(filter codebook_core/tract/% codebook_core/codebook/%,$(CODE))
 
 .PHONY: demo test table1 error-against-size sigmoid walk speech accuracy bench bench-peers \
-	pictures clean FORCE
+	intelligibility pictures clean FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
 .DEFAULT_GOAL := demo
@@ -113,6 +113,16 @@ $(OUT)/sigmoid.md $(OUT)/walk.md $(OUT)/accuracy.md: $(OUT)/%.md: configs/%.toml
 
 speech: configs/speech.toml $(DEMO)/recording.id | $(EXTRAS)
 	$(PY) -m benchmarks.speech $< "$$RECORDING" $(OUT)
+
+RECOGNISER := $(OUT)/recogniser
+
+intelligibility: $(RECOGNISER)/.installed | $(INSTALLED)
+	$(PY) -m benchmarks.intelligibility $(RECOGNISER)/bin/python $(OUT)/intelligibility $(ARGS)
+
+$(RECOGNISER)/.installed:
+	$(PYTHON) -m venv $(RECOGNISER)
+	$(RECOGNISER)/bin/pip install --quiet torch==2.13.0 transformers==5.27.1 scipy
+	touch $@
 
 # The docs' pictures, from the last run of each experiment.
 pictures: $(DEMO)/movement.png $(DEMO)/movement.gif

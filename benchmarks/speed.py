@@ -1,4 +1,4 @@
-"""make bench: the simulation against a plain NumPy sweep, the default build, and inversion."""
+"""make bench: the simulation against a plain NumPy sweep, a build, inversion and sound."""
 
 import tempfile
 from functools import partial
@@ -6,7 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+import codebook_core as vt
 from benchmarks.common import best_time, hardware, print_table, run_command, write_speech
+from codebook_core.pipeline.synthesis import trajectory_to_sound
 from codebook_core.tract.geometry import shapes_to_tubes
 from codebook_core.tract.random_shapes import random_shapes
 from codebook_core.tract.simulation import shapes_to_resonances
@@ -29,6 +31,8 @@ def main() -> None:
             recording = write_speech(folder / "speech.wav", length)
             command = ("invert", recording, "-j", 1, "-q", "-o", folder / "out.h5")
             seconds[length] = min(run_command(*command)[0] for _ in range(3))
+        movement = vt.invert(write_speech(folder / "speech.wav", 30)).value
+        speaking = 30 / best_time(partial(trajectory_to_sound, movement), 3)
         whole_synth = run_command("synth", "--random", 10**6, "-j", 1, "-o", folder / "shapes.h5")[
             0
         ]
@@ -56,6 +60,7 @@ def main() -> None:
             f"{120 / seconds[120]:.0f} s of speech a second",
         ),
         ("`invert`, 3 s of speech, whole process", f"{seconds[3]:.1f} s"),
+        ("The sound of a recovered movement, one core", f"{speaking:.0f} s of speech a second"),
         ("`--help`", f"{min(run_command('--help')[0] for _ in range(3)):.2f} s"),
     ]
     print_table(("Work", "Measured"), rows)

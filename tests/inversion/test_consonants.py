@@ -124,6 +124,17 @@ def test_closures_are_made_under_any_settings(method, settings):
     assert "fixed" not in settings or (found.shapes[:, 0] == -1.5).all()
 
 
+def test_a_dark_l_keeps_its_low_second_formant(codebook):
+    dark = np.array([380.0, 950, 2550])
+    nearness = np.interp(np.arange(61), [16, 26, 34, 44], [0, 1, 1, 0])
+    formants = VOWELS["e"] + nearness[:, None] * (dark - VOWELS["e"])
+    evidence = {"gestures": held(61, lateral=MIDDLE)}
+    heard = Observations(0.01 * np.arange(61), formants, np.ones(61), evidence=evidence)
+    shape = whole(invert(heard, codebook, speaker=REFERENCE))[30:31]
+    assert shapes_to_resonances(shape).formants[0, 1] == pytest.approx(dark[1], rel=0.08)
+    assert shapes_to_gaps(shape).tongue_tip_gap < 3
+
+
 def test_a_long_path_has_no_seams(codebook, monkeypatch):
     heard = replace(heard_path(), evidence={"gestures": held(151, velar_stop=slice(70, 78))})
     at_once = whole(invert(heard, codebook, speaker=REFERENCE))

@@ -197,3 +197,11 @@ def test_tones_at_those_pitches_are_refused(pitch):
     for sound in (np.sin(phase), signal.square(phase), signal.sawtooth(phase), *chords):
         with pytest.raises(InputError, match="no speech"):
             surveyed(0.1 * sound)
+
+
+def test_voicing_falls_as_noise_joins_the_voice():
+    voice = resonator_vowel(AH, 1.0, pitch=125)
+    noise = voice.std() * np.random.default_rng(0).normal(size=len(voice))
+    found = tracked(np.concatenate([voice, voice + 0.8 * noise, 0.3 * noise]))
+    clear, rough, none = (np.median(x) for x in np.array_split(found.voicing, 3))
+    assert clear == 1 and 0.5 < rough < 0.9 and none == 0

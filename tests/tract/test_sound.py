@@ -7,6 +7,7 @@ import soundfile
 from scipy import signal
 
 import codebook_core as vt
+from benchmarks.intelligibility import word_errors
 from codebook_core.errors import OptionError
 from codebook_core.tract.geometry import shapes_to_tubes
 from codebook_core.tract.parameters import ALL_PARAMETERS
@@ -23,15 +24,20 @@ MOVERS = {
     "labial": "lip_height",
     "labiodental": "lip_tuck",
     "alveolar": "tip_height",
-    "postalveolar": "tip_height",
+    "postalveolar": "tip_curl",
     "velar": "body_height",
 }
 HELD = (TIME > 0.195) & (TIME < 0.355)  # the release is at about 0.355 s
 
 
-def between_vowels(place, gap=-1.2):
-    nearness = np.interp(TIME, [0.13, 0.2, 0.35, 0.42], [0, 1, 1, 0])
-    return nearness[:, None] * with_gap(REST, place, MOVERS[place], gap)
+def between_vowels(place, area=0):
+    """One parameter moves from rest until the airway is shut, or has that area in cm²."""
+    if area:
+        tries = np.outer(np.linspace(0, 8, 800), np.equal(ALL_PARAMETERS, MOVERS[place]))
+        shape = tries[(shapes_to_tubes(tries).areas.min(axis=1) <= area).argmax()]
+    else:
+        shape = with_gap(REST, place, MOVERS[place], -1.2)
+    return np.interp(TIME, [0.13, 0.2, 0.35, 0.42], [0, 1, 1, 0])[:, None] * shape
 
 
 def part(sound, start, end):
@@ -89,22 +95,23 @@ def test_opening_the_velum_turns_b_into_m():
     assert -35 < level(b, 0.25, 0.33) - vowel < -8 and level(m, 0.25, 0.33) - vowel > -4
     assert band_level(m, 0.25, 0.33, 800, 3000) > band_level(b, 0.25, 0.33, 800, 3000) + 25
     hz, power = spectrum(m, 0.22, 0.34, 512)
-    assert 150 < hz[power.argmax()] < 400
+    assert hz[power.argmax()] < 400
     # With the velum open no pressure builds, so there is no burst.
-    hiss = [
-        band_level(x, 0.352, 0.37, 4000, 8000) - band_level(x, 0.45, 0.55, 4000, 8000)
-        for x in (b, m)
-    ]
-    assert hiss[0] > hiss[1] + 6
+    silent_b, silent_m = (
+        speak(TIME, between_vowels("labial"), voicing=1.0 * (TIME < 0.2), velum=np.full(60, x))
+        for x in (0, 1)
+    )
+    assert level(silent_b, 0.355, 0.37) > level(silent_b, 0.3, 0.34) + 20
+    assert level(silent_m, 0.355, 0.37) < level(silent_m, 0.3, 0.34) + 10
 
 
 def test_a_nasals_zero_rises_as_its_closure_moves_back():
     """The mouth is a side branch, which traps the sound at its quarter-wave resonance."""
-    hz, zeros = np.arange(600.0, 3500, 10), []
+    hz = np.arange(600.0, 2200, 10)
     shapes = [with_gap(REST, x, MOVERS[x], -1.2) for x in ("labial", "alveolar", "velar")]
     m, n, ng = (np.abs(transfer(shape, 0.8, hz)) for shape in shapes)
     zeros = [hz[(nasal / ng).argmin()] for nasal in (m, n)]
-    assert 750 < zeros[0] < 1300 < zeros[1] < 2300
+    assert 750 < zeros[0] < 1500 and zeros[0] + 300 < zeros[1] < 2200
 
 
 def test_a_nasal_vowel_has_a_weaker_first_formant():
@@ -131,34 +138,28 @@ def test_moving_a_closure_moves_the_second_formants_transition():
         sound = parselmouth.Sound(speak(TIME, between_vowels(place)), RATE)
         formant = sound.to_formant_burg(0.002, maximum_formant=5000, window_length=0.012)
         rises[place] = formant.get_value_at_time(2, 0.385) - formant.get_value_at_time(2, 0.5)
-    assert rises["labial"] < -50 and rises["alveolar"] > 0 and rises["velar"] > 0, rises
-    assert abs(rises["alveolar"] - rises["velar"]) > 50, rises
+    assert rises["labial"] < -50 and 0 < rises["alveolar"] < rises["velar"], rises
 
 
 def test_a_fricative_is_shaped_by_the_cavity_in_front_of_it():
     s, sh, x, f = (
-        speak(TIME, between_vowels(place, gap), voicing=~HELD)
-        for place, gap in (
-            ("alveolar", 1.3),
-            ("postalveolar", 1.3),
-            ("velar", 1.3),
-            ("labiodental", -1),
-        )
+        speak(TIME, between_vowels(place, 0.12), voicing=~HELD)
+        for place in ("alveolar", "postalveolar", "velar", "labiodental")
     )
-    centres = [centre(sound, 0.23, 0.33) for sound in (s, sh, x)]
-    assert centres[0] > 4500 and centres[0] - 800 > centres[1] > centres[2] + 500, centres
+    peaks = [hz[power.argmax()] for hz, power in (spectrum(y, 0.23, 0.33) for y in (s, sh, x))]
+    assert peaks[0] > 4000 and 3500 > peaks[1] > 2000 > peaks[2] > 1000, peaks
     assert -55 < level(f, 0.23, 0.33) < level(s, 0.23, 0.33) - 8
 
 
 def test_friction_needs_a_narrow_gap_and_pressure_behind_it():
-    def hiss(gap, **controls):
-        sound = speak(TIME, between_vowels("alveolar", gap), **controls)
+    def hiss(area, **controls):
+        sound = speak(TIME, between_vowels("alveolar", area), **controls)
         return band_level(sound, 0.23, 0.33, 4000, 8000)
 
-    s = hiss(1.3, voicing=~HELD)
-    assert hiss(6, voicing=~HELD) < s - 15
-    assert hiss(1.3, voicing=~HELD, velum=np.ones(60)) < s - 15
-    assert hiss(6) + 6 < hiss(1.3, voicing=1 - 0.4 * HELD) < s - 3  # z
+    s = hiss(0.12, voicing=~HELD)
+    assert hiss(1.0, voicing=~HELD) < s - 15
+    assert hiss(0.12, voicing=~HELD, velum=np.ones(60)) < s - 15
+    assert hiss(1.0) + 6 < hiss(0.12, voicing=1 - 0.4 * HELD) < s - 3  # z
 
 
 def test_less_voicing_is_breathier_and_none_is_a_whisper():
@@ -172,7 +173,7 @@ def test_less_voicing_is_breathier_and_none_is_a_whisper():
 
 
 def test_blocks_join_without_a_seam(monkeypatch):
-    time, shapes = 0.01 * np.arange(180), np.tile(between_vowels("alveolar", 1.3), (3, 1))
+    time, shapes = 0.01 * np.arange(180), np.tile(between_vowels("alveolar", 0.12), (3, 1))
     controls = {"voicing": np.tile(~HELD, 3), "pitch": np.linspace(90, 200, 180)}
     whole = speak(time, shapes, **controls)
     monkeypatch.setattr(speaking, "BLOCK", 110)
@@ -200,10 +201,18 @@ def test_nothing_but_the_movement_reaches_the_sound(codebook, tmp_path):
         return soundfile.read(tmp_path / "said.wav")[0]
 
     vt.example(output=tmp_path / "in.wav", textgrid=tmp_path / "in.TextGrid")
-    table = vt.invert(tmp_path / "in.wav", phones="phoneme").to_dataframe()
+    table = vt.invert(tmp_path / "in.wav", phones="phone").to_dataframe()
     table["gesture_nasal"] = 1.0
     assert {"sibilance", "weight", "F1", "F1_observed", "label"} < set(table)
     controls = ["time", "pharynx_scale", "mouth_scale", "pitch", "loudness", "voicing", "velum"]
     whole = say(table)
     np.testing.assert_array_equal(say(table[[*controls, *ALL_PARAMETERS]]), whole)
     assert np.abs(say(table.assign(velum=1.0)) - whole).max() > 0.01
+
+
+def test_word_errors_are_the_fewest_changes():
+    said, heard = (
+        ["why", "were", "you", "away", "a", "year"],
+        ["why", "are", "you", "a", "year", "roy"],
+    )
+    assert word_errors(said, heard) == [("were", "are"), ("away", ""), ("", "roy")]

@@ -12,7 +12,8 @@ from codebook_core.speech.gestures import GESTURES
 from codebook_core.tract.gaps import SIGNED_GAPS
 from codebook_core.tract.parameters import ADDITION_LIMITS, ADDITIONS, ALL_PARAMETERS
 
-NARROW = [name for name, gesture in GESTURE_SHAPES.items() if gesture.place]
+# A lateral's formants are its mouth's own, and they tell a dark l from a clear one.
+NARROW = [name for name, gesture in GESTURE_SHAPES.items() if gesture.place and name != "lateral"]
 STOPS = [name for name in NARROW if name.endswith("stop")]
 OBSTRUENTS = [name for name in NARROW if name.endswith(("stop", "fricative"))]
 
