@@ -200,7 +200,7 @@ def test_tones_at_those_pitches_are_refused(pitch):
 
 
 def test_voicing_falls_as_noise_joins_the_voice():
-    voice = resonator_vowel(AH, 1.0, pitch=125)
+    voice = speak(0.01 * np.arange(99), np.zeros((99, 7)), pitch=np.linspace(140, 110, 99))
     noise = voice.std() * np.random.default_rng(0).normal(size=len(voice))
     found = tracked(np.concatenate([voice, voice + 0.8 * noise, 0.3 * noise]))
     clear, rough, none = (np.median(x) for x in np.array_split(found.voicing, 3))

@@ -24,7 +24,7 @@ MOVERS = {
     "labial": "lip_height",
     "labiodental": "lip_tuck",
     "alveolar": "tip_height",
-    "postalveolar": "tip_curl",
+    "postalveolar": "tip_height",
     "velar": "body_height",
 }
 HELD = (TIME > 0.195) & (TIME < 0.355)  # the release is at about 0.355 s
@@ -34,6 +34,7 @@ def between_vowels(place, area=0):
     """One parameter moves from rest until the airway is shut, or has that area in cm²."""
     if area:
         tries = np.outer(np.linspace(0, 8, 800), np.equal(ALL_PARAMETERS, MOVERS[place]))
+        tries[:, ALL_PARAMETERS.index("tip_curl")] = 1.5 * (place == "postalveolar")
         shape = tries[(shapes_to_tubes(tries).areas.min(axis=1) <= area).argmax()]
     else:
         shape = with_gap(REST, place, MOVERS[place], -1.2)

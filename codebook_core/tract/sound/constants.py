@@ -26,7 +26,7 @@ def _db(default: Any, about: str) -> Any:
 @dataclass(frozen=True)
 class SoundConstants(Constants):
     open_quotient: float = setting(0.6, "The glottis's open share of a period.", within=(0.1, 1))
-    voice_band: tuple[float, float] = _hz((100.0, 20000.0), "Outside this, the pulses are softened")
+    voice_band: tuple[float, float] = _hz((100.0, 8000.0), "Outside this, the pulses are softened")
     glottal_areas: tuple[float, float] = _area((0.25, 0.06), "The mean, voiceless and voiced")
     glottal_damping: tuple[float, float] = _hz(
         (400.0, 50.0), "The bandwidth that the glottis adds, voiceless and voiced"

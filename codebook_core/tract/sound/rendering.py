@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import fft, ndimage
+from scipy import fft, ndimage, signal
 
 from codebook_core.tract.additions import TUCK
 from codebook_core.tract.geometry import shapes_to_tubes
@@ -16,6 +16,7 @@ from codebook_core.tract.speaker import Speaker
 f32, c64 = np.float32, np.complex64
 HZ = fft.rfftfreq(SIZE, 1 / RATE)
 TOP = 10_000.0  # Hz, for the reference speaker: the lines' series do not hold much beyond
+LEVEL_WINDOW = 560  # samples: a few periods, and about as long as a recording's loudness takes
 EFFORT_STEPS = 121  # 0.3 s, over which the lungs' effort is taken to be steady
 # What brings each source to the level of a neutral vowel, before its own level is applied.
 VOICE_UNIT, BREATH_UNIT, JET_UNIT = 0.27, 2.5, 130.0
@@ -109,8 +110,10 @@ def _at_loudness(
 ) -> np.ndarray:
     """Loudness is followed only as far as the lungs could: a closure stays quiet, and f weak."""
     wanted = controls.loudness
-    power = ((voice + noise).reshape(-1, HOP) ** 2).mean(axis=1)
-    gain = wanted / np.sqrt(ndimage.gaussian_filter1d(power, 3) + 1e-12)
+    # The power is smoothed before it is sampled, or the pulses would beat against the steps.
+    window = signal.get_window("hann", LEVEL_WINDOW + 1, fftbins=False)
+    power = signal.oaconvolve((voice + noise).astype(float) ** 2, window / window.sum(), "same")
+    gain = wanted / np.sqrt(np.abs(power[::HOP]) + 1e-12)
     most = ndimage.maximum_filter1d(wanted, EFFORT_STEPS)
     least = ndimage.minimum_filter1d(most, EFFORT_STEPS) / _ratio(constants.nasal_footroom)
     least *= np.interp(air.area, (0.05, 0.1), (1, 0)) * controls.velum * (wanted > 0)

@@ -1,12 +1,14 @@
 """What makes the sound: the folds' pulses, breath at the glottis, and a jet at a constriction."""
 
 import numpy as np
+from scipy import signal
 
 from codebook_core.tract.sound.airflow import BLADE, RIDGE, SEALED, TEETH, Airflow
 from codebook_core.tract.sound.constants import HOP, SoundConstants
 
 SIBILANT_AREA = 0.12  # cm², at which a jet has its stated level
 BRISK_RELEASE = 0.1  # the share of the lungs' pressure that it loses in a step
+OVERSAMPLING = 4  # of the pulses, whose sharp closing would alias
 NOISE_STEPS = 400  # in each run of noise that has its own seed
 
 
@@ -15,7 +17,7 @@ def glottal_pulses(cycles: np.ndarray, constants: SoundConstants) -> tuple[np.nd
 
     The flow is x² − x³ while the folds are apart, as in Klatt and Klatt (1990).
     """
-    steps = np.arange(-1, len(cycles) * HOP + 1) / HOP
+    steps = np.arange(-1, len(cycles) * HOP * OVERSAMPLING + 1) / (HOP * OVERSAMPLING)
     around = np.pad(cycles - np.floor(cycles[0]), 2, "reflect", reflect_type="odd")
     phase = np.interp(steps + 2, np.arange(len(around)), around)
     x = np.minimum(phase % 1 / constants.open_quotient, 1)
@@ -23,7 +25,8 @@ def glottal_pulses(cycles: np.ndarray, constants: SoundConstants) -> tuple[np.nd
     volume = np.floor(phase) + x * x * x * (4 - 3 * x)
     per_sample = np.diff(phase)
     flow = np.diff(volume) / per_sample * constants.open_quotient * 9 / 16
-    return flow[1:], np.diff(flow) / per_sample[1:]
+    slope = (np.diff(flow) / per_sample[1:]).astype(np.float32)
+    return flow[1::OVERSAMPLING], signal.resample_poly(slope, 1, OVERSAMPLING)
 
 
 def noise(steps: range, seed: int) -> np.ndarray:
