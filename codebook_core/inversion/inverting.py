@@ -103,11 +103,11 @@ def invert(
 
 
 def _voicing(observations: Observations) -> np.ndarray:
-    """As it is known, or else where there is a pitch, or else where there are formants."""
+    """As the ear hears it or as it is known, or else where there is a pitch, or formants."""
     evidence, voiced = observations.evidence, observations.trusted() | (observations.time is None)
     voiced = evidence["pitch"] > 0 if "pitch" in evidence else voiced
     if "ear" in evidence:
-        voiced = evidence["ear"][:, EAR_COLUMNS.index("voicing")].clip(0, 1)
+        return evidence["ear"][:, EAR_COLUMNS.index("voicing")].clip(0, 1)
     known = evidence.get("voicing", np.nan)
     return np.where(np.isnan(known), voiced, known).astype(float)
 

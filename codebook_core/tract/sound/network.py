@@ -26,7 +26,7 @@ from codebook_core.tract.sound.constants import SoundConstants
 f32, c64 = np.float32, np.complex64
 STIFFNESS = DENSITY * SOUND_SPEED**2
 # The nose in sections of 1 cm, from the port to the nostrils, in cm².
-NOSE = np.array([[2.0, 3.0, 4.0, 4.5, 4.0, 3.2, 2.4, 1.8, 1.2, 0.9]], f32)
+NOSE = np.array([[2.0, 3.0, 4.0, 4.5, 4.5, 4.0, 3.2, 2.4, 1.8, 1.2, 0.8, 0.6]], f32)
 PORT_LENGTH = 1.5  # cm
 SINUS_SECTION, SINUS_VOLUME, SINUS_HZ, SINUS_Q = 6, 15.0, 550.0, 2.0  # its volume is in cm³
 WALL_SURFACE = 100.0  # cm², of the throat and cheeks

@@ -51,13 +51,14 @@ def render(
     high = constants.high_damping * np.minimum(hz / 4000, 1.2) ** 4
     mouth = Lines(areas, lengths, hz, damping, high, np.zeros_like(areas))
     tract = from_glottis(mouth, port, constants)
+    beating = np.interp(voicing, (constants.least_voicing, 1), (0, 1)) ** 1.5
     flow, pulses = sources.glottal_pulses(controls.cycles, constants)
     # While the folds beat, noise comes in puffs.
-    puffs = 1 + _to_samples(voicing) * (flow - 0.5)
+    puffs = 1 + _to_samples(beating) * (flow - 0.5)
     at_glottis, at_jet = sources.noise(controls.steps, seed) * puffs.astype(f32)
     across_glottis = 1 - air.pressure
 
-    strength = VOICE_UNIT * voicing * np.sqrt(0.1 + 0.9 * across_glottis)
+    strength = VOICE_UNIT * beating * np.sqrt(0.1 + 0.9 * across_glottis)
     voice = _filtered(pulses, strength, tract, edge * sources.band(hz, constants.voice_band))
     level = np.interp(voicing, (0, 1), _ratio([constants.aspiration_level, constants.breath_level]))
     colour = edge * sources.band(hz, constants.aspiration_band)

@@ -51,10 +51,12 @@ def speak(
     frame = float(np.median(np.diff(time))) if len(time) > 1 else 0.01
     sound = np.empty(round((duration or time[-1] + frame) * RATE))
     clock = STEP * np.arange(len(sound) // HOP + 2)
-    cycles, voiced = _cycles(clock, time, np.where(voicing > 0, pitch, 0)), time[voicing > 0]
+    constants = constants or SoundConstants()
+    has_voice = voicing > constants.least_voicing
+    cycles, voiced = _cycles(clock, time, np.where(has_voice, pitch, 0)), time[has_voice]
     columns = [*np.array(shapes.T, float, order="C"), velum, voicing]
     columns.append(np.nan_to_num(10 ** (loudness.astype(float) / 20)))
-    usual = np.median(columns[-1][voicing > 0]) if len(voiced) else 0.0
+    usual = np.median(columns[-1][has_voice]) if len(voiced) else 0.0
     for start in range(0, -(-len(sound) // HOP), BLOCK):
         steps = range(max(start - MARGIN, 0), min(start + BLOCK + MARGIN, len(clock)))
         now = clock[steps]
@@ -64,7 +66,7 @@ def speak(
         controls = Controls(
             steps, np.column_stack(path), lowered, beating, cycles[steps], level, whisper
         )
-        block = render(controls, speaker, constants or SoundConstants(), seed)
+        block = render(controls, speaker, constants, seed)
         own = sound[start * HOP : (start + BLOCK) * HOP]
         own[:] = block[(start - steps.start) * HOP :][: len(own)]
 
