@@ -13,7 +13,8 @@ from codebook_core.tract.geometry import shapes_to_tubes
 from codebook_core.tract.parameters import ALL_PARAMETERS
 from codebook_core.tract.simulation import shapes_to_resonances, shapes_to_transfer
 from codebook_core.tract.sound import RATE, SoundConstants, speak, speaking
-from codebook_core.tract.sound.network import Lines, from_glottis
+from codebook_core.tract.sound.lines import Lines
+from codebook_core.tract.sound.network import from_glottis
 from codebook_core.tract.speaker import Speaker
 from codebook_core.tract.vowels import VOWEL_SHAPES
 from tests.tract.consonants import any_shapes, with_gap

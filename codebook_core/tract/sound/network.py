@@ -1,16 +1,14 @@
 """Throat, mouth and nose as joined lines: what is heard of a source at any place in them.
 
-The losses are those of `tract.line`, so that a vowel has the model's own formants. Transfer
-functions are (steps, frequencies), and give the flow that leaves the head.
+Transfer functions are (steps, frequencies), and give the flow that leaves the head.
 """
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
-from codebook_core.kernels import helper, kernel
 from codebook_core.tract import line
-from codebook_core.tract.line import DENSITY, SOUND_SPEED, load, store
+from codebook_core.tract.line import DENSITY
 from codebook_core.tract.sound.airflow import (
     BLADE,
     JET_SPEED,
@@ -22,9 +20,9 @@ from codebook_core.tract.sound.airflow import (
     Airflow,
 )
 from codebook_core.tract.sound.constants import SoundConstants
+from codebook_core.tract.sound.lines import STIFFNESS, Lines
 
 f32, c64 = np.float32, np.complex64
-STIFFNESS = DENSITY * SOUND_SPEED**2
 # The nose in sections of 1 cm, from the port to the nostrils, in cm².
 NOSE = np.array([[2.0, 3.0, 4.0, 4.5, 4.5, 4.0, 3.2, 2.4, 1.8, 1.2, 0.8, 0.6]], f32)
 PORT_LENGTH = 1.5  # cm
@@ -35,55 +33,9 @@ JET_SECTIONS = 1  # from a constriction's outlet to where its jet strikes the wa
 LEAST_JET_AREA = 0.04  # cm²: a burst is heard through a mouth that has just opened
 
 
-@dataclass(frozen=True)
-class Lines:
-    """Area functions (steps, sections) at the frequencies hz, with bandwidth added to each step."""
-
-    areas: np.ndarray
-    lengths: np.ndarray
-    hz: np.ndarray
-    damping: np.ndarray  # Hz, (steps,)
-    high_damping: np.ndarray  # Hz, (frequencies,)
-    resistances: np.ndarray  # like the areas: what a steady flow adds
-
-    def radiation(self) -> np.ndarray:
-        """The pressure at the open end, for unit flow out of it."""
-        omega = (2 * np.pi * self.hz).astype(f32)
-        mass = f32(8 * DENSITY / (3 * np.pi**1.5)) / np.sqrt(self.areas[:, -1:])
-        # A resistance and a mass side by side: the line's own load until the mouth is wide
-        # against the wavelength, where that would grow without end.
-        ratio = f32(DENSITY / (2 * np.pi * SOUND_SPEED)) * omega / mass
-        return omega * mass * (ratio + c64(1j)) / (1 + (ratio / 2) ** 4)
-
-    def carry(self, pressure: np.ndarray, flow: np.ndarray, start: object, stop: object) -> tuple:
-        """Pressure and flow, carried back toward the glottis from one boundary to another."""
-        shape = len(self.areas), len(self.hz)
-        pressure, flow = (
-            np.array(np.broadcast_to(x, shape), c64, order="C") for x in (pressure, flow)
-        )
-        bounds = (np.full(shape[0], x, np.int64) for x in (start, stop))
-        omega = 2 * np.pi * self.hz
-        wall = 1 / (line.WALL_RESISTANCE + 1j * omega * line.WALL_MASS) + HEAT * np.sqrt(omega)
-        rows = np.array(
-            [np.pi * self.high_damping, omega, np.sqrt(omega), wall.real, wall.imag], f32
-        )
-        _carry(
-            self.areas, self.lengths, self.resistances, (np.pi * self.damping).astype(f32),
-            rows, *bounds, pressure, flow,
-        )  # fmt: skip
-        return pressure, flow
-
-
-HEAT = (
-    (line.HEAT_RATIO - 1) / STIFFNESS
-    * (line.CONDUCTIVITY / (2 * line.SPECIFIC_HEAT * DENSITY)) ** 0.5
-)  # fmt: skip
-FRICTION = (DENSITY * line.VISCOSITY / 2) ** 0.5
-
-
 def from_glottis(mouth: Lines, port: np.ndarray, constants: SoundConstants) -> np.ndarray:
     """Through the lips, the nostrils and the skin, for unit flow at the glottis."""
-    pressure, flow = mouth.carry(mouth.radiation(), c64(1), mouth.areas.shape[1], VELUM)
+    pressure, flow = mouth.carry(mouth.radiation(), 1, mouth.areas.shape[1], VELUM)
     heard = np.ones_like(flow)
     if len(nasal := np.flatnonzero(port > SHUT)):
         nose_pressure, nose_flow = _nose(mouth.hz, constants)
@@ -106,18 +58,16 @@ def _nose(hz: np.ndarray, constants: SoundConstants) -> tuple[np.ndarray, np.nda
     """Pressure and flow just inside the port, for unit flow at the nostrils."""
     damping = np.array([constants.nasal_damping])
     nose = Lines(NOSE, np.ones_like(NOSE), hz, damping, 0.1 * hz, np.zeros_like(NOSE))
-    pressure, flow = nose.carry(nose.radiation(), c64(1), NOSE.shape[1], SINUS_SECTION)
+    pressure, flow = nose.carry(nose.radiation(), 1, NOSE.shape[1], SINUS_SECTION)
     tuning = 1j * hz / SINUS_HZ
     sinus = 2j * np.pi * hz * SINUS_VOLUME / STIFFNESS / (1 + tuning / SINUS_Q + tuning**2)
     return nose.carry(pressure, flow + sinus * pressure, SINUS_SECTION, 0)
 
 
-def from_jet(
-    areas: np.ndarray, lengths: np.ndarray, air: Airflow, hz: np.ndarray, constants: SoundConstants
-) -> np.ndarray:
+def from_jet(mouth: Lines, air: Airflow, constants: SoundConstants) -> np.ndarray:
     """Through the lips, for unit pressure where the jet from the constriction strikes."""
+    areas = np.maximum(mouth.areas, f32(LEAST_JET_AREA))
     steps, sections = np.arange(len(areas)), np.arange(areas.shape[1])
-    areas = np.maximum(areas, f32(LEAST_JET_AREA))
     # Maeda's outline has no hollow under the tongue, which opens as the blade draws back.
     drawn_back = np.interp(air.place, [BLADE - 1, BLADE, RIDGE - 0.7, RIDGE - 0.1], [0, 1, 1, 0])
     # A tip that has just left the ridge has some hollow under it too.
@@ -134,69 +84,11 @@ def from_jet(
     )
     source = np.where(air.place >= BLADE, LIPS, np.minimum(air.outlet + JET_SECTIONS, LIPS))
     source = np.maximum(source, air.outlet)
-    damping = np.full(len(areas), constants.glottal_damping[0])
-    high = constants.high_damping * np.minimum(hz / 4000, 1.2) ** 4
-    # Seen from the source, what lies behind it is a line that ends at the glottis.
-    behind = Lines(
-        areas[:, ::-1].copy(),
-        lengths[:, ::-1].copy(),
-        hz,
-        damping,
-        high,
-        resistances[:, ::-1].copy(),
+    # The open glottis damps only what lies behind the constriction.
+    behind, ahead = (
+        replace(mouth, areas=areas, resistances=resistances, damping=np.full(len(areas), damping))
+        for damping in constants.glottal_damping
     )
-    back_pressure, back_flow = behind.carry(c64(1), c64(0), len(sections), len(sections) - source)
-    ahead = Lines(
-        areas, lengths, hz, np.full(len(areas), constants.glottal_damping[1]), high, resistances
-    )
-    pressure, flow = ahead.carry(ahead.radiation(), c64(1), len(sections), source)
+    back_pressure, back_flow = behind.reversed().carry(1, 0, len(sections), len(sections) - source)
+    pressure, flow = ahead.carry(ahead.radiation(), 1, len(sections), source)
     return back_flow / (pressure * back_flow + flow * back_pressure)
-
-
-@kernel
-def _carry(
-    areas: np.ndarray,
-    lengths: np.ndarray,
-    resistances: np.ndarray,
-    decay: np.ndarray,
-    rows: np.ndarray,
-    start: np.ndarray,
-    stop: np.ndarray,
-    pressure: np.ndarray,
-    flow: np.ndarray,
-) -> None:
-    """`rows` are the decay, ω, √ω and the wall's complex admittance, at each frequency."""
-    state = np.empty((4, rows.shape[1]), f32)
-    for step in range(len(areas)):
-        for i in range(rows.shape[1]):
-            store(state, 0, i, pressure[step, i])
-            store(state, 2, i, flow[step, i])
-        for n in range(start[step] - 1, stop[step] - 1, -1):
-            _section(
-                areas[step, n], lengths[step, n], resistances[step, n], decay[step], rows, state
-            )
-        for i in range(rows.shape[1]):
-            pressure[step, i], flow[step, i] = load(state, 0, i), load(state, 2, i)
-
-
-@helper
-def _section(
-    area: f32, length: f32, resistance: f32, decay: f32, rows: np.ndarray, state: np.ndarray
-) -> None:
-    surface = f32(2 * np.pi**0.5) * np.sqrt(area) * length
-    mass, compliance = f32(DENSITY) * length / area, area * length / f32(STIFFNESS)
-    friction = f32(FRICTION) * surface / (area * area)
-    for i in range(state.shape[1]):
-        sigma, omega = decay + rows[0, i], rows[1, i]
-        z = complex(sigma * mass + friction * rows[2, i] + resistance, omega * mass)
-        y = complex(
-            sigma * compliance + surface * rows[3, i], omega * compliance + surface * rows[4, i]
-        )
-        x = z * y  # θ²; the series are cosh θ and sinh θ / θ, good to |θ| = 3
-        cosh = sinhc = c64(1)
-        for n in (10, 8, 6, 4, 2):
-            cosh = c64(1) + cosh * x * c64(1 / (n * (n - 1)))
-            sinhc = c64(1) + sinhc * x * c64(1 / (n * (n + 1)))
-        pressure, flow = load(state, 0, i), load(state, 2, i)
-        store(state, 0, i, cosh * pressure + sinhc * (z * flow))
-        store(state, 2, i, cosh * flow + sinhc * (y * pressure))

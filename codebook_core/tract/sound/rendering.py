@@ -10,7 +10,8 @@ from codebook_core.tract.geometry import shapes_to_tubes
 from codebook_core.tract.sound import sources
 from codebook_core.tract.sound.airflow import LIPS, SHUT, Airflow, airflow
 from codebook_core.tract.sound.constants import HOP, RATE, SIZE, STEP, SoundConstants
-from codebook_core.tract.sound.network import Lines, from_glottis, from_jet
+from codebook_core.tract.sound.lines import Lines
+from codebook_core.tract.sound.network import from_glottis, from_jet
 from codebook_core.tract.speaker import Speaker
 
 f32, c64 = np.float32, np.complex64
@@ -67,7 +68,8 @@ def render(
     friction = sources.friction(air, hz, constants)
     jet, on = np.zeros_like(tract), friction.any(axis=1)
     own = Airflow(*(values[on] for values in vars(air).values()))
-    jet[on] = friction[on] * from_jet(areas[on], lengths[on], own, hz, constants)
+    narrowed = Lines(areas[on], lengths[on], hz, damping[on], high, mouth.resistances[on])
+    jet[on] = friction[on] * from_jet(narrowed, own, constants)
     colour = edge * sources.band(hz, constants.friction_band) * 1j * hz / 4000
     hiss = _filtered(at_jet, JET_UNIT * _ratio(constants.friction_level) * on, jet, colour)
     return _at_loudness(voice, breath + hiss, controls, air, constants)
@@ -116,6 +118,7 @@ def _at_loudness(
     power = signal.oaconvolve((voice + noise).astype(float) ** 2, window / window.sum(), "same")
     gain = wanted / np.sqrt(np.abs(power[::HOP]) + 1e-12)
     most = ndimage.maximum_filter1d(wanted, EFFORT_STEPS)
+    # A nasal is heard even where the loudness is that of the stop which it has replaced.
     least = ndimage.minimum_filter1d(most, EFFORT_STEPS) / _ratio(constants.nasal_footroom)
     least *= np.interp(air.area, (0.05, 0.1), (1, 0)) * controls.velum * (wanted > 0)
     gain = np.maximum(gain, least)

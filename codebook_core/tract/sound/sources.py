@@ -54,6 +54,7 @@ def friction(air: Airflow, hz: np.ndarray, constants: SoundConstants) -> np.ndar
     burst = 10 ** (constants.burst_gain / 20) * np.sqrt(escaping / BRISK_RELEASE) * is_open
     # Only a jet from the blade strikes the teeth, and it takes a moment to form.
     aimed = np.interp(air.place, [BLADE - 1, BLADE + 1, RIDGE + 0.5, RIDGE + 0.9], [0, 1, 1, 0])
+    # The edge of the lips keeps a jet's high frequencies too, but adds nothing to them.
     sharp = steady * air.formed * (10 ** (constants.teeth_gain / 20) * aimed + (air.place > TEETH))
     dull = np.hypot(steady * np.where(air.place > TEETH, 1 - air.formed, 1), burst)
     dulling = (
