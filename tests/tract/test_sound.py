@@ -166,7 +166,7 @@ def test_friction_needs_a_narrow_gap_and_pressure_behind_it():
 
 def test_less_voicing_is_breathier_and_none_is_a_whisper():
     shapes = np.tile(VOWEL_SHAPES[4], (60, 1))
-    sounds = [speak(TIME, shapes, voicing=np.full(60, x)) for x in (1, 0.4, 0)]
+    sounds = [speak(TIME, shapes, voicing=np.full(60, x)) for x in (1, 0.6, 0)]
     clear, breathy, whisper = (parselmouth.Sound(sound, RATE) for sound in sounds)
     harmonicity = [np.median(x.to_harmonicity().values) for x in (clear, breathy)]
     assert harmonicity[0] > harmonicity[1] + 6 > 12
