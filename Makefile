@@ -15,7 +15,7 @@ CODE := $(wildcard codebook_core/*.py codebook_core/*/*.py codebook_core/*/*.jso
 CODEBOOK_CODE := $(filter codebook_core/tract/% codebook_core/codebook/%,$(CODE))
 
 .PHONY: demo test table1 error-against-size sigmoid walk speech accuracy bench bench-peers \
-	ear sensors pictures clean FORCE
+	ear intelligibility sensors pictures clean FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
 .DEFAULT_GOAL := demo
@@ -129,6 +129,16 @@ sensors: | $(INSTALLED)
 
 speech: configs/speech.toml $(DEMO)/recording.id | $(EXTRAS)
 	$(PY) -m benchmarks.speech $< "$$RECORDING" $(OUT)
+
+RECOGNISER := $(OUT)/recogniser
+
+intelligibility: $(RECOGNISER)/.installed | $(INSTALLED)
+	$(PY) -m benchmarks.intelligibility $(RECOGNISER)/bin/python $(OUT)/intelligibility $(ARGS)
+
+$(RECOGNISER)/.installed:
+	$(PYTHON) -m venv $(RECOGNISER)
+	$(RECOGNISER)/bin/pip install --quiet torch==2.13.0 transformers==5.27.1 scipy
+	touch $@
 
 # The docs' pictures, from the last run of each experiment. The film's tier only names its frames.
 FILMED = $(VTCODEBOOK_DATA)/teaching/test/8797-294123-0000.opus

@@ -17,7 +17,13 @@ from codebook_core.files.speakers import to_profiles
 from codebook_core.files.trajectories import to_trajectory
 from codebook_core.files.tunings import to_tuning
 from codebook_core.pipeline.arguments import opened
-from codebook_core.pipeline.options import BuildOptions, CalibrateOptions, InvertOptions
+from codebook_core.pipeline.options import (
+    BuildOptions,
+    CalibrateOptions,
+    InvertOptions,
+    SynthOptions,
+    TeachOptions,
+)
 from codebook_core.pipeline.results import Report
 from codebook_core.settings import Constants
 
@@ -36,7 +42,13 @@ def constants() -> Result:
     """Every tuned constant, as a table."""
     rows = {
         spec.name: (spec.name, type(owner).__name__, str(spec.default), spec.metadata["about"])
-        for options in (InvertOptions(), CalibrateOptions(), BuildOptions())
+        for options in (
+            InvertOptions(),
+            CalibrateOptions(),
+            BuildOptions(),
+            SynthOptions(),
+            TeachOptions(),
+        )
         for owner, spec in options.all_fields()
         if isinstance(owner, Constants) and spec.metadata
     }

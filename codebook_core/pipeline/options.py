@@ -20,6 +20,7 @@ from codebook_core.settings import Settings, setting
 from codebook_core.speech.phones.settings import ALPHABETS, PhoneTimingConstants
 from codebook_core.speech.settings import TrackSettings
 from codebook_core.tract.parameters import LIMIT, PARAMETERS
+from codebook_core.tract.sound import SoundConstants
 
 FEATURES = tuple(FEATURE_COUNTS)
 CELL_OPTIONS = ("degree", "split", "boundary", "min_volume", "max_cells")
@@ -246,6 +247,7 @@ class SynthOptions(RunOptions):
     )
     seed: int = setting(0, "Seed of whatever is random.", within=SEEDS)
     table: TableOptions = TableOptions()
+    sound: SoundConstants = SoundConstants()
 
     def check(self) -> None:
         for name in () if self.walk else self.given("step", "noise"):

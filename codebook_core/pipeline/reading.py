@@ -320,6 +320,7 @@ def _track(
             "weight": observations.weight,
             "pitch": found.pitch,
             "loudness": found.loudness.astype(np.float32),
+            "voicing": found.voicing.astype(np.float32),
             "sibilance": observations.sibilance.astype(np.float32),
         }
         if ear:

@@ -34,6 +34,7 @@ class Track:
     settings: dict[str, object]
     recording: Recording  # as it was analysed: mended, and at the rate that suits its band
     channel: int  # from 0
+    voicing: np.ndarray  # 0 to 1
 
 
 class Measured(NamedTuple):
@@ -161,6 +162,7 @@ def track(
         },
         found.recording,
         found.channel,
+        weights.degree_of_voicing(found.voicing, found.time, found.usual_pitch, settings.tracking),
     )
 
 

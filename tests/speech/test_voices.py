@@ -197,3 +197,11 @@ def test_tones_at_those_pitches_are_refused(pitch):
     for sound in (np.sin(phase), signal.square(phase), signal.sawtooth(phase), *chords):
         with pytest.raises(InputError, match="no speech"):
             surveyed(0.1 * sound)
+
+
+def test_voicing_falls_as_noise_joins_the_voice():
+    voice = speak(0.01 * np.arange(99), np.zeros((99, 7)), pitch=np.linspace(140, 110, 99))
+    noise = voice.std() * np.random.default_rng(0).normal(size=len(voice))
+    found = tracked(np.concatenate([voice, voice + 0.8 * noise, 0.3 * noise]))
+    clear, rough, none = (np.median(x) for x in np.array_split(found.voicing, 3))
+    assert clear == 1 and 0.5 < rough < 0.9 and none == 0
