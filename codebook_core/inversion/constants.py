@@ -91,7 +91,7 @@ class CostConstants(Constants):
     departure_pull: float = _size(0.4, "The pull toward the expected path, in each 10 ms.", 0)
     unseen_share: float = _size(0.04, "The price of a parameter, besides the flesh that it moves.")
     own_prices: ByName = _by_name(
-        "The same, for those that differ.", dorsum_shape=1.0, larynx_height=0.02
+        "The same, for those that differ.", dorsum_shape=1.0, larynx_height=0.03
     )
     larynx_inertia: float = _size(0.4, "The price of the speed at which the larynx departs.", 0)
     outlier_error: float = _size(0.5, "Errors beyond this count less than their square.")

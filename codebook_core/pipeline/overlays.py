@@ -34,7 +34,10 @@ class Overlay:
 
 
 def sensors_in_head(
-    trajectory: Trajectory, reference: Any = None, options: SensorOptions | None = None
+    trajectory: Trajectory,
+    reference: Any = None,
+    options: SensorOptions | None = None,
+    columns: Any = (),
 ) -> Overlay | None:
     """None if there is no `reference`, and the flesh points are the model's own.
 
@@ -50,7 +53,7 @@ def sensors_in_head(
     if reference is not None:
         traces = sensor_inputs.read_traces(options.palate)
         with opened(reference, "reference") as source:
-            sensors = read_sensors(source, options.sensor)
+            sensors = read_sensors(source.with_columns(columns), options.sensor)
             if sensors.time is not None and trajectory.is_track:
                 measured = sensor_inputs.points_at(sensors, trajectory.fields["time"])
             elif len(measured := sensors.points) != len(shapes):

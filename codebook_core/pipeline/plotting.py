@@ -57,7 +57,9 @@ def plot(file: Any, second: Any = None, **options: Any) -> "Figure | Page | None
                     if not len(found):
                         raise InputError("it has no rows, so there is nothing to draw")
                     reference = None if inputs else chosen.reference
-                    overlay = sensors_in_head(found.value, reference, chosen.sensors)
+                    overlay = sensors_in_head(
+                        found.value, reference, chosen.sensors, chosen.table.column
+                    )
                     marks = overlay.marks() | {"as_read": overlay.as_read} if overlay else {}
                     inputs.append(
                         Input(name, source, found.value.plus(marks), audios[audio], audio)

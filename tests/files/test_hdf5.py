@@ -1,9 +1,11 @@
 import shutil
+from itertools import product
 
 import h5py
 import numpy as np
 import pytest
 
+import codebook_core as vt
 from codebook_core.errors import InputError
 from codebook_core.files.codebooks import read_codebook, to_codebook, write_codebook
 from codebook_core.files.hdf5 import read_hdf5
@@ -34,11 +36,12 @@ def contents(path):
         return read_hdf5(source)
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_released_files_open_whole_and_plain_h5py_finds_their_units(name):
-    read = contents(RELEASED / f"{name}.h5")
-    with h5py.File(RELEASED / f"{name}.h5") as file:
-        assert file.attrs["format_version"] == 1 and file.attrs["kind"] == read.kind
+@pytest.mark.parametrize("version, name", [*product((1, 2), NAMES), (2, "ear"), (2, "own_model")])
+def test_released_files_open_whole_and_plain_h5py_finds_their_units(version, name):
+    sample = RELEASED.with_name(f"format{version}") / f"{name}.h5"
+    read = contents(sample)
+    with h5py.File(sample) as file:
+        assert file.attrs["format_version"] == version and file.attrs["kind"] == read.kind
         paths = []
         file.visit(paths.append)
         datasets = {path: file[path] for path in paths if isinstance(file[path], h5py.Dataset)}
@@ -49,12 +52,14 @@ def test_released_files_open_whole_and_plain_h5py_finds_their_units(name):
             np.testing.assert_equal(read.arrays[path].tolist(), stored.tolist())
     if read.kind == "trajectory":
         trajectory = to_trajectory(read)
-        assert len(trajectory.fields) + len(trajectory.text) == len(datasets)
+        parts = trajectory.fields, trajectory.text, trajectory.context
+        assert sum(map(len, parts)) == len(datasets)
 
 
+@pytest.mark.parametrize("version", ["format1", "format2"])
 @pytest.mark.parametrize("name", ["polynomial", "points", "networks"])
-def test_released_codebooks_still_know_the_neutral_vowel(name, tmp_path):
-    codebook = to_codebook(contents(RELEASED / f"{name}.h5"))
+def test_released_codebooks_still_know_the_neutral_vowel(version, name, tmp_path):
+    codebook = to_codebook(contents(RELEASED.with_name(version) / f"{name}.h5"))
     np.testing.assert_allclose(
         codebook.predict(np.zeros((1, 7)))[0], [454, 1729, 2500], rtol=0.05
     )  # VTCalcs's
@@ -76,6 +81,18 @@ def test_released_results_keep_their_meaning():
     ]
     assert to_trajectory(trajectory).text["label"][0] == "eɪ"
     assert to_tuning(tuning).k == tuning.attributes["k"]
+
+
+def test_results_of_format_2_keep_their_meaning():
+    mop, speaker, ear, arm = (
+        vt.read(RELEASED.with_name("format2") / f"{name}.h5")
+        for name in ("trajectory", "speaker", "ear", "own_model")
+    )
+    assert mop.lip_aperture[mop.label == "m"].min() == 0 and mop.velum[mop.label == "m"].max() == 1
+    np.testing.assert_allclose(vt.synth(mop).gaps, mop.gaps, atol=0.01)
+    assert next(iter(speaker.value.values())).calibration.margins.shape == (2, 12)
+    assert ear["outputs"][:2].tolist() == [4, 4]
+    np.testing.assert_allclose(arm.predict(np.ones((1, 2)))[0, 0], np.cos([1, 2]).sum(), atol=0.01)
 
 
 def replace_dataset(file, name, **options):

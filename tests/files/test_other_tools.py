@@ -155,4 +155,6 @@ def test_every_command_that_reads_a_table_takes_column():
     assert vt.plot(shapes, column=column, at=0.1).axes
     sensors = {"time": made.time, "JAWz": made.jaw_y}
     assert vt.evaluate(made, reference=sensors, column="jaw_y=JAWz")["mean_r"] > 0.999
+    sensors |= {name: made[name] for name in made.columns() if name[-2:] in ("_x", "_y")}
+    del sensors["jaw_y"]
     assert vt.plot(made, reference=sensors, column="jaw_y=JAWz").axes

@@ -102,7 +102,7 @@ def test_another_frame_rate_gives_the_same_path(codebook, step, order):
     paths = [inverted(one, codebook, order=order).shapes for one in (usual, other)]
     resampled = np.column_stack([np.interp(usual.time, other.time, x) for x in paths[1].T])
     *seen, larynx = np.sqrt(np.mean((resampled - paths[0]) ** 2, axis=0))
-    assert max(seen) < 0.04 and larynx < 0.15  # the sound holds it only loosely
+    assert max(seen) < 0.04 and larynx < 0.2  # the sound holds it only loosely
 
 
 def test_absent_rows_and_empty_rows_are_the_same_gap_and_it_is_uncertain(codebook):

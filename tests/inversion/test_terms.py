@@ -138,23 +138,25 @@ def test_every_constant_of_the_cost_acts(small_codebook, part, rng):
     ear = rng.uniform(0, 0.05, (151, len(EAR_COLUMNS)))
     ear[:, EAR_COLUMNS.index("confidence")] = 0.5
     ear[:, EAR_COLUMNS.index("clarity")] = 0.3
-    ear[:, EAR_GESTURES] += np.nan_to_num(
-        0.9
-        * held(151, alveolar_stop=slice(20, 26), nasal=slice(20, 26), velar_fricative=slice(40, 48))
-        + 0.5 * held(151, labial_stop=slice(70, 71))
+    gestures = held(
+        151, alveolar_stop=slice(20, 26), nasal=slice(20, 26), velar_fricative=slice(40, 48)
     )
+    ear[:, EAR_GESTURES] += 0.9 * gestures + 0.5 * held(151, labial_stop=slice(70, 71))
     heard = replace(
         clean,
         values=clean.values * rng.normal(1, 0.02, (151, 3)),
         weight=rng.uniform(0.4, 1, 151),
         sibilance=np.arange(151) % 30 / 30,
-        evidence={"ear": ear},
-    ).take(np.r_[:60, 62:90, 130:151])
+    )
+    evidences = ({"ear": ear}, {"gestures": gestures} if part == "consonants" else {})
+    both = [replace(heard, evidence=x).take(np.r_[:60, 62:90, 130:151]) for x in evidences]
 
     def answer(**changes):
         usual = [InversionSettings(k=k, order=2, k_is_tuned=k > 1) for k in (0.25, 1000)]
         found = [
-            invert(heard, small_codebook, x.changed(**changes), speaker=REFERENCE) for x in usual
+            invert(one, small_codebook, x.changed(**changes), speaker=REFERENCE)
+            for x in usual
+            for one in both
         ]
         return np.hstack([np.column_stack([x.shapes, x.shape_sd, x.velum]) for x in found])
 

@@ -5,10 +5,10 @@ reach the palate, and a trace lies along the wall.
 """
 
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
-from scipy.optimize import least_squares
+from scipy.optimize import approx_fprime, least_squares
 
 from codebook_core.errors import InputError
 from codebook_core.inversion.sensors.constants import SensorConstants
@@ -63,8 +63,10 @@ def locate(
     start[0] = np.degrees(np.angle(likeness(layout, usual @ [1, 1j])[0]))
     start[1:3] = (layout - placed(start).to_sensors(usual))[seen].mean(axis=0)
     bounds = np.array([*[(-np.inf, np.inf)] * 3, np.log(SIZE_LIMITS), *[GLUE_LIMITS] * 3]).T
-    scale = [1, 1, 1, 0.02, 1, 1, 1]
-    found = placed(least_squares(errors, start, bounds=bounds, x_scale=scale, ftol=1e-6).x)
+    scale = np.array([1, 1, 1, 0.02, 1, 1, 1])
+    # The model has single precision, which scipy's own tiny steps would not move.
+    slopes = partial(approx_fprime, f=errors, epsilon=0.01 * scale)
+    found = placed(least_squares(errors, start, slopes, bounds, x_scale=scale, ftol=1e-6).x)
     return replace(found, offsets=_offsets(found, points, layout, constants))
 
 
