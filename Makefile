@@ -10,7 +10,8 @@ PIP := $(PY) -m pip install --quiet --disable-pip-version-check
 BIOME := npx --yes @biomejs/biome@2.6.12
 INSTALLED := $(VENV)/.installed
 EXTRAS := $(VENV)/.extras
-CODE := $(wildcard codebook_core/*.py codebook_core/*/*.py codebook_core/*/*.json \
+CODE := $(wildcard codebook_core/*.py codebook_core/*/*.py codebook_core/*/*/*.py codebook_core/*/*.json \
+	codebook_core/ear/english.h5 \
 	codebook_core/figures/viewer/*.*)
 CODEBOOK_CODE := $(filter codebook_core/tract/% codebook_core/codebook/%,$(CODE))
 

@@ -11,7 +11,7 @@ from codebook_core.figures import style
 from codebook_core.figures.tuning import draw_tuning
 from codebook_core.inversion.cost import Problem
 from codebook_core.inversion.cross_validation import Fold, hidden_frames, score_fold
-from codebook_core.inversion.methods import refine_over_k
+from codebook_core.inversion.solving.methods import refine_over_k
 from codebook_core.inversion.terms.dynamics import Dynamics
 from codebook_core.inversion.terms.prior import Prior
 from codebook_core.inversion.terms.sound import Sound

@@ -5,7 +5,7 @@ import click
 import codebook_core as vt
 from codebook_cli import options as flags
 from codebook_cli.reporting import report_run
-from codebook_core.pipeline.sensor_options import FitOptions
+from codebook_core.pipeline.sensors.sensor_options import FitOptions
 
 
 @flags.command("fit", FitOptions(), **flags.SENSOR_FLAGS)

@@ -13,13 +13,13 @@ __version__ = "0.2.0"
 
 _HOMES = {
     "pipeline.stages": ("track", "invert", "tune_k"),
-    "pipeline.fitting": ("fit",),
-    "pipeline.calibrating": ("calibrate",),
+    "pipeline.sensors.fitting": ("fit",),
+    "pipeline.sensors.calibrating": ("calibrate",),
     "pipeline.synthesis": ("synth",),
     "pipeline.codebooks": ("build",),
     "pipeline.evaluating": ("evaluate",),
-    "pipeline.exporting": ("export",),
-    "pipeline.plotting": ("plot",),
+    "pipeline.exports.exporting": ("export",),
+    "pipeline.plots.plotting": ("plot",),
     "pipeline.describing": ("info", "constants"),
     "pipeline.examples": ("example",),
     "pipeline.teaching": ("teach",),

@@ -8,7 +8,6 @@ import numpy as np
 from codebook_core.codebook.base import Codebook
 from codebook_core.errors import InputError, OptionError
 from codebook_core.inversion.cost import Problem
-from codebook_core.inversion.methods import Paths, find_paths
 from codebook_core.inversion.posing import build_problem, build_situation
 from codebook_core.inversion.settings import (
     DEFAULT_K_GRID,
@@ -16,6 +15,7 @@ from codebook_core.inversion.settings import (
     InversionSettings,
     checked_settings,
 )
+from codebook_core.inversion.solving.methods import Paths, find_paths
 from codebook_core.inversion.speaker_fit import fit_speaker
 from codebook_core.inversion.targets import checked_observations
 from codebook_core.inversion.terms import Maker

@@ -9,15 +9,15 @@ import numpy as np
 from codebook_core.codebook.base import Codebook
 from codebook_core.ear.settings import EAR_COLUMNS
 from codebook_core.errors import InputError
-from codebook_core.inversion import tokens
 from codebook_core.inversion.adaptation import exact_mapping
-from codebook_core.inversion.candidates import find_seeds
 from codebook_core.inversion.consonants.mapping import WithAdditions
 from codebook_core.inversion.consonants.score import Score
-from codebook_core.inversion.departing import depart
-from codebook_core.inversion.methods import find_paths
 from codebook_core.inversion.posing import build_problem, build_situation
 from codebook_core.inversion.settings import InversionSettings, checked_settings
+from codebook_core.inversion.solving import tokens
+from codebook_core.inversion.solving.candidates import find_seeds
+from codebook_core.inversion.solving.departing import depart
+from codebook_core.inversion.solving.methods import find_paths
 from codebook_core.inversion.speaker_fit import fit_speaker
 from codebook_core.inversion.targets import check_features, checked_observations
 from codebook_core.inversion.terms import Maker

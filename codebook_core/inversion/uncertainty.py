@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from codebook_core.inversion import banded
 from codebook_core.inversion.constants import CostConstants
 from codebook_core.inversion.cost import Problem
+from codebook_core.inversion.solving import banded
 from codebook_core.inversion.terms.departure import flesh_slopes
 
 NINETY = 1.645  # the SDs either way that hold 90%

@@ -15,7 +15,7 @@ from codebook_core.inversion.settings import (
     METHODS,
     InversionSettings,
 )
-from codebook_core.pipeline.sensor_options import SensorOptions
+from codebook_core.pipeline.sensors.sensor_options import SensorOptions
 from codebook_core.settings import Settings, setting
 from codebook_core.speech.phones.settings import ALPHABETS, PhoneTimingConstants
 from codebook_core.speech.settings import TrackSettings

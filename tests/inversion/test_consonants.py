@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from codebook_core.bark import hz_to_bark
-from codebook_core.inversion import departing
 from codebook_core.inversion.consonants.shapes import GESTURE_SHAPES
 from codebook_core.inversion.consonants.timing import blur, reach
 from codebook_core.inversion.inverting import invert
 from codebook_core.inversion.settings import InversionSettings
+from codebook_core.inversion.solving import departing
 from codebook_core.pipeline.codebooks import default_codebook
 from codebook_core.speech.gestures import CONSTRICTIONS
 from codebook_core.speech.observations import Observations

@@ -9,10 +9,10 @@ from codebook_core.codebook.settings import BuildSettings
 from codebook_core.errors import InputError
 from codebook_core.inversion.adaptation import SpeakerAdaptedModel
 from codebook_core.inversion.inverting import invert
-from codebook_core.inversion.methods import searched_start
 from codebook_core.inversion.posing import build_problem, build_situation
-from codebook_core.inversion.refinement import refine
 from codebook_core.inversion.settings import InversionSettings
+from codebook_core.inversion.solving.methods import searched_start
+from codebook_core.inversion.solving.refinement import refine
 from codebook_core.inversion.speaker_fit import fit_speaker
 from codebook_core.inversion.terms import FEATURES
 from codebook_core.pipeline.codebooks import default_codebook

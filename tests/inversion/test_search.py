@@ -3,11 +3,11 @@ from itertools import product
 import numpy as np
 import pytest
 
-from codebook_core.inversion import banded
 from codebook_core.inversion.constants import SearchConstants
 from codebook_core.inversion.cost import Problem
-from codebook_core.inversion.refinement import refine
-from codebook_core.inversion.search import cheapest_path
+from codebook_core.inversion.solving import banded
+from codebook_core.inversion.solving.refinement import refine
+from codebook_core.inversion.solving.search import cheapest_path
 from codebook_core.inversion.terms.dynamics import Dynamics
 from codebook_core.inversion.terms.prior import Prior
 from codebook_core.inversion.terms.sound import Sound

@@ -6,7 +6,7 @@ import pytest
 
 import codebook_core as vt
 from codebook_core import spreading
-from codebook_core.inversion import departing
+from codebook_core.inversion.solving import departing
 from codebook_core.speech import recording
 from codebook_core.speech.example import RATE, speak_example
 

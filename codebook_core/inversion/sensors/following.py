@@ -3,10 +3,10 @@
 import numpy as np
 
 from codebook_core.inversion.cost import Problem
-from codebook_core.inversion.departing import OVERLAP, WINDOW
-from codebook_core.inversion.refinement import Refined, refine
 from codebook_core.inversion.sensors.constants import SensorConstants
 from codebook_core.inversion.sensors.placement import Placement
+from codebook_core.inversion.solving.departing import OVERLAP, WINDOW
+from codebook_core.inversion.solving.refinement import Refined, refine
 from codebook_core.inversion.terms.constrictions import GAPS, Constrictions
 from codebook_core.inversion.terms.departure import Departure
 from codebook_core.inversion.terms.prior import Prior

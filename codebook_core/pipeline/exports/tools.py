@@ -85,7 +85,7 @@ def _sound(
 ) -> tuple[np.ndarray, float]:
     """The channel that was tracked, from 0 to `end`, and its rate. Silence if it is not found."""
     from codebook_core.files.audio import open_recording
-    from codebook_core.pipeline.plot_inputs import find_recording
+    from codebook_core.pipeline.plots.plot_inputs import find_recording
 
     known = trajectory.record.settings.get("recording") or {}
     if not (path := options.audio or find_recording(known, source)):

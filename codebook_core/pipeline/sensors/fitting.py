@@ -23,11 +23,11 @@ from codebook_core.inversion.sensors.layout import medians
 from codebook_core.inversion.sensors.locating import SAMPLE, check_layout, locate
 from codebook_core.inversion.sensors.placement import Placement
 from codebook_core.inversion.terms.sensors import sensors_of
-from codebook_core.pipeline import sensor_inputs
 from codebook_core.pipeline.arguments import held, is_path
 from codebook_core.pipeline.fields import acoustics, anatomy, f32
 from codebook_core.pipeline.results import Movement
-from codebook_core.pipeline.sensor_options import FitOptions
+from codebook_core.pipeline.sensors import sensor_inputs
+from codebook_core.pipeline.sensors.sensor_options import FitOptions
 from codebook_core.tract.parameters import DIMENSIONS
 
 POOL_SAMPLE = 100  # inputs, evenly chosen, that a pooled speaker is placed by

@@ -8,7 +8,7 @@ import numpy as np
 from codebook_core.errors import InputError
 from codebook_core.inversion.cost import Problem
 from codebook_core.inversion.priors import squared_distances
-from codebook_core.inversion.refinement import refine
+from codebook_core.inversion.solving.refinement import refine
 from codebook_core.inversion.terms import Situation
 from codebook_core.tract.vowels import even_sample
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from codebook_core.inversion import banded
 from codebook_core.inversion.cost import Problem
-from codebook_core.inversion.search import cheapest_path
+from codebook_core.inversion.solving import banded
+from codebook_core.inversion.solving.search import cheapest_path
 
 
 class Refined(NamedTuple):

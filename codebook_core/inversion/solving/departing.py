@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from codebook_core.inversion.adaptation import exact_mapping
-from codebook_core.inversion.candidates import find_seeds, keep_feasible
 from codebook_core.inversion.consonants.mapping import OnMaedas, WithAdditions
 from codebook_core.inversion.consonants.score import Score
 from codebook_core.inversion.consonants.shapes import TIP
 from codebook_core.inversion.cost import Problem
-from codebook_core.inversion.expectation import expected_path, steadiness
-from codebook_core.inversion.refinement import Refined, newton_step, refine
+from codebook_core.inversion.solving.candidates import find_seeds, keep_feasible
+from codebook_core.inversion.solving.expectation import expected_path, steadiness
+from codebook_core.inversion.solving.refinement import Refined, newton_step, refine
 from codebook_core.inversion.terms import Situation
 from codebook_core.inversion.terms.constrictions import make_constrictions
 from codebook_core.inversion.terms.departure import Departure, flesh_metric

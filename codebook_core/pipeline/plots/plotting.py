@@ -21,14 +21,14 @@ from codebook_core.files.sources import Source
 from codebook_core.files.writing import guarding, open_output, output_format
 from codebook_core.pipeline.arguments import held
 from codebook_core.pipeline.options import PlotOptions
-from codebook_core.pipeline.overlays import sensors_in_head
-from codebook_core.pipeline.plot_inputs import Input, stretches, with_recording
+from codebook_core.pipeline.plots.overlays import sensors_in_head
+from codebook_core.pipeline.plots.plot_inputs import Input, stretches, with_recording
 from codebook_core.pipeline.results import Built, Curves, Movement, read_result
 from codebook_core.speech.recording import Recording
 from codebook_core.tract.vowels import VOWELS
 
 if TYPE_CHECKING:
-    from codebook_core.pipeline.viewing import Page
+    from codebook_core.pipeline.plots.viewing import Page
 
 FILMS = ("gif", "mp4")
 FORMATS = ("png", "svg", "pdf", *FILMS, "html")
@@ -81,7 +81,7 @@ def plot(file: Any, second: Any = None, **options: Any) -> "Figure | Page | None
             _write(_film(shown[0], form, chosen, stack), chosen)
             return None
         if form == "html":
-            from codebook_core.pipeline.viewing import make_page  # PyAV is slow to load
+            from codebook_core.pipeline.plots.viewing import make_page  # PyAV is slow to load
 
             page = make_page(shown, warps, chosen)
             _write(page.html.encode(errors="replace"), chosen)

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 
 from codebook_core.inversion.adaptation import SpeakerAdaptedModel
-from codebook_core.inversion.candidates import (
+from codebook_core.inversion.cost import Problem
+from codebook_core.inversion.solving.candidates import (
     best_acoustic_fits,
     diverse_candidates,
     find_seeds,
     keep_feasible,
 )
-from codebook_core.inversion.cost import Problem
-from codebook_core.inversion.departing import two_step_path
-from codebook_core.inversion.refinement import Refined, refine
-from codebook_core.inversion.search import cheapest_path
+from codebook_core.inversion.solving.departing import two_step_path
+from codebook_core.inversion.solving.refinement import Refined, refine
+from codebook_core.inversion.solving.search import cheapest_path
 from codebook_core.inversion.terms import Situation
 from codebook_core.inversion.timeline import difference_weights
 

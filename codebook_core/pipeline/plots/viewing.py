@@ -12,7 +12,7 @@ from codebook_core.figures.viewer.packing import Sound
 from codebook_core.figures.viewer.page import token_page, track_page
 from codebook_core.files.trajectories import Trajectory
 from codebook_core.pipeline.options import LONGEST_VIEW, PlotOptions
-from codebook_core.pipeline.plot_inputs import Input, with_recording
+from codebook_core.pipeline.plots.plot_inputs import Input, with_recording
 from codebook_core.pipeline.synthesis import trajectory_to_sound
 from codebook_core.tract.sound import RATE
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from codebook_core.inversion.adaptation import exact_mapping
-from codebook_core.inversion.candidates import Seeds, best_acoustic_fits, keep_feasible
 from codebook_core.inversion.cost import Problem
-from codebook_core.inversion.refinement import Refined, refine
+from codebook_core.inversion.solving.candidates import Seeds, best_acoustic_fits, keep_feasible
+from codebook_core.inversion.solving.refinement import Refined, refine
 from codebook_core.inversion.terms import Situation
 from codebook_core.inversion.terms.prior import Prior
 

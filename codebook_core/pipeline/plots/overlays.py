@@ -11,10 +11,10 @@ from codebook_core.files.trajectories import Trajectory
 from codebook_core.inversion.sensors.locating import locate
 from codebook_core.inversion.sensors.placement import Placement
 from codebook_core.inversion.terms.sensors import sensors_of
-from codebook_core.pipeline import sensor_inputs
 from codebook_core.pipeline.arguments import opened
 from codebook_core.pipeline.fields import by_speaker
-from codebook_core.pipeline.sensor_options import SensorOptions
+from codebook_core.pipeline.sensors import sensor_inputs
+from codebook_core.pipeline.sensors.sensor_options import SensorOptions
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from codebook_core.inversion import banded
 from codebook_core.inversion.consonants.ear import with_ear
 from codebook_core.inversion.cost import Problem
+from codebook_core.inversion.solving import banded
 from codebook_core.inversion.terms import Pull, Situation
 from codebook_core.inversion.terms.departure import flesh_slopes
 from codebook_core.inversion.terms.dynamics import Dynamics

@@ -1,0 +1,1 @@
+"""Finding the cheapest path or token: starts, searches and refinement."""

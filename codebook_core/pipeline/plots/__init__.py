@@ -1,0 +1,1 @@
+"""plot: its inputs, and the choice of picture, film or page."""

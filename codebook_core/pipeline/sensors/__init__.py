@@ -1,0 +1,1 @@
+"""fit and calibrate, and what a calibrated speaker adds to invert."""
