@@ -10,9 +10,7 @@ PIP := $(PY) -m pip install --quiet --disable-pip-version-check
 BIOME := npx --yes @biomejs/biome@2.6.12
 INSTALLED := $(VENV)/.installed
 EXTRAS := $(VENV)/.extras
-CODE := $(wildcard codebook_core/*.py codebook_core/*/*.py codebook_core/*/*/*.py codebook_core/*/*.json \
-	codebook_core/ear/english.h5 \
-	codebook_core/figures/viewer/*.*)
+CODE := $(wildcard $(addprefix codebook_core/,*.py */*.py */*/*.py */*.json */*.h5 figures/viewer/*.*))
 CODEBOOK_CODE := $(filter codebook_core/tract/% codebook_core/codebook/%,$(CODE))
 
 .PHONY: demo test table1 error-against-size sigmoid walk speech accuracy bench bench-peers \

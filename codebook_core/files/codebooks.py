@@ -89,7 +89,8 @@ def to_codebook(contents: Contents) -> "Codebook":
     from codebook_core.codebook.space import Space
 
     if "rounded" in fields:
-        fields["coefficients"] = from_levels(*fields["rounded"], fields.pop("basis"))
+        levels, steps = fields["rounded"]
+        fields["coefficients"] = from_levels(levels, steps, fields.pop("basis"))
     return KINDS[method](space=Space(**space), **fields)
 
 
