@@ -76,7 +76,7 @@ class CostConstants(Constants):
         (0.05, 0.4), "The jitter at which a frame starts to count as doubtful, and counts fully.", 0
     )
     jittery_trust: float = _size(0.25, "The share of its trust that such a frame keeps.", 0)
-    formant_emphasis: ForFormants = _size((5.6, 12.0, 12.0), "What F1-F3's k is multiplied by.", 0)
+    formant_emphasis: ForFormants = _size((6.0, 12.0, 12.0), "What F1-F3's k is multiplied by.", 0)
     forgiven_bark: ForFormants = _size(
         (0.05, 0.24, 0.24), "Errors in F1-F3 that are put down to the model, and not chased.", 0
     )

@@ -44,7 +44,11 @@ def with_startup_code(folder, code):
 def test_a_signal_while_writing_leaves_the_old_output(tmp_path, number):
     (tmp_path / "out.csv").write_text("old")
     job = subprocess.Popen(
-        [COMMAND, "synth", "--random", "100000", "-o", "out.csv"], stderr=subprocess.PIPE
+        [COMMAND, "synth", "--random", "100000", "-o", "out.csv"],
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(
+            signal.SIGINT, signal.SIG_DFL
+        ),  # as   # & makes a shell ignore it leaves it
     )
     wait_until(lambda: any(path.stat().st_size for path in tmp_path.glob(".*.part")))
     job.send_signal(number)
