@@ -71,7 +71,7 @@ def scores(sets: Sequence[Measured], found: Sequence[Movement]) -> np.ndarray:
 
 
 def mean_r(scored: np.ndarray) -> np.ndarray:
-    return np.asarray(np.nanmean(np.nanmean(scored[:, :, 0], axis=0), axis=1))
+    return np.asarray(np.ma.masked_invalid(scored[:, :, 0]).mean(axis=0).mean(axis=1))
 
 
 def acoustic_fit(found: Sequence[Movement]) -> tuple[float, float]:
