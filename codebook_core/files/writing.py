@@ -6,11 +6,14 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from codebook_core.errors import InputError, OptionError
 from codebook_core.files.sources import explain, open_source
 from codebook_core.temporaries import temporary
+
+if TYPE_CHECKING:
+    from codebook_core.files.hdf5 import Record
 
 Name = str | Path  # "-" is standard input or output
 Output = Name | BinaryIO
@@ -105,6 +108,20 @@ def _refuse_overwriting(outputs: Iterable[Name | None], inputs: Iterable[Name | 
         if identity(name, 1) in written and Path(name) != Path(os.devnull):
             raise InputError("two outputs would be written there", name)
         written.add(identity(name, 1))
+
+
+def refuse_replacing_origin(outputs: Iterable[Name | None], record: "Record") -> None:
+    """Stop if an output holds what a result was made from, such as talk.mp4 for talk.h5."""
+    origins = [record.settings.get("recording"), *record.inputs]
+    known = [(x.get("bytes"), x.get("sha256")) for x in origins if isinstance(x, dict)]
+    for name in outputs:
+        if name and str(name) != "-" and Path(name).is_file():
+            digests = [digest for size, digest in known if size == Path(name).stat().st_size]
+            if digests and file_digest(name) in digests:
+                raise InputError(
+                    "the input was made from this file, which would be lost: choose another name",
+                    name,
+                )
 
 
 def keep_newer(output: Name, inputs: Iterable[Name | None]) -> None:

@@ -15,7 +15,7 @@ from codebook_core.files.sources import Source
 from codebook_core.files.speakers import pick_profile
 from codebook_core.files.table_contents import read_trajectory
 from codebook_core.files.trajectories import BOUNDS, MEASURED, Trajectory, out_of_bounds
-from codebook_core.files.writing import guarding
+from codebook_core.files.writing import guarding, refuse_replacing_origin
 from codebook_core.inversion.adaptation import SpeakerAdaptedModel
 from codebook_core.pipeline.arguments import as_typed, opened
 from codebook_core.pipeline.fields import (
@@ -65,6 +65,7 @@ def synth(shapes: Any = None, **options: Any) -> Movement:
                 if source and chosen.areas
                 else _from_shapes(source or shapes, chosen)
             )
+            refuse_replacing_origin([chosen.output, chosen.audio], result.record)
             inputs = [source.describe()] if source else []
             if chosen.audio:
                 from codebook_core.files.audio import write_wav

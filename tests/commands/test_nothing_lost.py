@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import soundfile
 
+import codebook_core as vt
 from codebook_core.corpus.plan import find_items
 from tests.helpers import ROOT, numbers, read_rows, run, shapes_of, write_textgrid
 
@@ -38,6 +39,19 @@ def test_a_users_own_files_are_never_replaced(tmp_path, form, names):
     assert done.stderr.count(b"\n") == 1 and contents(tmp_path) == before
     run("track", "lab/a.wav", "-o", f"lab/a.{form}")  # a name that the user gave
     assert b"sensor" not in (tmp_path / "lab" / f"a.{form}").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("command", "option", "name"),
+    [("synth", "audio", "a.wav"), ("plot", "output", "a.mp4"), ("export", "output", "a.mat")],
+)
+def test_a_result_never_replaces_what_it_was_made_from(tmp_path, command, option, name):
+    shutil.copy("lab/a.wav", name)  # a recording is known by its content
+    movement = vt.invert(vt.track(name, ear="none"))
+    before = contents(tmp_path)
+    with pytest.raises(vt.InputError, match=f"^{name}: .* would be lost"):
+        getattr(vt, command)(movement, **{option: name})
+    assert contents(tmp_path) == before
 
 
 def add_note(path):

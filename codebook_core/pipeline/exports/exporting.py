@@ -16,7 +16,7 @@ from codebook_core.files.hdf5 import TEXT
 from codebook_core.files.sources import Source
 from codebook_core.files.tables.writing import write_table
 from codebook_core.files.trajectories import Trajectory, with_text
-from codebook_core.files.writing import guarding, output_format
+from codebook_core.files.writing import guarding, output_format, refuse_replacing_origin
 from codebook_core.pipeline.arguments import held, is_path
 from codebook_core.pipeline.exports import inputs, intervals
 from codebook_core.pipeline.exports.intervals import interval_span, labelled_runs
@@ -80,6 +80,7 @@ def _read(item: Item, source: Source, options: ExportOptions) -> Trajectory | No
     trajectory, labelling = inputs.read_found(item, source, options), options.labelling
     if trajectory is None:
         return None
+    refuse_replacing_origin([options.output], trajectory.record)
     if item.textgrid:
         trajectory = intervals.relabelled(source, trajectory, item.textgrid, labelling)
     elif labelling.labels:

@@ -18,7 +18,12 @@ from codebook_core.figures.trajectory import trajectory_figure
 from codebook_core.figures.tuning import tuning_figure
 from codebook_core.files.results import Result
 from codebook_core.files.sources import Source
-from codebook_core.files.writing import guarding, open_output, output_format
+from codebook_core.files.writing import (
+    guarding,
+    open_output,
+    output_format,
+    refuse_replacing_origin,
+)
 from codebook_core.pipeline.arguments import held
 from codebook_core.pipeline.options import PlotOptions
 from codebook_core.pipeline.plots.overlays import sensors_in_head
@@ -56,6 +61,7 @@ def plot(file: Any, second: Any = None, **options: Any) -> "Figure | Page | None
                 if isinstance(found := read_result(source, *DRAWN), Movement):
                     if not len(found):
                         raise InputError("it has no rows, so there is nothing to draw")
+                    refuse_replacing_origin([chosen.output], found.record)
                     reference = None if inputs else chosen.reference
                     overlay = sensors_in_head(
                         found.value, reference, chosen.sensors, chosen.table.column
