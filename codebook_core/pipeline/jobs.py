@@ -62,7 +62,8 @@ class Job:
 
     def prepare(self, items: Sequence[Item]) -> None:
         """Once, and not in every worker. A missing model stops the run, and not each input."""
-        if self.ear and any(Path(item.path).suffix.lower() in AUDIO_SUFFIXES for item in items):
+        suffixes = {Path(item.path).suffix.lower() for item in items}
+        if self.ear and suffixes & {*AUDIO_SUFFIXES, ".mat"}:
             self.ear.weights()
         self.load_codebook()
 

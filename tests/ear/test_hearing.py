@@ -60,6 +60,13 @@ def test_a_series_of_held_vowels_is_a_smooth_series_of_open_shapes():
     assert steps.max() < 2 * np.median(steps) and (np.diff(np.array(middles)[:, 2]) < 0).all()
 
 
+def test_a_missing_model_stops_a_run_over_mview_files_at_once(sentence):
+    vt.export(spoken(sentence[0], ear="none"), output="a.mat")
+    shutil.copy("a.mat", "b.mat")
+    with pytest.raises(vt.InputError, match="run vtcodebook prepare"):
+        vt.invert(["a.mat", "b.mat"], ear_model="nowhere")
+
+
 def test_labels_win_over_the_ear_and_only_where_there_are_any(sentence):
     soundfile.write("a.wav", sentence[0], RATE)
     end = len(sentence[0]) / RATE
