@@ -14,7 +14,7 @@ from codebook_core.settings import Settings
 def command(file: str, as_json: bool, **_: Any) -> None:
     """Show what a file holds, and what made it.
 
-    FILE is a codebook, trajectory, tuning or speaker file, or a table from a corpus run. Each
+    FILE is a codebook, trajectory, tuning, speaker or ear file, or a table from a corpus run. Each
     dataset is listed with its shape and units.
 
     \b

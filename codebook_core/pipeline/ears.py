@@ -64,6 +64,9 @@ def as_heard_by(track: Trajectory, ear: EarChoice | None) -> Trajectory:
     own = track.record.settings.get("ear") or {}
     if ear.source.path != DEFAULT_EAR and own.get("sha256") != ear.digest:
         raise InputError("it is no recording, so this `ear` cannot hear it: give the ear to track")
+    if "ear" in track.fields and not own:  # a table keeps what was heard, but not by which ear
+        settings = track.record.settings | {"ear": {"name": "unknown", "sha256": "unknown"}}
+        return replace(track, record=replace(track.record, settings=settings))
     return track
 
 

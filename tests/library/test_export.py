@@ -273,6 +273,22 @@ def test_praat_reads_the_channels_and_landmarks_beside_the_sound(said, files):
         vt.export(said, output=shutil.copy(files / "say.TextGrid", "own.TextGrid"))
 
 
+def test_a_tracks_phones_and_ear_count_as_the_inversions(said, files):
+    said.save("direct.h5")
+    track = vt.track(files / "say.wav", phones="phone")
+    vt.invert(track, output="staged.h5")
+    assert set(vt.export(["direct.h5", "staged.h5"]).file) == {"direct", "staged"}
+    for ear in ("default", "none"):
+        vt.invert(track.to_dataframe(), ear=ear, output=f"table/{ear}.h5")
+    with pytest.raises(vt.InputError, match="ear is none against unknown"):
+        vt.export("table")
+
+
+def test_margins_stay_out_of_the_common_head(said):
+    assert "jaw_y_margin" in vt.export(said)
+    assert "jaw_y_margin" not in vt.export(said, common_head=True)
+
+
 def test_mview_gets_its_array_under_the_files_name(said):
     vt.export(said, output="roy_1.mat")
     parts = {x["NAME"]: x for x in loadmat("roy_1.mat", simplify_cells=True)["roy_1"]}

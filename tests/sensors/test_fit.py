@@ -93,6 +93,16 @@ def test_a_pool_shares_its_placement_and_resumes(spoken, tmp_path):
     assert vt.fit(folder, **run, sensor={"jaw": "none"}).tally() == "2 done, 0 skipped, 1 failed"
 
 
+def test_speakers_fitted_apart_make_one_table(spoken, tmp_path):
+    time, _, points = spoken
+    vt.fit(table(time, points), output=tmp_path / "a.h5")
+    vt.fit(table(time, points + 9), sensor={"jaw": "none"}, output=tmp_path / "b.h5")
+    assert set(vt.export(tmp_path).file) == {"a", "b"}
+    vt.fit(table(time, points), pool="all", output=tmp_path / "c.h5")
+    with pytest.raises(vt.InputError, match="pool is true against false"):
+        vt.export(tmp_path)
+
+
 def test_offsets_count_only_in_the_sensors_own_coordinates(spoken, fitted):
     time, shapes, points = spoken
     assert vt.evaluate(fitted, reference=table(time, points + 5))["sentence_rms_error"] > 4.5

@@ -28,6 +28,7 @@ PARTICULAR = {
     *("analysis", "recording", "fingerprint", "summary", "converged", "notes", "speaker_of_tier"),
     *("textgrid", "labels", "words", "alphabet", "phone_labels", "table", "group_by", "seed"),
     *("ceiling", "channel", "pitch_floor", "pitch_ceiling", "ear_sha256"),
+    *("placement", "calibration", "sensor", "traces"),
     "codebook",  # its digest counts
     *(annotations.SETTING, contexts.SETTING),
 }
@@ -146,7 +147,9 @@ def method_of(trajectory: Trajectory) -> dict[str, str]:
     if settings.get("speaker") not in (None, "auto", "reference"):
         settings["speaker"] = "a file"
     settings["ear"] = (settings.get("ear") or {}).get("sha256", "none")
-    settings |= {name: bool(settings.get(name)) for name in ("pool", "phones")}
+    settings["pool"] = bool(settings.get("pool"))
+    settings["phones"] = bool(settings.get("phones") or settings.get("phone_labels"))
+    settings["flesh_points"] = "sensors" if settings.get("placement") else "model"
     return kind | {"version": trajectory.record.version} | dict(_flat(settings))
 
 

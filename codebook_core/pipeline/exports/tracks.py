@@ -127,7 +127,10 @@ def with_anatomy(trajectory: Trajectory, *, common_head: bool) -> Trajectory:
         heads = [(np.arange(len(part)), REFERENCE)] if common_head else by_speaker(part)
         new = merge([(rows, anatomy(shapes[rows], head)) for rows, head in heads])
         new = {name: x for name, x in new.items() if name != "speaker"}
-        return part.fields | new if common_head else new | part.fields
+        if not common_head:
+            return new | part.fields
+        # Margins belong to the speaker's own flesh points or sensors.
+        return {name: x for name, x in part.fields.items() if name != "flesh_margins"} | new
 
     context = trajectory.context and measured(Trajectory(trajectory.context))
     return replace(trajectory, fields=measured(trajectory), context=context)

@@ -47,7 +47,7 @@ def fit(sensors: Any = (), **options: Any) -> Any:
     """
     chosen = FitOptions().changed(**options)
     traces = sensor_inputs.read_traces(chosen.sensors.palate)
-    settings = asdict(replace(chosen.sensors, palate=()))
+    settings = asdict(replace(chosen.sensors, palate=())) | {"pool": chosen.pool}
     settings["traces"] = fingerprint([x.tolist() for x in traces.values()]) if traces else None
     with ExitStack() as stack:
         inputs = [sensors] if is_path(sensors) else sensors
