@@ -148,6 +148,17 @@ def test_pictures_put_the_sensors_on_the_drawn_tongue(spoken, fitted, tmp_path):
     assert (tmp_path / "with.gif").read_bytes() != (tmp_path / "without.gif").read_bytes()
 
 
+def test_an_estimate_is_drawn_on_the_clock_of_its_sensors(fitted):
+    estimate = vt.synth(fitted.to_dataframe().assign(time=fitted.time**2 / 1.4))
+
+    def times(**options):
+        axes = vt.plot(fitted, estimate, **options).axes[-1]
+        return np.concatenate([line.get_xdata() for line in axes.lines])
+
+    assert_allclose(times(), times(align="time"))
+    assert not np.array_equal(times(), times(align="sound"), equal_nan=True)
+
+
 def test_real_sensors_are_followed(data):
     corpus = vt.fit([data / "ema/hprc_F01", data / "ema_mandarin/test/DPMNE11.csv"], pool="folder")
     reports = [vt.evaluate(x, reference=path) for path, x in corpus.results.items()]

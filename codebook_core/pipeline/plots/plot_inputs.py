@@ -37,6 +37,12 @@ class Input:
         return self.trajectory.is_track and len(self.trajectory) > 1
 
     @property
+    def is_fitted(self) -> bool:
+        """Whether it follows sensors, and no sound."""
+        settings = self.trajectory.record.settings
+        return "placement" in settings and "k" not in settings
+
+    @property
     def duration(self) -> float:
         return float(np.ptp(self.trajectory.fields["time"]))
 
@@ -91,7 +97,11 @@ def stretches(inputs: list[Input], options: PlotOptions) -> tuple[list[Input], d
     warps = alignments(*(given.to_take(options, modelled=True) for given in wholes))
     if options.align and options.align not in warps:
         raise InputError("the two share fewer than half their labels: leave out `align`")
-    warps = dict(sorted(warps.items(), key=lambda item: item[0] != options.align))
+    align = options.align
+    # Sensors have no sound to align by, and an estimate beside them is most likely of their own.
+    if not align and "labels" not in warps and sum(x.is_fitted for x in wholes) == 1:
+        align = "time"
+    warps = dict(sorted(warps.items(), key=lambda item: item[0] != align))
     first, second = wholes[0].between(options.start, options.end), wholes[1]
     if options.given("start", "end"):
         ends = first.trajectory.fields["time"][[0, -1]]
