@@ -17,6 +17,7 @@ LAYERS = 3
 # Of the tensors that are used.
 DIGEST = "fc619eb236a269d93203b0b3e53a9c467689d6e0fa525baea6e8944f51e46b73"
 PATIENCE = 4  # s for the hub to answer
+_DO_WITHOUT = ", or do without: `ear` none"
 _PREFIX = "model.encoder."
 _PARTS = ("conv", "embed_positions", *(f"layers.{n}." for n in range(LAYERS)))
 
@@ -35,6 +36,14 @@ def find_weights(folder: str | None = None, *, fetch_into_folder: bool = False) 
 
     cached = try_to_load_from_cache(MODEL, FILE, revision=REVISION)
     return Path(cached) if isinstance(cached, str) else _download(None)
+
+
+def require_weights(folder: str | None) -> None:
+    """For the commands that cannot do without an ear, and so must not suggest it."""
+    try:
+        load_weights(find_weights(folder))
+    except InputError as error:
+        raise InputError(error.cause.removesuffix(_DO_WITHOUT), error.file) from None
 
 
 @cache
@@ -87,5 +96,5 @@ def _download(folder: str | None) -> Path:
         raise InputError(
             f"the ear needs the model {MODEL}, which is not cached and could not be fetched "
             f"({type(error).__name__}). Run vtcodebook prepare beforehand, with a network, "
-            "or give `ear_model` a folder that holds it, or do without: `ear` none"
+            f"or give `ear_model` a folder that holds it{_DO_WITHOUT}"
         ) from None

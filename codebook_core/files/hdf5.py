@@ -125,7 +125,8 @@ def read_hdf5(source: Source, *kinds: str) -> Contents:
                     f"{FORMAT_VERSION}: upgrade vtcodebook"
                 )
             if kinds and kind not in kinds:
-                raise InputError(f"a {wanted} file is needed, and this is a {kind} file")
+                cause = f"a {wanted} file is needed, and this is a {kind} file"
+                raise InputError(cause.replace("a ear", "an ear"))
             datasets = _datasets(file, source.path.stat().st_size)
             arrays = {name: _values(dataset) for name, dataset in datasets.items()}
             labels = {

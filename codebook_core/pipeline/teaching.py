@@ -12,7 +12,7 @@ from codebook_core.corpus.plan import Item
 from codebook_core.corpus.records import fingerprint
 from codebook_core.ear.learning import learn
 from codebook_core.ear.lessons import make_lessons
-from codebook_core.ear.weights import find_weights, load_weights
+from codebook_core.ear.weights import find_weights, load_weights, require_weights
 from codebook_core.errors import InputError, OptionError
 from codebook_core.files.audio import open_recording
 from codebook_core.files.hdf5 import Record
@@ -44,7 +44,7 @@ def teach(speech: Any, **options: Any) -> Ear:
     with guarding([(chosen.output, Ear.formats, None)], [chosen.config, *plan.paths_of(items)]):
         if sum(map(_seconds, items)) > 3600 * MOST_HOURS:
             raise InputError(f"there is more than the limit of {MOST_HOURS} hours to teach from")
-        load_weights(find_weights(chosen.ear_model))
+        require_weights(chosen.ear_model)
         same = ("jobs", "glob", "textgrid", "phones", "alphabet")
         teacher = InvertOptions().changed(
             ear="none", **{name: getattr(chosen, name) for name in same}

@@ -101,6 +101,15 @@ def test_with_no_model_and_no_network_it_stops_once_and_names_the_remedies(files
     run("track", "in/a.wav", "-o", "a.h5", env={"HF_ENDPOINT": NO_NETWORK["HF_ENDPOINT"]})
 
 
+@pytest.mark.parametrize("command", ["teach", "calibrate"])
+def test_commands_that_need_the_ear_do_not_suggest_going_without(files, tmp_path, command):
+    shutil.copy(files / "say.wav", "a.wav")
+    (tmp_path / "a.csv").touch()
+    offline = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": "nothing_here"}
+    said = run(command, "a.wav", "-o", "a.h5", env=offline, expect=1).stderr.decode()
+    assert "--ear-model" in said and "--ear none" not in said
+
+
 @pytest.mark.parametrize("content", [None, b"damaged"])
 def test_other_weights_are_refused(sentence, tmp_path, content):
     if content:

@@ -12,6 +12,7 @@ from codebook_core.corpus import plan
 from codebook_core.corpus.plan import Item
 from codebook_core.corpus.records import fingerprint
 from codebook_core.ear.voices import speaker_features, wording
+from codebook_core.ear.weights import require_weights
 from codebook_core.errors import InputError, OptionError, warn
 from codebook_core.files.audio import open_recording
 from codebook_core.files.hdf5 import Record
@@ -93,6 +94,7 @@ def calibrate(speech: Any, **options: Any) -> Speakers:
     ]
     with guarding([(chosen.output, Speakers.formats, None)], read):
         traces = sensor_inputs.read_traces(chosen.sensors.palate)
+        require_weights(chosen.ear_model)
         same = {name: getattr(chosen, name) for name in ("jobs", "ear_model", "channel")}
         stage = partial(_pair, chosen, beside)
         corpus = run_stage(stage, InvertOptions().changed(pool="all", **same), list(beside), None)[
