@@ -60,6 +60,13 @@ def test_a_series_of_held_vowels_is_a_smooth_series_of_open_shapes():
     assert steps.max() < 2 * np.median(steps) and (np.diff(np.array(middles)[:, 2]) < 0).all()
 
 
+def test_a_missing_model_stops_a_run_over_mview_files_at_once(sentence):
+    vt.export(spoken(sentence[0], ear="none"), output="a.mat")
+    shutil.copy("a.mat", "b.mat")
+    with pytest.raises(vt.InputError, match="run vtcodebook prepare"):
+        vt.invert(["a.mat", "b.mat"], ear_model="nowhere")
+
+
 def test_labels_win_over_the_ear_and_only_where_there_are_any(sentence):
     soundfile.write("a.wav", sentence[0], RATE)
     end = len(sentence[0]) / RATE
@@ -92,6 +99,15 @@ def test_with_no_model_and_no_network_it_stops_once_and_names_the_remedies(files
     run("track", "in/a.wav", "--ear-model", find_weights().parent, "-o", "a.h5", env=NO_NETWORK)
     run("invert", "a.h5", "-o", "b.h5", env=NO_NETWORK)
     run("track", "in/a.wav", "-o", "a.h5", env={"HF_ENDPOINT": NO_NETWORK["HF_ENDPOINT"]})
+
+
+@pytest.mark.parametrize("command", ["teach", "calibrate"])
+def test_commands_that_need_the_ear_do_not_suggest_going_without(files, tmp_path, command):
+    shutil.copy(files / "say.wav", "a.wav")
+    (tmp_path / "a.csv").touch()
+    offline = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": "nothing_here"}
+    said = run(command, "a.wav", "-o", "a.h5", env=offline, expect=1).stderr.decode()
+    assert "--ear-model" in said and "--ear none" not in said
 
 
 @pytest.mark.parametrize("content", [None, b"damaged"])

@@ -93,6 +93,16 @@ def test_a_pool_shares_its_placement_and_resumes(spoken, tmp_path):
     assert vt.fit(folder, **run, sensor={"jaw": "none"}).tally() == "2 done, 0 skipped, 1 failed"
 
 
+def test_speakers_fitted_apart_make_one_table(spoken, tmp_path):
+    time, _, points = spoken
+    vt.fit(table(time, points), output=tmp_path / "a.h5")
+    vt.fit(table(time, points + 9), sensor={"jaw": "none"}, output=tmp_path / "b.h5")
+    assert set(vt.export(tmp_path).file) == {"a", "b"}
+    vt.fit(table(time, points), pool="all", output=tmp_path / "c.h5")
+    with pytest.raises(vt.InputError, match="pool is true against false"):
+        vt.export(tmp_path)
+
+
 def test_offsets_count_only_in_the_sensors_own_coordinates(spoken, fitted):
     time, shapes, points = spoken
     assert vt.evaluate(fitted, reference=table(time, points + 5))["sentence_rms_error"] > 4.5
@@ -136,6 +146,17 @@ def test_pictures_put_the_sensors_on_the_drawn_tongue(spoken, fitted, tmp_path):
     for name, given in (("with.gif", reference), ("without.gif", None)):
         vt.plot(fitted, reference=given, end=0.05, output=tmp_path / name)
     assert (tmp_path / "with.gif").read_bytes() != (tmp_path / "without.gif").read_bytes()
+
+
+def test_an_estimate_is_drawn_on_the_clock_of_its_sensors(fitted):
+    estimate = vt.synth(fitted.to_dataframe().assign(time=fitted.time**2 / 1.4))
+
+    def times(**options):
+        axes = vt.plot(fitted, estimate, **options).axes[-1]
+        return np.concatenate([line.get_xdata() for line in axes.lines])
+
+    assert_allclose(times(), times(align="time"))
+    assert not np.array_equal(times(), times(align="sound"), equal_nan=True)
 
 
 def test_real_sensors_are_followed(data):
