@@ -46,7 +46,7 @@ def consonant_shares(recordings: Sequence[Path], found: Sequence[Movement]) -> d
 
 
 def draw_strip(recordings: Sequence[Path], found: Sequence[Movement], picture: Path) -> str:
-    """From the shortest recording that has them all: each phone's longest token, at its middle."""
+    """From the shortest recording that has them all: a frame of each phone's longest token."""
     complete = [
         (len(one), path, one)
         for path, one in zip(recordings, found, strict=True)
@@ -56,8 +56,10 @@ def draw_strip(recordings: Sequence[Path], found: Sequence[Movement], picture: P
     poses, phones = [], read_phones(path)
     for name, symbol in STRIP.items():
         start, end, _ = max((x for x in phones if x[2] == name), key=lambda x: x[1] - x[0])
-        # A stop's label ends with its burst and aspiration.
-        row = np.abs(one.time - (start + (0.33 if name in "PTK" else 0.5) * (end - start))).argmin()
+        rows = np.flatnonzero((one.time >= start) & (one.time <= end))
+        row = rows[len(rows) // 2]
+        if name in "PTK":  # a stop's label goes on past its release
+            row = rows[one.gaps[rows, "PTK".index(name)] <= SHUT][-1]
         shape = np.append(one.shapes[row], one.additions[row])
         poses.append(Pose(shape, Speaker(*one.speaker[row]), symbol, velum=one.velum[row]))
     with style.house_style():
