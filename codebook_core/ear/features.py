@@ -23,7 +23,6 @@ READ_LAYERS = (1, 2)  # from 0
 
 class Phrase(NamedTuple):
     heard: tuple[float, float]  # s: what the encoder is given
-    kept: tuple[float, float]  # the part of it that its answers are used for
 
     def times(self) -> np.ndarray:
         """Of its states."""
@@ -38,7 +37,7 @@ def find_phrases(time: np.ndarray, weight: np.ndarray) -> Iterator[Phrase]:
         start, end = run[0] - MARGIN, run[-1] + MARGIN
         cuts = np.linspace(start, end, int((end - start) / LONGEST_PHRASE) + 2).tolist()
         for first, last in pairwise(cuts):
-            yield Phrase((max(first - MARGIN, start), min(last + MARGIN, end)), (first, last))
+            yield Phrase((max(first - MARGIN, start), min(last + MARGIN, end)))
 
 
 def read_phrase(recording: Recording, channel: int, phrase: Phrase) -> np.ndarray:
@@ -50,10 +49,17 @@ def read_phrase(recording: Recording, channel: int, phrase: Phrase) -> np.ndarra
     return samples
 
 
+def phrase_mels(
+    samples: np.ndarray, rate: float, phrase: Phrase, stretch: float = 1.0
+) -> np.ndarray:
+    """What the encoder takes: two spectra for each of the phrase's times."""
+    centres = FRAME * np.arange(2 * len(phrase.times()))
+    return levelled_mels(power_spectra(samples, rate, centres), stretch)
+
+
 def phrase_states(
     weights: Weights, samples: np.ndarray, rate: float, phrase: Phrase, stretch: float = 1.0
 ) -> np.ndarray:
     """(states, features), at the phrase's times."""
-    centres = FRAME * np.arange(2 * len(phrase.times()))
-    states = encode(weights, levelled_mels(power_spectra(samples, rate, centres), stretch))
+    states = encode(weights, phrase_mels(samples, rate, phrase, stretch))
     return np.hstack([standardised(states[layer]) for layer in READ_LAYERS])

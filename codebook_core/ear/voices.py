@@ -9,12 +9,10 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from codebook_core.ear.encoder import WIDTH, encode, standardised
-from codebook_core.ear.features import STEP, Phrase, find_phrases, read_phrase
+from codebook_core.ear.features import STEP, Phrase, find_phrases, phrase_mels, read_phrase
 from codebook_core.ear.hearing import blended
 from codebook_core.ear.settings import SPEAKER_FEATURES
-from codebook_core.ear.spectra import levelled_mels, power_spectra
 from codebook_core.ear.weights import Weights
-from codebook_core.speech.observations import FRAME
 from codebook_core.speech.recording import Recording
 
 # A speaker file's weights are for features made with these.
@@ -34,9 +32,7 @@ def speaker_features(
     """At those of a track's rows, and 0 far from any voice. `through` narrows them on the way."""
 
     def answer(phrase: Phrase) -> np.ndarray:
-        samples = read_phrase(recording, channel, phrase)
-        centres = FRAME * np.arange(2 * len(phrase.times()))
-        mels = levelled_mels(power_spectra(samples, recording.rate, centres))
+        mels = phrase_mels(read_phrase(recording, channel, phrase), recording.rate, phrase)
         states = np.hstack([*map(standardised, encode(weights, mels)), MEL_EMPHASIS * mels[::2]])
         return through(gaussian_filter1d(states, SMOOTHING / STEP, axis=0, mode="nearest"))
 
