@@ -22,6 +22,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Not "nnan" or "ninf": NaN marks a missing formant, and infinity a forbidden shape.
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
+    # A call that is left in a kernel reaches one build of the callee when just compiled, and
+    # another when loaded from the cache. They round differently, so a first run would differ.
+    "forceinline": True,
     "error_model": "numpy",
     "fastmath": {"contract", "reassoc", "nsz", "arcp"},
 }
@@ -36,7 +39,7 @@ class _ForgivingCache(FunctionCache):
 
     def _index_key(self, sig: Any, codegen: Any) -> Any:
         digest = hashlib.sha256(b"".join(_ingredients(self._py_func, set())))
-        return super()._index_key(sig, codegen), digest.hexdigest()
+        return super()._index_key(sig, codegen), digest.hexdigest(), tuple(_OPTIONS)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
@@ -86,15 +89,9 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
-def helper(function: Function) -> Function:
-    """Compile a function that only kernels call; it is cached as part of them."""
-    options: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
-    return cast(Function, numba.njit(**options)(function))
-
-
 def inline(function: Function) -> Function:
-    """Compile a scalar formula into the loops that call it, so that they still vectorise."""
-    return cast(Function, numba.njit(**_OPTIONS, forceinline=True)(function))
+    """Compile a function into the kernels that call it. It is cached as part of them."""
+    return cast(Function, numba.njit(**_OPTIONS, no_cpython_wrapper=True)(function))
 
 
 def rows_to_lanes(rows: np.ndarray) -> np.ndarray:

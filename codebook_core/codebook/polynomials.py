@@ -5,7 +5,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from codebook_core.kernels import LANES, helper, kernel
+from codebook_core.kernels import LANES, inline, kernel
 
 
 @cache
@@ -67,7 +67,7 @@ def evaluate(
     return values.reshape(-1, table.shape[1])
 
 
-@helper
+@inline
 def _fill_monomials(variables: np.ndarray, steps: np.ndarray, monomials: np.ndarray) -> None:
     count = variables.shape[1]
     for i in range(count):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from codebook_core.kernels import LANES, helper, kernel, lanes_to_rows
+from codebook_core.kernels import LANES, inline, kernel, lanes_to_rows
 from codebook_core.tract.additions import MM, TONGUE_ADDITIONS, TUCK, TUCK_SLACK, TUCK_STEP
 from codebook_core.tract.checks import checked_shapes
 from codebook_core.tract.coefficients import GRID_DIRECTIONS, GRID_ORIGINS, LIPS, TONGUE, WALL
@@ -76,7 +76,7 @@ def _place(points: np.ndarray, first: int, last: int) -> np.ndarray:
     return ((back * weights).sum(axis=1) / weights.sum(axis=1)).ravel()
 
 
-@helper
+@inline
 def _approach(point: np.ndarray, i: int, line: np.ndarray, j: int, least: np.ndarray) -> None:
     """Lower `least` to the squared distance from one contour's point i to the other's segment j."""
     for lane in range(LANES):

@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from codebook_core.errors import OptionError
-from codebook_core.kernels import LANES, helper, inline, kernel, lanes_to_rows, rows_to_lanes
+from codebook_core.kernels import LANES, inline, kernel, lanes_to_rows, rows_to_lanes
 from codebook_core.tract.additions import (
     INCISOR_EDGE,
     MM,
@@ -122,7 +122,7 @@ def is_allowed(shapes: np.ndarray, min_area: float = MIN_AREA) -> np.ndarray:
     return ((room[:, 0] > 1) & (room[:, 1] > 1)).ravel()[: len(shapes)]
 
 
-@helper
+@inline
 def _affine(row: np.ndarray, shapes: np.ndarray, out: np.ndarray) -> None:
     a, b, c, d, e, f, g, mean = row[0], row[1], row[2], row[3], row[4], row[5], row[6], row[7]
     for lane in range(LANES):
@@ -132,7 +132,7 @@ def _affine(row: np.ndarray, shapes: np.ndarray, out: np.ndarray) -> None:
         )  # fmt: skip
 
 
-@helper
+@inline
 def _trace(shapes: np.ndarray, points: np.ndarray, lips: np.ndarray) -> None:
     """Fill one block's points (4, 29, LANES) and lips (LIP_ROWS, LANES)."""
     for line in range(len(WALL)):
@@ -172,7 +172,7 @@ def _trace(shapes: np.ndarray, points: np.ndarray, lips: np.ndarray) -> None:
         _tuck(shapes[TUCK], points, lips)
 
 
-@helper
+@inline
 def _tuck(tuck: np.ndarray, points: np.ndarray, lips: np.ndarray) -> None:
     """Draw the lower lip toward the edge of the upper incisors."""
     for lane in range(LANES):
@@ -187,7 +187,7 @@ def _tuck(tuck: np.ndarray, points: np.ndarray, lips: np.ndarray) -> None:
             lips[HEIGHT, lane], lips[INNER_HEIGHT, lane] = height - rise, (f32(1) - share) * height
 
 
-@helper
+@inline
 def _pinch(shapes: np.ndarray, points: np.ndarray, i: int, widths: np.ndarray) -> None:
     """Where an addition is in use, let the narrower end of section i limit its width."""
     if len(shapes) == DIMENSIONS or not 2 <= i < TRACT_SECTIONS - 1:

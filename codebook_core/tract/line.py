@@ -11,7 +11,7 @@ These helpers work on one block of LANES tubes. Complex values are kept as two r
 
 import numpy as np
 
-from codebook_core.kernels import LANES, helper, inline
+from codebook_core.kernels import LANES, inline
 
 f32 = np.float32
 DENSITY, SOUND_SPEED, VISCOSITY = 1.14e-3, 35_000.0, 1.86e-4
@@ -58,7 +58,7 @@ def _plus(a: complex, real: np.float32) -> complex:
     return complex(a.real + real, a.imag)
 
 
-@helper
+@inline
 def prepare(areas: np.ndarray, lengths: np.ndarray, line: np.ndarray) -> None:
     """Work out all that does not depend on frequency."""
     sections = len(areas)
@@ -76,7 +76,7 @@ def prepare(areas: np.ndarray, lengths: np.ndarray, line: np.ndarray) -> None:
         line[sections, MASS, lane] = f32(_LIP_MASS) / np.sqrt(areas[sections - 1, lane])
 
 
-@helper
+@inline
 def count_resonances(
     line: np.ndarray, omega: np.ndarray, count: np.ndarray, scratch: np.ndarray
 ) -> None:
@@ -107,7 +107,7 @@ def count_resonances(
         count[lane] = scratch[ROOT, lane] + (f32(1) if outside * pressure < 0 else f32(0))
 
 
-@helper
+@inline
 def glottal_flow(line: np.ndarray, s: np.ndarray, loss: np.float32, scratch: np.ndarray) -> None:
     """Leave in scratch[FLOW] the glottal flow that drives unit flow at the lips: 1 / H(s).
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from codebook_core.kernels import LANES, helper, kernel, lanes_to_rows, rows_to_lanes
+from codebook_core.kernels import LANES, inline, kernel, lanes_to_rows, rows_to_lanes
 from codebook_core.tract.line import (
     FLOW,
     SCRATCH_ROWS,
@@ -76,7 +76,7 @@ def _attempt(
     return poles, sound.ravel()[:count]
 
 
-@helper
+@inline
 def _lossless(
     line: np.ndarray, lengths: np.ndarray, bisections: int, low: np.ndarray, scratch: np.ndarray
 ) -> None:
@@ -106,7 +106,7 @@ def _lossless(
             low[n, lane] = f32(0.5) * (low[n, lane] + high[n, lane])
 
 
-@helper
+@inline
 def _follow(
     line: np.ndarray,
     loss: np.float32,

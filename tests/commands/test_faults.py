@@ -193,8 +193,8 @@ def test_damaged_compiled_kernels_are_compiled_again(tmp_path):
 
 @pytest.mark.parametrize(("old", "new"), [("x * SCALE", "x + SCALE + 20"), ("= 2", "= 2.05")])
 def test_a_kernel_is_compiled_again_when_only_its_helpers_file_changes(tmp_path, old, new):
-    helper = "from codebook_core.kernels import helper\nSCALE = 2\n"
-    helper += "@helper\ndef grow(x): return x * SCALE\n"
+    helper = "from codebook_core.kernels import inline\nSCALE = 2\n"
+    helper += "@inline\ndef grow(x): return x * SCALE\n"
     (tmp_path / "physics.py").write_text(helper)
     (tmp_path / "kernel.py").write_text(
         "from codebook_core.kernels import kernel\nfrom physics import grow\n"
@@ -249,6 +249,9 @@ def test_an_installed_wheel_works_read_only_with_no_home(files, tmp_path):
     options = ("--method", "dp", "--ear-model", find_weights().parent)
     done = run("invert", files / "say.wav", *options, "-o", "out.csv", env=environment)
     assert b"set VTCODEBOOK_CACHE" in done.stderr and len(read_rows("out.csv")) > 100
+    # That run compiled every kernel, and this one loads them: not a digit may differ.
+    run("invert", files / "say.wav", *options, "-o", "warm.csv")
+    assert (tmp_path / "warm.csv").read_bytes() == (tmp_path / "out.csv").read_bytes()
 
 
 def test_cores_follow_the_affinity_and_blas_gets_no_more(files, tmp_path):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from codebook_core.kernels import helper, kernel
+from codebook_core.kernels import inline, kernel
 from codebook_core.tract import line
 from codebook_core.tract.line import DENSITY, SOUND_SPEED, load, store
 
@@ -91,7 +91,7 @@ def _carry(
             pressure[step, i], flow[step, i] = load(state, 0, i), load(state, 2, i)
 
 
-@helper
+@inline
 def _section(
     area: np.float32,
     length: np.float32,
