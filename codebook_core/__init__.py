@@ -12,7 +12,7 @@ from typing import Any
 __version__ = "0.2.0"
 
 _HOMES = {
-    "pipeline.stages": ("track", "invert", "tune_k"),
+    "pipeline.speech.stages": ("track", "invert", "tune_k"),
     "pipeline.sensors.fitting": ("fit",),
     "pipeline.sensors.calibrating": ("calibrate",),
     "pipeline.synthesis": ("synth",),

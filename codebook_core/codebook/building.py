@@ -13,7 +13,7 @@ from functools import partial
 import numpy as np
 
 from codebook_core.codebook.fitting import Box, Verdict, examine
-from codebook_core.codebook.hypercuboids import PolynomialCodebook
+from codebook_core.codebook.kinds.hypercuboids import PolynomialCodebook
 from codebook_core.codebook.model import CheckedModel, ForwardModel, checked_model
 from codebook_core.codebook.rounding import from_levels, legendre_basis
 from codebook_core.codebook.settings import BuildSettings, Plan

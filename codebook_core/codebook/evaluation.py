@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from codebook_core.codebook.base import Codebook
+from codebook_core.codebook.kinds.base import Codebook
 from codebook_core.codebook.model import ForwardModel
 from codebook_core.errors import InputError
 from codebook_core.tract.checks import check_count

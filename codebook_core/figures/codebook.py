@@ -5,7 +5,7 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from codebook_core.codebook.base import Codebook
+from codebook_core.codebook.kinds.base import Codebook
 from codebook_core.errors import OptionError
 from codebook_core.figures import style
 

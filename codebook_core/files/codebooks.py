@@ -13,7 +13,7 @@ from codebook_core.files.writing import Output
 from codebook_core.tract.parameters import LIMIT, PARAMETERS
 
 if TYPE_CHECKING:
-    from codebook_core.codebook.kinds import Codebook
+    from codebook_core.codebook.kinds.base import Codebook
 
 _TYPES = {"refine": "polynomial", "dp": "points", "mlp": "networks"}
 # Each field's dataset, type, axes and units. Axes of one name have one length throughout a file.
@@ -84,7 +84,7 @@ def read_codebook(source: Source) -> "Codebook":
 
 def to_codebook(contents: Contents) -> "Codebook":
     method, space, fields, _ = _checked(contents)
-    from codebook_core.codebook.kinds import KINDS
+    from codebook_core.codebook.kinds.choosing import KINDS
     from codebook_core.codebook.rounding import from_levels
     from codebook_core.codebook.space import Space
 

@@ -6,7 +6,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from codebook_core.codebook import polynomials
-from codebook_core.codebook.base import Codebook
+from codebook_core.codebook.kinds.base import Codebook
 from codebook_core.codebook.scales import scale_of
 from codebook_core.kernels import LANES, rows_to_lanes
 from codebook_core.tract.simulation import Simulation

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from codebook_core.codebook.base import Codebook
+from codebook_core.codebook.kinds.base import Codebook
 from codebook_core.errors import InputError, OptionError
 from codebook_core.inversion.cost import Problem
 from codebook_core.inversion.posing import build_problem, build_situation

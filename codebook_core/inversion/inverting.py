@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from codebook_core.codebook.base import Codebook
+from codebook_core.codebook.kinds.base import Codebook
 from codebook_core.ear.settings import EAR_COLUMNS
 from codebook_core.errors import InputError
 from codebook_core.inversion.adaptation import exact_mapping

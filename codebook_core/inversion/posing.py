@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from codebook_core.codebook.base import Codebook
+from codebook_core.codebook.kinds.base import Codebook
 from codebook_core.errors import OptionError
 from codebook_core.inversion.adaptation import SpeakerAdaptedModel, exact_mapping
 from codebook_core.inversion.consonants.ear import clarity

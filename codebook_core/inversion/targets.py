@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from codebook_core.bark import hz_to_bark
-from codebook_core.codebook.base import Codebook
+from codebook_core.codebook.kinds.base import Codebook
 from codebook_core.codebook.scales import scale_of
 from codebook_core.codebook.settings import FEATURE_COUNTS
 from codebook_core.errors import InputError, OptionError

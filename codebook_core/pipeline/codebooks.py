@@ -12,7 +12,8 @@ from filelock import FileLock
 
 from codebook_core import progress
 from codebook_core.cache import cache_folder, code_digest
-from codebook_core.codebook.kinds import Codebook, build_codebook
+from codebook_core.codebook.kinds.base import Codebook
+from codebook_core.codebook.kinds.choosing import build_codebook
 from codebook_core.codebook.settings import BuildSettings
 from codebook_core.errors import InputError, naming, warn
 from codebook_core.files.codebooks import read_codebook, write_codebook
@@ -28,6 +29,7 @@ from codebook_core.workers import Workers
 
 LONGEST_WAIT = 900  # s for another process's build, before starting our own
 KINDS = {"refine": "polynomials", "dp": "points (build `points`)", "mlp": "networks (build `mlp`)"}
+BUILT_BY = ("tract", "acoustics", "codebook", "kinds")  # the packages that decide a codebook
 _LOADED: dict[tuple[str, str, str], Codebook] = {}  # in this process
 
 
@@ -66,7 +68,7 @@ def default_codebook(
     method: str = "refine", features: str = "formants", *, jobs: int = 1
 ) -> Codebook:
     """From the cache, where it is built once even if many processes want it at the same time."""
-    path = cache_folder() / f"{method}-{features}-{code_digest('tract', 'codebook')}.h5"
+    path = cache_folder() / f"{method}-{features}-{code_digest(*BUILT_BY)}.h5"
     if codebook := _cached(path):
         return codebook
     with _one_at_a_time(path), Workers(jobs) as workers:
@@ -131,7 +133,7 @@ def choose_codebook(options: TuneOptions, stack: ExitStack) -> CodebookChoice:
     """A file's kind and features decide; options that contradict them are refused."""
     method, features = options.method, options.features
     if options.codebook is None:
-        digest = code_digest("tract", "codebook")
+        digest = code_digest(*BUILT_BY)
         return CodebookChoice(method or "refine", features or "formants", digest, options.jobs)
     source = stack.enter_context(held(options.codebook, "codebook"))
     with naming(source.name):

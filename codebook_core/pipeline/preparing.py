@@ -6,7 +6,7 @@ from typing import Any
 from codebook_core.ear.weights import find_weights, load_weights
 from codebook_core.pipeline.codebooks import default_codebook
 from codebook_core.pipeline.options import PrepareOptions
-from codebook_core.pipeline.stages import invert
+from codebook_core.pipeline.speech.stages import invert
 from codebook_core.pipeline.synthesis import synth
 from codebook_core.speech.example import RATE, speak_example
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from codebook_core.bark import bark_to_hz, hz_to_bark
-from codebook_core.codebook.kinds import Codebook
+from codebook_core.codebook.kinds.base import Codebook
 from codebook_core.errors import InputError, OptionError
 from codebook_core.files.area_functions import read_area_functions
 from codebook_core.files.codebooks import read_codebook
@@ -25,10 +25,10 @@ from codebook_core.pipeline.fields import (
     merge,
     tube_measures,
 )
-from codebook_core.pipeline.jobs import read_speakers
 from codebook_core.pipeline.options import SynthOptions
-from codebook_core.pipeline.reading import kept_settings
 from codebook_core.pipeline.results import Movement
+from codebook_core.pipeline.speech.jobs import read_speakers
+from codebook_core.pipeline.speech.reading import kept_settings
 from codebook_core.speech.observations import FRAME
 from codebook_core.tract.checks import checked_shapes
 from codebook_core.tract.geometry import Tubes

@@ -21,10 +21,10 @@ from codebook_core.files.writing import guarding
 from codebook_core.inversion.consonants.score import Score
 from codebook_core.inversion.terms.departure import flesh_metric
 from codebook_core.pipeline.arguments import is_path
-from codebook_core.pipeline.jobs import Job
 from codebook_core.pipeline.options import InvertOptions, TeachOptions
 from codebook_core.pipeline.results import Ear
-from codebook_core.pipeline.stages import invert_one, run_stage
+from codebook_core.pipeline.speech.jobs import Job
+from codebook_core.pipeline.speech.stages import invert_one, run_stage
 from codebook_core.tract.parameters import PARAMETERS
 
 MOST_HOURS = 5  # each takes about 2 GB of memory

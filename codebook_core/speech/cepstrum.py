@@ -4,7 +4,7 @@ import numpy as np
 
 from codebook_core.speech.observations import Observations
 from codebook_core.speech.recording import Stretch
-from codebook_core.tract.spectrum import (
+from codebook_core.tract.acoustics.spectrum import (
     CEPSTRUM_FREQUENCIES,
     cosine_basis,
     log_spectrum_to_cepstrum,

@@ -8,9 +8,9 @@ import numpy as np
 
 from codebook_core.errors import InputError, OptionError
 from codebook_core.speech import cepstrum, formants, praat_analysis, weights
-from codebook_core.speech.band import narrowed
-from codebook_core.speech.channels import choose_channel
-from codebook_core.speech.clipping import declipped
+from codebook_core.speech.conditioning.band import narrowed
+from codebook_core.speech.conditioning.channels import choose_channel
+from codebook_core.speech.conditioning.clipping import declipped
 from codebook_core.speech.constants import TrackingConstants
 from codebook_core.speech.intervals import Intervals
 from codebook_core.speech.observations import Observations

@@ -9,17 +9,17 @@ import numpy as np
 
 from codebook_core.errors import OptionError
 from codebook_core.kernels import rows_to_lanes
-from codebook_core.tract.checks import check_count, checked_array, checked_shapes
-from codebook_core.tract.geometry import Tubes, shapes_to_tube_lanes
-from codebook_core.tract.parameters import LIMIT, MIN_AREA, PARAMETERS
-from codebook_core.tract.poles import tube_lanes_to_poles
-from codebook_core.tract.speaker import REFERENCE, Speaker
-from codebook_core.tract.spectrum import (
+from codebook_core.tract.acoustics.poles import tube_lanes_to_poles
+from codebook_core.tract.acoustics.spectrum import (
     CEPSTRUM_DAMPING,
     CEPSTRUM_FREQUENCIES,
     log_spectrum_to_cepstrum,
     tube_lanes_to_transfer,
 )
+from codebook_core.tract.checks import check_count, checked_array, checked_shapes
+from codebook_core.tract.geometry import Tubes, shapes_to_tube_lanes
+from codebook_core.tract.parameters import LIMIT, MIN_AREA, PARAMETERS
+from codebook_core.tract.speaker import REFERENCE, Speaker
 
 CHUNK = 8192  # shapes at a time: bounds memory, and is what one core is handed
 

@@ -6,7 +6,7 @@ import pytest
 
 from codebook_core.codebook.building import build_polynomial_codebook
 from codebook_core.codebook.evaluation import evaluate_codebook
-from codebook_core.codebook.points import build_point_codebook
+from codebook_core.codebook.kinds.points import build_point_codebook
 from codebook_core.codebook.sampling import corners_and_centre
 from codebook_core.codebook.settings import BuildSettings
 from codebook_core.errors import InputError

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from codebook_core.codebook.evaluation import evaluate_codebook
-from codebook_core.codebook.kinds import build_codebook
+from codebook_core.codebook.kinds.choosing import build_codebook
 from codebook_core.codebook.settings import BuildSettings
 from codebook_core.errors import OptionError
 from codebook_core.files.codebooks import read_codebook, write_codebook

@@ -17,9 +17,9 @@ from codebook_core.inversion.cross_validation import (
 from codebook_core.inversion.settings import InversionSettings
 from codebook_core.inversion.tuning import Tuning
 from codebook_core.pipeline.codebooks import default_codebook
-from codebook_core.pipeline.jobs import Job
 from codebook_core.pipeline.options import InputOptions
-from codebook_core.pipeline.stages import _pool_speaker
+from codebook_core.pipeline.speech.jobs import Job
+from codebook_core.pipeline.speech.stages import _pool_speaker
 from tests.helpers import ROOT, heard_path, write_csv
 
 

@@ -3,7 +3,7 @@ import pytest
 import soundfile
 from scipy import signal
 
-from codebook_core.speech.band import narrowed
+from codebook_core.speech.conditioning.band import narrowed
 from codebook_core.speech.example import RATE, speak_example
 from codebook_core.speech.recording import Recording
 from codebook_core.speech.tracking import track

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from codebook_core.speech import clipping
+from codebook_core.speech.conditioning import clipping
 from codebook_core.speech.constants import TrackingConstants
 from codebook_core.speech.example import RATE, speak_example
 from codebook_core.speech.recording import Recording

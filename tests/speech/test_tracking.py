@@ -7,7 +7,7 @@ from scipy import signal
 from codebook_core.errors import InputError
 from codebook_core.speech import recording as recording_module
 from codebook_core.speech.cepstrum import to_model_cepstra
-from codebook_core.speech.channels import choose_channel
+from codebook_core.speech.conditioning.channels import choose_channel
 from codebook_core.speech.formants import read_peaks
 from codebook_core.speech.recording import Recording
 from codebook_core.speech.settings import TrackSettings

@@ -4,6 +4,7 @@ import pytest
 
 from codebook_core.files.area_functions import read_area_functions
 from codebook_core.files.sources import open_source
+from codebook_core.tract.acoustics.spectrum import log_spectrum_to_cepstrum
 from codebook_core.tract.geometry import Tubes, shapes_to_tubes
 from codebook_core.tract.random_shapes import random_shapes
 from codebook_core.tract.simulation import (
@@ -13,7 +14,6 @@ from codebook_core.tract.simulation import (
 )
 from codebook_core.tract.sound import RATE, speak
 from codebook_core.tract.speaker import Speaker
-from codebook_core.tract.spectrum import log_spectrum_to_cepstrum
 from codebook_core.tract.vowels import VOWEL_SHAPES
 from tests.helpers import REFERENCE_TABLES, numbers, read_rows, shapes_of, vowel_path
 from tests.numpy_acoustics import count_poles, inverse_transfer, polish_poles, sweep_peaks

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
-from codebook_core.codebook.base import Codebook
+from codebook_core.codebook.kinds.base import Codebook
 from codebook_core.codebook.space import Space
 from codebook_core.inversion.settings import InversionSettings
 from codebook_core.inversion.targets import Features, Targets

@@ -18,7 +18,7 @@ from codebook_core.files.trajectories import Trajectory
 from codebook_core.pipeline.exports.intervals import interval_span, labelled_runs
 from codebook_core.pipeline.fields import acoustics, anatomy, by_speaker, merge
 from codebook_core.pipeline.options import LONGEST_VIEW, PlotOptions
-from codebook_core.speech.channels import choose_channel
+from codebook_core.speech.conditioning.channels import choose_channel
 from codebook_core.speech.phones import to_ipa
 
 LABEL_COLUMNS = ("label", "ipa", "vowel", "phone", "name")

@@ -29,12 +29,12 @@ from codebook_core.inversion.sensors.placement import Placement
 from codebook_core.inversion.sensors.regression import Example, learn_calibration
 from codebook_core.inversion.sensors.scores import FLESH, correlation
 from codebook_core.pipeline.arguments import is_path
-from codebook_core.pipeline.jobs import Job
 from codebook_core.pipeline.options import CalibrateOptions, InvertOptions
 from codebook_core.pipeline.results import Speakers
 from codebook_core.pipeline.sensors import sensor_inputs
 from codebook_core.pipeline.sensors.calibrated import base_estimate
-from codebook_core.pipeline.stages import invert_one, run_stage
+from codebook_core.pipeline.speech.jobs import Job
+from codebook_core.pipeline.speech.stages import invert_one, run_stage
 from codebook_core.speech.observations import FRAME
 from codebook_core.speech.tracking import survey
 

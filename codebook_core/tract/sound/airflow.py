@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from codebook_core.kernels import kernel
-from codebook_core.tract.line import DENSITY
+from codebook_core.tract.acoustics.line import DENSITY
 from codebook_core.tract.sound.constants import STEP, SoundConstants
 
 # Sections, counted from the glottis.

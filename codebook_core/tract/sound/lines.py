@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from codebook_core.kernels import inline, kernel
-from codebook_core.tract import line
-from codebook_core.tract.line import DENSITY, SOUND_SPEED, load, store
+from codebook_core.tract.acoustics import line
+from codebook_core.tract.acoustics.line import DENSITY, SOUND_SPEED, load, store
 
 f32, c64 = np.float32, np.complex64
 STIFFNESS = DENSITY * SOUND_SPEED**2

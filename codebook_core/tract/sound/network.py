@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from codebook_core.tract import line
-from codebook_core.tract.line import DENSITY
+from codebook_core.tract.acoustics import line
+from codebook_core.tract.acoustics.line import DENSITY
 from codebook_core.tract.sound.airflow import (
     BLADE,
     JET_SPEED,

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from codebook_core.kernels import LANES, inline, kernel, lanes_to_rows, rows_to_lanes
-from codebook_core.tract.line import (
+from codebook_core.tract.acoustics.line import (
     FLOW,
     SCRATCH_ROWS,
     SOUND_SPEED,

@@ -18,9 +18,9 @@ from codebook_core.files.tunings import read_best_k
 from codebook_core.inversion.settings import InversionSettings
 from codebook_core.pipeline.arguments import named_columns, opened
 from codebook_core.pipeline.codebooks import CodebookChoice, choose_codebook
-from codebook_core.pipeline.ears import EarChoice, choose_ear
 from codebook_core.pipeline.options import InputOptions, InvertOptions, TrackOptions, TuneOptions
-from codebook_core.pipeline.reading import Speech, read_speech
+from codebook_core.pipeline.speech.ears import EarChoice, choose_ear
+from codebook_core.pipeline.speech.reading import Speech, read_speech
 from codebook_core.speech.recording import Recording
 from codebook_core.tract.parameters import LIMIT
 from codebook_core.tract.speaker import REFERENCE

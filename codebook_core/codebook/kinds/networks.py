@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from codebook_core.codebook.base import Codebook
+from codebook_core.codebook.kinds.base import Codebook
 from codebook_core.codebook.model import CheckedModel, ForwardModel, checked_model
 from codebook_core.codebook.scales import scale_of
 from codebook_core.codebook.settings import BuildSettings

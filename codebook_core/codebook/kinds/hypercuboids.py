@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from codebook_core.codebook import polynomials
-from codebook_core.codebook.base import Codebook
+from codebook_core.codebook.kinds.base import Codebook
 from codebook_core.kernels import LANES, kernel, rows_to_lanes
 from codebook_core.tract.simulation import in_chunks
 

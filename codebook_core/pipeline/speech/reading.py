@@ -17,9 +17,9 @@ from codebook_core.files.table_contents import read_observations, read_own_featu
 from codebook_core.files.tables.numbers import format_time
 from codebook_core.files.trajectories import Trajectory, with_text
 from codebook_core.inversion.sensors.calibration import Calibration
-from codebook_core.pipeline.ears import EarChoice, as_heard_by
 from codebook_core.pipeline.options import InputOptions, LabelOptions
 from codebook_core.pipeline.sensors.calibrated import hear_sensors
+from codebook_core.pipeline.speech.ears import EarChoice, as_heard_by
 from codebook_core.speech.intervals import Intervals
 from codebook_core.speech.observations import Observations
 from codebook_core.speech.settings import TrackSettings
@@ -84,7 +84,7 @@ def read_speech(
         with open_source(textgrid) as grid:
             inputs.append(grid.describe())
             if options.phones:
-                from codebook_core.pipeline import phone_tiers  # its libraries load only for this
+                from codebook_core.pipeline.speech import phone_tiers  # its libraries load only for this
 
                 phones = phone_tiers.read_phone_tier(grid, options)
             tier, spoken, annotation = _chosen_tier(grid, options)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from codebook_core.kernels import LANES, kernel
-from codebook_core.tract.line import FLOW, SCRATCH_ROWS, glottal_flow, prepare
+from codebook_core.tract.acoustics.line import FLOW, SCRATCH_ROWS, glottal_flow, prepare
 from codebook_core.tract.parameters import CLOSED_AREA
 
 CEPSTRUM_ORDER = 12

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from codebook_core.codebook.base import Codebook
+from codebook_core.codebook.kinds.base import Codebook
 from codebook_core.codebook.model import ForwardModel, checked_model
 from codebook_core.codebook.settings import MAX_POINTS, BuildSettings
 from codebook_core.errors import OptionError

@@ -25,13 +25,13 @@ from codebook_core.inversion.cross_validation import cross_validate, fold_speake
 from codebook_core.inversion.scoring import acoustic_fit
 from codebook_core.inversion.speaker_fit import fit_speaker
 from codebook_core.inversion.tuning import Tuning
-from codebook_core.pipeline import reading
 from codebook_core.pipeline.arguments import held, is_path
 from codebook_core.pipeline.fields import describe_inversion, merge
-from codebook_core.pipeline.jobs import Job, make_job
 from codebook_core.pipeline.options import InvertOptions, TrackOptions, TuneOptions
 from codebook_core.pipeline.results import Curves, Movement
 from codebook_core.pipeline.sensors import calibrated
+from codebook_core.pipeline.speech import reading
+from codebook_core.pipeline.speech.jobs import Job, make_job
 from codebook_core.speech.observations import Observations
 from codebook_core.tract.speaker import REFERENCE
 

@@ -1,13 +1,13 @@
-"""The three kinds of codebook, by the inversion method that searches each."""
+"""Each kind of codebook by the inversion method that searches it, and how to build any."""
 
 from collections.abc import Callable
 
-from codebook_core.codebook.base import Codebook
 from codebook_core.codebook.building import build_polynomial_codebook
-from codebook_core.codebook.hypercuboids import PolynomialCodebook
+from codebook_core.codebook.kinds.base import Codebook
+from codebook_core.codebook.kinds.hypercuboids import PolynomialCodebook
+from codebook_core.codebook.kinds.networks import NetworkCodebook, build_network_codebook
+from codebook_core.codebook.kinds.points import PointCodebook, build_point_codebook
 from codebook_core.codebook.model import ForwardModel
-from codebook_core.codebook.networks import NetworkCodebook, build_network_codebook
-from codebook_core.codebook.points import PointCodebook, build_point_codebook
 from codebook_core.codebook.settings import DEFAULT_POINTS, BuildSettings
 from codebook_core.errors import OptionError
 from codebook_core.workers import Workers

@@ -1,0 +1,1 @@
+"""The three kinds of codebook, and what they share."""

@@ -1,0 +1,1 @@
+"""The commands that read speech: track, invert and tune_k."""

@@ -1,0 +1,1 @@
+"""Area functions to resonances and spectra, through a lossy line."""
