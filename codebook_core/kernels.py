@@ -16,6 +16,7 @@ from numba.core.caching import FunctionCache
 
 from codebook_core.cache import cache_folder
 
+f32 = np.float32
 LANES = 64
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -95,15 +96,36 @@ def inline(function: Function) -> Function:
     return cast(Function, numba.njit(**options)(function))
 
 
+@inline
+def decay(x: np.float32) -> np.float32:
+    """exp(-x) for x ≥ 0, within 3e-6, since exp() does not vectorise. It stops above denormals."""
+    y = min(x, f32(40)) * f32(-1 / 32)
+    tail = f32(1 / 24) + y * (f32(1 / 120) + y * f32(1 / 720))
+    power = f32(1) + y * (f32(1) + y * (f32(0.5) + y * (f32(1 / 6) + y * tail)))
+    for _ in range(5):
+        power *= power
+    return power
+
+
 def rows_to_lanes(rows: np.ndarray) -> np.ndarray:
     """(n, values) to float32 (blocks, values, LANES), padded with the last row."""
     count, width = rows.shape
-    padded = np.empty((-(-count // LANES) * LANES, width), np.float32)
-    padded[:count] = rows
-    padded[count:] = rows[-1:]
-    return padded.reshape(-1, LANES, width).transpose(0, 2, 1).copy()
+    full, rest = divmod(count, LANES)
+    blocks = np.empty((full + bool(rest), width, LANES), np.float32)
+    blocks[:full] = rows[: full * LANES].reshape(full, LANES, width).swapaxes(1, 2)
+    if rest:
+        blocks[full] = rows[-1][:, None]
+        blocks[full, :, :rest] = rows[-rest:].T
+    return blocks
 
 
 def lanes_to_rows(blocks: np.ndarray, count: int) -> np.ndarray:
     """(blocks, ..., LANES) to (count, ...)."""
-    return np.moveaxis(blocks, -1, 1).reshape(-1, *blocks.shape[1:-1])[:count]
+    by_lane = blocks.transpose(0, -1, *range(1, blocks.ndim - 1))
+    return by_lane.reshape(-1, *blocks.shape[1:-1])[:count]
+
+
+def lanes_to_columns(blocks: np.ndarray, count: int) -> np.ndarray:
+    """(blocks, ..., LANES) to (..., count), which is much the quicker to make and to work on."""
+    by_value = blocks.transpose(*range(1, blocks.ndim - 1), 0, -1)
+    return by_value.reshape(*blocks.shape[1:-1], len(blocks) * LANES)[..., :count]

@@ -6,7 +6,7 @@ import math
 import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import h5py
 import numpy as np
@@ -14,7 +14,7 @@ import numpy as np
 from codebook_core import __version__
 from codebook_core.errors import InputError
 from codebook_core.files.sources import Source
-from codebook_core.files.writing import Output, open_output
+from codebook_core.files.writing import Output, errors_deferred, open_output
 
 FORMAT_VERSION = 2
 MAX_BYTES = 8 * 2**30  # of all the datasets in a file
@@ -63,9 +63,18 @@ def inconsistent(cause: str) -> InputError:
 
 
 def write_hdf5(output: Output, contents: Contents, *, deflated: bool = False) -> None:
-    # Built in memory: HDF5 then needs no locks, no seeking, and never meets a full disk.
-    # Its 1.10 layout puts checksums on the file's own structure.
-    image, filters = io.BytesIO(), {"fletcher32": True} | (DEFLATED if deflated else {})
+    with open_output(output) as stream:
+        # HDF5 seeks and reads back, so for a pipe or a caller's stream it is built in memory.
+        image = stream if stream is not output and stream.readable() else io.BytesIO()
+        with errors_deferred(image) as safe:
+            _write_image(safe, contents, {"fletcher32": True} | (DEFLATED if deflated else {}))
+        image.write(_seal(image, image.seek(0, io.SEEK_END)))
+        if isinstance(image, io.BytesIO):
+            stream.write(image.getbuffer())
+
+
+def _write_image(image: BinaryIO, contents: Contents, filters: dict[str, Any]) -> None:
+    # Given an open file, HDF5 takes no locks. Its 1.10 layout has checksums on its own structure.
     with h5py.File(image, "w", libver=("v110", "v110"), track_order=True) as file:
         record = contents.record
         file.attrs.update(
@@ -90,20 +99,21 @@ def write_hdf5(output: Output, contents: Contents, *, deflated: bool = False) ->
                 chunks = (rows, *array.shape[1:])
                 dataset = file.create_dataset(name, data=array, chunks=chunks, **filters)
             dataset.attrs.update(contents.labels[name])
-    with open_output(output) as stream:
-        stream.write(image.getbuffer())
-        stream.write(_seal(image.getbuffer()))
 
 
 def is_sealed(path: Path) -> bool:
     """Whether the file is still, byte for byte, as it was written."""
-    content = memoryview(path.read_bytes())
-    return _seal(content[:-4]) == content[-4:]
+    with path.open("rb") as file:
+        return _seal(file, path.stat().st_size - 4) == file.read()
 
 
-def _seal(image: memoryview) -> bytes:
-    """A checksum that follows the file's own end, where HDF5 does not look."""
-    return zlib.crc32(image).to_bytes(4, "little")
+def _seal(file: BinaryIO, size: int) -> bytes:
+    """The checksum of so many bytes. It follows the file's own end, where HDF5 does not look."""
+    file.seek(0)
+    checksum, piece = 0, 2**18
+    for start in range(0, size, piece):
+        checksum = zlib.crc32(file.read(min(piece, size - start)), checksum)
+    return checksum.to_bytes(4, "little")
 
 
 def read_hdf5(source: Source, *kinds: str) -> Contents:

@@ -99,7 +99,8 @@ class Trajectory:
     def whole_shapes(self, purpose: str) -> np.ndarray:
         """Maeda's parameters, followed by the additions if it has them."""
         shapes = self.need("shapes", purpose)
-        return np.hstack([shapes, self.fields.get("additions", shapes[:, :0])])
+        additions = self.fields.get("additions")
+        return shapes if additions is None else np.hstack([shapes, additions])
 
     def text_column(self, name: str) -> np.ndarray | None:
         """By its name, in any letter case."""

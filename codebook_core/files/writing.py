@@ -5,8 +5,10 @@ import secrets
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from codebook_core.errors import InputError, OptionError
 from codebook_core.files.sources import explain, open_source
@@ -35,19 +37,39 @@ def open_output(name: Output) -> Iterator[BinaryIO]:
                 yield file
         else:
             path.parent.mkdir(parents=True, exist_ok=True)
-            with temporary(path.with_name(f".{secrets.token_hex(8)}.part")) as partial:
-                with partial.open("xb") as file:
+            with temporary(path.with_name(f".{secrets.token_hex(8)}.part")) as part:
+                with part.open("x+b") as file:
                     yield file
                     file.flush()
                     os.fsync(file.fileno())
                 with suppress(OSError):
-                    partial.chmod(path.stat().st_mode)
-                partial.replace(path)
+                    part.chmod(path.stat().st_mode)
+                part.replace(path)
     except BrokenPipeError:
         raise
     except OSError as error:
         label = "standard output" if str(name) == "-" else name
         raise InputError(f"cannot write it: {explain(error)}", label) from None
+
+
+@contextmanager
+def errors_deferred(file: BinaryIO) -> Iterator[Any]:
+    """The file, with any failure raised only at the end: HDF5 cannot recover from a full disk."""
+    errors: list[OSError] = []
+
+    def attempt(method: str, *arguments: Any) -> Any:
+        try:
+            return 0 if errors else getattr(file, method)(*arguments)
+        except OSError as error:
+            errors.append(error)
+            return 0
+
+    methods = ("read", "readinto", "write", "seek", "tell", "truncate", "flush")
+    try:
+        yield SimpleNamespace(**{name: partial(attempt, name) for name in methods})
+    finally:
+        if errors:
+            raise errors[0]
 
 
 def output_format(name: Output, allowed: Sequence[str], default: str | None = None) -> str:

@@ -8,15 +8,18 @@ import numpy as np
 from codebook_core.files.columns import FIELDS
 from codebook_core.files.trajectories import Trajectory
 from codebook_core.inversion.inverting import Inversion
+from codebook_core.kernels import lanes_to_rows
 from codebook_core.tract.flesh import shapes_to_flesh_points
 from codebook_core.tract.gaps import shapes_to_gaps
-from codebook_core.tract.geometry import Tubes, shapes_to_tubes
+from codebook_core.tract.geometry import shapes_to_tube_lanes
 from codebook_core.tract.parameters import FLESH_POINTS
-from codebook_core.tract.simulation import CHUNK, shapes_to_resonances
+from codebook_core.tract.simulation import shapes_to_resonances
 from codebook_core.tract.speaker import REFERENCE, Speaker
+from codebook_core.tract.tube_measures import measure_tube_lanes
 
 Fields = dict[str, np.ndarray]
 f32 = np.float32
+ANATOMY_CHUNK = 4096  # shapes at a time, whose outlines then stay in the processor's cache
 
 
 def describe_inversion(
@@ -47,23 +50,28 @@ def describe_inversion(
 
 def anatomy(shapes: np.ndarray, speaker: Speaker, *, areas: bool = False) -> Fields:
     """Lengths, the constriction, gaps and flesh points, and with `areas` the area function."""
-    parts = []
-    for start in range(0, len(shapes) or 1, CHUNK):
-        chunk = shapes[start : start + CHUNK]
-        tubes = shapes_to_tubes(chunk, speaker)
-        flesh = (
-            shapes_to_flesh_points(chunk, speaker).reshape(-1, 2 * len(FLESH_POINTS)).astype(f32)
-        )
-        parts.append(tube_measures(tubes) | {"flesh_points": flesh})
-        gaps = vars(shapes_to_gaps(chunk, speaker))
-        for name in ("gaps", "places"):
-            parts[-1][name] = np.stack([gaps[c] for c in FIELDS[name].columns], axis=1, dtype=f32)
-        if areas:
-            parts[-1] |= {"areas": tubes.areas, "section_lengths": tubes.lengths}
-    scales = np.tile([speaker.pharynx, speaker.mouth], (len(shapes), 1))
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]} | {
-        "speaker": scales
-    }
+    fields = {"speaker": np.tile([speaker.pharynx, speaker.mouth], (len(shapes), 1))}
+    for start in range(0, len(shapes) or 1, ANATOMY_CHUNK):
+        rows = slice(start, start + ANATOMY_CHUNK)
+        for name, values in _anatomy(shapes[rows], speaker, areas).items():
+            if name not in fields:
+                fields[name] = np.empty((len(shapes), *values.shape[1:]), f32)
+            fields[name][rows] = values
+    return fields
+
+
+def _anatomy(shapes: np.ndarray, speaker: Speaker, with_areas: bool) -> Fields:
+    areas, lengths = shapes_to_tube_lanes(shapes)
+    lengths *= speaker.section_scales().astype(f32)[:, None]
+    fields = measure_tube_lanes(areas, lengths, len(shapes))
+    flesh, gaps = shapes_to_flesh_points(shapes, speaker), vars(shapes_to_gaps(shapes, speaker))
+    fields["flesh_points"] = flesh.reshape(-1, 2 * len(FLESH_POINTS))
+    for name in ("gaps", "places"):
+        fields[name] = np.column_stack([gaps[column] for column in FIELDS[name].columns])
+    if with_areas:
+        fields["areas"] = lanes_to_rows(areas, len(shapes))
+        fields["section_lengths"] = lanes_to_rows(lengths, len(shapes))
+    return fields
 
 
 def acoustics(shapes: np.ndarray, speaker: Speaker, *, count: int = 3, jobs: int = 1) -> Fields:
@@ -73,9 +81,9 @@ def acoustics(shapes: np.ndarray, speaker: Speaker, *, count: int = 3, jobs: int
 
 def by_speaker(trajectory: Trajectory) -> Iterator[tuple[np.ndarray, Speaker]]:
     """The rows of each speaker that a trajectory has."""
-    scales = trajectory.fields.get("speaker", np.ones((len(trajectory), 2)))
-    if not len(scales):
-        yield np.arange(0), REFERENCE
+    scales = trajectory.fields.get("speaker")
+    if scales is None or not len(scales):
+        yield np.arange(len(trajectory)), REFERENCE
         return
     keys, which = np.unique(scales[:, 0] + 1j * scales[:, 1], return_inverse=True)
     groups = np.split(np.argsort(which, kind="stable"), np.cumsum(np.bincount(which))[:-1])
@@ -90,14 +98,4 @@ def merge(parts: list[tuple[np.ndarray, Fields]]) -> Fields:
     order = np.argsort(np.concatenate([rows for rows, _ in parts]), kind="stable")
     return {
         name: np.concatenate([fields[name] for _, fields in parts])[order] for name in parts[0][1]
-    }
-
-
-def tube_measures(tubes: Tubes) -> Fields:
-    place, area = tubes.constriction()
-    return {
-        "length": tubes.lengths.sum(axis=1),
-        "min_area": tubes.areas.min(axis=1),
-        "constriction_place": place,
-        "constriction_area": area,
     }

@@ -19,11 +19,11 @@ from codebook_core.files.writing import guarding, refuse_replacing_origin
 from codebook_core.inversion.adaptation import SpeakerAdaptedModel
 from codebook_core.pipeline.arguments import as_typed, opened
 from codebook_core.pipeline.fields import (
+    Fields,
     acoustics,
     anatomy,
     by_speaker,
     merge,
-    tube_measures,
 )
 from codebook_core.pipeline.options import SynthOptions
 from codebook_core.pipeline.results import Movement
@@ -138,34 +138,37 @@ def synthesise(
         "velum": np.zeros(count),
         "voicing": np.ones(count) if pitch is None else (pitch > 0).astype(float),
     }
-    trajectory = trajectory.plus(at_rest | trajectory.fields)
     shapes, parts = trajectory.whole_shapes("synthesis"), []
     for rows, speaker in by_speaker(trajectory):
-        fields = anatomy(shapes[rows], speaker, areas=True)
-        if codebook is None:
-            fields |= acoustics(shapes[rows], speaker, count=4, jobs=jobs)
-            if features == "cepstrum":
-                fields["cepstrum"] = shapes_to_cepstra(shapes[rows], speaker).astype(f32)
+        own = shapes if len(rows) == count else shapes[rows]
+        fields = anatomy(own, speaker, areas=True)
+        if codebook:
+            fields |= _looked_up(own, speaker, codebook)
         else:
-            # A codebook holds F1-F3 or cepstra, and nothing else; the other columns stay empty.
-            fields |= {
-                name: np.full((len(rows), 4), np.nan, f32) for name in ("formants", "bandwidths")
-            }
-            values = SpeakerAdaptedModel(codebook, speaker).features(shapes[rows, :DIMENSIONS])
-            values[shapes[rows, DIMENSIONS:].any(axis=1)] = np.nan  # it knows only Maeda's model
-            if codebook.features == "formants":
-                fields["formants"][:, :3] = values
-            else:
-                fields["cepstrum"] = values
+            fields |= acoustics(own, speaker, count=4, jobs=jobs)
+            if features == "cepstrum":
+                fields["cepstrum"] = shapes_to_cepstra(own, speaker).astype(f32)
         parts.append((rows, fields))
-    return trajectory.plus(merge(parts))
+    return trajectory.plus(at_rest | trajectory.fields | merge(parts))
+
+
+def _looked_up(shapes: np.ndarray, speaker: Speaker, codebook: Codebook) -> Fields:
+    """A codebook holds F1-F3 or cepstra, and nothing else; the other columns stay empty."""
+    fields = {name: np.full((len(shapes), 4), np.nan, f32) for name in ("formants", "bandwidths")}
+    values = SpeakerAdaptedModel(codebook, speaker).features(shapes[:, :DIMENSIONS])
+    values[shapes[:, DIMENSIONS:].any(axis=1)] = np.nan  # it knows only Maeda's model
+    if codebook.features == "formants":
+        fields["formants"][:, :3] = values
+    else:
+        fields["cepstrum"] = values
+    return fields
 
 
 def _from_areas(source: Source) -> Trajectory:
     areas, lengths, text = read_area_functions(source)
     tubes = Tubes(areas, lengths)
     found = tubes_to_resonances(tubes)
-    fields = {"formants": found.formants, "bandwidths": found.bandwidths, **tube_measures(tubes)}
+    fields = {"formants": found.formants, "bandwidths": found.bandwidths, **tubes.measures()}
     return Trajectory({name: values.astype(f32) for name, values in fields.items()}, text)
 
 

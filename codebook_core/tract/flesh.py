@@ -9,7 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from codebook_core.kernels import LANES, inline, kernel, lanes_to_rows
+from codebook_core.kernels import LANES, inline, kernel, lanes_to_columns
 from codebook_core.tract.additions import MM
 from codebook_core.tract.checks import checked_shapes
 from codebook_core.tract.coefficients import SIZE_CORRECTION, TONGUE
@@ -21,7 +21,7 @@ from codebook_core.tract.geometry import (
     shapes_to_outline,
     shapes_to_point_lanes,
 )
-from codebook_core.tract.parameters import ADDITIONS, DIMENSIONS
+from codebook_core.tract.parameters import ADDITIONS, DIMENSIONS, FLESH_POINTS
 from codebook_core.tract.speaker import REFERENCE, Speaker
 
 f32 = np.float32
@@ -51,25 +51,24 @@ def shapes_to_flesh_points(
     `glued` says where the tongue's three sensors are, as TONGUE_SENSORS does.
     """
     shapes = checked_shapes(shapes)
-    has_additions = shapes[:, DIMENSIONS:].any()
-    lanes = shapes_to_point_lanes(shapes[:, :DIMENSIONS])
+    count, lanes = len(shapes), shapes_to_point_lanes(shapes[:, :DIMENSIONS])
     marked_area, neutral_opening = _neutral()
-    sensors = lanes_to_rows(
-        _tongue_sensors(lanes, f32(marked_area), glued.astype(f32)), len(shapes)
-    )
-    points = np.empty((len(shapes), 6, 2))
-    points[:, :3] = sensors[..., :2]
-    if has_additions:
-        points[:, :3] -= _along(lanes, sensors[..., 2])
-        lanes = shapes_to_point_lanes(shapes)
-        points[:, :3] += _along(lanes, _slid(sensors[..., 2], shapes, glued))
-    lower, upper = np.hsplit(lanes_to_rows(lanes[:, :, -1], len(shapes)) * np.tile(TO_MM, 2), 2)
-    lift = UPPER_LIP_SHARE * (upper[:, 1] - lower[:, 1] - neutral_opening)
-    points[:, 3], points[:, 4] = upper, lower
-    points[:, 3:5, 1] += lift[:, None] + [LIP_THICKNESS, -LIP_THICKNESS]
-    points[:, 5] = JAW_REST + JAW_RISE * shapes[:, :1] * [JAW_FORWARD_PER_UP, 1]
-    points[:, 4, 1] += LIP_ON_JAW * JAW_RISE * shapes[:, 0]
-    return speaker.place(points)
+    sensors = lanes_to_columns(_tongue_sensors(lanes, f32(marked_area), glued.astype(f32)), count)
+    points = np.empty((len(FLESH_POINTS), 2, count))
+    tongue, upper, lower, jaw = points[:3], points[3], points[4], points[5]
+    tongue[:] = sensors[:, :2]
+    if shapes[:, DIMENSIONS:].any():
+        at = sensors[:, 2].T
+        before, lanes = _along(lanes, at), shapes_to_point_lanes(shapes)
+        tongue += (_along(lanes, _slid(at, shapes, glued)) - before).transpose(1, 2, 0)
+    lip_edges = lanes_to_columns(lanes[:, :, -1], count).reshape(2, 2, count)
+    lower[:], upper[:] = lip_edges * TO_MM[:, None]
+    lift = UPPER_LIP_SHARE * (upper[1] - lower[1] - neutral_opening)
+    rise = JAW_RISE * shapes[:, 0]
+    upper[1] += lift + LIP_THICKNESS
+    lower[1] += lift - LIP_THICKNESS + LIP_ON_JAW * rise
+    jaw[:] = JAW_REST[:, None] + np.outer([JAW_FORWARD_PER_UP, 1], rise)
+    return speaker.place(points.transpose(2, 0, 1))
 
 
 def _slid(at: np.ndarray, shapes: np.ndarray, glued: np.ndarray) -> np.ndarray:

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from codebook_core.kernels import LANES, inline, kernel, lanes_to_rows
+from codebook_core.kernels import LANES, decay, inline, kernel, lanes_to_columns
 from codebook_core.tract.additions import MM, TONGUE_ADDITIONS, TUCK, TUCK_SLACK, TUCK_STEP
 from codebook_core.tract.checks import checked_shapes
 from codebook_core.tract.coefficients import GRID_DIRECTIONS, GRID_ORIGINS, LIPS, TONGUE, WALL
-from codebook_core.tract.geometry import INNER_X, OUTER_X, shapes_to_point_lanes
+from codebook_core.tract.geometry import INNER_X, OUTER_X, across, shapes_to_point_lanes
 from codebook_core.tract.parameters import ADDITIONS, DIMENSIONS
 from codebook_core.tract.speaker import REFERENCE, Speaker
 
@@ -61,19 +61,37 @@ def shapes_to_gaps(shapes: np.ndarray, speaker: Speaker = REFERENCE) -> Gaps:
     shapes = checked_shapes(shapes)
     points = shapes_to_point_lanes(shapes)
     least = _least_distances(points, np.array([LIP_POINTS, TIP_POINTS, BODY_POINTS]))
-    gaps = MM * lanes_to_rows(least, len(shapes)).astype(float)
+    gaps = MM * lanes_to_columns(least, len(shapes)).astype(float)
     gaps[gaps < TOUCHING] = 0
-    places = (_place(points, *stretch)[: len(shapes)] for stretch in (TIP_POINTS, BODY_POINTS))
-    return Gaps(*(speaker.mouth * values for values in (*gaps.T, *places)))
+    places = (
+        _place(points, *stretch).ravel()[: len(shapes)].astype(float)
+        for stretch in (TIP_POINTS, BODY_POINTS)
+    )
+    return Gaps(*(speaker.mouth * values for values in (*gaps, *places)))
 
 
+@kernel
 def _place(points: np.ndarray, first: int, last: int) -> np.ndarray:
     """A mean that favours the narrowest lines, since the very narrowest would jump about."""
-    across = points[:, OUTER_X:, first : last + 1] - points[:, :OUTER_X, first : last + 1]
-    gaps = MM * np.sqrt((across**2).sum(axis=1))  # (blocks, lines, LANES)
-    weights = np.exp((gaps.min(axis=1, keepdims=True) - gaps) / PLACE_SOFTNESS)
-    back = BACK_FROM_INCISORS[first - 2 : last - 1, None]
-    return ((back * weights).sum(axis=1) / weights.sum(axis=1)).ravel()
+    places, gaps = np.zeros((len(points), LANES), f32), np.empty((last + 1, LANES), f32)
+    least, weights = np.empty(LANES, f32), np.empty(LANES, f32)
+    for block in range(len(points)):
+        outline, place = points[block], places[block]
+        for lane in range(LANES):
+            least[lane], weights[lane] = np.inf, 0
+        for i in range(first, last + 1):
+            for lane in range(LANES):
+                gaps[i, lane] = f32(MM) * across(outline, i, lane)
+                least[lane] = min(least[lane], gaps[i, lane])
+        for i in range(first, last + 1):
+            back = f32(BACK_FROM_INCISORS[i - 2])
+            for lane in range(LANES):
+                weight = decay((gaps[i, lane] - least[lane]) / f32(PLACE_SOFTNESS))
+                place[lane] += weight * back
+                weights[lane] += weight
+        for lane in range(LANES):
+            place[lane] /= weights[lane]
+    return places
 
 
 @inline

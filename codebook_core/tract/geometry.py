@@ -36,6 +36,7 @@ from codebook_core.tract.coefficients import (
 )
 from codebook_core.tract.parameters import DIMENSIONS, MIN_AREA
 from codebook_core.tract.speaker import REFERENCE, SECTIONS, Speaker
+from codebook_core.tract.tube_measures import measure_tube_lanes
 
 f32 = np.float32
 POINTS = 29
@@ -45,7 +46,6 @@ INNER_X, INNER_Y, OUTER_X, OUTER_Y = range(4)
 LIP_ROWS = 4
 PROTRUSION, HEIGHT, WIDTH, INNER_HEIGHT = range(LIP_ROWS)
 TRACT_SECTIONS = 27  # the last two of the 29 sections are the halves of the lip tube
-LARYNX_SHARE = 0.17  # of the tract's length: a tube that is narrow in every vowel
 LIP_AREA = f32(SIZE_CORRECTION**2 * np.pi / 4)  # times height and width
 
 
@@ -64,12 +64,10 @@ class Tubes:
     areas: np.ndarray
     lengths: np.ndarray
 
-    def constriction(self) -> tuple[np.ndarray, np.ndarray]:
-        """The narrowest section above the larynx: cm from the glottis to its middle, and cm²."""
-        middles = self.lengths.cumsum(axis=1) - self.lengths / 2
-        above = middles > LARYNX_SHARE * self.lengths.sum(axis=1, keepdims=True)
-        narrowest = np.arange(len(middles)), np.where(above, self.areas, np.inf).argmin(axis=1)
-        return middles[narrowest], self.areas[narrowest]
+    def measures(self) -> dict[str, np.ndarray]:
+        """Its length, and its narrowest places."""
+        lanes = rows_to_lanes(self.areas), rows_to_lanes(self.lengths)
+        return measure_tube_lanes(*lanes, len(self.areas))
 
 
 def shapes_to_outline(shapes: np.ndarray, speaker: Speaker = REFERENCE) -> Outline:
@@ -196,13 +194,14 @@ def _pinch(shapes: np.ndarray, points: np.ndarray, i: int, widths: np.ndarray) -
         in_use = False
         for addition in range(TONGUE_ADDITIONS.shape[1]):
             in_use |= shapes[DIMENSIONS + addition, lane] != 0
-        gap = min(_across(points, i, lane), _across(points, i + 1, lane))
+        gap = min(across(points, i, lane), across(points, i + 1, lane))
         widest = WIDEST_PER_GAP * SIZE_CORRECTION * gap
         widths[lane] = widest if in_use & (widest < widths[lane]) else widths[lane]
 
 
 @inline
-def _across(points: np.ndarray, i: int, lane: int) -> np.float32:
+def across(points: np.ndarray, i: int, lane: int) -> np.float32:
+    """From point i of the inner contour to that of the outer."""
     dx = points[OUTER_X, i, lane] - points[INNER_X, i, lane]
     dy = points[OUTER_Y, i, lane] - points[INNER_Y, i, lane]
     return np.sqrt(dx * dx + dy * dy)

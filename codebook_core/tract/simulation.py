@@ -32,8 +32,10 @@ class Resonances:
     bandwidths: np.ndarray
 
     @classmethod
-    def from_poles(cls, poles: np.ndarray) -> "Resonances":
-        return cls(poles.imag.astype(float) / (2 * np.pi), poles.real.astype(float) / -np.pi)
+    def from_poles(cls, poles: np.ndarray, size: float = 1.0) -> "Resonances":
+        """Poles are in rad/s, of a tract that is then made `size` times as large."""
+        per_radian = np.float64(1 / (2 * np.pi * size))
+        return cls(poles.imag * per_radian, poles.real * (-2 * per_radian))
 
 
 def in_chunks(
@@ -60,7 +62,7 @@ def shapes_to_resonances(
     def solve(chunk: np.ndarray) -> np.ndarray:
         return tube_lanes_to_poles(*_unit_size_tubes(chunk, speaker), count)[: len(chunk)]
 
-    return Resonances.from_poles(in_chunks(solve, shapes, jobs) / speaker.size)
+    return Resonances.from_poles(in_chunks(solve, shapes, jobs), speaker.size)
 
 
 def tubes_to_resonances(tubes: Tubes, *, count: int = 4) -> Resonances:

@@ -84,9 +84,9 @@ def test_fricatives_are_narrow_but_open_and_in_their_order_from_the_lips(codeboo
         tubes = shapes_to_tubes(
             whole(between(vowel, codebook, **{f"{place}_fricative": MIDDLE}))[30:31]
         )
-        from_glottis, area = tubes.constriction()
-        assert 0.02 < area[0] < 0.35, place
-        fronts.append(tubes.lengths.sum() - from_glottis[0])
+        found = tubes.measures()
+        assert 0.02 < found["constriction_area"][0] < 0.35, place
+        fronts.append(found["length"][0] - found["constriction_place"][0])
     assert fronts == sorted(fronts)
 
 

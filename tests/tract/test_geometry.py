@@ -48,7 +48,8 @@ def test_a_walk_stays_allowed_and_has_its_step(rng):
 
 
 def test_constrictions_are_where_the_textbook_puts_them():
-    i, a, u = shapes_to_tubes(np.array([VOWELS[v] for v in ("iy", "aa", "uw")])).constriction()[0]
+    tubes = shapes_to_tubes(np.array([VOWELS[v] for v in ("iy", "aa", "uw")]))
+    i, a, u = tubes.measures()["constriction_place"]
     assert 10 < i < 14  # palatal
     assert 3 < a < 8  # pharyngeal, and not the larynx tube
     assert u > 16  # labial

@@ -6,6 +6,9 @@ Per unit length, for a section of area A and perimeter P, with ω = s / j:
     Y = P (η − 1) / (ρc²) · √(λω / (2 c_p ρ)) + sA / (ρc²) + P / (r + s m)
     Z_lips = ρω² / (2πc) + s · 8ρ / (3π √(πA))
 
+A section's chain matrix is (sinh θ / θ) [[θ coth θ, Z], [Y, θ coth θ]], with θ² = ZY over its
+length. The first factor moves no resonance, so only a spectrum needs it.
+
 These helpers work on one block of LANES tubes. Complex values are kept as two rows.
 """
 
@@ -23,6 +26,11 @@ _FRICTION = (DENSITY * VISCOSITY / 2) ** 0.5
 _HEAT = (HEAT_RATIO - 1) / _STIFFNESS * (CONDUCTIVITY / (2 * SPECIFIC_HEAT * DENSITY)) ** 0.5
 _RADIATION = DENSITY / (2 * np.pi * SOUND_SPEED)
 _LIP_MASS = 8 * DENSITY / (3 * np.pi**1.5)
+
+# Series in θ², from its highest power down. The first two are good to |θ| = 2, the last to 1.3.
+_COSH = tuple(f32([1 / 40320, 1 / 720, 1 / 24, 1 / 2, 1]))
+_SINHC = tuple(f32([1 / 362880, 1 / 5040, 1 / 120, 1 / 6, 1]))
+_THETA_COTH = tuple(f32([2 / 93555, -1 / 4725, 2 / 945, -1 / 45, 1 / 3, 1]))
 
 # Rows of a prepared line, (sections + 1, 4, LANES). Its last section holds the lips' mass.
 MASS, FRICTION, COMPLIANCE, SURFACE = range(4)
@@ -59,19 +67,31 @@ def _plus(a: complex, real: np.float32) -> complex:
 
 
 @inline
+def _series(x: complex, coefficients: tuple) -> complex:
+    """Knuth's scheme for real coefficients, which takes half the products of Horner's."""
+    twice_real, squared = x.real + x.real, x.real * x.real + x.imag * x.imag
+    slope, constant = coefficients[0], coefficients[1]
+    for coefficient in coefficients[2:]:
+        slope, constant = constant + twice_real * slope, coefficient - squared * slope
+    return _plus(_times(x, slope), constant)
+
+
+@inline
 def prepare(areas: np.ndarray, lengths: np.ndarray, line: np.ndarray) -> None:
     """Work out all that does not depend on frequency."""
     sections = len(areas)
     for i in range(sections):
-        section = line[i]
+        section, area, length = line[i], areas[i], lengths[i]
+        # A loop for each row, since one that wrote them all would not vectorise.
         for lane in range(LANES):
-            area, length = areas[i, lane], lengths[i, lane]
-            surface = f32(2 * np.pi**0.5) * np.sqrt(area) * length
-            per_area = f32(1) / area
-            section[MASS, lane] = f32(DENSITY) * length * per_area
-            section[FRICTION, lane] = f32(_FRICTION) * surface * per_area * per_area
-            section[COMPLIANCE, lane] = f32(1 / _STIFFNESS) * area * length
-            section[SURFACE, lane] = surface
+            section[MASS, lane] = f32(DENSITY) * length[lane] / area[lane]
+        for lane in range(LANES):
+            section[COMPLIANCE, lane] = f32(1 / _STIFFNESS) * area[lane] * length[lane]
+        for lane in range(LANES):
+            section[SURFACE, lane] = f32(2 * np.pi**0.5) * np.sqrt(area[lane]) * length[lane]
+        for lane in range(LANES):
+            squared = area[lane] * area[lane]
+            section[FRICTION, lane] = f32(_FRICTION) * section[SURFACE, lane] / squared
     for lane in range(LANES):
         line[sections, MASS, lane] = f32(_LIP_MASS) / np.sqrt(areas[sections - 1, lane])
 
@@ -92,12 +112,11 @@ def count_resonances(
         for lane in range(LANES):
             mass = section[MASS, lane] * scratch[FREQUENCY, lane]
             give = section[COMPLIANCE, lane] - section[SURFACE, lane] * scratch[WALL, lane]
-            x = mass * give
-            cos = f32(1) + x * (f32(-1 / 2) + x * (f32(1 / 24) - x * f32(1 / 720)))
-            sinc = f32(1) + x * (f32(-1 / 6) + x * f32(1 / 120))
+            x = mass * give  # -θ²
+            diagonal = f32(1) - x * (f32(1 / 3) + x * (f32(1 / 45) + x * f32(2 / 945)))
             pressure, flow = scratch[PRESSURE, lane], scratch[FLOW, lane]
-            after = cos * pressure - sinc * mass * flow
-            scratch[FLOW, lane] = cos * flow + sinc * give * pressure
+            after = diagonal * pressure - mass * flow
+            scratch[FLOW, lane] = diagonal * flow + give * pressure
             scratch[PRESSURE, lane] = after
             scratch[ROOT, lane] += f32(1) if after * pressure < 0 else f32(0)
     lips = line[len(line) - 1]
@@ -108,10 +127,13 @@ def count_resonances(
 
 
 @inline
-def glottal_flow(line: np.ndarray, s: np.ndarray, loss: np.float32, scratch: np.ndarray) -> None:
+def glottal_flow(
+    line: np.ndarray, s: np.ndarray, loss: np.float32, to_scale: bool, scratch: np.ndarray
+) -> None:
     """Leave in scratch[FLOW] the glottal flow that drives unit flow at the lips: 1 / H(s).
 
-    `loss` scales every resistance, from 0 (the line that count_resonances sees) to 1.
+    `loss` scales every resistance, from 0 (the line that count_resonances sees) to 1. Unless it
+    is `to_scale`, only the result's zeros are right.
     """
     lips = line[len(line) - 1]
     for lane in range(LANES):
@@ -139,14 +161,14 @@ def glottal_flow(line: np.ndarray, s: np.ndarray, loss: np.float32, scratch: np.
             z += _times(load(scratch, ROOT, lane), section[FRICTION, lane])
             y = _times(frequency, section[COMPLIANCE, lane])
             y += _times(load(scratch, WALL, lane), section[SURFACE, lane])
-            x = z * y  # θ²; the series below are cosh θ and sinh θ / θ, good to |θ| = 2
-            cosh = _plus(x * _plus(_times(x, f32(1 / 40320)), f32(1 / 720)), f32(1 / 24))
-            cosh = _plus(x * _plus(x * cosh, f32(1 / 2)), f32(1))
-            sinhc = _plus(x * _plus(_times(x, f32(1 / 5040)), f32(1 / 120)), f32(1 / 6))
-            sinhc = _plus(x * sinhc, f32(1))
+            if to_scale:
+                sinhc = _series(z * y, _SINHC)
+                diagonal, z, y = _series(z * y, _COSH), z * sinhc, y * sinhc
+            else:
+                diagonal = _series(z * y, _THETA_COTH)
             pressure, flow = load(scratch, PRESSURE, lane), load(scratch, FLOW, lane)
-            store(scratch, PRESSURE, lane, cosh * pressure + sinhc * (z * flow))
-            store(scratch, FLOW, lane, cosh * flow + sinhc * (y * pressure))
+            store(scratch, PRESSURE, lane, diagonal * pressure + z * flow)
+            store(scratch, FLOW, lane, diagonal * flow + y * pressure)
     # By reciprocity, the pressure outside the lips that gives unit pressure at a closed glottis.
     for lane in range(LANES):
         frequency = load(scratch, FREQUENCY, lane)

@@ -26,17 +26,24 @@ from codebook_core.tract.parameters import CLOSED_AREA
 f32 = np.float32
 TOLERANCE = 2 * np.pi * 0.5  # rad/s: the last correction of a converged pole is below this
 NUDGE = 150.0  # rad/s: the first step, a typical half bandwidth
+HELD_OFF = 300.0  # rad/s
 LONGEST_STEP = 1500.0  # rad/s: keeps a search from leaping over a pole
 
 
 class _Effort(NamedTuple):
     spare: int  # poles followed beyond those wanted, in case one of them ends up lower
+    reach: float  # half waves above its own, up to which each lossless resonance is sought
     bisections: int
     stages: int  # steps in which the losses are raised
     evaluations: int  # of the line, at most, for each pole at each stage
 
 
-_EFFORTS = (_Effort(0, 7, 1, 6), _Effort(2, 10, 1, 14), _Effort(3, 14, 16, 12))
+_EFFORTS = (
+    _Effort(spare=0, reach=1.5, bisections=6, stages=1, evaluations=6),
+    _Effort(spare=2, reach=2.5, bisections=7, stages=1, evaluations=10),
+    _Effort(spare=2, reach=2.5, bisections=8, stages=3, evaluations=7),
+    _Effort(spare=3, reach=2.5, bisections=12, stages=10, evaluations=12),
+)
 
 
 def tube_lanes_to_poles(areas: np.ndarray, lengths: np.ndarray, wanted: int) -> np.ndarray:
@@ -78,7 +85,12 @@ def _attempt(
 
 @inline
 def _lossless(
-    line: np.ndarray, lengths: np.ndarray, bisections: int, low: np.ndarray, scratch: np.ndarray
+    line: np.ndarray,
+    lengths: np.ndarray,
+    reach: float,
+    bisections: int,
+    low: np.ndarray,
+    scratch: np.ndarray,
 ) -> None:
     """Leave in `low` the first len(low) lossless resonances. Each count narrows every bracket."""
     resonances = len(low)
@@ -88,8 +100,7 @@ def _lossless(
         for lane in range(LANES):
             omega[lane] += lengths[i, lane]
     for n in range(resonances):
-        # Speech-like tubes stay well below this; more careful attempts look further.
-        top = f32((n + (1.5 if bisections < 10 else 2.5)) * np.pi * SOUND_SPEED)
+        top = f32((n + reach) * np.pi * SOUND_SPEED)
         for lane in range(LANES):
             low[n, lane], high[n, lane] = 0, top / omega[lane]
     for n in range(resonances):
@@ -120,11 +131,13 @@ def _follow(
     s = found[2 * n : 2 * n + 2]
     past = np.zeros((8, LANES), f32)  # the last s, the one before, the last value, the last slope
     for evaluation in range(evaluations):
-        glottal_flow(line, s, loss, scratch)
-        # Divide out the lower poles, so that two starts cannot fall onto one.
-        for m in range(n):
-            for lane in range(LANES):
-                apart = load(s, 0, lane) - load(found, 2 * m, lane)
+        glottal_flow(line, s, loss, False, scratch)
+        # Divide out the other poles, so that two starts cannot fall onto one. The higher ones are
+        # not yet exact, so they are held off in the right half plane, where no search goes.
+        for m in range(len(found) // 2):
+            for lane in range(LANES if m != n else 0):
+                real = found[2 * m, lane] if m < n else f32(HELD_OFF)
+                apart = load(s, 0, lane) - complex(real, found[2 * m + 1, lane])
                 apart = complex(apart.real * f32(1e-4), apart.imag * f32(1e-4))
                 store(scratch, FLOW, lane, divide(load(scratch, FLOW, lane), apart))
         curved = f32(1) if evaluation > 1 else f32(0)
@@ -162,6 +175,7 @@ def _solve(
     areas: np.ndarray,
     lengths: np.ndarray,
     followed: int,
+    reach: float,
     bisections: int,
     stages: int,
     evaluations: int,
@@ -175,7 +189,7 @@ def _solve(
     for block in range(blocks):
         found, start = poles[block], starts[block]
         prepare(areas[block], lengths[block], line)
-        _lossless(line, lengths[block], bisections, start, scratch)
+        _lossless(line, lengths[block], reach, bisections, start, scratch)
         for n in range(followed):
             for lane in range(LANES):
                 found[2 * n + 1, lane] = start[n, lane]

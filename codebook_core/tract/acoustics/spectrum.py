@@ -50,7 +50,7 @@ def _transfer(areas: np.ndarray, lengths: np.ndarray, frequencies: np.ndarray) -
         for i in range(len(frequencies)):
             for lane in range(LANES):
                 s[0, lane], s[1, lane] = frequencies[i, 0], frequencies[i, 1]
-            glottal_flow(line, s, np.float32(1), scratch)
+            glottal_flow(line, s, np.float32(1), True, scratch)
             for lane in range(LANES):
                 real, imaginary = scratch[FLOW, lane], scratch[FLOW + 1, lane]
                 power = real * real + imaginary * imaginary
