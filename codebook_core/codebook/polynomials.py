@@ -5,7 +5,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from codebook_core.kernels import LANES, inline, kernel
+from codebook_core.kernels import LANES, inline, kernel, lanes_to_rows, rows_to_lanes
 
 
 @cache
@@ -67,6 +67,12 @@ def evaluate(
     return values.reshape(-1, table.shape[1])
 
 
+def evaluate_one(shapes: np.ndarray, table: np.ndarray, degree: int) -> np.ndarray:
+    """(n, outputs), of the same polynomials (outputs, monomials) for all shapes (n, dimensions)."""
+    values = _evaluate_one(rows_to_lanes(shapes), table, recipe(degree, shapes.shape[1]))
+    return lanes_to_rows(values, len(shapes))
+
+
 @inline
 def _fill_monomials(variables: np.ndarray, steps: np.ndarray, monomials: np.ndarray) -> None:
     count = variables.shape[1]
@@ -115,4 +121,18 @@ def _evaluate(
                 for m in range(terms):
                     total += own[m] * table[cell, output, m]
                 values[block, lane, output] = total
+    return values
+
+
+@kernel
+def _evaluate_one(blocks: np.ndarray, table: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    values = np.zeros((len(blocks), len(table), LANES), np.float32)
+    monomials = np.empty((len(steps), LANES), np.float32)
+    for block in range(len(blocks)):
+        _fill_monomials(blocks[block], steps, monomials)
+        for m in range(len(steps)):
+            for output in range(len(table)):
+                coefficient = table[output, m]
+                for lane in range(LANES):
+                    values[block, output, lane] += coefficient * monomials[m, lane]
     return values

@@ -8,7 +8,6 @@ import numpy as np
 from codebook_core.codebook import polynomials
 from codebook_core.codebook.kinds.base import Codebook
 from codebook_core.codebook.scales import scale_of
-from codebook_core.kernels import LANES, rows_to_lanes
 from codebook_core.tract.simulation import Simulation
 from codebook_core.tract.speaker import REFERENCE, Speaker
 from codebook_core.tract.vowels import speech_like_shapes
@@ -34,14 +33,15 @@ class SpeakerAdaptedModel:
         """In the model's own units: Hz for formants."""
         values = self.model.predict(shapes)
         if self.speaker.proportion != 1:
-            values += _evaluate(shapes, self._correction, DEGREE)
+            values += polynomials.evaluate_one(shapes, self._correction, DEGREE)
         return values / self._divisor
 
     def linearise(self, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         values, slopes = self.model.linearise(shapes)
         if self.speaker.proportion != 1:
-            values += _evaluate(shapes, self._correction, DEGREE)
-            slopes += _evaluate(shapes, self._correction_slopes, DEGREE - 1).reshape(slopes.shape)
+            values += polynomials.evaluate_one(shapes, self._correction, DEGREE)
+            more = polynomials.evaluate_one(shapes, self._correction_slopes, DEGREE - 1)
+            slopes += more.reshape(slopes.shape)
         values, scale = values / self._divisor, scale_of(self.model.features)
         slopes *= (scale.slope(values) / self._divisor)[:, :, None]
         return scale.forward(values), slopes
@@ -74,11 +74,3 @@ def _reference_samples(features: str) -> tuple[np.ndarray, np.ndarray, np.ndarra
     shapes = speech_like_shapes(SAMPLES)
     design = polynomials.design_matrix(shapes, DEGREE)
     return shapes, np.linalg.inv(design.T @ design) @ design.T, Simulation(features).predict(shapes)
-
-
-def _evaluate(shapes: np.ndarray, table: np.ndarray, degree: int) -> np.ndarray:
-    blocks = rows_to_lanes(shapes)
-    cells = np.zeros((len(blocks), LANES), np.int32)
-    unit_box = np.zeros((1, 2, shapes.shape[1]), np.float32)
-    unit_box[:, 1] = 1
-    return polynomials.evaluate(blocks, cells, unit_box, table[None], degree)[: len(shapes)]

@@ -14,7 +14,7 @@ from codebook_core.inversion.constants import SearchConstants
 from codebook_core.inversion.terms.base import System, Term
 from codebook_core.inversion.terms.prior import Prior
 from codebook_core.inversion.terms.sound import Sound
-from codebook_core.inversion.timeline import differentiate
+from codebook_core.inversion.timeline import summed_squares
 
 
 @dataclass(frozen=True)
@@ -76,11 +76,9 @@ class Problem:
         parts = [part for term in self.terms if (part := term.motion(shapes)) is not None]
         return parts[0] if len(parts) == 1 else np.concatenate([shapes[..., :0], *parts], axis=-1)
 
-    def motion_cost(self, shapes: np.ndarray) -> float:
-        return float((differentiate(self.differences, self.motion(shapes)) ** 2).sum())
-
     def total(self, shapes: np.ndarray) -> float:
-        return float(self.frame_costs(shapes).sum()) + self.motion_cost(shapes)
+        moving = summed_squares(self.differences, self.motion(shapes))
+        return float(self.frame_costs(shapes).sum()) + moving
 
     def firmness(self) -> np.ndarray:
         return self.least_firmness + sum(term.firmness() for term in self.terms)

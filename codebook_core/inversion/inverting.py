@@ -14,10 +14,9 @@ from codebook_core.inversion.consonants.mapping import WithAdditions
 from codebook_core.inversion.consonants.score import Score
 from codebook_core.inversion.posing import build_problem, build_situation
 from codebook_core.inversion.settings import InversionSettings, checked_settings
-from codebook_core.inversion.solving import tokens
-from codebook_core.inversion.solving.candidates import find_seeds
 from codebook_core.inversion.solving.departing import depart
 from codebook_core.inversion.solving.methods import find_paths
+from codebook_core.inversion.solving.tokens import solve_tokens
 from codebook_core.inversion.speaker_fit import fit_speaker
 from codebook_core.inversion.targets import check_features, checked_observations
 from codebook_core.inversion.terms import Maker
@@ -64,16 +63,13 @@ def invert(
     situation = build_situation(observations, codebook, speaker, settings)
     problem, rows = build_problem(situation, terms), np.arange(len(observations))
     score, width = Score.of(situation), codebook.space.dimensions
-    velum, spread = None, partial(standard_deviations, of_flesh=codebook.is_maeda)
+    velum, uncertainty = None, partial(standard_deviations, of_flesh=codebook.is_maeda)
     if not len(rows):
         shapes = shape_sd = np.empty((0, codebook.space.dimensions))
         flesh_sd, converged = np.empty((0, 12 * codebook.is_maeda)), True
     elif situation.are_tokens:
-        seeds = find_seeds(situation, problem)
-        shapes, converged = tokens.best_shapes(situation, problem, seeds)
-        if settings.solutions > 1:
-            rows, shapes = tokens.other_shapes(situation, problem, seeds, shapes)
-        shape_sd, flesh_sd = spread(
+        rows, (shapes, converged) = solve_tokens(situation, problem)
+        shape_sd, flesh_sd = uncertainty(
             problem.separate(rows), shapes, np.ones(len(rows)), settings.cost
         )
     else:
@@ -81,7 +77,7 @@ def invert(
         if score and not situation.takes_two_steps:
             path, converged = depart(situation, problem, path, path)
         timeline = situation.timeline
-        spreads = spread(problem, path[:, :width], timeline.duration, settings.cost)
+        spreads = uncertainty(problem, path[:, :width], timeline.duration, settings.cost)
         shapes, shape_sd, flesh_sd = (x[timeline.observed] for x in (path, *spreads))
         if score:
             velum = score.velum()[timeline.observed]

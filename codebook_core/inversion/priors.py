@@ -8,9 +8,12 @@ from functools import lru_cache
 import numpy as np
 
 from codebook_core.codebook.scales import scale_of
+from codebook_core.kernels import decay, kernel
 from codebook_core.tract.simulation import Simulation
 from codebook_core.tract.speaker import Speaker
 from codebook_core.tract.vowels import speech_like_shapes
+
+f32 = np.float32
 
 
 @lru_cache(4)
@@ -38,11 +41,37 @@ def usual_shapes(
     A mean, because the single best fit favours narrow constrictions, where the least movement
     changes the sound most. `values` are the shapes' features.
     """
-    table = np.column_stack([shapes, np.ones(len(shapes))]).astype(np.float32)
-    sums = np.empty((len(target), table.shape[1]))
-    for start in range(0, len(target), 64):
-        rows = slice(start, start + 64)
-        fit = squared_distances(target[rows], -0.5 * precision[rows], values)
-        fit -= fit.max(axis=1, keepdims=True)
-        sums[rows] = np.exp(np.maximum(fit, -40, out=fit), out=fit) @ table  # no slow denormals
-    return sums[:, :-1] / sums[:, -1:]
+    centre = values.mean(axis=0)  # keeps single precision exact enough
+    arrays = target - centre, precision, shapes.T, (values - centre).T
+    return _weighted_means(*(np.ascontiguousarray(x, f32) for x in arrays))
+
+
+@kernel
+def _weighted_means(
+    target: np.ndarray, precision: np.ndarray, shapes: np.ndarray, values: np.ndarray
+) -> np.ndarray:
+    """shapes: (dimensions, points). values: (features, points)."""
+    means, points = np.empty((len(target), len(shapes))), values.shape[1]
+    weights = np.empty(points, f32)
+    bits = weights.view(np.int32)  # in the order of the numbers, and their minimum vectorises
+    for t in range(len(target)):
+        for p in range(points):
+            weights[p] = 0
+        for feature in range(len(values)):
+            wanted, half = target[t, feature], f32(0.5) * precision[t, feature]
+            for p in range(points):
+                error = values[feature, p] - wanted
+                weights[p] += half * error * error
+        least = bits[0]
+        for p in range(points):
+            least = min(least, bits[p])
+        best, total = np.int32(least).view(f32), f32(0)
+        for p in range(points):
+            weights[p] = decay(weights[p] - best)
+            total += weights[p]
+        for axis in range(len(shapes)):
+            moment = f32(0)
+            for p in range(points):
+                moment += weights[p] * shapes[axis, p]
+            means[t, axis] = moment / total
+    return means

@@ -11,6 +11,7 @@ from codebook_core.speech.observations import FRAME
 from codebook_core.tract.parameters import PARAMETERS
 
 CLOSE = 0.3  # Bark
+GAP = 1.75  # a step in time of more than so many usual ones
 
 
 def acoustic_fit(fields: dict[str, np.ndarray]) -> dict[str, object]:
@@ -39,7 +40,7 @@ def acoustic_fit(fields: dict[str, np.ndarray]) -> dict[str, object]:
 def rms_step(time: np.ndarray, shapes: np.ndarray) -> float | None:
     """Smoothness: the root mean square distance moved in 10 ms, in Maeda's units."""
     steps = np.diff(time)
-    within = (steps > 0) & (steps <= 1.75 * np.median(steps)) if len(steps) else steps > 0
+    within = (steps > 0) & (steps <= GAP * np.median(steps)) if len(steps) else steps > 0
     speeds = np.diff(shapes, axis=0)[within] * FRAME / steps[within, None]
     return float(np.sqrt((speeds**2).sum(axis=1).mean())) if within.any() else None
 
@@ -91,7 +92,7 @@ def at_times(reference: dict[str, np.ndarray], times: np.ndarray) -> dict[str, n
         raise InputError("its time must rise from row to row")
     after = np.clip(np.searchsorted(own, times), 1, len(own) - 1)
     on_sample = np.minimum(np.abs(own[after] - times), np.abs(own[after - 1] - times)) < 1e-7
-    in_gap = (own[after] - own[after - 1] > 1.75 * np.median(np.diff(own))) & ~on_sample
+    in_gap = (own[after] - own[after - 1] > GAP * np.median(np.diff(own))) & ~on_sample
     return {
         name: np.where(in_gap, np.nan, np.interp(times, own, values, np.nan, np.nan))
         for name, values in reference.items()

@@ -5,16 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from codebook_core.bark import hz_to_bark
 from codebook_core.codebook.kinds.base import Codebook
 from codebook_core.codebook.scales import scale_of
 from codebook_core.codebook.settings import FEATURE_COUNTS
 from codebook_core.errors import InputError, OptionError
 from codebook_core.inversion.constants import CostConstants, HearingConstants
-from codebook_core.speech.observations import FRAME, Observations, ramp
+from codebook_core.speech.observations import FRAME, Observations
 from codebook_core.tract.checks import checked_array
 from codebook_core.tract.speaker import REFERENCE, Speaker
-from codebook_core.tract.vowel_space import distance_from_possible
 
 
 @dataclass(frozen=True)
@@ -116,55 +114,3 @@ def independent_evidence(places: np.ndarray, observations: Observations) -> np.n
     region = np.nan_to_num(np.floor(places), nan=-40)
     which = np.unique(region @ 100.0 ** np.arange(places.shape[1]), return_inverse=True)[1]
     return amount / (np.bincount(which, amount)[which] + 0.3)
-
-
-def formant_trust(
-    observations: Observations, speaker: Speaker, constants: HearingConstants
-) -> np.ndarray:
-    """(frames, 3): the weights, lowered where no mouth could make the formants or move so fast."""
-    bark, spoken = hz_to_bark(observations.values), observations.values * speaker.size
-    trust = np.minimum(observations.weight[:, None], _could_be_spoken(spoken, constants))
-    # A frame that falls changes its neighbours' medians. Settling that here means that an
-    # export, inverted again, loses no more.
-    for _ in range(4):
-        heard = (trust[:, 0] > 0) & observations.trusted()
-        trust = np.minimum(trust, _could_be_reached(observations.time, bark, heard, constants))
-        if trust[heard, 0].all():
-            break
-    return trust
-
-
-def _could_be_spoken(formants: np.ndarray, constants: HearingConstants) -> np.ndarray:
-    possible, impossible = constants.impossible_bark
-    pair, triple = (distance_from_possible(formants * [1, 1, f3]) for f3 in (np.nan, 1))
-    return _each_formant(ramp(pair, impossible, possible), ramp(triple, impossible, possible))
-
-
-def _could_be_reached(
-    time: np.ndarray | None, bark: np.ndarray, trusted: np.ndarray, constants: HearingConstants
-) -> np.ndarray:
-    """No mouth leaps away and back within 60 ms. A median keeps steps and glides, but not leaps."""
-    trust, heard = np.ones(bark.shape), np.flatnonzero(trusted)
-    if time is not None and len(heard):
-        smooth, jump = constants.leap_bark
-        nearby = FRAME * np.arange(-constants.leap_frames, constants.leap_frames + 1)
-        wanted = time[heard, None] + nearby
-        nearest = heard[np.rint(np.interp(wanted, time[heard], np.arange(len(heard)))).astype(int)]
-        near = np.abs(time[nearest] - wanted) < 1.25 * FRAME
-        around = np.where(near[:, None], bark[nearest].swapaxes(1, 2), np.nan)
-        abruptness = np.nan_to_num(np.abs(np.diff(around))).max(axis=2)
-        around.sort(axis=2)
-        known = np.isfinite(around).sum(axis=2, keepdims=True)  # NaN sorts last
-        leap = np.abs(bark[heard] - np.take_along_axis(around, known // 2, axis=2)[..., 0])
-        # A quick w or a short vowel goes as far, but in several steps.
-        leap = np.minimum(leap, abruptness) * (abruptness > 0.5 * leap)
-        each = ramp(
-            np.where(known[..., 0] > len(nearby) // 2, np.nan_to_num(leap), 0), jump, smooth
-        )
-        trust[heard] = _each_formant(each[:, :2].min(axis=1), each[:, 2])
-    return trust
-
-
-def _each_formant(pair: np.ndarray, third: np.ndarray) -> np.ndarray:
-    """(frames, 3). A wrong F1 or F2 spoils the frame; a wrong F3 spoils only itself."""
-    return np.column_stack([pair, pair, np.minimum(pair, third)])

@@ -57,8 +57,8 @@ def difference_weights(
     return constants.acceleration_frames * np.column_stack([before, -before - after, after]) / span
 
 
-def differentiate(differences: np.ndarray, path: np.ndarray) -> np.ndarray:
-    """(frames, n) to (frames - order, n), whose squares are summed in the cost."""
-    rows = len(differences)
-    parts = [weights[:, None] * path[i : i + rows] for i, weights in enumerate(differences.T)]
-    return sum(parts[1:], parts[0])
+def summed_squares(differences: np.ndarray, path: np.ndarray) -> float:
+    """Of the differences of a path (frames, n): its dynamic cost."""
+    windows = [path[lag : lag + len(differences)] for lag in range(differences.shape[1])]
+    found = np.einsum("tl,ltn->tn", differences, windows)
+    return float(np.vdot(found, found))

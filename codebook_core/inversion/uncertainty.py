@@ -8,8 +8,10 @@ from codebook_core.inversion.constants import CostConstants
 from codebook_core.inversion.cost import Problem
 from codebook_core.inversion.solving import banded
 from codebook_core.inversion.terms.departure import flesh_slopes
+from codebook_core.inversion.windows import in_windows
 
 NINETY = 1.645  # the SDs either way that hold 90%
+WINDOW, OVERLAP = 6000, 300  # frames; evidence is forgotten long before the overlap ends
 
 
 def standard_deviations(
@@ -24,6 +26,22 @@ def standard_deviations(
 
     With no evidence at all the parameters' are 1, Maeda's spread in speech.
     """
+
+    def measure(window: slice, kept: slice) -> list[np.ndarray]:
+        own = problem.window(window), shapes[window], duration[window]
+        return [x[kept] for x in _standard_deviations(*own, constants, of_flesh)]
+
+    parameters, flesh = zip(*in_windows(measure, len(problem), WINDOW, OVERLAP), strict=True)
+    return np.vstack(parameters), np.vstack(flesh)
+
+
+def _standard_deviations(
+    problem: Problem,
+    shapes: np.ndarray,
+    duration: np.ndarray,
+    constants: CostConstants,
+    of_flesh: bool,
+) -> tuple[np.ndarray, np.ndarray]:
     hearing = problem.gauss_newton(shapes, [term for term in problem.terms if term.is_evidence])
     # In place of the priors, the pull toward rest that gives a path its memory.
     memory, pull = constants.memory_frames, np.diag(problem.unit**-2.0)
@@ -34,16 +52,13 @@ def standard_deviations(
     deaf = replace(hearing, blocks=duration[:, None, None] * pull)
     hearing.blocks[:] += deaf.blocks
     held = np.tile(problem.low == problem.high, (len(shapes), 1))
-    whole = banded.inverse_band(banded.factorise(deaf, held))[:, 0].reshape(shapes.shape)
-    scale = np.where(held, 0, whole**-0.5)
-    del whole  # a view, which holds on to its band
-    left = banded.inverse_band(banded.factorise(hearing, held)).reshape(*shapes.shape, -1)
+    whole = np.einsum("tii->ti", banded.covariances(deaf, held))
+    scale = np.where(held, np.inf, whole) ** -0.5
+    left = banded.covariances(hearing, held)
+    left *= scale[:, :, None] * scale[:, None]
     width = shapes.shape[1]
     slopes = flesh_slopes(width) if of_flesh else np.empty((0, width))
     # Parameters stand in for each other, so flesh is surer than their own SDs would suggest.
-    variances = np.zeros((len(shapes), len(slopes)))
-    for i in range(width):
-        covariances = left[:, i, : width - i] * scale[:, i:] * scale[:, i, None]
-        covariances[:, 1:] *= 2
-        variances += covariances @ (slopes[:, i:] * slopes[:, i, None]).T
-    return scale * np.sqrt(left[..., 0]), np.sqrt(variances.clip(0))
+    products = np.einsum("fi,fj->ijf", slopes, slopes).reshape(width**2, len(slopes))
+    variances = left.reshape(len(left), -1) @ products
+    return np.sqrt(np.einsum("tii->ti", left)), np.sqrt(variances.clip(0))

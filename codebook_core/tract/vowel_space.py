@@ -10,6 +10,7 @@ import numpy as np
 from scipy import ndimage
 
 from codebook_core.bark import hz_to_bark
+from codebook_core.kernels import inline, kernel
 from codebook_core.tract.geometry import is_allowed
 from codebook_core.tract.parameters import LIMIT
 from codebook_core.tract.random_shapes import random_shapes
@@ -46,10 +47,35 @@ class _Table:
     step: np.ndarray
 
     def look_up(self, points: np.ndarray) -> np.ndarray:
-        size = np.array(self.values.shape) - 1
-        places = np.clip((points - self.corner) / self.step, 0, size - 1)
-        places = np.where(np.isnan(places), size, places)
-        return ndimage.map_coordinates(self.values, places.T, order=1, mode="nearest")
+        points = np.ascontiguousarray(points, float)
+        return _interpolate(self.values, points, self.corner, self.step)
+
+
+@kernel
+def _interpolate(
+    values: np.ndarray, points: np.ndarray, corner: np.ndarray, step: np.ndarray
+) -> np.ndarray:
+    found = np.empty(len(points))
+    for n in range(len(points)):
+        i, x = _place((points[n, 0] - corner[0]) / step[0], values.shape[0])
+        j, y = _place((points[n, 1] - corner[1]) / step[1], values.shape[1])
+        k, z = _place((points[n, 2] - corner[2]) / step[2], values.shape[2])
+        total = 0.0
+        for a in range(2):
+            for b in range(2):
+                edge = (1 - z) * values[i + a, j + b, k] + z * values[i + a, j + b, k + 1]
+                total += (x if a else 1 - x) * (y if b else 1 - y) * edge
+        found[n] = total
+    return found
+
+
+@inline
+def _place(steps: float, planes: int) -> tuple[int, float]:
+    """The plane before a point, and how far it is toward the next."""
+    if np.isnan(steps):
+        return planes - 2, 1.0
+    steps = min(max(steps, 0), planes - 2)
+    return int(steps), steps - int(steps)
 
 
 def _histogram(points: np.ndarray, corner: np.ndarray, step: np.ndarray, size: tuple) -> np.ndarray:
@@ -91,4 +117,4 @@ def _distance_table() -> _Table:
     distance = ndimage.distance_transform_edt(empty, _BARK_STEP)
     for axis in range(3):
         distance = np.concatenate([distance, distance.min(axis, keepdims=True)], axis)
-    return _Table(distance, _BARK_CORNER, _BARK_STEP)
+    return _Table(distance.astype(np.float32), _BARK_CORNER, _BARK_STEP)

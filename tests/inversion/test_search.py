@@ -78,9 +78,17 @@ def test_a_linear_problem_has_its_closed_form_solution_and_variances(rng, order,
     )
     found = refine(problem, np.zeros((frames, 3))).shapes
     np.testing.assert_allclose(found.ravel(), solution, atol=1e-4)
-    band = banded.factorise(problem.gauss_newton(found), np.zeros((frames, 3), bool))
+    blocks = banded.covariances(problem.gauss_newton(found), np.zeros((frames, 3), bool))
+    whole = np.linalg.inv(hessian).reshape(frames, 3, frames, 3)
+    np.testing.assert_allclose(blocks, np.einsum("titj->tij", whole), rtol=1e-4, atol=1e-6)
+
+    # Held values stay, and the rest go to the minimum that is left.
+    held, start = rng.random((frames, 3)) < 0.3, np.zeros((frames, 3))
+    free, system = ~held.ravel(), problem.gauss_newton(start)
+    step = banded.solve(system, held).ravel()
+    assert not step[~free].any()
     np.testing.assert_allclose(
-        banded.inverse_band(band)[:, 0], np.diag(np.linalg.inv(hessian)), rtol=1e-4
+        (hessian @ step)[free], -system.gradient.ravel()[free], rtol=1e-4, atol=1e-4
     )
 
 

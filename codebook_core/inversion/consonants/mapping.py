@@ -31,10 +31,10 @@ class WithAdditions:
         in_use = shapes[rows] != 0
         in_use[:, MAEDAS] = True
         which, axes = np.nonzero(in_use)
-        moved = shapes[rows[which]]
-        moved[np.arange(len(moved)), axes] += STEP
-        values[rows] = self.simulation.predict(shapes[rows])
-        change = self.simulation.predict(moved) - values[rows[which]]
+        tried = shapes[np.append(rows, rows[which])]
+        tried[len(rows) + np.arange(len(axes)), axes] += STEP
+        values[rows], moved = np.split(self.simulation.predict(tried), [len(rows)])
+        change = moved - values[rows[which]]
         slopes[rows[which], :, axes] = np.nan_to_num(change) / STEP
         return values, slopes
 

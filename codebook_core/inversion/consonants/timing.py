@@ -17,8 +17,14 @@ def blur(time: np.ndarray, values: np.ndarray, sd: float) -> np.ndarray:
         return values
     edges = np.concatenate([time[:1], (time[1:] + time[:-1]) / 2, time[-1:]]) - time[0]
     start, end = (np.clip(time - time[0] + side, 0, edges[-1]) for side in (-sd, sd))
+    # Each end of a running mean, as a number of whole frames and a share of the next.
+    widths, numbers = np.diff(edges)[:, None], np.arange(len(edges))
+    ends = np.interp([start, end], edges, numbers)
+    whole = np.minimum(ends.astype(int), len(time) - 1)
+    share = (ends - whole)[..., None]
     for _ in range(3):
-        sums = np.pad((values * np.diff(edges)[:, None]).cumsum(axis=0), ((1, 0), (0, 0)))
-        means = [np.interp(end, edges, x) - np.interp(start, edges, x) for x in sums.T]
-        values = np.column_stack(means) / (end - start)[:, None]
+        amounts = values * widths
+        left_out = (1 - share) * amounts.take(whole, axis=0)
+        sums = amounts.cumsum(axis=0).take(whole, axis=0) - left_out
+        values = (sums[1] - sums[0]) / (end - start)[:, None]
     return values

@@ -52,7 +52,7 @@ def _problem(
         ),
         Prior(expected, np.tile(prices, (frames, 1))),
         (
-            Departure(constants.following_frames * np.diag(prices**0.5), expected, 0 * each),
+            Departure(constants.following_frames * np.diag(prices**0.5), expected),
             Constrictions(least, np.full(least.shape, np.inf), each),
         ),
         np.zeros((frames, 1)) if time is None or frames < 2 else difference_weights(time, 1),

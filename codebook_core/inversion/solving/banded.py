@@ -1,81 +1,128 @@
-"""The Gauss-Newton system of a whole path. It is banded, so solving it is linear in time."""
+"""The Gauss-Newton system of a whole path. It is banded, so solving it is linear in time.
+
+It is factorised as L D Lᵀ. Row r of a band holds column r of L D from the diagonal down, but
+with 1 / D on the diagonal. scipy's cholesky_banded is slower on so narrow a band, and fails where
+this floors a lost pivot.
+"""
 
 import numpy as np
 
 from codebook_core.inversion.terms.base import System
-from codebook_core.kernels import kernel
+from codebook_core.kernels import inline, kernel
+from codebook_core.packs import PACK, add_scaled, aligned_zeros
 
 
-def factorise(system: System, held: np.ndarray) -> np.ndarray:
-    """The Cholesky factor of the system's Hessian, with `held` values pinned.
+def solve(system: System, held: np.ndarray) -> np.ndarray:
+    """The step (frames, d) to the system's minimum. It is 0 wherever `held` is true."""
+    band, width, right = _factorised(system, held)
+    return _substitute_back(band, width, right).reshape(held.shape)
 
-    Row r of the result holds column r of the lower factor, from the diagonal down. scipy's
-    cholesky_banded is slower on so narrow a band, and fails where this floors a lost pivot.
-    """
+
+def covariances(system: System, held: np.ndarray) -> np.ndarray:
+    """(frames, d, d): the blocks on the diagonal of the Hessian's inverse. 0 where `held`."""
+    band, width, _ = _factorised(system, held)
+    return _invert(band, width, *held.shape)
+
+
+def _factorised(system: System, held: np.ndarray) -> tuple[np.ndarray, int, np.ndarray]:
+    """The band, how many of its columns are in use, and L⁻¹ times the way downhill."""
+    (frames, d), differences = held.shape, system.differences
+    span = differences.shape[1]
+    couplings = np.zeros((frames, span))  # of each frame with itself, and with those that follow
+    for first, second in zip(*np.triu_indices(span), strict=True):
+        product = differences[:, first] * differences[:, second]
+        couplings[first : first + len(product), second - first] += product
+    # For each lag, where the stiffness falls in a frame's rows of the band.
+    patterns = np.zeros((span, d, (span * d + 2 * PACK - 2) // PACK * PACK))
     rows, columns = np.nonzero(system.stiffness)
-    reach = int(np.abs(rows - columns).max(initial=0))  # a diagonal keeps the band narrow
-    return _factorise(system.blocks, system.differences, system.stiffness, reach, held.ravel())
+    for lag in range(span):
+        below = lag * d + columns >= rows
+        places = lag, rows[below], (lag * d + columns - rows)[below]
+        patterns[places] = system.stiffness[rows[below], columns[below]]
+    band, right = _eliminate(system.blocks, system.gradient, couplings, patterns, held)
+    return band, span * d, right
+
+
+@inline
+def _fill(
+    band: np.ndarray, t: int, blocks: np.ndarray, couplings: np.ndarray, patterns: np.ndarray
+) -> None:
+    """Put frame t's rows of the Hessian in the band."""
+    span, d, stride = patterns.shape
+    for i in range(d):
+        for j in range(d - i):
+            band[np.uint64(t * d + i), j] = blocks[t, i, np.uint64(i + j)]
+    for lag in range(span if span > 1 else 0):
+        coupling, size = couplings[t, lag], d * stride
+        for at in range(0, size, PACK):
+            add_scaled(band, t * size + at, patterns, lag * size + at, coupling)
 
 
 @kernel
-def _factorise(
-    blocks: np.ndarray, differences: np.ndarray, stiffness: np.ndarray, reach: int, held: np.ndarray
-) -> np.ndarray:
-    frames, dimensions, span = len(blocks), blocks.shape[1], differences.shape[1]
-    size, width = frames * dimensions, max(dimensions, (span - 1) * dimensions + reach + 1)
-    band = np.zeros((size + width, width))  # spare rows spare the loops a test for the end
+def _eliminate(
+    blocks: np.ndarray,
+    gradient: np.ndarray,
+    couplings: np.ndarray,
+    patterns: np.ndarray,
+    held: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Rows end in zeros, so a pack may run past a row's last value. Spare rows follow the last."""
+    frames, (span, d, stride) = len(blocks), patterns.shape
+    band, right = aligned_zeros((frames + span) * d, stride), np.zeros((frames + span) * d)
     for t in range(frames):
-        for i in range(dimensions):
-            for j in range(i, dimensions):
-                band[t * dimensions + i, j - i] = blocks[t, i, j]
-    for a in range(span):
-        for b in range(a, span):
-            couplings = differences[:, a] * differences[:, b]
-            for i in range(dimensions):
-                offset = (b - a) * dimensions - i
-                for j in range(max(i - reach, -offset, 0), min(i + reach + 1, dimensions)):
-                    column = band[a * dimensions + i :: dimensions, offset + j]
-                    for t in range(len(couplings)):
-                        column[t] += couplings[t] * stiffness[i, j]
-    for r in range(size):
-        pivot = 1e-12 if held[r] else 1 / np.sqrt(max(band[r, 0], 1e-12))
-        for i in range(1, width):
-            band[r, i] *= pivot
-        band[r, 0] = 1 / pivot
-        for i in range(1, width):
-            lead, below = band[r, i], np.uint64(r + i)  # unsigned, so no test for a negative index
-            for j in range(width - i):
-                band[below, j] -= lead * band[r, np.uint64(i + j)]
-    return band
+        # Rows are filled just before they are first used, while they stay in the cache.
+        for ahead in range(t + span - 1 if t else 0, min(t + span, frames)):
+            _fill(band, ahead, blocks, couplings, patterns)
+        for i in range(d):
+            r, reach = t * d + i, span * d - i
+            row = np.uint64(r)  # unsigned, so no test for a negative index
+            if held[t, i]:
+                band[row, 0] = 0
+                continue
+            inverse = 1 / max(band[row, 0], 1e-12)
+            right[row] -= gradient[t, i]
+            own = right[row]
+            for j in range(1, reach):
+                factor = -inverse * band[row, np.uint64(j)]
+                right[np.uint64(r + j)] += factor * own
+                for at in range(0, reach - j, PACK):
+                    add_scaled(band, (r + j) * stride + at, band, r * stride + j + at, factor)
+            band[row, 0] = inverse
+    return band, right
 
 
 @kernel
-def solve(band: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """x in H x = right, both flat."""
-    size, width = len(right), band.shape[1]
-    x = np.zeros(size + width)
-    for r in range(size):
-        x[r] = (x[r] + right[r]) / band[r, 0]
-        for i in range(1, width):
-            x[r + i] -= band[r, i] * x[r]
+def _substitute_back(band: np.ndarray, width: int, right: np.ndarray) -> np.ndarray:
+    size = len(right) - width
     for r in range(size - 1, -1, -1):
-        total = x[r]
-        for i in range(1, width):
-            total -= band[r, i] * x[r + i]
-        x[r] = total / band[r, 0]
-    return x[:size]
+        row = np.uint64(r)
+        total = right[row]
+        for j in range(width - 1 if band[row, 0] else 0, 0, -1):
+            total -= band[row, np.uint64(j)] * right[np.uint64(r + j)]
+        right[row] = total * band[row, 0]
+    return right[:size]
 
 
 @kernel
-def inverse_band(band: np.ndarray) -> np.ndarray:
-    """The inverse of H within the band, by Takahashi's recursion. Column 0 is its diagonal."""
-    width = band.shape[1]
-    size = len(band) - width
-    inverse = np.zeros(band.shape)
-    for r in range(size - 1, -1, -1):
-        for j in range(width - 1, -1, -1):
-            total = 0.0 if j else 1 / band[r, 0]
-            for i in range(1, width):
-                total -= band[r, i] * inverse[r + min(i, j), abs(i - j)]
-            inverse[r, j] = total / band[r, 0]
-    return inverse[:size]
+def _invert(band: np.ndarray, width: int, frames: int, d: int) -> np.ndarray:
+    """Takahashi's recursion, which needs the inverse only within the band."""
+    blocks = np.empty((frames, d, d))
+    # The inverse among the last `width` rows that were reached. Row r is at r % width.
+    recent, factors = np.zeros((width, width)), np.empty(width)
+    for r in range(frames * d - 1, -1, -1):
+        here, inverse = r % width, band[r, 0]
+        for j in range(width):
+            factors[here + j - (width if here + j >= width else 0)] = -inverse * band[r, j]
+        factors[here] = 0
+        own = inverse
+        for m in range(width):
+            total = 0.0
+            for n in range(width):
+                total += factors[n] * recent[m, n]
+            recent[m, here] = total
+            own += factors[m] * total
+        recent[here] = recent[:, here]
+        recent[here, here] = own
+        if r % d == 0:
+            blocks[r // d] = recent[here : here + d, here : here + d]
+    return blocks

@@ -19,7 +19,7 @@ from codebook_core.inversion.terms.dynamics import Dynamics
 from codebook_core.inversion.terms.prior import Prior
 from codebook_core.inversion.terms.sensors import Sensors
 from codebook_core.inversion.terms.wall import Wall
-from codebook_core.spreading import spread
+from codebook_core.inversion.windows import in_windows
 from codebook_core.tract.parameters import ADDITIONS, ALL_PARAMETERS
 
 # A departure is forgotten within a few frames, so a long path is solved in overlapping windows.
@@ -50,8 +50,7 @@ def depart(
     """With gestures, the path has the additions too. `fallback` is an allowed shape."""
     score = Score.of(situation)
 
-    def solve(start: int) -> Refined:
-        window = slice(max(start - OVERLAP, 0), min(start + WINDOW + OVERLAP, len(problem)))
+    def solve(window: slice, kept: slice) -> Refined:
         own, path = problem.window(window), expected[window]
         duration = situation.timeline.duration[window]
         if score:
@@ -59,10 +58,9 @@ def depart(
         own = _round(situation, own, np.clip(path, own.low, own.high), duration)
         own, path = _opened(own, path) if score else (own, keep_feasible(own, path, fallback))
         found = _refined(own, path, situation.settings.cost.clear_k)
-        return found._replace(shapes=found.shapes[start - window.start :][:WINDOW])
+        return found._replace(shapes=found.shapes[kept])
 
-    parts = list(spread(solve, range(0, len(problem), WINDOW), len(problem)))
-    return Refined(np.vstack([x.shapes for x in parts]), all(x.converged for x in parts))
+    return Refined.joined(list(in_windows(solve, len(problem), WINDOW, OVERLAP)))
 
 
 def _opened(problem: Problem, path: np.ndarray) -> tuple[Problem, np.ndarray]:
@@ -94,8 +92,8 @@ def _round(
     metric = flesh_metric(expected.shape[1], constants)
     departure = Departure(metric, expected, constants.departure_pull * duration)
     # No flesh point sees the larynx, which would otherwise chase every wobble of the formants.
-    larynx = np.diag(np.array(ALL_PARAMETERS[: len(metric)]) == "larynx_height")
-    slow = Departure(constants.larynx_inertia**0.5 * larynx, expected, 0 * duration)
+    larynx = np.array([ALL_PARAMETERS[: len(metric)]]) == "larynx_height"
+    slow = Departure(constants.larynx_inertia**0.5 * larynx, expected)
     others = (departure, slow, *(term for term in problem.others if type(term) is not Dynamics))
     return replace(problem, prior=Prior(expected, expected, 0.0), others=others)
 
@@ -132,7 +130,6 @@ def _with_gestures(
     inertia = Departure(
         score.either(score.constants.gesture_inertias) ** 0.5 * metric,
         score.calmed(vowels) + postures,
-        0 * duration,
     )
     others = (make_constrictions(score, firmness), inertia, *kept)
     unit = np.append(problem.unit, np.ones(more))

@@ -58,5 +58,4 @@ def _smoothed(problem: Problem, pull: Pull) -> np.ndarray:
     """The balance of a pull and the dynamics. Both are quadratic, so one step finds it."""
     dynamics = [term for term in problem.others if isinstance(term, Dynamics)]
     system = problem.gauss_newton(pull.toward, [pull, *dynamics])
-    factor = banded.factorise(system, np.zeros(pull.toward.shape, bool))
-    return pull.toward - banded.solve(factor, system.gradient.ravel()).reshape(pull.toward.shape)
+    return pull.toward + banded.solve(system, np.zeros(pull.toward.shape, bool))

@@ -6,31 +6,63 @@ import numpy as np
 
 from codebook_core.inversion.adaptation import exact_mapping
 from codebook_core.inversion.cost import Problem
-from codebook_core.inversion.solving.candidates import Seeds, best_acoustic_fits, keep_feasible
+from codebook_core.inversion.solving.candidates import (
+    Seeds,
+    best_acoustic_fits,
+    find_seeds,
+    keep_feasible,
+)
 from codebook_core.inversion.solving.refinement import Refined, refine
 from codebook_core.inversion.terms import Situation
 from codebook_core.inversion.terms.prior import Prior
+from codebook_core.inversion.windows import in_windows
+
+BATCH = 2048  # tokens at a time, which bounds memory
 
 
-def best_shapes(situation: Situation, problem: Problem, seeds: Seeds) -> Refined:
+def solve_tokens(situation: Situation, problem: Problem) -> tuple[np.ndarray, Refined]:
+    """Each shape's token, and the shapes. A token's best comes first."""
+    seeds = find_seeds(situation, problem)
+
+    def solve(batch: slice, _: slice) -> tuple[np.ndarray, Refined]:
+        tokens = np.arange(batch.start, batch.stop)
+        own = problem.separate(tokens)
+        best = _best_shapes(situation, own, seeds)
+        if situation.settings.solutions == 1:
+            return tokens, best
+        rows, shapes = _other_shapes(situation, own, seeds, best.shapes)
+        return tokens[rows], best._replace(shapes=shapes)
+
+    rows, parts = zip(*in_windows(solve, len(problem), BATCH), strict=True)
+    return np.concatenate(rows), Refined.joined(parts)
+
+
+def _best_shapes(situation: Situation, problem: Problem, seeds: Seeds) -> Refined:
     """First the balance of prior and sound, then the least change that makes the token."""
     search = problem.search
     if situation.codebook.method == "dp":
         points = seeds.shapes[best_acoustic_fits(problem, seeds, situation.settings.n_best)]
         return Refined(_cheapest(problem, points, 1e6 * ~_makes_it(situation, problem, points)))
 
-    nearest = seeds.shapes[best_acoustic_fits(problem, seeds, search.token_starts)]
+    def nearest(tokens: np.ndarray) -> np.ndarray:
+        """(tokens, n, parameters). It is slow, and most tokens never need it."""
+        fits = best_acoustic_fits(problem.separate(tokens), seeds, search.token_starts)
+        return seeds.shapes[fits]
+
     if situation.space.is_maeda:
-        start = keep_feasible(problem, problem.prior.expected, nearest[:, 0])
+        start = np.clip(problem.prior.expected, problem.low, problem.high)
+        stuck = np.flatnonzero(np.isinf(problem.frame_costs(start)))
+        start[stuck] = keep_feasible(problem.separate(stuck), start[stuck], nearest(stuck)[:, 0])
     else:  # no prior says where to start
-        tries = refine(_each(problem, nearest), _flat(nearest), steps=search.token_steps).shapes
-        start = _cheapest(problem, tries.reshape(nearest.shape))
+        tries = nearest(np.arange(len(problem)))
+        found = refine(_each(problem, tries), _flat(tries), steps=search.token_steps).shapes
+        start = _cheapest(problem, found.reshape(tries.shape))
     shapes, converged = refine(problem, start, steps=search.token_steps)
     missed = np.flatnonzero(~_makes_it(situation, problem, shapes[:, None])[:, 0])
     if len(missed) and situation.features.tokens_must_match:
         give = situation.space.by_name(search.token_give, 1)
         anchored = _anchored(problem, shapes, give).separate(missed)
-        tries = np.concatenate([shapes[missed, None], nearest[missed]], axis=1)
+        tries = np.concatenate([shapes[missed, None], nearest(missed)], axis=1)
         tries = _bring_close(situation, _each(anchored, tries), tries, search.token_aim)
         change = (((tries - shapes[missed, None]) / give) ** 2).sum(axis=2)
         change[~_makes_it(situation, anchored, tries)] = np.inf
@@ -39,7 +71,7 @@ def best_shapes(situation: Situation, problem: Problem, seeds: Seeds) -> Refined
     return Refined(shapes, converged)
 
 
-def other_shapes(
+def _other_shapes(
     situation: Situation, problem: Problem, seeds: Seeds, best: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Up to `solutions` shapes for each token, the best first: their tokens, and the shapes."""

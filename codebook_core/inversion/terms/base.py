@@ -88,6 +88,10 @@ class System:
         slopes = np.ascontiguousarray(slopes, np.float32)
         _add_squares(frames, errors, slopes, weights, self.gradient, self.blocks)
 
+    def add_quadratic(self, errors: np.ndarray, matrix: np.ndarray, weights: np.ndarray) -> None:
+        """Of Σ weight × errorsᵀ matrix errors, for errors (frames, d) and weights (frames,)."""
+        _add_quadratic(errors @ matrix, matrix, weights, self.gradient, self.blocks)
+
 
 @dataclass(frozen=True)
 class Term:
@@ -154,3 +158,18 @@ def _add_squares(
                 gradient[t, i] += pull * errors[row, feature]
                 for j in range(dimensions):
                     blocks[t, i, j] += pull * slopes[row, feature, j]
+
+
+@kernel
+def _add_quadratic(
+    pulls: np.ndarray,
+    matrix: np.ndarray,
+    weights: np.ndarray,
+    gradient: np.ndarray,
+    blocks: np.ndarray,
+) -> None:
+    for t, weight in enumerate(weights):
+        for i in range(len(matrix)):
+            gradient[t, i] += weight * pulls[t, i]
+            for j in range(len(matrix)):
+                blocks[t, i, j] += weight * matrix[i, j]

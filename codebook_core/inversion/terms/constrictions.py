@@ -8,14 +8,15 @@ import numpy as np
 from codebook_core.inversion.consonants.score import Score
 from codebook_core.inversion.consonants.shapes import FRICATIVE, GESTURE_SHAPES
 from codebook_core.inversion.terms.base import System, Term
+from codebook_core.kernels import inline, kernel
 from codebook_core.tract.gaps import ALL_GAPS, SIGNED_GAPS
 
 # Every line across the airway, and then each place of constriction. All are affine in the shape.
 GAPS = np.vstack([ALL_GAPS, *(rows.mean(axis=0) for rows in SIGNED_GAPS.values())])
-_SLOPES, _CONSTANTS = GAPS[:, :-1], GAPS[:, -1]
-_SQUARES = np.einsum("gi,gj->gij", _SLOPES, _SLOPES).reshape(len(GAPS), -1)
+_SLOPES, _CONSTANTS = GAPS[:, :-1].copy(), GAPS[:, -1].copy()
 PLACE_ROWS = {place: len(ALL_GAPS) + number for number, place in enumerate(SIGNED_GAPS)}
 TUCKED_LIPS = 4.0  # mm between the lips while the lower is on the teeth
+NEAR_BOUND = 0.2  # mm
 DEEPEST = -3.0  # mm that a stop may press
 CONTACT_LINES = 2  # on either side of a place, over which its contact may spread
 
@@ -31,22 +32,55 @@ class Constrictions(Term):
     weight: np.ndarray  # (frames,)
 
     def costs(self, shapes: np.ndarray) -> np.ndarray:
-        errors = self._errors(shapes)
-        return self.weight * np.einsum("tg,tg->t", errors, errors)
+        return self.weight * _squared_excess(shapes @ _SLOPES.T, self.least, self.most)
 
     def add_to(self, system: System, shapes: np.ndarray) -> None:
-        errors = self._errors(shapes)
-        system.gradient[:] += self.weight[:, None] * (errors @ _SLOPES)
-        # A gap at its bound resists too, or every step would overshoot it.
-        near = self._errors(shapes, margin=0.2) != 0
-        system.blocks[:] += ((self.weight[:, None] * near) @ _SQUARES).reshape(system.blocks.shape)
+        bounds = self.least, self.most, self.weight
+        _add_excess(shapes @ _SLOPES.T, *bounds, system.gradient, system.blocks)
 
     def firmness(self) -> np.ndarray:
         return self.weight
 
-    def _errors(self, shapes: np.ndarray, margin: float = 0.0) -> np.ndarray:
-        gaps = shapes @ _SLOPES.T + _CONSTANTS
-        return gaps - np.clip(gaps, self.least + margin, self.most - margin)
+
+@inline
+def _excess(gap: float, least: float, most: float) -> float:
+    return gap - min(max(gap, least), most)
+
+
+@kernel
+def _squared_excess(moves: np.ndarray, least: np.ndarray, most: np.ndarray) -> np.ndarray:
+    """moves: (frames, GAPS), the gaps less their constants."""
+    sums = np.zeros(len(moves))
+    for t in range(len(moves)):
+        total = 0.0
+        for g in range(moves.shape[1]):
+            excess = _excess(moves[t, g] + _CONSTANTS[g], least[t, g], most[t, g])
+            total += excess * excess
+        sums[t] = total
+    return sums
+
+
+@kernel
+def _add_excess(
+    moves: np.ndarray,
+    least: np.ndarray,
+    most: np.ndarray,
+    weight: np.ndarray,
+    gradient: np.ndarray,
+    blocks: np.ndarray,
+) -> None:
+    for t in range(len(moves)):
+        for g in range(moves.shape[1]):
+            gap = moves[t, g] + _CONSTANTS[g]
+            # A gap at its bound resists too, or every step would overshoot it.
+            if least[t, g] + NEAR_BOUND <= gap <= most[t, g] - NEAR_BOUND:
+                continue
+            excess = _excess(gap, least[t, g], most[t, g])
+            for i in range(_SLOPES.shape[1]):
+                pull = weight[t] * _SLOPES[g, i]
+                gradient[t, i] += pull * excess
+                for j in range(_SLOPES.shape[1]):
+                    blocks[t, i, j] += pull * _SLOPES[g, j]
 
 
 def make_constrictions(score: Score, weight: np.ndarray) -> Constrictions:

@@ -25,20 +25,23 @@ class Departure(Dynamics):
     is_evidence: ClassVar[bool] = False
 
     expected: np.ndarray  # E, (frames, d)
-    pull: np.ndarray  # (frames,)
+    pull: np.ndarray | None = None  # (frames,)
 
     def motion(self, shapes: np.ndarray) -> np.ndarray:
         expected = self.expected if shapes.ndim == 2 else self.expected[:, None]
         return super().motion(shapes - expected)
 
-    def costs(self, shapes: np.ndarray) -> np.ndarray:
+    def costs(self, shapes: np.ndarray) -> np.ndarray | float:
+        if self.pull is None:
+            return 0.0
         moved = self.motion(shapes)
         return self.pull * np.einsum("ti,ti->t", moved, moved)
 
     def add_to(self, system: System, shapes: np.ndarray) -> None:
-        super().add_to(system, shapes)
-        system.gradient[:] += self.pull[:, None] * (self.motion(shapes) @ self.metric)
-        system.blocks[:] += self.pull[:, None, None] * (self.metric.T @ self.metric)
+        departure = shapes - self.expected
+        super().add_to(system, departure)
+        if self.pull is not None:
+            system.add_quadratic(departure, self.metric.T @ self.metric, self.pull)
 
 
 @cache

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from codebook_core.inversion.terms.base import Situation, System, Term
-from codebook_core.inversion.timeline import differentiate
+from codebook_core.kernels import kernel
 
 
 @dataclass(frozen=True)
@@ -20,10 +20,21 @@ class Dynamics(Term):
         return moved.reshape(*shapes.shape[:-1], len(self.metric))
 
     def add_to(self, system: System, shapes: np.ndarray) -> None:
-        pulls = differentiate(system.differences, self.motion(shapes)) @ self.metric
-        for i, weights in enumerate(system.differences.T):
-            system.gradient[i : i + len(pulls)] += weights[:, None] * pulls
-        system.stiffness[:] += self.metric.T @ self.metric
+        stiffness = self.metric.T @ self.metric
+        _add_pulls(system.differences, shapes @ stiffness, system.gradient)
+        system.stiffness[:] += stiffness
+
+
+@kernel
+def _add_pulls(differences: np.ndarray, path: np.ndarray, gradient: np.ndarray) -> None:
+    """Half the gradient of the path's squared differences."""
+    for t in range(len(differences)):
+        for i in range(path.shape[1]):
+            difference = 0.0
+            for lag in range(differences.shape[1]):
+                difference += differences[t, lag] * path[np.uint64(t + lag), i]
+            for lag in range(differences.shape[1]):
+                gradient[np.uint64(t + lag), i] += differences[t, lag] * difference
 
 
 def make_dynamics(situation: Situation) -> Dynamics | None:

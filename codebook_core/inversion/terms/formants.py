@@ -7,8 +7,9 @@ import numpy as np
 
 from codebook_core.bark import hz_to_bark
 from codebook_core.inversion.constants import CostConstants, HearingConstants
+from codebook_core.inversion.formant_trust import formant_trust
 from codebook_core.inversion.speaker_prior import LOG_SIZES, posterior_mean, representatives
-from codebook_core.inversion.targets import Features, Targets, formant_trust, independent_evidence
+from codebook_core.inversion.targets import Features, Targets, independent_evidence
 from codebook_core.speech.observations import Observations
 from codebook_core.tract import vowel_space
 from codebook_core.tract.speaker import Speaker

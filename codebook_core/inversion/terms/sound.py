@@ -26,30 +26,29 @@ class Sound(Term):
         return np.flatnonzero(self.trust @ np.ones(self.trust.shape[1]))
 
     def costs(self, shapes: np.ndarray) -> np.ndarray:
-        return self.costs_of(self.mapping.predict(shapes[self.heard]))
+        return self.costs_of(self.mapping.predict(shapes.take(self.heard, axis=0)))
 
     def costs_of(self, values: np.ndarray) -> np.ndarray:
         """The same from the heard frames' features."""
-        costs, heard = np.zeros(len(self.target)), self.heard
-        costs[heard] = self.k * np.einsum(
-            "tf,tf->t", self.trust[heard], self._losses(values, heard)
-        )
+        costs = np.zeros(len(self.target))
+        costs[self.heard] = self.k * np.einsum("tf,tf->t", self._heard_trust, self._losses(values))
         return costs
 
     def add_to(self, system: System, shapes: np.ndarray) -> None:
-        values, slopes = self.mapping.linearise(shapes[self.heard])
-        errors = self._errors(values, self.heard)
-        weights = self.k * self.trust[self.heard] / (1 + (errors / self.outlier) ** 2)
+        if not len(self.heard):
+            return
+        values, slopes = self.mapping.linearise(shapes.take(self.heard, axis=0))
+        errors = self._errors(values)
+        weights = self.k * self._heard_trust / (1 + (errors / self.outlier) ** 2)
         if np.any(self.slack):
-            weights[errors == 0] = 0
+            weights *= errors != 0
         system.add_squares(self.heard, errors, slopes, weights)
 
     def score(self, shapes: np.ndarray) -> tuple[float, float]:
         values = self.mapping.predict(shapes[self.heard])
         known = np.isfinite(values).all(axis=1)
-        frames = self.heard[known]
-        trust = self.trust[frames]
-        return (trust * self._losses(values[known], frames)).sum(), trust.max(axis=1).sum()
+        trust = self._heard_trust[known]
+        return (trust * self._losses(values)[known]).sum(), trust.max(axis=1).sum()
 
     def firmness(self) -> np.ndarray:
         return self.k * self.unit**2 * self.trust.max(axis=1, initial=0)
@@ -57,12 +56,21 @@ class Sound(Term):
     def with_k(self, k: float) -> Self:
         return replace(self, k=k)
 
-    def _errors(self, values: np.ndarray, frames: np.ndarray) -> np.ndarray:
-        errors = values - self.target[frames]
-        return errors - np.clip(errors, -self.slack, self.slack) if np.any(self.slack) else errors
+    @cached_property
+    def _heard_trust(self) -> np.ndarray:
+        return self.trust[self.heard]
 
-    def _losses(self, values: np.ndarray, frames: np.ndarray) -> np.ndarray:
-        errors = self._errors(values, frames)
+    @cached_property
+    def _forgiven(self) -> tuple[np.ndarray, np.ndarray]:
+        """The least and the most that each heard value may be, at no cost."""
+        return self.target[self.heard] - self.slack, self.target[self.heard] + self.slack
+
+    def _errors(self, values: np.ndarray) -> np.ndarray:
+        least, most = self._forgiven
+        return values - np.minimum(np.maximum(values, least), most)
+
+    def _losses(self, values: np.ndarray) -> np.ndarray:
+        errors = self._errors(values)
         if self.outlier == np.inf:
             return errors**2
         return self.outlier**2 * np.log1p((errors / self.outlier) ** 2)

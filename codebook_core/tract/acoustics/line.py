@@ -21,16 +21,16 @@ DENSITY, SOUND_SPEED, VISCOSITY = 1.14e-3, 35_000.0, 1.86e-4
 HEAT_RATIO, CONDUCTIVITY, SPECIFIC_HEAT = 1.4, 5.5e-5, 0.24
 WALL_RESISTANCE, WALL_MASS = 1600.0, 1.5
 
-_STIFFNESS = DENSITY * SOUND_SPEED**2
-_FRICTION = (DENSITY * VISCOSITY / 2) ** 0.5
-_HEAT = (HEAT_RATIO - 1) / _STIFFNESS * (CONDUCTIVITY / (2 * SPECIFIC_HEAT * DENSITY)) ** 0.5
-_RADIATION = DENSITY / (2 * np.pi * SOUND_SPEED)
-_LIP_MASS = 8 * DENSITY / (3 * np.pi**1.5)
+STIFFNESS = DENSITY * SOUND_SPEED**2
+VISCOUS_LOSS = (DENSITY * VISCOSITY / 2) ** 0.5
+HEAT_LOSS = (HEAT_RATIO - 1) / STIFFNESS * (CONDUCTIVITY / (2 * SPECIFIC_HEAT * DENSITY)) ** 0.5
+RADIATION = DENSITY / (2 * np.pi * SOUND_SPEED)
+LIP_MASS = 8 * DENSITY / (3 * np.pi**1.5)
 
 # Series in θ², from its highest power down. The first two are good to |θ| = 2, the last to 1.3.
-_COSH = tuple(f32([1 / 40320, 1 / 720, 1 / 24, 1 / 2, 1]))
-_SINHC = tuple(f32([1 / 362880, 1 / 5040, 1 / 120, 1 / 6, 1]))
-_THETA_COTH = tuple(f32([2 / 93555, -1 / 4725, 2 / 945, -1 / 45, 1 / 3, 1]))
+_COSH = tuple(map(f32, [1 / 40320, 1 / 720, 1 / 24, 1 / 2, 1]))
+_SINHC = tuple(map(f32, [1 / 362880, 1 / 5040, 1 / 120, 1 / 6, 1]))
+_THETA_COTH = tuple(map(f32, [2 / 93555, -1 / 4725, 2 / 945, -1 / 45, 1 / 3, 1]))
 
 # Rows of a prepared line, (sections + 1, 4, LANES). Its last section holds the lips' mass.
 MASS, FRICTION, COMPLIANCE, SURFACE = range(4)
@@ -86,14 +86,14 @@ def prepare(areas: np.ndarray, lengths: np.ndarray, line: np.ndarray) -> None:
         for lane in range(LANES):
             section[MASS, lane] = f32(DENSITY) * length[lane] / area[lane]
         for lane in range(LANES):
-            section[COMPLIANCE, lane] = f32(1 / _STIFFNESS) * area[lane] * length[lane]
+            section[COMPLIANCE, lane] = f32(1 / STIFFNESS) * area[lane] * length[lane]
         for lane in range(LANES):
             section[SURFACE, lane] = f32(2 * np.pi**0.5) * np.sqrt(area[lane]) * length[lane]
         for lane in range(LANES):
             squared = area[lane] * area[lane]
-            section[FRICTION, lane] = f32(_FRICTION) * section[SURFACE, lane] / squared
+            section[FRICTION, lane] = f32(VISCOUS_LOSS) * section[SURFACE, lane] / squared
     for lane in range(LANES):
-        line[sections, MASS, lane] = f32(_LIP_MASS) / np.sqrt(areas[sections - 1, lane])
+        line[sections, MASS, lane] = f32(LIP_MASS) / np.sqrt(areas[sections - 1, lane])
 
 
 @inline
@@ -149,7 +149,7 @@ def glottal_flow(
         )
         store(scratch, FREQUENCY, lane, frequency)
         store(scratch, ROOT, lane, root_omega)
-        store(scratch, WALL, lane, wall + _times(root_omega, f32(_HEAT)))
+        store(scratch, WALL, lane, wall + _times(root_omega, f32(HEAT_LOSS)))
     for lane in range(LANES):
         scratch[PRESSURE, lane], scratch[PRESSURE + 1, lane] = 1, 0
         scratch[FLOW, lane] = scratch[FLOW + 1, lane] = 0
@@ -172,6 +172,6 @@ def glottal_flow(
     # By reciprocity, the pressure outside the lips that gives unit pressure at a closed glottis.
     for lane in range(LANES):
         frequency = load(scratch, FREQUENCY, lane)
-        radiation = _plus(_times(frequency, -loss * f32(_RADIATION)), lips[MASS, lane]) * frequency
+        radiation = _plus(_times(frequency, -loss * f32(RADIATION)), lips[MASS, lane]) * frequency
         outside = load(scratch, PRESSURE, lane) + radiation * load(scratch, FLOW, lane)
         store(scratch, FLOW, lane, outside)

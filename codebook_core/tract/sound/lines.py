@@ -1,4 +1,4 @@
-"""The lossy line of `tract.line`, up to the top of the band and between any two of its sections."""
+"""The lossy line of `acoustics.line`, up to the top of the band and between any two sections."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,15 +8,18 @@ from numpy.typing import ArrayLike
 
 from codebook_core.kernels import inline, kernel
 from codebook_core.tract.acoustics import line
-from codebook_core.tract.acoustics.line import DENSITY, SOUND_SPEED, load, store
+from codebook_core.tract.acoustics.line import (
+    DENSITY,
+    HEAT_LOSS,
+    LIP_MASS,
+    RADIATION,
+    STIFFNESS,
+    VISCOUS_LOSS,
+    load,
+    store,
+)
 
 f32, c64 = np.float32, np.complex64
-STIFFNESS = DENSITY * SOUND_SPEED**2
-HEAT = (
-    (line.HEAT_RATIO - 1) / STIFFNESS
-    * (line.CONDUCTIVITY / (2 * line.SPECIFIC_HEAT * DENSITY)) ** 0.5
-)  # fmt: skip
-FRICTION = (DENSITY * line.VISCOSITY / 2) ** 0.5
 
 
 @dataclass(frozen=True)
@@ -33,9 +36,9 @@ class Lines:
     def radiation(self) -> np.ndarray:
         """The pressure at the open end, for unit flow out of it."""
         omega = (2 * np.pi * self.hz).astype(f32)
-        mass = f32(8 * DENSITY / (3 * np.pi**1.5)) / np.sqrt(self.areas[:, -1:])
-        # The load of `tract.line`, but kept from growing without end at the highest frequencies.
-        ratio = f32(DENSITY / (2 * np.pi * SOUND_SPEED)) * omega / mass
+        mass = f32(LIP_MASS) / np.sqrt(self.areas[:, -1:])
+        # The load of `acoustics.line`, but kept from growing without end at the highest frequencies.
+        ratio = f32(RADIATION) * omega / mass
         return omega * mass * (ratio + c64(1j)) / (1 + (ratio / 2) ** 4)
 
     def reversed(self) -> "Lines":
@@ -54,7 +57,7 @@ class Lines:
         )
         first, last = (np.full(shape[0], x, np.int64) for x in (start, stop))
         omega = 2 * np.pi * self.hz
-        wall = 1 / (line.WALL_RESISTANCE + 1j * omega * line.WALL_MASS) + HEAT * np.sqrt(omega)
+        wall = 1 / (line.WALL_RESISTANCE + 1j * omega * line.WALL_MASS) + HEAT_LOSS * np.sqrt(omega)
         rows = np.array(
             [np.pi * self.high_damping, omega, np.sqrt(omega), wall.real, wall.imag], f32
         )
@@ -102,7 +105,7 @@ def _section(
 ) -> None:
     surface = f32(2 * np.pi**0.5) * np.sqrt(area) * length
     mass, compliance = f32(DENSITY) * length / area, area * length / f32(STIFFNESS)
-    friction = f32(FRICTION) * surface / (area * area)
+    friction = f32(VISCOUS_LOSS) * surface / (area * area)
     for i in range(state.shape[1]):
         sigma, omega = decay + rows[0, i], rows[1, i]
         z = complex(sigma * mass + friction * rows[2, i] + resistance, omega * mass)

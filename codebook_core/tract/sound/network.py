@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from codebook_core.tract.acoustics import line
-from codebook_core.tract.acoustics.line import DENSITY
+from codebook_core.tract.acoustics.line import DENSITY, STIFFNESS
 from codebook_core.tract.sound.airflow import (
     BLADE,
     JET_SPEED,
@@ -20,7 +20,7 @@ from codebook_core.tract.sound.airflow import (
     Airflow,
 )
 from codebook_core.tract.sound.constants import SoundConstants
-from codebook_core.tract.sound.lines import STIFFNESS, Lines
+from codebook_core.tract.sound.lines import Lines
 
 f32, c64 = np.float32, np.complex64
 # The nose in sections of 1 cm, from the port to the nostrils, in cm².
