@@ -1,1 +1,1 @@
-"""The vtcodebook command. Heavy imports stay inside the commands, so --help is instant."""
+"""The vtcodebook command. One module for each subcommand: it parses, calls and reports."""

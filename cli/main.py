@@ -1,34 +1,38 @@
 """The entry point: the list of commands, and what happens when one goes wrong."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
 import warnings
 from contextlib import suppress
+from importlib import import_module
 
 import click
 
-from codebook_cli import (
-    build,
-    calibrate,
-    evaluate,
-    example,
-    export,
-    fit,
-    info,
-    invert,
-    plot,
-    prepare,
-    synth,
-    teach,
-    track,
-    tune_k,
-)
 from codebook_cli.reporting import say, showing_progress
 from codebook_core import __version__
 from codebook_core.errors import FailedInput, InputError, InputWarning
 from codebook_core.temporaries import remove_temporaries
 
+# What --help lists. Each command is in the module of its name.
+COMMANDS = {
+    "build": "Build a codebook: a fast stand-in for the simulation.",
+    "calibrate": "Learn one speaker from recordings and their sensors.",
+    "evaluate": "Score a codebook or a trajectory.",
+    "example": "Synthesise a sentence to try things on.",
+    "export": "Write trajectories as a table, or for Praat or MVIEW.",
+    "fit": "Turn measured sensors into the model's shapes.",
+    "info": "Show what a file holds, and what made it.",
+    "invert": "Recover articulation from recordings or formants.",
+    "plot": "Draw a file, or compare two trajectories.",
+    "prepare": "Get ready to run offline.",
+    "synth": "Turn shapes into areas, formants, flesh points and sound.",
+    "teach": "Make an ear from recordings and their TextGrids.",
+    "track": "Measure formants or cepstra in recordings.",
+    "tune-k": "Cross-validate the weight k.",
+}
 THREAD_SETTINGS = (
     "OPENBLAS_NUM_THREADS",
     "OMP_NUM_THREADS",
@@ -37,7 +41,23 @@ THREAD_SETTINGS = (
 )
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+class LazyGroup(click.Group):
+    """Lists its commands by their summaries, and loads only the one that is run."""
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        if name:
+            command = import_module("codebook_cli." + name.replace("-", "_")).command
+        return name, command, rest
+
+
+@click.group(
+    cls=LazyGroup,
+    commands=[click.Command(name, help=summary) for name, summary in COMMANDS.items()],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(__version__, prog_name="vtcodebook")
 def main() -> None:
     """Recover the movement of jaw, tongue, lips and larynx from speech, in Maeda's model.
@@ -52,26 +72,11 @@ def main() -> None:
     """
 
 
-for module in (
-    prepare,
-    teach,
-    synth,
-    build,
-    evaluate,
-    track,
-    invert,
-    tune_k,
-    fit,
-    calibrate,
-    export,
-    plot,
-    info,
-    example,
-):
-    main.add_command(module.command)
-
-
 def run() -> None:
+    # Libraries make half a million lasting objects as they load. Searching those for garbage, time
+    # after time and again on the way out, would take a fifth of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     # Before numpy loads. Cores go to our own workers, so that -j counts them all.
     os.environ.update(dict.fromkeys(THREAD_SETTINGS, "1"))
     # Always buffered: under PYTHONUNBUFFERED, a write that a full disk cuts short goes unnoticed.

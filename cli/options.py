@@ -1,4 +1,4 @@
-"""A command's flags, made from its function's options, and config files."""
+"""A command's flags, made from its function's options, and the call that they lead to."""
 
 import sys
 from collections.abc import Callable
@@ -8,6 +8,7 @@ from typing import Any, get_args
 import click
 from click.core import ParameterSource
 
+from codebook_cli.config import read_config
 from codebook_cli.reporting import command_line, with_flags
 from codebook_core.errors import InputError, OptionError
 from codebook_core.settings import Constants, Settings, value_type
@@ -41,7 +42,7 @@ def command(
             "--config",
             metavar="FILE.toml",
             is_eager=True,
-            callback=lambda context, _, file: file and _read_config(context, file, options),
+            callback=lambda context, _, file: file and read_config(context, file, options),
             help="Options and constants from this command's table in a TOML file. Flags win.",
         )(made)
         return click.option("-q", "--quiet", is_flag=True, help="No progress bars or notes.")(made)
@@ -54,23 +55,22 @@ def call(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
     from codebook_core.workers import usable_cores
 
     context = click.get_current_context()
-    sources = {name: context.get_parameter_source(name) for name in options}
-    given = {
-        name: x for name, x in options.items() if x is not None and x != () and name != "quiet"
-    }
+    given = {name: x for name, x in options.items() if x not in (None, ()) and name != "quiet"}
     given["jobs"] = min(given.get("jobs", sys.maxsize), usable_cores())
-    given |= context.meta.get("constants", {}) | {"command": command_line()}
-    filed = {name for name in sources if sources[name] is ParameterSource.DEFAULT_MAP}
+    constants = context.meta.get("constants", {})
+    given |= constants | {"command": command_line()}
+    from_file = {
+        name for name in given if context.get_parameter_source(name) is ParameterSource.DEFAULT_MAP
+    }
     while True:
         try:
             return function(*arguments, **given)
         except OptionError as error:
-            if len(yielding := filed & given.keys() & set(error.dispensable)) == 1:
-                del given[yielding.pop()]
-            elif any(
-                error.cause.startswith(f"`{x}` must")
-                for x in filed | context.meta.get("constants", {}).keys()
-            ):
+            giving_way = from_file & given.keys() & set(error.dispensable)
+            if len(giving_way) == 1:
+                del given[giving_way.pop()]
+            elif error.cause.startswith(tuple(f"`{x}` must" for x in [*from_file, *constants])):
+                # The mistake is in the file, and not in what was typed.
                 raise InputError(error.cause.replace("`", ""), options["config"]) from None
             else:
                 raise click.UsageError(with_flags(str(error))) from None
@@ -101,58 +101,6 @@ def _flag(spec: Field, special: dict[str, Any]) -> click.Option:
         is_open = ... in get_args(spec.type)
         settings |= {"multiple": True} if is_open else {"nargs": 2}
     return click.Option(_names(spec.name), **settings | special)
-
-
-def _read_config(context: click.Context, file: str, options: Settings) -> str:
-    import difflib
-    import tomllib
-
-    from codebook_core.files.sources import open_source
-    from codebook_core.files.tables.reading import read_text
-
-    name, commands = context.info_name or "", getattr(context.find_root().command, "commands", {})
-    with open_source(file) as source:
-        try:
-            tables = {
-                key.replace("_", "-"): x for key, x in tomllib.loads(read_text(source)).items()
-            }
-        except tomllib.TOMLDecodeError as error:
-            raise InputError(f"it is not valid TOML: {error}") from None
-        if loose := [key for key, value in tables.items() if not isinstance(value, dict)]:
-            raise InputError(f"'{loose[0]}' is outside any table: put it under [{name}]")
-        misspelt = difflib.get_close_matches(name, tables.keys() - commands)
-        if name not in tables and (misspelt or not tables.keys() & commands):
-            raise InputError(f"it has no table [{name}]")
-        table = {key.replace("-", "_"): value for key, value in tables.get(name, {}).items()}
-        constants = [
-            spec.name for owner, spec in options.all_fields() if isinstance(owner, Constants)
-        ]
-        context.meta["constants"] = {key: table.pop(key) for key in constants if key in table}
-        context.default_map = dict(_default(context, *pair) for pair in table.items())
-    return file
-
-
-def _default(context: click.Context, key: str, value: Any) -> tuple[str, Any]:
-    """A config file's value, as if it had been typed."""
-    for param in context.command.params:
-        if (
-            key in (name.lstrip("-").replace("-", "_") for name in param.opts)
-            and not param.is_eager
-        ):
-            if isinstance(value, dict):  # fix = {jaw = 0.5}
-                value = [f"{name}={number}" for name, number in value.items()]
-            values = [
-                x if isinstance(x, bool) else str(x)
-                for x in (value if isinstance(value, list) else [value])
-            ]
-            if not param.multiple and param.nargs == 1:
-                values = values[0] if len(values) == 1 else ",".join(map(str, values))  # type: ignore[assignment]
-            try:
-                param.type_cast_value(context, values)
-            except click.BadParameter as error:
-                raise InputError(f"{key}: {error.message}") from None
-            return str(param.name), values
-    raise InputError(f"{context.info_name} has no option '{key}'")
 
 
 def _grid(_: click.Context, __: click.Parameter, value: str | None) -> list[float] | None:
