@@ -12,6 +12,7 @@ from parselmouth.praat import call
 
 from codebook_core.speech.observations import FRAME
 from codebook_core.speech.recording import WINDOW, Stretch
+from codebook_core.speech.resampling import resampled
 
 PEAKS = 5
 PITCH_PERIODS = 3  # of the pitch floor, in Praat's window
@@ -82,7 +83,8 @@ def pitch(
 def formant_peaks(stretch: Stretch, ceiling: float) -> tuple[np.ndarray, np.ndarray]:
     """Frequencies and bandwidths in Hz, (frames, 5) each, NaN where there are fewer."""
     maximum, count = within_rate(ceiling, stretch.rate)
-    analysis = _sound(stretch).to_formant_burg(FRAME, count, maximum, WINDOW / 2, PRE_EMPHASIS)
+    sound = _sound(resampled(stretch, 2 * maximum))
+    analysis = sound.to_formant_burg(FRAME, count, maximum, WINDOW / 2, PRE_EMPHASIS)
     table = call(analysis, "Down to Table", False, False, 6, False, 3, False, 4, True)
     pairs = call(table, "Down to Matrix").values[_nearest(analysis, stretch.times)]
     pairs = np.pad(pairs, ((0, 0), (0, 2 * PEAKS - pairs.shape[1])), constant_values=np.nan)

@@ -9,7 +9,8 @@ from codebook_core.speech import recording as recording_module
 from codebook_core.speech.cepstrum import to_model_cepstra
 from codebook_core.speech.conditioning.channels import choose_channel
 from codebook_core.speech.formants import read_peaks
-from codebook_core.speech.recording import Recording
+from codebook_core.speech.recording import Recording, Stretch
+from codebook_core.speech.resampling import resampled
 from codebook_core.speech.settings import TrackSettings
 from codebook_core.speech.tracking import track
 from codebook_core.tract.simulation import shapes_to_cepstra
@@ -57,6 +58,16 @@ def test_with_a_ceiling_the_formants_are_praats_own(sentence):
     expected = np.array([[praat.get_value_at_time(n, t) for n in (1, 2, 3)] for t in praat.xs()])
     heard = found.observations.weight > 0
     assert np.nanpercentile(np.abs(found.observations.values / expected - 1)[heard], 90) < 0.005
+
+
+@pytest.mark.parametrize(("rate", "lower"), [(16_000, 10_700), (44_100, 9340), (8000, 7501.3)])
+def test_resampling_gives_praats_own_samples(rng, rate, lower):
+    samples = rng.normal(size=9001)
+    ours = resampled(Stretch(samples, rate, 1.5, np.empty(0)), lower)
+    praats = parselmouth.Sound(samples, rate, 1.5).resample(lower, 50)
+    assert ours.start + 0.5 / lower == pytest.approx(praats.x1, abs=1e-12)
+    # Praat shortens its filter at the ends, which lie in a stretch's margins.
+    np.testing.assert_allclose(ours.samples[50:-50], praats.values[0, 50:-50], atol=1e-5)
 
 
 def test_a_long_recording_has_no_seams(sentence, monkeypatch):

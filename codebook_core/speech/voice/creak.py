@@ -23,12 +23,14 @@ def find_creak(stretch: Stretch, tuned: TrackingConstants) -> tuple[np.ndarray, 
     if len(pulses) < tuned.creak_fewest_pulses:
         return pitch, likeness
     windows = np.lib.stride_tricks.sliding_window_view(sound, ring)
+    # (pulses, shifts, samples)
     rings = windows[pulses[:, None] - slack // 2 + np.arange(-slack, slack + 1)]
-    rings /= np.linalg.norm(rings, axis=2, keepdims=True) + 1e-20
+    sizes = np.sqrt(np.einsum("psi,psi->ps", rings, rings)) + 1e-15
     times = stretch.start + pulses / rate
     alike, gaps = np.zeros((2, len(pulses) - 1))  # for each pulse and the next
     for step in (1, 2):  # a stray pulse may come between two that are alike
-        match = np.einsum("pi,psi->ps", rings[:-step, slack], rings[step:]).max(axis=1)
+        products = np.einsum("pi,psi->ps", rings[:-step, slack], rings[step:])
+        match = (products / sizes[step:]).max(axis=1) / sizes[:-step, slack]
         apart = times[step:] - times[:-step]
         found = np.flatnonzero(
             (match > tuned.creak_likeness + tuned.creak_stray_margin * (step - 1))
