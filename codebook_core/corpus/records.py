@@ -54,10 +54,10 @@ def write_recorded(table: Path, record: Record, write: Callable[[BinaryIO], None
             beside.write(json.dumps(about | {"seal": fingerprint(about)}, indent=1).encode())
 
 
-def read_record_beside(table: str | Path) -> dict[str, Any] | None:
+def read_record_beside(table: str | Path, *, even_if_edited: bool = False) -> dict[str, Any] | None:
     """A table's record, if it has one and has not changed since."""
     record = _read_record(record_beside(table))
-    return record if record and record["sha256"] == file_digest(table) else None
+    return record if record and (even_if_edited or record["sha256"] == file_digest(table)) else None
 
 
 def finished(item: Item) -> dict[str, Any] | None:

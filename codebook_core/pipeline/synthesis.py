@@ -15,7 +15,7 @@ from codebook_core.files.sources import Source
 from codebook_core.files.speakers import pick_profile
 from codebook_core.files.table_contents import read_trajectory
 from codebook_core.files.trajectories import BOUNDS, MEASURED, Trajectory, out_of_bounds
-from codebook_core.files.writing import guarding, refuse_replacing_origin
+from codebook_core.files.writing import guarding
 from codebook_core.inversion.adaptation import SpeakerAdaptedModel
 from codebook_core.pipeline.arguments import as_typed, opened
 from codebook_core.pipeline.fields import (
@@ -26,6 +26,7 @@ from codebook_core.pipeline.fields import (
     tube_measures,
 )
 from codebook_core.pipeline.options import SynthOptions
+from codebook_core.pipeline.origins import protect_origins
 from codebook_core.pipeline.results import Movement
 from codebook_core.pipeline.speech.jobs import read_speakers
 from codebook_core.pipeline.speech.reading import kept_settings
@@ -65,7 +66,7 @@ def synth(shapes: Any = None, **options: Any) -> Movement:
                 if source and chosen.areas
                 else _from_shapes(source or shapes, chosen)
             )
-            refuse_replacing_origin([chosen.output, chosen.audio], result.record)
+            protect_origins([chosen.output, chosen.audio], result.record, source)
             inputs = [source.describe()] if source else []
             if chosen.audio:
                 from codebook_core.files.audio import write_wav

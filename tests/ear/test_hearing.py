@@ -61,7 +61,8 @@ def test_a_series_of_held_vowels_is_a_smooth_series_of_open_shapes():
 
 
 def test_a_missing_model_stops_a_run_over_mview_files_at_once(sentence):
-    vt.export(spoken(sentence[0], ear="none"), output="a.mat")
+    with pytest.warns(vt.InputWarning, match="^the trajectory names no recording"):
+        vt.export(spoken(sentence[0], ear="none"), output="a.mat")
     shutil.copy("a.mat", "b.mat")
     with pytest.raises(vt.InputError, match="run vtcodebook prepare"):
         vt.invert(["a.mat", "b.mat"], ear_model="nowhere")

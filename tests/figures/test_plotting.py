@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import soundfile
 from PIL import Image
 
 import codebook_core as vt
@@ -51,6 +52,29 @@ def test_a_changed_recording_is_not_drawn_as_if_it_were_the_original(result, dra
         assert b"<image" not in draw(
             replace(result, record=replace(result.record, settings=settings)), "svg"
         )
+
+
+@pytest.mark.filterwarnings("error::codebook_core.errors.InputWarning")
+def test_samples_from_python_are_not_said_to_have_moved(files):
+    heard = vt.track(*soundfile.read(files / "say.wav", frames=8000), ear="none")
+    assert not vt.plot(heard).axes[0].images
+
+
+def test_a_table_of_ours_knows_its_recording_and_never_replaces_it(files, tmp_path):
+    soundfile.write(tmp_path / "a.wav", *soundfile.read(files / "say.wav", frames=8000))
+    vt.invert([tmp_path / "a.wav"], ear="none", format="csv", output=f"{tmp_path}/")
+    table = tmp_path / "a.csv"
+    assert vt.plot(table).axes[0].images
+    table.write_text("".join(table.read_text().splitlines(keepends=True)[:-1]))
+    assert not vt.plot(table).axes[0].images  # it may now be of any other recording
+    for command, option, name in (
+        (vt.synth, "audio", "a.wav"),
+        (vt.plot, "output", "a.mp4"),
+        (vt.export, "output", "a.mat"),
+    ):
+        (tmp_path / name).write_bytes((tmp_path / "a.wav").read_bytes())
+        with pytest.raises(InputError, match="would be lost"):
+            command(table, **{option: tmp_path / name})
 
 
 def test_one_frame_names_the_parts_of_the_mouth(result, draw):

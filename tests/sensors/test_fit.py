@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.io import loadmat
 
 import codebook_core as vt
 from codebook_core.pipeline.plots.overlays import sensors_in_head
@@ -8,7 +9,7 @@ from codebook_core.tract.flesh import shapes_to_flesh_points
 from codebook_core.tract.geometry import shapes_to_outline
 from codebook_core.tract.speaker import Speaker
 from codebook_core.tract.vowels import VOWELS
-from tests.sensors.mouths import table, turned, write_table
+from tests.sensors.mouths import table, turned, write_mview, write_table
 
 SPEAKER, GLUED, PITCH, ORIGIN = Speaker(0.92, 0.92), np.array([28.0, 11, -4]), -20, (30, -50)
 
@@ -132,7 +133,7 @@ def test_pictures_put_the_sensors_on_the_drawn_tongue(spoken, fitted, tmp_path):
     reference = table(spoken[0], spoken[2])
     for movement in (fitted, vt.synth(fitted)):  # the latter has to find the head again
         tongue = shapes_to_outline(movement.whole_shapes(""), Speaker(*movement.speaker[0])).inner
-        sensors = sensors_in_head(movement.value, reference).measured[:, :3]
+        sensors = sensors_in_head(movement.value, reference)["measured"][:, :3]
         assert (
             np.linalg.norm(sensors[:, :, None] - tongue[:, None], axis=3).min(axis=2).mean() < 2.5
         )
@@ -157,6 +158,13 @@ def test_an_estimate_is_drawn_on_the_clock_of_its_sensors(fitted):
 
     assert_allclose(times(), times(align="time"))
     assert not np.array_equal(times(), times(align="sound"), equal_nan=True)
+
+
+def test_an_mview_file_brings_its_own_sound(spoken, tmp_path):
+    tone = 0.3 * np.sin(np.arange(24_000) / 3)
+    write_mview(tmp_path / "a.mat", spoken[0], spoken[2], audio=(16_000, tone))
+    vt.export(vt.fit(tmp_path / "a.mat"), output=tmp_path / "b.mat")
+    assert_allclose(loadmat(tmp_path / "b.mat", simplify_cells=True)["b"][0]["SIGNAL"], tone, 1e-6)
 
 
 def test_real_sensors_are_followed(data):

@@ -16,18 +16,17 @@ from codebook_core.files.hdf5 import TEXT
 from codebook_core.files.sources import Source
 from codebook_core.files.tables.writing import write_table
 from codebook_core.files.trajectories import Trajectory, with_text
-from codebook_core.files.writing import guarding, output_format, refuse_replacing_origin
+from codebook_core.files.writing import guarding, output_format
 from codebook_core.pipeline.arguments import held, is_path
 from codebook_core.pipeline.exports import inputs, intervals
-from codebook_core.pipeline.exports.intervals import interval_span, labelled_runs
 from codebook_core.pipeline.exports.joining import Method, joined
 from codebook_core.pipeline.exports.long_form import long_form
 from codebook_core.pipeline.exports.rows import rows_of
 from codebook_core.pipeline.exports.tracks import Columns, with_anatomy
 from codebook_core.pipeline.options import ExportOptions
+from codebook_core.pipeline.origins import protect_origins
 from codebook_core.pipeline.results import Movement
 
-__all__ = ["export", "interval_span", "labelled_runs"]
 TABLES, FOR_TOOLS = ("csv", "tsv"), ("textgrid", "collection", "mat")
 
 
@@ -80,7 +79,7 @@ def _read(item: Item, source: Source, options: ExportOptions) -> Trajectory | No
     trajectory, labelling = inputs.read_found(item, source, options), options.labelling
     if trajectory is None:
         return None
-    refuse_replacing_origin([options.output], trajectory.record)
+    protect_origins([options.output], trajectory.record, source)
     if item.textgrid:
         trajectory = intervals.relabelled(source, trajectory, item.textgrid, labelling)
     elif labelling.labels:

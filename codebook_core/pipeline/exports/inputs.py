@@ -12,7 +12,7 @@ from typing import Any
 from codebook_core.corpus import plan
 from codebook_core.corpus.outcomes import is_summary
 from codebook_core.corpus.plan import Item
-from codebook_core.corpus.records import read_record_beside, record_beside
+from codebook_core.corpus.records import record_beside
 from codebook_core.errors import InputError, OptionError, warn
 from codebook_core.files import annotations, contexts
 from codebook_core.files.hdf5 import Record, read_hdf5
@@ -21,6 +21,7 @@ from codebook_core.files.table_contents import OUR_HEADERS, read_trajectory
 from codebook_core.files.tables.numbers import unescape_formula
 from codebook_core.files.trajectories import Trajectory, to_trajectory
 from codebook_core.pipeline.options import ExportOptions
+from codebook_core.pipeline.origins import with_table_record
 
 HDF5, TABLES = (".h5", ".hdf5"), (".csv", ".tsv")
 # Settings that tell of one input or one speaker, and not of the method.
@@ -90,11 +91,8 @@ def read_found(item: Item, source: Source, options: ExportOptions) -> Trajectory
     if source.kind == "hdf5" and item.found_in:
         contents = read_hdf5(source)
         return to_trajectory(contents) if contents.kind == "trajectory" else None
-    trajectory = read_trajectory(source)
-    if source.kind == "hdf5" or not (about := read_record_beside(source.path)):
-        return trajectory
-    record = Record(*(about.get(key, "") for key in ("command", "settings", "inputs", "version")))
-    return contexts.with_stored_context(replace(trajectory, record=record))
+    trajectory = with_table_record(read_trajectory(source), source)
+    return trajectory if source.kind == "hdf5" else contexts.with_stored_context(trajectory)
 
 
 def speaker_namer() -> Callable[[Item, Record], str]:

@@ -8,12 +8,13 @@ from codebook_core.errors import InputError, warn
 from codebook_core.files import mview
 from codebook_core.files.annotations import Annotation, stored_annotation
 from codebook_core.files.praat import writing
-from codebook_core.files.sources import Source, open_source
+from codebook_core.files.sources import Source
 from codebook_core.files.trajectories import Trajectory
 from codebook_core.pipeline.exports.intervals import intervals_of
 from codebook_core.pipeline.exports.landmarks import LANDMARKS, channels_of, find_gestures
 from codebook_core.pipeline.exports.tracks import Columns, split_tracks
 from codebook_core.pipeline.options import ExportOptions
+from codebook_core.pipeline.origins import find_recording, open_tracked, recording_name
 from codebook_core.speech.observations import FRAME
 from codebook_core.tract.parameters import FLESH_POINTS
 
@@ -84,18 +85,15 @@ def _sound(
     trajectory: Trajectory, source: Source, end: float, options: ExportOptions, highest: int | None
 ) -> tuple[np.ndarray, float]:
     """The channel that was tracked, from 0 to `end`, and its rate. Silence if it is not found."""
-    from codebook_core.files.audio import open_recording
-    from codebook_core.pipeline.plots.plot_inputs import find_recording
-
-    known = trajectory.record.settings.get("recording") or {}
-    if not (path := options.audio or find_recording(known, source)):
-        warn(f"{source.name}: its recording is not found, so the sound is silence: give `audio`")
+    record = trajectory.record
+    if not (path := options.audio or find_recording(record, source)):
+        name = recording_name(record)
+        cause = f"{name} has moved or changed" if name else "the trajectory names no recording"
+        warn(f"{cause}, so the exported sound is silence: give `audio`")
         return np.zeros(round(end * RATE), np.float32), RATE
-    with open_source(path) as file, open_recording(file) as recording:
+    with open_tracked(path, record) as (recording, channel):
         if highest and recording.rate > highest:
             recording = recording.downsampled(highest)
-        channel = trajectory.record.settings.get("analysis", {}).get("channel", 1)
         count = round(end * recording.rate)
-        samples = recording.read(0, min(count, recording.samples))
-        samples = samples[:, min(channel, recording.channels) - 1]
-    return np.pad(samples[:count], (0, max(count - len(samples), 0))), recording.rate
+        samples = recording.read(0, min(count, recording.samples))[:count, channel]
+    return np.pad(samples, (0, count - len(samples))), recording.rate

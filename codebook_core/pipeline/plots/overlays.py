@@ -1,12 +1,11 @@
 """Measured sensors at a trajectory's frames, and in its head, for any picture."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from codebook_core.errors import InputError
-from codebook_core.files.sensors import read_sensors
+from codebook_core.files.sensors import Sensors, read_sensors
 from codebook_core.files.trajectories import Trajectory
 from codebook_core.inversion.sensors.locating import locate
 from codebook_core.inversion.sensors.placement import Placement
@@ -17,62 +16,54 @@ from codebook_core.pipeline.sensors import sensor_inputs
 from codebook_core.pipeline.sensors.sensor_options import SensorOptions
 
 
-@dataclass(frozen=True)
-class Overlay:
-    """Points are (rows, FLESH_POINTS, 2) in mm, with NaN where nothing was measured."""
-
-    estimated: np.ndarray  # on the outline's axes, at the places where the sensors were glued
-    measured: np.ndarray  # on the outline's axes
-    trace: np.ndarray  # (points, 2), on the outline's axes
-    as_read: np.ndarray  # the measurements on their own axes
-    same_axes: bool  # whether the trajectory's flesh points are on those too
-
-    def marks(self) -> dict[str, np.ndarray]:
-        """As fields, for figures.sensors.marks_at."""
-        trace = np.broadcast_to(self.trace, (len(self.measured), *self.trace.shape))
-        return {"estimated": self.estimated, "measured": self.measured, "trace": trace}
-
-
 def sensors_in_head(
     trajectory: Trajectory,
     reference: Any = None,
     options: SensorOptions | None = None,
-    columns: Any = (),
-) -> Overlay | None:
-    """None if there is no `reference`, and the flesh points are the model's own.
+    columns: tuple[str, ...] = (),
+) -> dict[str, np.ndarray]:
+    """The fields of figures.sensors.Marks, and `as_read`: the measurements on their own axes.
 
-    A trajectory from `fit` or a calibrated speaker knows where its head is. For any other, the
-    head is placed by the reference itself.
+    There are none if there is no `reference`, and the flesh points are the model's own. A
+    trajectory from `fit` or a calibrated speaker knows where its head is. For any other, the head
+    is placed by the reference itself.
     """
     record, options = trajectory.record.settings.get("placement"), options or SensorOptions()
     placement = Placement.from_record(record) if record else None
     if reference is None and (placement is None or "shapes" not in trajectory.fields):
-        return None
+        return {}
     shapes, trace = trajectory.whole_shapes("`reference`"), None
     measured = np.full((len(shapes), 6, 2), np.nan)
     if reference is not None:
         traces = sensor_inputs.read_traces(options.palate)
         with opened(reference, "reference") as source:
             sensors = read_sensors(source.with_columns(columns), options.sensor)
-            if sensors.time is not None and trajectory.is_track:
-                measured = sensor_inputs.points_at(sensors, trajectory.fields["time"])
-            elif len(measured := sensors.points) != len(shapes):
-                raise InputError(
-                    f"it has {len(measured)} rows and the estimate has {len(shapes)}: "
-                    "without rising times in both, they are paired row by row"
-                )
-            if np.isnan(measured).all():
-                raise InputError("none of its samples falls on the estimate's frames")
+            measured = _at_rows(sensors, trajectory)
             trace = sensor_inputs.trace_of(traces, sensors)
             speaker = next(by_speaker(trajectory))[1]
             placement = placement or locate(sensors.points, trace, speaker, options.placing)
     assert placement
     own = trajectory.fields.get("flesh_points") if record else None
     estimated = sensors_of(shapes, placement) if own is None else own.reshape(measured.shape)
-    return Overlay(
-        placement.to_head(estimated),
-        placement.to_head(measured),
-        np.empty((0, 2)) if trace is None else placement.trace_to_head(trace),
-        measured,
-        bool(record),
-    )
+    trace = np.empty((0, 2)) if trace is None else placement.trace_to_head(trace)
+    return {
+        "estimated": placement.to_head(estimated),
+        "measured": placement.to_head(measured),
+        "trace": np.broadcast_to(trace, (len(measured), *trace.shape)),
+        "as_read": measured,
+    }
+
+
+def _at_rows(sensors: Sensors, trajectory: Trajectory) -> np.ndarray:
+    """(rows, FLESH_POINTS, 2), with NaN where nothing was measured."""
+    points = sensors.points
+    if sensors.time is not None and trajectory.is_track:
+        points = sensor_inputs.points_at(sensors, trajectory.fields["time"])
+    elif len(points) != len(trajectory):
+        raise InputError(
+            f"it has {len(points)} rows and the estimate has {len(trajectory)}: "
+            "without rising times in both, they are paired row by row"
+        )
+    if np.isnan(points).all():
+        raise InputError("none of its samples falls on the estimate's frames")
+    return points

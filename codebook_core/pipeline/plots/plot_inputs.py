@@ -1,10 +1,7 @@
 """Trajectories made ready to draw: cut to a stretch, named, and given their recordings."""
 
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from itertools import product
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -12,13 +9,19 @@ from codebook_core.errors import InputError, naming, warn
 from codebook_core.figures import style
 from codebook_core.figures.alignment import Warp, alignments
 from codebook_core.figures.takes import Label, Take, longest_step
-from codebook_core.files.audio import open_recording
-from codebook_core.files.sources import Source, open_source
+from codebook_core.files.sources import Source
 from codebook_core.files.trajectories import Trajectory
 from codebook_core.pipeline.exports.intervals import interval_span, labelled_runs
 from codebook_core.pipeline.fields import acoustics, anatomy, by_speaker, merge
 from codebook_core.pipeline.options import LONGEST_VIEW, PlotOptions
-from codebook_core.speech.conditioning.channels import choose_channel
+from codebook_core.pipeline.origins import (
+    find_recording,
+    open_tracked,
+    protect_origins,
+    recording_name,
+    with_table_record,
+)
+from codebook_core.pipeline.plots.overlays import sensors_in_head
 from codebook_core.speech.phones import to_ipa
 
 LABEL_COLUMNS = ("label", "ipa", "vowel", "phone", "name")
@@ -37,10 +40,14 @@ class Input:
         return self.trajectory.is_track and len(self.trajectory) > 1
 
     @property
+    def has_own_axes(self) -> bool:
+        """Whether its flesh points are in some sensors' coordinates."""
+        return bool(self.trajectory.record.settings.get("placement"))
+
+    @property
     def is_fitted(self) -> bool:
         """Whether it follows sensors, and no sound."""
-        settings = self.trajectory.record.settings
-        return "placement" in settings and "k" not in settings
+        return self.has_own_axes and "k" not in self.trajectory.record.settings
 
     @property
     def duration(self) -> float:
@@ -74,10 +81,24 @@ class Input:
         trajectory = self.trajectory
         with naming(self.source.name):
             fields = _modelled(trajectory) if modelled else trajectory.fields
-            names, labels = _names(trajectory, options.label_column), []
-            for run in labelled_runs(trajectory) if self.is_track else ():
-                labels.append(Label(*interval_span(trajectory, run), names[run[0]]))
+            names = _names(trajectory, options.label_column)
+            runs = labelled_runs(trajectory) if self.is_track else []
+            labels = [Label(*interval_span(trajectory, run), names[run[0]]) for run in runs]
         return Take(self.name, fields, names, labels)
+
+
+def to_input(
+    trajectory: Trajectory, source: Source, name: str, options: PlotOptions, *, is_first: bool
+) -> Input:
+    """With its record, and with the sensors that are to be drawn in its head."""
+    if not len(trajectory):
+        raise InputError("it has no rows, so there is nothing to draw")
+    protect_origins([options.output], trajectory.record, source)
+    trajectory = with_table_record(trajectory, source)
+    reference = options.reference if is_first else None
+    marks = sensors_in_head(trajectory, reference, options.sensors, options.table.column)
+    audio_option = "audio" if is_first else "second_audio"
+    return Input(name, source, trajectory.plus(marks), getattr(options, audio_option), audio_option)
 
 
 def stretches(inputs: list[Input], options: PlotOptions) -> tuple[list[Input], dict[str, Warp]]:
@@ -115,16 +136,12 @@ def with_recording(take: Take, given: Input, options: PlotOptions, stack: ExitSt
     """If there is one, and it is wanted. It stays open as long as the stack."""
     if options.no_recording:
         return take
-    settings = given.trajectory.record.settings
-    known, analysis = (settings.get(key) or {} for key in ("recording", "analysis"))
-    if not (audio := given.audio or find_recording(known, given.source)):
-        if known.get("name") not in (None, "standard input"):
-            warn(f"{known['name']} has moved or changed: give `{given.audio_option}` to include it")
+    record = given.trajectory.record
+    if not (audio := given.audio or find_recording(record, given.source)):
+        if name := recording_name(record):
+            warn(f"{name} has moved or changed: give `{given.audio_option}` to include it")
         return take
-    recording = stack.enter_context(open_recording(stack.enter_context(open_source(audio))))
-    channel = analysis.get("channel", 0)
-    is_there = channel in range(1, recording.channels + 1)
-    channel = channel - 1 if is_there else choose_channel(recording)
+    recording, channel = stack.enter_context(open_tracked(audio, record))
     return replace(take, recording=recording, channel=channel)
 
 
@@ -151,21 +168,3 @@ def _names(trajectory: Trajectory, column: str | None) -> list[str]:
             f"it has no column '{column}'; its text columns: {', '.join(trajectory.text) or 'none'}"
         )
     return [""] * len(trajectory)
-
-
-def find_recording(known: dict[str, Any], file: Source) -> str | None:
-    """Where the recording that a trajectory came from now is, unchanged.
-
-    Its name was typed in the present folder or, most likely, in one that holds the trajectory.
-    """
-    name, above = Path(str(known.get("name"))), file.path.absolute().parent
-    typed = [name, Path(name.name), Path(str(known.get("path")))]
-    if "under" in known:  # the output's folders mirror the recording's
-        mirrored = (above.parts[depth:] for depth in range(1, len(above.parts) + 1))
-        typed += [Path(str(known["under"]), *parts, name) for parts in mirrored]
-    for folder, path in product((Path(), above, *above.parents), typed):
-        with suppress(OSError):
-            is_like = (place := folder / path).stat().st_size == known.get("bytes")
-            if is_like and Source("", place).sha256 == known.get("sha256"):
-                return str(place)
-    return None

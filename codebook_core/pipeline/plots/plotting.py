@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,8 +12,8 @@ from codebook_core.errors import InputError, naming, warn
 from codebook_core.figures import animation, style
 from codebook_core.figures.alignment import Warp
 from codebook_core.figures.codebook import codebook_figure
+from codebook_core.figures.measured import channels_figure
 from codebook_core.figures.outline import Pose, outlines_figure, pairs_figure
-from codebook_core.figures.sensors import channels_figure
 from codebook_core.figures.takes import Take, is_known
 from codebook_core.figures.trajectory import trajectory_figure
 from codebook_core.figures.tuning import tuning_figure
@@ -22,12 +23,10 @@ from codebook_core.files.writing import (
     guarding,
     open_output,
     output_format,
-    refuse_replacing_origin,
 )
 from codebook_core.pipeline.arguments import held
 from codebook_core.pipeline.options import PlotOptions
-from codebook_core.pipeline.plots.overlays import sensors_in_head
-from codebook_core.pipeline.plots.plot_inputs import Input, stretches, with_recording
+from codebook_core.pipeline.plots.plot_inputs import Input, stretches, to_input, with_recording
 from codebook_core.pipeline.results import Built, Curves, Movement, read_result
 from codebook_core.speech.recording import Recording
 from codebook_core.tract.vowels import VOWELS
@@ -45,8 +44,7 @@ def plot(file: Any, second: Any = None, **options: Any) -> "Figure | Page | None
     """The natural picture of a path or a result, or of two. A film or a page needs an `output`."""
     chosen = PlotOptions().changed(**options)
     things = {"file": file} | ({} if second is None else {"second": second})
-    audios = {"audio": chosen.audio, "second_audio": chosen.second_audio}
-    read = [*things.values(), *audios.values(), chosen.reference, chosen.config]
+    read = [*things.values(), chosen.audio, chosen.second_audio, chosen.reference, chosen.config]
     read += chosen.sensors.palate
     with guarding([(chosen.output, FORMATS, None)], read), ExitStack() as stack:
         stack.enter_context(style.house_style())
@@ -56,47 +54,44 @@ def plot(file: Any, second: Any = None, **options: Any) -> "Figure | Page | None
         if chosen.reference is None:
             sources = [source.with_columns(chosen.table.column) for source in sources]
         inputs: list[Input] = []
-        for source, name, audio in zip(sources, _short_names(sources), audios, strict=False):
+        for source, name in zip(sources, _short_names(sources), strict=True):
             with naming(source.name):
-                if isinstance(found := read_result(source, *DRAWN), Movement):
-                    if not len(found):
-                        raise InputError("it has no rows, so there is nothing to draw")
-                    refuse_replacing_origin([chosen.output], found.record)
-                    reference = None if inputs else chosen.reference
-                    overlay = sensors_in_head(
-                        found.value, reference, chosen.sensors, chosen.table.column
-                    )
-                    marks = overlay.marks() | {"as_read": overlay.as_read} if overlay else {}
-                    inputs.append(
-                        Input(name, source, found.value.plus(marks), audios[audio], audio)
-                    )
-                elif (
-                    second is not None
-                    or form in (*FILMS, "html")
-                    or chosen.given("at", "row", "view")
-                    or chosen.reference is not None
-                ):
+                found = read_result(source, *DRAWN)
+                if isinstance(found, Movement):
+                    inputs.append(to_input(found.value, source, name, chosen, is_first=not inputs))
+                elif second is not None or _needs_trajectory(form, chosen):
                     raise InputError(
                         "that picture needs a trajectory, and this is another kind of file"
                     )
-        stack.enter_context(naming(sources[0].name))
-        if not inputs:
+        with naming(sources[0].name):
+            if inputs:
+                return _draw_trajectories(inputs, form, chosen, stack)
             return _save(_other_picture(found, chosen), form, chosen)
-        shown, warps = stretches(inputs, chosen)
-        if form in FILMS:
-            _write(_film(shown[0], form, chosen, stack), chosen)
-            return None
-        if form == "html":
-            from codebook_core.pipeline.plots.viewing import make_page  # PyAV is slow to load
 
-            page = make_page(shown, warps, chosen)
-            _write(page.html.encode(errors="replace"), chosen)
-            return page
-        warp = next(iter(warps.values()), None)
-        if all(given.is_track for given in shown) and not chosen.given("at", "row"):
-            return _save(_over_time(shown, warp, chosen, stack), form, chosen)
-        chosen.refuse(chosen.view, "`view` needs a track over time", "view")
-        return _save(_outlines(shown, warp, chosen), form, chosen)
+
+def _needs_trajectory(form: str, options: PlotOptions) -> bool:
+    is_asked = bool(options.given("at", "row", "view")) or options.reference is not None
+    return is_asked or form in (*FILMS, "html")
+
+
+def _draw_trajectories(
+    inputs: list[Input], form: str, options: PlotOptions, stack: ExitStack
+) -> "Figure | Page | None":
+    shown, warps = stretches(inputs, options)
+    if form in FILMS:
+        _write(_film(shown[0], form, options, stack), options)
+        return None
+    if form == "html":
+        from codebook_core.pipeline.plots.viewing import make_page  # PyAV is slow to load
+
+        page = make_page(shown, warps, options)
+        _write(page.html.encode(errors="replace"), options)
+        return page
+    warp = next(iter(warps.values()), None)
+    if all(given.is_track for given in shown) and not options.given("at", "row"):
+        return _save(_over_time(shown, warp, options, stack), form, options)
+    options.refuse(options.view, "`view` needs a track over time", "view")
+    return _save(_outlines(shown, warp, options), form, options)
 
 
 def _short_names(sources: Sequence[Source]) -> list[str]:
@@ -146,10 +141,9 @@ def _over_time(
         with_recording(x.to_take(options, modelled=modelled), x, options, stack) for x in inputs
     ]
     if options.reference is not None and len(takes) == 1 and not options.view:
-        (take,), trajectory = takes, inputs[0].trajectory
-        fields = take.fields | trajectory.fields  # on the sensors' own axes, if it has them
-        parts = (fields, fields["as_read"], take.labels, take.recording, take.channel)
-        return channels_figure(*parts, same_axes=bool(trajectory.record.settings.get("placement")))
+        # Its flesh points as they were saved, which are on the sensors' own axes if it has them.
+        take = replace(takes[0], fields=takes[0].fields | inputs[0].trajectory.fields)
+        return channels_figure(take, take.fields["as_read"], same_axes=inputs[0].has_own_axes)
     return trajectory_figure(takes, view, warp)
 
 

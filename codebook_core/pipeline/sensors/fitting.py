@@ -14,8 +14,10 @@ from codebook_core.corpus.plan import Item
 from codebook_core.corpus.records import fingerprint
 from codebook_core.corpus.running import run_corpus
 from codebook_core.errors import InputError
+from codebook_core.files.audio import open_recording
 from codebook_core.files.hdf5 import Record
 from codebook_core.files.sensors import SENSOR_SUFFIXES, Sensors, read_sensors
+from codebook_core.files.sources import Source
 from codebook_core.files.speakers import SpeakerProfile
 from codebook_core.files.trajectories import Trajectory
 from codebook_core.inversion.sensors.following import follow
@@ -87,7 +89,7 @@ def _fit(
         check_layout(measured.points)
         placement = pooled.placement if pooled else _locate(options, traces, [measured])
         sensor_inputs.check_still(source.name, measured.points, pooled.layout if pooled else None)
-        inputs = [source.describe()]
+        inputs, sound = [source.describe()], _own_recording(source)
     shapes, converged = follow(measured.time, measured.points, placement, options.sensors.placing)
     flesh = sensors_of(shapes, placement)
     squares = np.ma.masked_invalid((flesh - measured.points) ** 2).reshape(len(shapes), -1)
@@ -103,8 +105,16 @@ def _fit(
         "flesh_points": flesh.reshape(len(shapes), -1).astype(f32),
     }
     more = {"placement": placement.to_record(), "converged": converged}
-    record = item.as_typed(Record(options.command, settings | more, inputs))
+    record = item.as_typed(Record(options.command, settings | more | sound, inputs))
     return Movement(Trajectory(fields, {}, record), record, {"": SpeakerProfile(placement.speaker)})
+
+
+def _own_recording(source: Source) -> dict[str, Any]:
+    """An MVIEW file may hold its sound. The record then names it, for plot and export to find."""
+    if source.kind == "audio":
+        with suppress(InputError), open_recording(source) as recording:
+            return {"recording": source.describe() | {"duration_s": recording.duration}}
+    return {}
 
 
 def _locate(
