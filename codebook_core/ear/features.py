@@ -61,5 +61,9 @@ def phrase_states(
     weights: Weights, samples: np.ndarray, rate: float, phrase: Phrase, stretch: float = 1.0
 ) -> np.ndarray:
     """(states, features), at the phrase's times."""
-    states = encode(weights, phrase_mels(samples, rate, phrase, stretch))
-    return np.hstack([standardised(states[layer]) for layer in READ_LAYERS])
+    return read_layers(encode(weights, phrase_mels(samples, rate, phrase, stretch)))
+
+
+def read_layers(outputs: list[np.ndarray]) -> np.ndarray:
+    """Of the encoder's outputs, those that an ear reads, side by side."""
+    return np.hstack([standardised(outputs[layer]) for layer in READ_LAYERS])

@@ -1,10 +1,11 @@
 """What an ear makes of a recording, frame by frame."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from codebook_core.ear.features import Phrase, find_phrases, phrase_states, read_phrase
+from codebook_core.ear.encoder import encode
+from codebook_core.ear.features import Phrase, find_phrases, phrase_mels, read_layers, read_phrase
 from codebook_core.ear.readout import Layers, chances, read_out
 from codebook_core.ear.settings import EAR_COLUMNS
 from codebook_core.ear.weights import Weights
@@ -19,16 +20,24 @@ def hear(
     channel: int,
     time: np.ndarray,
     weight: np.ndarray,
+    more: Callable[[np.ndarray, list[np.ndarray]], np.ndarray] | None = None,
+    more_columns: int = 0,
 ) -> np.ndarray:
-    """(frames, EAR_COLUMNS). Far from any voice it is all 0: no gesture, and no confidence."""
+    """(frames, EAR_COLUMNS). Far from any voice it is all 0: no gesture, and no confidence.
+
+    `more` makes `more_columns` further ones from a phrase's spectra and the encoder's outputs.
+    """
 
     def answer(part: tuple[np.ndarray, float, Phrase]) -> np.ndarray:
-        shapes, odds = read_out(layers, phrase_states(weights, *part))
-        return np.hstack([shapes, chances(odds)])
+        mels = phrase_mels(*part)
+        outputs = encode(weights, mels)
+        shapes, odds = read_out(layers, read_layers(outputs))
+        return np.hstack([shapes, chances(odds), *([more(mels, outputs)] if more else [])])
 
     phrases = list(find_phrases(time, weight))
     parts = ((read_phrase(recording, channel, x), recording.rate, x) for x in phrases)
-    return blended(spread(answer, parts, len(time)), len(EAR_COLUMNS), phrases, time).round(4)
+    width = len(EAR_COLUMNS) + more_columns
+    return blended(spread(answer, parts, len(time)), width, phrases, time).round(4)
 
 
 def blended(

@@ -3,8 +3,6 @@
 One speaker's sensors follow fine detail of their voice, which an ear for everyone must ignore.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
@@ -21,24 +19,23 @@ MEL_EMPHASIS = 3.0  # which gives the spectrum about half a layer's variance
 WORDING_PARTS = 6
 
 
+def speaker_states(mels: np.ndarray, outputs: list[np.ndarray]) -> np.ndarray:
+    """(states, SPEAKER_FEATURES), from a phrase's spectra and the encoder's outputs."""
+    states = np.hstack([*map(standardised, outputs), MEL_EMPHASIS * mels[::2]])
+    return np.asarray(gaussian_filter1d(states, SMOOTHING / STEP, axis=0, mode="nearest"))
+
+
 def speaker_features(
-    weights: Weights,
-    recording: Recording,
-    channel: int,
-    fields: dict[str, np.ndarray],
-    rows: slice = slice(None),
-    through: Callable[[np.ndarray], np.ndarray] = lambda x: x,
+    weights: Weights, recording: Recording, channel: int, fields: dict[str, np.ndarray], rows: slice
 ) -> np.ndarray:
-    """At those of a track's rows, and 0 far from any voice. `through` narrows them on the way."""
+    """The same at those of a track's rows, and 0 far from any voice."""
 
     def answer(phrase: Phrase) -> np.ndarray:
         mels = phrase_mels(read_phrase(recording, channel, phrase), recording.rate, phrase)
-        states = np.hstack([*map(standardised, encode(weights, mels)), MEL_EMPHASIS * mels[::2]])
-        return through(gaussian_filter1d(states, SMOOTHING / STEP, axis=0, mode="nearest"))
+        return speaker_states(mels, encode(weights, mels))
 
-    width = through(np.zeros((1, SPEAKER_FEATURES))).shape[1]
     phrases = list(find_phrases(fields["time"], fields["weight"]))
-    return blended(map(answer, phrases), width, phrases, fields["time"][rows])
+    return blended(map(answer, phrases), SPEAKER_FEATURES, phrases, fields["time"][rows])
 
 
 def wording(features: np.ndarray) -> np.ndarray:

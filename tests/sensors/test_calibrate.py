@@ -1,4 +1,5 @@
 from dataclasses import replace
+from unittest.mock import Mock
 
 import h5py
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.ndimage import gaussian_filter1d
 
 import codebook_core as vt
+from codebook_core.ear.encoder import encode
 from codebook_core.inversion.sensors import pairing
 from codebook_core.inversion.sensors.constants import CalibrationConstants
 from codebook_core.inversion.sensors.placement import Placement
@@ -34,7 +36,7 @@ def test_margins_hold_nine_in_ten_of_unseen_rows_in_speech_and_in_pauses(rng):
     found, _ = learn_calibration([example(3000)], None, CONSTANTS)
     assert_allclose(found.margins[:, :10].mean(axis=1), [1.645, 3 * 1.645], rtol=0.05)
     new = example(2000)
-    estimate = found.sensors(new.base, (new.features - found.centre) @ found.weights)
+    estimate = found.sensors(new.base, found.heard(new.features))
     inside = np.abs(estimate - new.measured) < found.margins[new.in_pause.astype(int)]
     assert 0.88 < inside[:, 1:10].mean() < 0.92 and np.isnan(estimate[:, 10:]).all()
 
@@ -113,6 +115,14 @@ def test_a_track_made_with_the_speaker_gives_the_same(session, calibrated, files
     again = vt.invert(track, speaker=session[0])
     assert_array_equal(again.flesh_points, calibrated.flesh_points)
     assert_array_equal(again.shapes, calibrated.shapes)
+
+
+def test_a_calibration_shares_the_ears_run_of_the_encoder(session, files, monkeypatch):
+    spy = Mock(wraps=encode)
+    for module in ("hearing", "voices", "features"):
+        monkeypatch.setattr(f"codebook_core.ear.{module}.encode", spy)
+    track = vt.track(*soundfile.read(files / "say.wav", frames=8000), speaker=session[0])
+    assert spy.call_count == 1 and track.sensors_heard.any()
 
 
 def test_with_formants_alone_the_speaker_is_a_size(session, calibrated, files):

@@ -41,8 +41,12 @@ class Calibration:
     def __repr__(self) -> str:
         return f"<Calibration {self.digest}>"  # which a corpus's fingerprint is taken from
 
+    def heard(self, features: np.ndarray) -> np.ndarray:
+        """The part of the estimate that needs the sound, which a track keeps."""
+        return np.asarray((features - self.centre) @ self.weights)
+
     def sensors(self, base: np.ndarray, heard: np.ndarray) -> np.ndarray:
-        """`heard` is the features' part. A channel that was not measured is NaN."""
+        """A channel that was not measured is NaN."""
         found = base + base @ self.gains + heard + self.bias
         return np.where(np.isnan(self.margins[0]), np.nan, found)
 

@@ -1,11 +1,10 @@
-"""What a calibrated speaker adds to track and invert."""
+"""What a calibrated speaker adds to invert."""
 
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from codebook_core.ear.weights import Weights
 from codebook_core.errors import warn
 from codebook_core.files.speakers import SpeakerProfile
 from codebook_core.files.trajectories import Trajectory
@@ -16,25 +15,8 @@ from codebook_core.inversion.sensors.placement import Placement
 from codebook_core.inversion.terms import Maker, Situation, Term
 from codebook_core.inversion.terms.sensors import make_sensors, sensors_of
 from codebook_core.speech.observations import FRAME, Observations
-from codebook_core.speech.recording import Recording
 
 f32 = np.float32
-
-
-def hear_sensors(
-    calibration: Calibration,
-    weights: Weights,
-    recording: Recording,
-    channel: int,
-    fields: dict[str, np.ndarray],
-) -> np.ndarray:
-    """(frames, 12): the part of the estimate that needs the sound, which a track keeps."""
-    from codebook_core.ear.voices import speaker_features
-
-    def weighed(features: np.ndarray) -> np.ndarray:
-        return np.asarray((features - calibration.centre) @ calibration.weights)
-
-    return speaker_features(weights, recording, channel, fields, through=weighed).round(3)
 
 
 def usable(

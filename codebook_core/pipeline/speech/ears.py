@@ -15,6 +15,7 @@ from codebook_core.files.ears import to_ear
 from codebook_core.files.hdf5 import read_hdf5
 from codebook_core.files.sources import Source
 from codebook_core.files.trajectories import Trajectory
+from codebook_core.inversion.sensors.calibration import Calibration
 from codebook_core.pipeline.arguments import held
 from codebook_core.speech.recording import Recording
 
@@ -32,11 +33,25 @@ class EarChoice:
     def weights(self) -> Weights:
         return _weights(self.folder)
 
-    def hear(self, recording: Recording, channel: int, fields: dict[str, np.ndarray]) -> np.ndarray:
+    def hear(
+        self,
+        recording: Recording,
+        channel: int,
+        fields: dict[str, np.ndarray],
+        calibration: Calibration | None,
+    ) -> dict[str, np.ndarray]:
+        """The fields that it adds to a track: `ear`, and with a calibration `sensors_heard`."""
         from codebook_core.ear.hearing import hear
 
         layers = _layers(self.source, self.digest)
-        return hear(self.weights(), layers, recording, channel, fields["time"], fields["weight"])
+        given = (self.weights(), layers, recording, channel, fields["time"], fields["weight"])
+        if calibration is None:
+            return {"ear": hear(*given)}
+        from codebook_core.ear.voices import speaker_states
+
+        count = len(calibration.bias)
+        both = hear(*given, lambda *encoded: calibration.heard(speaker_states(*encoded)), count)
+        return {"ear": both[:, :-count], "sensors_heard": both[:, -count:].round(3)}
 
     def describe(self) -> dict[str, str]:
         return {"name": self.source.name, "sha256": self.digest, "model": MODEL}

@@ -18,7 +18,6 @@ from codebook_core.files.tables.numbers import format_time
 from codebook_core.files.trajectories import Trajectory, with_text
 from codebook_core.inversion.sensors.calibration import Calibration
 from codebook_core.pipeline.options import InputOptions, LabelOptions
-from codebook_core.pipeline.sensors.calibrated import hear_sensors
 from codebook_core.pipeline.speech.ears import EarChoice, as_heard_by
 from codebook_core.speech.intervals import Intervals
 from codebook_core.speech.observations import Observations
@@ -84,7 +83,9 @@ def read_speech(
         with open_source(textgrid) as grid:
             inputs.append(grid.describe())
             if options.phones:
-                from codebook_core.pipeline.speech import phone_tiers  # its libraries load only for this
+                from codebook_core.pipeline.speech import (
+                    phone_tiers,  # its libraries load only for this
+                )
 
                 phones = phone_tiers.read_phone_tier(grid, options)
             tier, spoken, annotation = _chosen_tier(grid, options)
@@ -324,10 +325,7 @@ def _track(
             "sibilance": observations.sibilance.astype(np.float32),
         }
         if ear:
-            sound = (found.recording, found.channel, fields)
-            fields["ear"] = ear.hear(*sound)
-            if calibration:
-                fields["sensors_heard"] = hear_sensors(calibration, ear.weights(), *sound)
+            fields |= ear.hear(found.recording, found.channel, fields, calibration)
     if observations.band is not None:
         fields["cepstrum_band"] = np.full(len(observations), observations.band)
     about = source.describe() | {"duration_s": recording.samples / recording.rate}
