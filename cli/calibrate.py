@@ -27,7 +27,11 @@ def command(inputs: tuple[str, ...], output: str | None, **options: Any) -> None
     found = flags.call(vt.calibrate, inputs, output=output or "-", **options)
     about, channels = (found.record.settings[key] for key in ("calibrated_on", "held_out"))
     say("{utterances} utterances with {speech_s} s of speech; {left_out} left out".format(**about))
-    rows = [(name, *(x and round(x, 2) for x in own.values())) for name, own in channels.items()]
+    rows = [
+        (name, *(None if x is None else round(x, 2) for x in errors.values()))
+        for name, errors in channels.items()
+    ]
+    # The table keeps out of a speaker file that goes to standard output.
     with redirect_stdout(sys.stderr if output in (None, "-") else sys.stdout):
         print_rows([("channel", *next(iter(channels.values()))), *rows])
     sys.exit(1 if about["unreadable"] else 0)

@@ -4,10 +4,12 @@ Messages put a setting's name in `backticks`. Cheap to import.
 """
 
 import difflib
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import Field, dataclass, field, fields, replace
+from math import inf
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self, get_args, get_origin
+from os import PathLike, fspath
+from typing import Any, ClassVar, Self, cast, get_args, get_origin
 
 from codebook_core.errors import OptionError
 
@@ -41,6 +43,7 @@ class Settings:
 
     @staticmethod
     def refuse(is_wrong: object, cause: str, *dispensable: str) -> None:
+        """`dispensable` are options that may give way, if they came from a config file."""
         if is_wrong:
             raise OptionError(cause, None, dispensable)
 
@@ -57,11 +60,10 @@ class Settings:
     def changed(self, **values: Any) -> Self:
         """A copy. Each value goes to the field of its name, however deep that lies."""
         known = {spec.name for _, spec in self.all_fields()}
-        for name in sorted(values.keys() - known):
-            close = difflib.get_close_matches(name, known, 1)
-            raise OptionError(
-                f"there is no option `{name}`" + "".join(f": try `{x}`" for x in close)
-            )
+        if unknown := sorted(values.keys() - known):
+            close = difflib.get_close_matches(unknown[0], known, 1)
+            hint = f": try `{close[0]}`" if close else ""
+            raise OptionError(f"there is no option `{unknown[0]}`{hint}")
         own = {spec.name: values.pop(spec.name) for spec in fields(self) if spec.name in values}
         for name, part in self._parts().items():
             inside = {spec.name for _, spec in part.all_fields()} & values.keys()
@@ -87,44 +89,49 @@ def value_type(spec: Field) -> tuple[type | None, bool]:
 
 
 def _leaves(kind: Any) -> list[Any]:
+    """The types inside a type: int, ... and None in `tuple[int, ...] | None`."""
     return [leaf for part in get_args(kind) for leaf in _leaves(part)] or [kind]
 
 
 def _checked(spec: Field, value: Any) -> Any:
-    def refuse(wanted: str) -> OptionError:
-        return OptionError(f"`{spec.name}` must be {wanted}, not {value!r}")
-
-    def one(item: Any) -> Any:
-        low, high = spec.metadata["within"] or (-float("inf"), float("inf"))
-        if spec.metadata["among"] and item not in spec.metadata["among"]:
-            raise refuse("one of " + ", ".join(spec.metadata["among"]))
-        if kind is None or kind is str:
-            return item if kind is None else str(item)
-        wanted = {bool: "true or false", int: "a whole number", float: "a number"}[kind]
-        if kind is bool and item in (True, False):
-            return bool(item)
-        if kind is bool or not isinstance(item, Integral if kind is int else Real):
-            raise refuse(wanted)
-        if not low <= float(item) <= high:
-            raise refuse(
-                wanted
-                + (
-                    f" within the limits {low:,.10g} to {high:,.10g}"
-                    if spec.metadata["within"]
-                    else ""
-                )
-            )
-        return kind(item)
-
+    """The value as its field's own type, if the field allows it."""
     if isinstance(spec.default, Settings) and not isinstance(value, type(spec.default)):
-        raise refuse(f"a {type(spec.default).__name__}")
+        raise _refusal(spec, f"a {type(spec.default).__name__}", value)
     if not spec.metadata or (value is None and spec.default is None):
         return value
     kind, several = value_type(spec)
     if not several or isinstance(value, Mapping):
-        return one(value)
+        return _checked_item(spec, kind, value)
     items = tuple(value) if hasattr(value, "__iter__") and not isinstance(value, str) else (value,)
-    sizes = [leaf for leaf in _leaves(spec.type) if leaf is not type(None)]
-    if ... not in sizes and len(items) != len(sizes):
-        raise refuse(f"{len(sizes)} values")
-    return tuple(map(one, items))
+    places = [leaf for leaf in _leaves(spec.type) if leaf is not type(None)]
+    if ... not in places and len(items) != len(places):
+        raise _refusal(spec, f"{len(places)} values", value)
+    return tuple(_checked_item(spec, kind, item) for item in items)
+
+
+def _checked_item(spec: Field, kind: type | None, item: Any) -> Any:
+    among, within = spec.metadata["among"], spec.metadata["within"]
+    if among and not (isinstance(item, str) and item in among):
+        raise _refusal(spec, "one of " + ", ".join(among), item)
+    if kind is None:
+        return item
+    if kind is str:  # a tier may be given by its number
+        if not isinstance(item, str | PathLike | Integral):
+            raise _refusal(spec, "text", item)
+        return fspath(item) if isinstance(item, PathLike) else str(item)
+    if kind is bool:
+        if not (isinstance(item, Hashable) and item in (True, False)):
+            raise _refusal(spec, "true or false", item)
+        return bool(item)
+    wanted = "a whole number" if kind is int else "a number"
+    if not isinstance(item, Integral if kind is int else Real):
+        raise _refusal(spec, wanted, item)
+    low, high = within or (-inf, inf)
+    if not low <= cast(float, item) <= high:  # nor is NaN
+        limits = f" within the limits {low:,.10g} to {high:,.10g}" if within else ""
+        raise _refusal(spec, wanted + limits, item)
+    return kind(item)
+
+
+def _refusal(spec: Field, wanted: str, value: Any) -> OptionError:
+    return OptionError(f"`{spec.name}` must be {wanted}, not {value!r}")

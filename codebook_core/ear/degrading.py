@@ -3,6 +3,9 @@
 import numpy as np
 from scipy import fft
 
+Curve = np.ndarray | list[float]
+OCTAVES = 62.5 * 2 ** np.arange(8)  # Hz
+
 
 def degraded(
     samples: np.ndarray, rate: float, rng: np.random.Generator
@@ -15,9 +18,10 @@ def degraded(
     return samples.astype(np.float32), clarity
 
 
-def _filtered(samples: np.ndarray, rate: float, hz: object, db: object) -> np.ndarray:
+def _filtered(samples: np.ndarray, rate: float, hz: Curve, db: Curve) -> np.ndarray:
+    """With these gains at these frequencies."""
     size = fft.next_fast_len(len(samples) + 1000, real=True)
-    gain = 10 ** (np.interp(fft.rfftfreq(size, 1 / rate), hz, db) / 20)  # type: ignore[call-overload]
+    gain = 10 ** (np.interp(fft.rfftfreq(size, 1 / rate), hz, db) / 20)
     return np.asarray(fft.irfft(fft.rfft(samples, size) * gain, size)[: len(samples)])
 
 
@@ -33,9 +37,9 @@ def _echo(samples: np.ndarray, rate: float, rng: np.random.Generator) -> tuple[n
 
 
 def _noise(samples: np.ndarray, rate: float, rng: np.random.Generator) -> tuple[np.ndarray, float]:
-    octaves, below_db = 62.5 * 2 ** np.arange(8), rng.uniform(3, 30)
+    below_db = rng.uniform(3, 30)
     colour = rng.uniform(-6, 1) * np.arange(8) + rng.normal(0, 2, 8)
-    noise = _filtered(rng.normal(size=len(samples)), rate, octaves, colour)
+    noise = _filtered(rng.normal(size=len(samples)), rate, OCTAVES, colour)
     noise *= samples.std() / noise.std() * 10 ** (-below_db / 20)
     return samples + noise, float(np.interp(below_db, [10, 25], [1, 0]))
 
@@ -58,7 +62,8 @@ def _telephone(
 def _microphone(
     samples: np.ndarray, rate: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, float]:
-    return _filtered(samples, rate, 62.5 * 2 ** np.arange(8), rng.normal(0, 4, 8).cumsum()), 0.0
+    return _filtered(samples, rate, OCTAVES, rng.normal(0, 4, 8).cumsum()), 0.0
 
 
-FAULTS = (_echo, _noise, _microphone, _clipping, _telephone)  # in the order that sound meets them
+# In the order that sound meets them. Each gives the samples, and its harm to formants from 0 to 1.
+FAULTS = (_echo, _noise, _microphone, _clipping, _telephone)

@@ -44,7 +44,7 @@ def encode(weights: Weights, mels: np.ndarray) -> list[np.ndarray]:
 
 
 def _attended(query: np.ndarray, key: np.ndarray, value: np.ndarray) -> np.ndarray:
-    """Attention, on arrays of (states, WIDTH). One head at a time stays in the processor's cache."""
+    """Attention, on (states, WIDTH). One head at a time stays in the processor's cache."""
     size, attended = WIDTH // HEADS, np.empty_like(value)
     query = query * f32(size**-0.5)
     for head in (slice(start, start + size) for start in range(0, WIDTH, size)):

@@ -22,31 +22,31 @@ READ_LAYERS = (1, 2)  # from 0
 
 
 class Phrase(NamedTuple):
-    heard: tuple[float, float]  # s: what the encoder is given
+    """What the encoder is given at once."""
+
+    start: float  # s
+    end: float
 
     def times(self) -> np.ndarray:
         """Of its states."""
-        return self.heard[0] + STEP * np.arange(int((self.heard[1] - self.heard[0]) / STEP + 1.5))
+        return self.start + STEP * np.arange(int((self.end - self.start) / STEP + 1.5))
 
 
 def find_phrases(time: np.ndarray, weight: np.ndarray) -> Iterator[Phrase]:
+    """Each run of voice with its margins. A long one is cut into even parts, which overlap."""
     voiced = time[weight > 0]
-    for run in (
-        np.split(voiced, np.flatnonzero(np.diff(voiced) > 2 * MARGIN) + 1) if len(voiced) else ()
-    ):
+    if not len(voiced):
+        return
+    for run in np.split(voiced, np.flatnonzero(np.diff(voiced) > 2 * MARGIN) + 1):
         start, end = run[0] - MARGIN, run[-1] + MARGIN
         cuts = np.linspace(start, end, int((end - start) / LONGEST_PHRASE) + 2).tolist()
         for first, last in pairwise(cuts):
-            yield Phrase((max(first - MARGIN, start), min(last + MARGIN, end)))
+            yield Phrase(max(first - MARGIN, start), min(last + MARGIN, end))
 
 
 def read_phrase(recording: Recording, channel: int, phrase: Phrase) -> np.ndarray:
-    """Its samples, with silence where it reaches past the recording."""
-    start, stop = (round(t * recording.rate) for t in phrase.heard)
-    inside = recording.read(max(start, 0), min(stop, recording.samples))[:, channel]
-    samples = np.zeros(stop - start, np.float32)
-    samples[max(-start, 0) :][: len(inside)] = inside - inside.mean()
-    return samples
+    start, stop = round(phrase.start * recording.rate), round(phrase.end * recording.rate)
+    return recording.centred(start, stop, channel).astype(np.float32)
 
 
 def phrase_mels(

@@ -46,10 +46,10 @@ def blended(
     """Each phrase's answers (states, width), at these times. Outside all phrases they are 0."""
     sums, shares = np.zeros((len(time), width), np.float32), np.zeros((len(time), 1))
     for answer, phrase in zip(answers, phrases, strict=True):
-        rows = slice(*np.searchsorted(time, phrase.heard))
-        # Phrases that overlap fade into each other.
-        share = np.minimum(time[rows] - phrase.heard[0], phrase.heard[1] - time[rows])[:, None] ** 2
+        rows = slice(*np.searchsorted(time, [phrase.start, phrase.end]))
         own, at = phrase.times(), time[rows]
+        # Phrases that overlap fade into each other.
+        share = np.minimum(at - phrase.start, phrase.end - at)[:, None] ** 2
         sums[rows] += share * np.column_stack([np.interp(at, own, x) for x in answer.T])
         shares[rows] += share
     sums /= np.maximum(shares, 1e-12)

@@ -1,7 +1,6 @@
 """Teach a readout. The same lessons and seed give the same one."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from codebook_core.errors import InputError
 
 RUNS, RUN = 16, 56  # runs of states in a batch, and states in each
 LEAST_STEPS = 200
+WARM_UP = 50  # steps over which the learning rate rises. It then falls evenly to 0
 f32 = np.float32
 
 
@@ -25,6 +25,7 @@ def learn(
         error = smoothed(lesson.states.astype(f32) @ matrix) - lesson.shapes
         errors.append(((_centred(error) @ metric.T) ** 2).sum(axis=1))
     squares = np.concatenate(errors)
+    # Confidence is a half where the error is as large as usual.
     confidence = 1 / (1 + squares / np.nanmedian(squares))
     wanted = np.column_stack([confidence, np.concatenate([x.chances for x in lessons])])
     states = np.concatenate([lesson.states for lesson in lessons])
@@ -34,27 +35,25 @@ def learn(
 
 def regress(lessons: Sequence[Lesson], ridge: float) -> tuple[np.ndarray, np.ndarray]:
     """A matrix and a bias, from states to shapes. Each phrase's own mean is left out of the fit."""
-    squares: Any = 0
-    products: Any = 0
-    totals: Any = 0
+    features, parameters = lessons[0].states.shape[1], lessons[0].shapes.shape[1]
+    squares, products = np.zeros((features, features)), np.zeros((features, parameters))
+    state_sum, shape_sum, count = np.zeros(features), np.zeros(parameters), 0
     for lesson in lessons:
         if (known := np.isfinite(lesson.shapes).all(axis=1)).any():
             states, shapes = smoothed(lesson.states.astype(f32))[known], lesson.shapes[known]
-            totals += np.concatenate([states.sum(axis=0), shapes.sum(axis=0), [known.sum()]])
+            state_sum += states.sum(axis=0)
+            shape_sum += shapes.sum(axis=0)
+            count += len(states)
             states -= states.mean(axis=0)
-            squares, products = (
-                squares + (states.T @ states).astype(float),
-                products + states.T @ shapes,
-            )
+            squares += states.T @ states
+            products += states.T @ shapes
     if not np.any(squares):
         raise InputError("no recording has labelled speech, so there is nothing to teach from")
-    matrix = np.linalg.solve(
-        squares + ridge * squares.diagonal().mean() * np.eye(len(squares)), products
-    )
+    penalty = ridge * squares.diagonal().mean() * np.eye(features)
+    matrix = np.linalg.solve(squares + penalty, products)
     # A ridge shrinks movement, so it is scaled back to the size that fits best.
     matrix *= (matrix * products).sum(axis=0) / ((matrix * (squares @ matrix)).sum(axis=0) + 1e-12)
-    states, shapes = np.split(totals[:-1] / totals[-1], [len(matrix)])
-    return matrix.astype(f32), (shapes - states @ matrix).astype(f32)
+    return matrix.astype(f32), ((shape_sum - state_sum @ matrix) / count).astype(f32)
 
 
 def _centred(values: np.ndarray) -> np.ndarray:
@@ -69,6 +68,7 @@ def _descend(
     sample = states[:: -(-len(states) // 20_000)].astype(f32)
     mean, spread = sample.mean(axis=0), sample.std(axis=0) + f32(0.05)
     layers = _first_guess(states.shape[1], answers, constants, rng)
+    # Running means of the slopes, and of their squares.
     moments = [[np.zeros_like(x) for x in layers] for _ in range(2)]
     kept = 1 - constants.dropout
 
@@ -81,7 +81,7 @@ def _descend(
         batch = (states[rows].astype(f32) - mean) / spread
         wanted = answers[rows[:, REACH:-REACH]]
         slopes = entropy_slopes(layers, batch, wanted, drop, kept)
-        rate = constants.learning_rate * min(step / 50, 1) * (1 - step / (steps + 1))
+        rate = constants.learning_rate * min(step / WARM_UP, 1) * (1 - step / (steps + 1))
         for layer, slope, first, second in zip(layers, slopes, *moments, strict=True):
             first += 0.1 * (slope - first)
             second += 0.01 * (slope**2 - second)
@@ -98,16 +98,12 @@ def _first_guess(
     features: int, answers: np.ndarray, constants: TeachingConstants, rng: np.random.Generator
 ) -> Layers:
     narrow, hidden = constants.readout_widths
-    layers = []
-    for inputs, outputs in (
-        (features, narrow),
-        (len(OFFSETS) * narrow, hidden),
-        (hidden, answers.shape[1]),
-    ):
-        layers += [
-            rng.normal(0, inputs**-0.5, (inputs, outputs)).astype(f32),
-            np.zeros(outputs, f32),
-        ]
+    layers: Layers = []
+    sizes = ((features, narrow), (len(OFFSETS) * narrow, hidden), (hidden, answers.shape[1]))
+    for inputs, outputs in sizes:
+        layers.append(rng.normal(0, inputs**-0.5, (inputs, outputs)).astype(f32))
+        layers.append(np.zeros(outputs, f32))
+    # At first, it gives each answer its usual share.
     usual = np.nansum(answers, axis=0) / np.maximum(np.isfinite(answers).sum(axis=0), 1)
     shares = usual.clip(1e-4, 1 - 1e-4)
     layers[-2:] = layers[-2] / 10, np.log(shares / (1 - shares)).astype(f32)

@@ -11,6 +11,8 @@ from codebook_core.ear.settings import EAR_SHAPE, TeachingConstants
 from codebook_core.ear.weights import Weights
 from codebook_core.speech.recording import Recording
 
+LATEST_START = 0.3  # s into its phrase, for a copy: less than the margin before the voice
+
 
 def make_lessons(
     weights: Weights,
@@ -34,13 +36,17 @@ def make_lessons(
                 samples, clarity = degraded(clean, recording.rate, rng)
                 stretch = round(float(np.exp(constants.tract_stretch * rng.normal())), 2)
             # A copy starts at another place, or the readout would learn places by heart.
-            late = rng.uniform(0, 0.3) * bool(copy)
-            moved = phrase._replace(heard=(phrase.heard[0] + late, phrase.heard[1]))
+            late = rng.uniform(0, LATEST_START) * bool(copy)
+            moved = phrase._replace(start=phrase.start + late)
             samples = samples[round(late * recording.rate) :]
             states = phrase_states(weights, samples, recording.rate, moved, stretch)
             wanted = np.column_stack([np.interp(moved.times(), time, x) for x in answers.T])
-            shapes, chances = np.hsplit(wanted.astype(np.float32), [EAR_SHAPE.stop])
-            chances = np.column_stack([chances, np.full(len(chances), clarity, np.float32)])
-            # A pause says nothing of the mouth.
-            shapes[~(smoothed(chances[:, :-2].sum(axis=1)) > 0)] = np.nan
-            yield Lesson(states.astype(np.float16), shapes, chances)
+            yield _lesson(states, wanted.astype(np.float32), clarity)
+
+
+def _lesson(states: np.ndarray, answers: np.ndarray, clarity: float) -> Lesson:
+    shapes, gestures, voicing = np.hsplit(answers, [EAR_SHAPE.stop, -1])
+    is_spoken = smoothed(gestures.sum(axis=1)) > 0
+    shapes[~is_spoken] = np.nan  # a pause says nothing of the mouth
+    chances = np.hstack([gestures, voicing, np.full_like(voicing, clarity)])
+    return Lesson(states.astype(np.float16), shapes, chances)

@@ -47,7 +47,7 @@ def _forward(layers: Layers, states: np.ndarray, drop: Dropout = lambda x: x) ->
     """The first layer's output, the next two's inputs, and the log odds, for runs of states."""
 
     def affine(depth: int, x: np.ndarray) -> np.ndarray:
-        y = x.reshape(-1, x.shape[2]) @ layers[2 * depth] + layers[2 * depth + 1]
+        y = _rows(x) @ layers[2 * depth] + layers[2 * depth + 1]
         return y.reshape(*x.shape[:2], -1)
 
     narrow, n = drop(np.maximum(affine(0, states), 0)), states.shape[1] - 2 * REACH
@@ -69,16 +69,25 @@ def entropy_slopes(
     """
     narrow, around, hidden, odds = _forward(layers, states, drop)
 
-    def step_back(depth: int, given: np.ndarray, back: np.ndarray) -> np.ndarray:
-        flat = back.reshape(-1, back.shape[2])
-        slopes[:0] = given.reshape(len(flat), -1).T @ flat, flat.sum(axis=0)
-        return (flat @ layers[2 * depth].T).reshape(given.shape) if depth else flat
+    def own_slopes(given: np.ndarray, back: np.ndarray) -> Layers:
+        """Along a layer's matrix and bias, from its input and the slope along its output."""
+        return [_rows(given).T @ _rows(back), _rows(back).sum(axis=0)]
 
-    slopes: Layers = []
-    back = np.nan_to_num(chances(odds) - wanted) / f32(odds.shape[0] * odds.shape[1])
-    back = step_back(1, around, step_back(2, hidden, back) * (hidden > 0) / f32(kept))
-    gathered = np.zeros_like(narrow)
-    for offset, part in zip(OFFSETS, np.split(back, len(OFFSETS), axis=2), strict=True):
-        gathered[:, REACH + offset :][:, : part.shape[1]] += part
-    step_back(0, states, gathered * (narrow > 0) / f32(kept))
-    return slopes
+    def passed_back(depth: int, back: np.ndarray) -> np.ndarray:
+        return (_rows(back) @ layers[2 * depth].T).reshape(*back.shape[:2], -1)
+
+    on_odds = np.nan_to_num(chances(odds) - wanted) / f32(odds.shape[0] * odds.shape[1])
+    on_hidden = passed_back(2, on_odds) * (hidden > 0) / f32(kept)
+    on_around = np.split(passed_back(1, on_hidden), len(OFFSETS), axis=2)
+    on_narrow = np.zeros_like(narrow)
+    for offset, part in zip(OFFSETS, on_around, strict=True):
+        on_narrow[:, REACH + offset :][:, : part.shape[1]] += part
+    on_narrow = on_narrow * (narrow > 0) / f32(kept)
+    return (
+        own_slopes(states, on_narrow) + own_slopes(around, on_hidden) + own_slopes(hidden, on_odds)
+    )
+
+
+def _rows(runs: np.ndarray) -> np.ndarray:
+    """(runs, n, width) as one matrix, which is quicker to multiply."""
+    return runs.reshape(-1, runs.shape[2])

@@ -29,9 +29,8 @@ def mel_filters(stretch: float = 1.0) -> np.ndarray:
     edges = np.where(mels < 15, 1000 * mels / 15, 1000 * np.exp(step * (mels - 15))) / stretch
     hz = np.arange(BINS)[:, None] / WINDOW
     rising, falling = (hz - edges[:-2]) / np.diff(edges)[:-1], (edges[2:] - hz) / np.diff(edges)[1:]
-    return (np.maximum(np.minimum(rising, falling), 0) * 2 / (edges[2:] - edges[:-2])).astype(
-        np.float32
-    )
+    triangles = np.maximum(np.minimum(rising, falling), 0)
+    return (triangles * 2 / (edges[2:] - edges[:-2])).astype(np.float32)  # each of unit area
 
 
 def levelled_mels(power: np.ndarray, stretch: float = 1.0) -> np.ndarray:

@@ -38,15 +38,20 @@ def find_weights(folder: str | None = None, *, fetch_into_folder: bool = False) 
     return Path(cached) if isinstance(cached, str) else _download(None)
 
 
+@cache
+def get_weights(folder: str | None = None) -> Weights:
+    """Found, read and checked once in each process."""
+    return load_weights(find_weights(folder))
+
+
 def require_weights(folder: str | None) -> None:
     """For the commands that cannot do without an ear, and so must not suggest it."""
     try:
-        load_weights(find_weights(folder))
+        get_weights(folder)
     except InputError as error:
         raise InputError(error.cause.removesuffix(_DO_WITHOUT), error.file) from None
 
 
-@cache
 def load_weights(path: Path) -> Weights:
     from safetensors import SafetensorError, safe_open
 
@@ -56,13 +61,13 @@ def load_weights(path: Path) -> Weights:
             weights = {name.removeprefix(_PREFIX): file.get_tensor(name) for name in names}
     except (SafetensorError, OSError, TypeError):
         weights = {}
-    if digest_of(weights) != DIGEST:
+    if _digest_of(weights) != DIGEST:
         cause = f"these are not the weights of {MODEL} that the ear was taught on"
         raise InputError(f"{cause}: delete the file, and run vtcodebook prepare", path.resolve())
     return weights
 
 
-def digest_of(weights: Weights) -> str:
+def _digest_of(weights: Weights) -> str:
     digest = hashlib.sha256()
     for tensor in weights.values():
         digest.update(tensor.data)

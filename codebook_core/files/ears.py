@@ -27,8 +27,10 @@ def to_ear(contents: Contents) -> list[np.ndarray]:
     narrow, hidden = (len(contents.array(f"{layer}/biases", (None,))) for layer in LAYERS[:2])
     inputs = (FEATURES, len(OFFSETS) * narrow, hidden, FEATURES)
     outputs = (narrow, hidden, len(EAR_COLUMNS) - EAR_SHAPE.stop, EAR_SHAPE.stop)
-    shapes = (shape for size in zip(inputs, outputs, strict=True) for shape in (size, size[1:]))
-    layers = [contents.array(name, shape) for name, shape in zip(NAMES, shapes, strict=True)]
+    layers = []
+    for layer, rows, columns in zip(LAYERS, inputs, outputs, strict=True):
+        layers.append(contents.array(f"{layer}/weights", (rows, columns)))
+        layers.append(contents.array(f"{layer}/biases", (columns,)))
     if not all(x.size and np.isfinite(x).all() for x in layers):
         raise inconsistent("its layers are empty or not finite")
     return [x.astype(np.float32) for x in layers]

@@ -25,6 +25,9 @@ from codebook_core.tract.sound import SoundConstants
 FEATURES = tuple(FEATURE_COUNTS)
 CELL_OPTIONS = ("degree", "split", "boundary", "min_volume", "max_cells")
 EAR_MODEL = "A folder that holds the ear's pretrained model, if it is not to be downloaded."
+GLOB = "The recordings to take from a folder, if not all."
+SEED = "Seed of whatever is random."
+LONGEST_VIEW = 60  # s, in the viewer or a comparison
 ROWS, SECONDS, SEEDS = (1, 5_000_000), (-1e10, 1e10), (0, 2**32 - 1)
 
 
@@ -38,14 +41,15 @@ class TableOptions(Settings):
         given: Any = self.column
         if hasattr(given, "items"):
             given = [f"{name}={header}" for name, header in given.items()]
-        pairs = (str(pair).partition("=")[::2] for pair in given)
-        names = [(name.strip(), header.strip()) for name, header in pairs]
-        self.refuse(not all(map(all, names)), "`column` needs NAME=HEADER, such as F1=sF1")
+        parts = [str(pair).partition("=") for pair in given]
+        pairs = [(name.strip(), header.strip()) for name, _, header in parts]
+        names, headers = {name for name, _ in pairs}, {header for _, header in pairs}
+        self.refuse("" in names | headers, "`column` needs NAME=HEADER, such as F1=sF1")
         self.refuse(
-            any(len(set(side)) < len(side) for side in zip(*names, strict=True)),
+            min(len(names), len(headers)) < len(pairs),
             "`column` can use each name and each header only once",
         )
-        object.__setattr__(self, "column", tuple(map("=".join, names)))
+        object.__setattr__(self, "column", tuple(map("=".join, pairs)))
 
 
 @dataclass(frozen=True)
@@ -177,20 +181,20 @@ class InvertOptions(TuneOptions):
 
 @dataclass(frozen=True)
 class TeachOptions(RunOptions):
-    glob: str | None = setting(None, "The recordings to take from a folder, if not all.", "PATTERN")
+    glob: str | None = setting(None, GLOB, "PATTERN")
     textgrid: str | None = setting(None, "A folder of the TextGrids, if not beside them.", "FOLDER")
     phones: str = setting("auto", "Their tier of phones; auto goes by the tiers' names.", "TIER")
     alphabet: str | None = setting(
         None, "The alphabet of the labels, where several would fit.", among=tuple(ALPHABETS)
     )
     ear_model: str | None = setting(None, EAR_MODEL, "FOLDER")
-    seed: int = setting(0, "Seed of whatever is random.", within=SEEDS)
+    seed: int = setting(0, SEED, within=SEEDS)
     teaching: TeachingConstants = TeachingConstants()
 
 
 @dataclass(frozen=True)
 class CalibrateOptions(RunOptions):
-    glob: str | None = setting(None, "The recordings to take from a folder, if not all.", "PATTERN")
+    glob: str | None = setting(None, GLOB, "PATTERN")
     channel: int | None = setting(
         None, "The recordings' channel of speech, from 1.", within=(1, 1000)
     )
@@ -224,8 +228,9 @@ class BuildOptions(ClusterOptions):
 
     def check(self) -> None:
         self.refuse(self.points and self.mlp, "give `points` or `mlp`, not both", "points", "mlp")
-        for name in self.cells.given(*CELL_OPTIONS) if self.points or self.mlp else ():
-            self.refuse(True, f"`{name}` is for polynomial cells, not `points` or `mlp`", name)
+        for name in self.cells.given(*CELL_OPTIONS):
+            cause = f"`{name}` is for polynomial cells, not `points` or `mlp`"
+            self.refuse(self.points or self.mlp, cause, name)
 
 
 @dataclass(frozen=True)
@@ -245,13 +250,13 @@ class SynthOptions(RunOptions):
     audio: str | None = setting(
         None, "Also speak the shapes, at 16 kHz, with the input's pitch and loudness.", "OUT.wav"
     )
-    seed: int = setting(0, "Seed of whatever is random.", within=SEEDS)
+    seed: int = setting(0, SEED, within=SEEDS)
     table: TableOptions = TableOptions()
     sound: SoundConstants = SoundConstants()
 
     def check(self) -> None:
-        for name in () if self.walk else self.given("step", "noise"):
-            self.refuse(True, f"`{name}` needs `walk`", name)
+        for name in self.given("step", "noise"):
+            self.refuse(not self.walk, f"`{name}` needs `walk`", name)
         for name in self.given("random", "walk", "codebook", "audio", "speaker", "features"):
             self.refuse(self.areas, f"`{name}` needs shapes, and not `areas`", name)
 
@@ -267,7 +272,7 @@ class EvaluateOptions(RunOptions):
     )
     all_frames: bool = setting(False, "With `reference`, also score frames whose weight is 0.")
     table: TableOptions = TableOptions()
-    seed: int = setting(0, "Seed of whatever is random.", within=SEEDS)
+    seed: int = setting(0, SEED, within=SEEDS)
     sensors: SensorOptions = SensorOptions()
 
     def check(self) -> None:
@@ -316,9 +321,6 @@ class ExportOptions(RunOptions):
         )
 
 
-LONGEST_VIEW = 60  # s, in the viewer or a comparison
-
-
 @dataclass(frozen=True)
 class PlotOptions(RunOptions):
     at: float | None = setting(None, "Draw the outline at this time, in s.", "TIME", within=SECONDS)
@@ -350,8 +352,8 @@ class PlotOptions(RunOptions):
     table: TableOptions = TableOptions()
 
     def check(self) -> None:
-        for name in self.sensors.given("sensor", "palate") if self.reference is None else ():
-            self.refuse(True, f"`{name}` needs `reference`", name)
+        for name in self.sensors.given("sensor", "palate"):
+            self.refuse(self.reference is None, f"`{name}` needs `reference`", name)
         asked, output = self.given("at", "row", "view"), str(self.output).lower()
         is_film, is_page = output.endswith((".gif", ".mp4")), output.endswith(".html")
         cause = "choose one of `at`, `row`, `view`, a film and a page"

@@ -12,7 +12,7 @@ from codebook_core.corpus.plan import Item
 from codebook_core.corpus.records import fingerprint
 from codebook_core.ear.learning import learn
 from codebook_core.ear.lessons import make_lessons
-from codebook_core.ear.weights import find_weights, load_weights, require_weights
+from codebook_core.ear.weights import get_weights, require_weights
 from codebook_core.errors import InputError, OptionError
 from codebook_core.files.audio import open_recording
 from codebook_core.files.hdf5 import Record
@@ -22,9 +22,10 @@ from codebook_core.inversion.consonants.score import Score
 from codebook_core.inversion.terms.departure import flesh_metric
 from codebook_core.pipeline.arguments import is_path
 from codebook_core.pipeline.options import InvertOptions, TeachOptions
-from codebook_core.pipeline.results import Ear
+from codebook_core.pipeline.results import Ear, Movement
 from codebook_core.pipeline.speech.jobs import Job
 from codebook_core.pipeline.speech.stages import invert_one, run_stage
+from codebook_core.speech.tracking import survey
 from codebook_core.tract.parameters import PARAMETERS
 
 MOST_HOURS = 5  # each takes about 2 GB of memory
@@ -73,16 +74,19 @@ def _seconds(item: Item) -> float:
 
 
 def _lessons(options: TeachOptions, job: Job, item: Item, pooled: None) -> Result:
-    movement = invert_one(job, item, pooled)
-    time, gestures = movement.time, movement.gestures.copy()
-    gestures[(movement.label == "") & np.isnan(gestures[:, 0])] = 0  # an aligner's pauses
-    postures = Score.held_as_given(
-        time, np.nan_to_num(gestures), job.inversion.consonants
-    ).postures()
-    vowels = movement.shapes - postures[:, : len(PARAMETERS)]
-    answers = np.column_stack([vowels, gestures, movement.voicing])
-    weights = load_weights(find_weights(options.ear_model))
+    movement, weights = invert_one(job, item, pooled), get_weights(options.ear_model)
+    answers = _answers(movement, job)
     with item.open() as source, open_recording(source) as recording:
         rng = np.random.default_rng([options.seed, int(source.sha256[:8], 16)])
-        where = (recording, movement.analysis["channel"] - 1, time, movement.weight)
-        return Result(list(make_lessons(weights, *where, answers, options.teaching, rng)))
+        heard = survey(recording, job.reading.track)  # mended, as the ear is given it
+        sound = (heard.recording, heard.channel, movement.time, movement.weight)
+        return Result(list(make_lessons(weights, *sound, answers, options.teaching, rng)))
+
+
+def _answers(movement: Movement, job: Job) -> np.ndarray:
+    """For each frame: the shape less its consonants' postures, the gestures, and the voicing."""
+    gestures = movement.gestures.copy()
+    gestures[(movement.label == "") & np.isnan(gestures[:, 0])] = 0  # an aligner's pauses
+    score = Score.held_as_given(movement.time, np.nan_to_num(gestures), job.inversion.consonants)
+    vowels = movement.shapes - score.postures()[:, : len(PARAMETERS)]
+    return np.column_stack([vowels, gestures, movement.voicing])

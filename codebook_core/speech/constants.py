@@ -46,6 +46,9 @@ class TrackingConstants(Constants):
     ceiling_at_100_hz: float = setting(
         4700.0, "Hz: the ceiling that a pitch of 100 Hz suggests.", within=HZ
     )
+    ceiling_pitch_exponent: float = setting(
+        0.25, "The power of the pitch by which that ceiling rises.", within=SHARE
+    )
     ceiling_pitch_spread: float = setting(
         0.15, "The SD of the log ceiling round what pitch suggests.", within=FACTOR
     )
@@ -216,6 +219,9 @@ class TrackingConstants(Constants):
     nearby_speech: float = setting(
         2.0, "s either way, in which those loud frames are sought.", within=(0, 3600)
     )
+    quietest_turn: float = setting(
+        12.0, "dB below the loud speech, down to which a turn sets its own level.", within=DB
+    )
     vowel_level_range: float = setting(
         15.0, "dB below the loudest frames, within which most are vowels.", within=(1, 200)
     )
@@ -232,6 +238,9 @@ class TrackingConstants(Constants):
     hiss_balance: tuple[float, float] = setting(
         (-5.0, 5.0), "dB of hiss above the voice's band, for sibilance.", within=(-200, 200)
     )
+    faintest_hiss: float = setting(40.0, "dB below the loud vowels, for sibilance.", within=DB)
+    hiss_above_room: float = setting(5.0, "dB by which it must pass the room's hiss.", within=DB)
+    full_hiss: float = setting(15.0, "dB above both, at which it counts fully.", within=(1, 200))
 
     # A frame's voicing
     voicing_periodicity: tuple[float, float] = setting(
@@ -259,6 +268,12 @@ class TrackingConstants(Constants):
     )
     table_fewest_steady: float = setting(
         0.02, "Of the audible rows: fewer may all be noise, and show no scale.", within=SHARE
+    )
+    table_full_level: float = setting(
+        -5.0, "dB against the loud rows nearby, at which trust is full.", within=(-5.5, 20)
+    )
+    table_held_b2: tuple[float, float] = setting(
+        (1.5, 2.5), "Times the usual bandwidth: B2 that saves a still row, and not.", within=FACTOR
     )
     table_sharp_b1: tuple[float, float] = setting(
         (1.5, 4.0), "Times the usual bandwidth: B1 that is sharp, and that is noise.", within=FACTOR

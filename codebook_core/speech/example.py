@@ -12,9 +12,8 @@ def speak_example(text: str = SENTENCE) -> tuple[np.ndarray, parselmouth.Data]:
     """Samples at RATE, and a TextGrid with the tiers 'word' and 'phone'."""
     synthesiser = call("Create SpeechSynthesizer", "English (America)", "Male1")
     call(synthesiser, "Speech output settings", RATE, 0.0, 1.0, 1.0, 140, "IPA")
-    grid, sound = sorted(call(synthesiser, "To Sound", text, True), key=lambda x: x.class_name)[
-        ::-1
-    ]
+    made = {x.class_name: x for x in call(synthesiser, "To Sound", text, True)}
+    sound, grid = made["Sound"], made["TextGrid"]
     for _ in ("sentence", "clause"):
         call(grid, "Remove tier", 1)
     call(grid, "Set tier name", 2, "phone")

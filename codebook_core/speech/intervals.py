@@ -27,7 +27,8 @@ class Intervals:
 
     def list_labels(self) -> str:
         present = sorted({label for label in self.labels if label.strip()})
-        return ", ".join(present[:LISTED]) + (", ..." if len(present) > LISTED else "") or "none"
+        more = ["..."] if len(present) > LISTED else []
+        return ", ".join(present[:LISTED] + more) or "none"
 
     def take(self, keep: np.ndarray) -> "Intervals":
         return Intervals(self.starts[keep], self.ends[keep], self.labels[keep], self.numbers[keep])

@@ -59,10 +59,14 @@ class Recording:
         """The sound round consecutive frames. Channels count from 0."""
         reach = MARGIN * FRAME + WINDOW / 2 + FRAME / 4
         start, stop = round((times[0] - reach) * self.rate), round((times[-1] + reach) * self.rate)
+        return Stretch(self.centred(start, stop, channel), self.rate, start / self.rate, times)
+
+    def centred(self, start: int, stop: int, channel: int) -> np.ndarray:
+        """These samples less their mean, with silence where they reach past the recording."""
         inside = self.read(max(start, 0), min(stop, self.samples))[:, channel].astype(float)
-        samples = np.zeros(stop - start)
-        samples[max(-start, 0) :][: len(inside)] = inside - inside.mean()
-        return Stretch(samples, self.rate, start / self.rate, times)
+        samples, first = np.zeros(stop - start), max(-start, 0)
+        samples[first : first + len(inside)] = inside - inside.mean()
+        return samples
 
     def downsampled(self, rate: float) -> "Recording":
         """The same sound and frames at a lower rate, still read a stretch at a time."""

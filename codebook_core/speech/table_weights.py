@@ -22,7 +22,8 @@ def table_weights(
     loudness = np.ones(len(time))
     if np.isfinite(level).any():
         relative = relative_level(np.nan_to_num(level, nan=-300), time, np.isfinite(level), tuned)
-        loudness = np.where(np.isnan(level), 1, ramp(relative, tuned.quietest_trusted, -5))
+        loudness = ramp(relative, tuned.quietest_trusted, tuned.table_full_level)
+        loudness[np.isnan(level)] = 1
     known = bandwidths > 0
     if not known.any():
         return loudness
@@ -41,7 +42,7 @@ def table_weights(
     # A breathy or nasal vowel has a broad F1 too, but its formants hold still and F2 is sharp.
     held = (
         ramp(movement, 1.3 * tuned.table_steady_step, tuned.table_steady_step)
-        * ramp(second, 2.5, 1.5)
+        * ramp(second, *tuned.table_held_b2[::-1])
         * known[:, 1]
     )
     return loudness * np.maximum(sharp, held)

@@ -83,30 +83,34 @@ class Survey:
 def survey(
     recording: Recording, settings: TrackSettings, intervals: Intervals | None = None
 ) -> Survey:
-    channel, tuned = settings.channel, settings.tracking
-    if channel is not None and channel > recording.channels:
-        raise InputError(f"there is no channel {channel}: it has {recording.channels}")
-    times = recording.frame_times()
-    frames = (
-        np.arange(len(times))
-        if intervals is None
-        else np.flatnonzero(intervals.containing(times) >= 0)
-    )
+    tuned, times = settings.tracking, recording.frame_times()
+    frames = np.arange(len(times))
+    if intervals is not None:
+        frames = np.flatnonzero(intervals.containing(times) >= 0)
     time = times[frames]
-    turns = frames if intervals else None
-    chosen = choose_channel(recording, turns, tuned) if channel is None else channel - 1
-    recording = declipped(recording, chosen, tuned)
-    columns = _measure(recording, chosen, frames, lambda stretch, _: _sound_columns(stretch, tuned))
+
+    # 1. The channel, mended if it is clipped, and its levels.
+    if settings.channel is None:
+        channel = choose_channel(recording, frames if intervals else None, tuned)
+    elif (channel := settings.channel - 1) >= recording.channels:
+        raise InputError(f"there is no channel {settings.channel}: it has {recording.channels}")
+    recording = declipped(recording, channel, tuned)
+    columns = _measure(recording, channel, frames, lambda part, _: _sound_columns(part, tuned))
     low, middle, high, loudness = columns.T[: len(BANDS)].astype(float)
     if loudness.max() < tuned.silence_level:
-        where = f"channel {chosen + 1}" if channel and recording.channels > 1 else "the recording"
+        is_one_of_several = settings.channel and recording.channels > 1
+        where = f"channel {settings.channel}" if is_one_of_several else "the recording"
         raise InputError(f"{where} is silent" + (" in the intervals chosen" if intervals else ""))
-    drone, held = drones.find_drones(recording, chosen, time, columns[:, len(BANDS) :], tuned)
+
+    # 2. Hum and tones, and the band that the rest of the sound fills.
+    drone, held = drones.find_drones(recording, channel, time, columns[:, len(BANDS) :], tuned)
     if not drone.all():
-        recording = narrowed(recording, chosen, frames[~drone], tuned)
+        recording = narrowed(recording, channel, frames[~drone], tuned)
+
+    # 3. Pitch, in a range that suits the speaker, and creak.
     loud = weights.loud_frames(middle, drone, tuned)
     runs = spread_runs(frames[loud], tuned.pitch_excerpts, PITCH_EXCERPT_FRAMES)
-    pitches = choose_range((recording.stretch(times[run], chosen) for run in runs), settings)
+    pitches = choose_range((recording.stretch(times[run], channel) for run in runs), settings)
     steady = drone | held
 
     def voice_columns(stretch: Stretch, run: np.ndarray) -> np.ndarray:
@@ -115,16 +119,21 @@ def survey(
             [*praat_analysis.pitch(stretch, pitches, ignored), *creak.find_creak(stretch, tuned)]
         )
 
-    measures = _measure(recording, chosen, frames, voice_columns).T
-    drone |= drones.foreign_vowels(held, measures[0], tuned)
+    measures = _measure(recording, channel, frames, voice_columns).T
+    any_pitch = measures[0]  # a drone's too
+    drone |= drones.foreign_vowels(held, any_pitch, tuned)
     pitch, periodicity, pulse_rate, likeness = measures * ~drone
     creaky = (pitch == 0) & (pulse_rate > 0) & (low > high)
     pitch, periodicity = np.where(creaky, [pulse_rate, likeness], [pitch, periodicity])
+
+    # 4. The trust in each frame.
     voicing = weights.Voicing(pitch, periodicity, low, middle, high)
     weight = weights.recording_weights(voicing, time, drone, tuned)
     check_voice(voicing, time, weight, drone, pulse_rate > 0, tuned)
-    usual = usual_pitch(measures[0], weight, drone, tuned)
-    return Survey(recording, chosen, frames, time, pitches, usual, voicing, drone, loudness, weight)
+    usual = usual_pitch(any_pitch, weight, drone, tuned)
+    return Survey(
+        recording, channel, frames, time, pitches, usual, voicing, drone, loudness, weight
+    )
 
 
 def track(
@@ -149,17 +158,17 @@ def track(
     values, band, ceiling = MEASURES[settings.features](found, settings)
     weight = found.weight * np.isfinite(values).any(axis=1)
     sibilance = weights.sibilance(found.voicing, settings.tracking) * ~found.drone
+    analysis = praat_analysis.describe(ceiling, rate, found.pitches) | {
+        "channel": found.channel + 1,
+        "sampling_rate_hz": recording.rate,
+        "analysis_rate_hz": rate,
+        "speaker_ceiling_hz": ceiling,
+    }
     return Track(
         Observations(found.time, values, weight, settings.features, band, sibilance),
         np.where(pitch > 0, pitch, np.nan),
         found.loudness,
-        praat_analysis.describe(ceiling, rate, found.pitches)
-        | {
-            "channel": found.channel + 1,
-            "sampling_rate_hz": recording.rate,
-            "analysis_rate_hz": rate,
-            "speaker_ceiling_hz": ceiling,
-        },
+        analysis,
         found.recording,
         found.channel,
         weights.degree_of_voicing(found.voicing, found.time, found.usual_pitch, settings.tracking),
@@ -199,8 +208,13 @@ def _measure(
     times = recording.frame_times()
     chosen = np.zeros(len(times), bool)
     chosen[frames] = True
+
+    def chosen_rows(part: tuple[Stretch, np.ndarray]) -> np.ndarray:
+        stretch, run = part  # a run bridges short gaps between chosen frames
+        return analyse(stretch, run)[chosen[run]]
+
     parts = ((recording.stretch(times[run], channel), run) for run in consecutive_runs(frames))
-    return np.concatenate(list(spread(lambda x: analyse(*x)[chosen[x[1]]], parts, len(frames))))
+    return np.concatenate(list(spread(chosen_rows, parts, len(frames))))
 
 
 def _sound_columns(stretch: Stretch, tuned: TrackingConstants) -> np.ndarray:

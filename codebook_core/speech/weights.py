@@ -41,9 +41,8 @@ def recording_weights(
     voiced = voicing.pitch > 0
     if not voiced.any():
         return np.zeros(len(time))
-    above_noise = ramp(
-        above_the_room(voicing, time, tuned), *tuned.trust_above_noise
-    ) * _clear_of_hum(voicing.middle, drone, tuned)
+    above_noise = ramp(above_the_room(voicing, time, tuned), *tuned.trust_above_noise)
+    above_noise *= _clear_of_hum(voicing.middle, drone, tuned)
     loudness = ramp(relative_level(voicing.middle, time, voiced, tuned), tuned.quietest_trusted, 0)
     # Periodicity is the signal-to-noise ratio within the frame, and needs no pause to show it.
     return voiced * loudness * above_noise * ramp(voicing.periodicity, *tuned.trust_periodicity)
@@ -54,10 +53,10 @@ def sibilance(voicing: Voicing, tuned: TrackingConstants) -> np.ndarray:
     voiced = voicing.pitch > 0
     if not voiced.any():
         return np.zeros(len(voiced))
-    floor = max(np.percentile(voicing.low[voiced], 90) - 40, np.percentile(voicing.high, 10) + 5)
-    return ramp(voicing.high - voicing.low, *tuned.hiss_balance) * ramp(
-        voicing.high, floor, floor + 15
-    )
+    vowels, room = np.percentile(voicing.low[voiced], 90), np.percentile(voicing.high, 10)
+    floor = max(vowels - tuned.faintest_hiss, room + tuned.hiss_above_room)
+    audible = ramp(voicing.high, floor, floor + tuned.full_hiss)
+    return ramp(voicing.high - voicing.low, *tuned.hiss_balance) * audible
 
 
 def degree_of_voicing(
@@ -82,7 +81,8 @@ def relative_level(
     """dB against the loud speech nearby, so that a quieter turn is not written off."""
     loud = np.percentile(level[speech], 95)
     nearby = _greatest_nearby(np.where(speech, level, -np.inf), time, tuned.nearby_speech)
-    return level - np.clip(nearby - 2, loud - 12, loud)
+    # The very loudest frame lies about 2 dB above the loud ones.
+    return level - np.clip(nearby - 2, loud - tuned.quietest_turn, loud)
 
 
 def _clear_of_hum(level: np.ndarray, drone: np.ndarray, tuned: TrackingConstants) -> np.ndarray:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import codebook_core.ear
-from codebook_core.ear.weights import MODEL, Weights, find_weights, load_weights
+from codebook_core.ear.weights import MODEL, Weights, get_weights
 from codebook_core.errors import InputError, naming
 from codebook_core.files.ears import to_ear
 from codebook_core.files.hdf5 import read_hdf5
@@ -31,7 +31,7 @@ class EarChoice:
     folder: str | None  # of the pretrained model
 
     def weights(self) -> Weights:
-        return _weights(self.folder)
+        return get_weights(self.folder)
 
     def hear(
         self,
@@ -86,11 +86,7 @@ def as_heard_by(track: Trajectory, ear: EarChoice | None) -> Trajectory:
 
 
 @cache
-def _weights(folder: str | None) -> Weights:
-    return load_weights(find_weights(folder))
-
-
-@cache
 def _layers(source: Source, _digest: str) -> list[np.ndarray]:
+    """The digest is only for the cache, since a file may be taught again under its old name."""
     with naming(source.name):
         return to_ear(read_hdf5(source, "ear"))

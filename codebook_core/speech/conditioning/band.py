@@ -82,8 +82,6 @@ def _mirroring(hz: np.ndarray, power: np.ndarray, edge: float, tuned: TrackingCo
             np.mean([lower * upper, lower**2, upper**2], axis=2), axis=1, weights=weight
         )
         likeness = both / max(np.sqrt(np.prod(each)), 0.15)
-        needed = tuned.mirror_likeness + 1.2 / np.sqrt(
-            weight.sum()
-        )  # a few frames can agree by chance
-        best = max(best, likeness - needed)
+        by_chance = 1.2 / np.sqrt(weight.sum())  # a few frames can agree so well
+        best = max(best, likeness - tuned.mirror_likeness - by_chance)
     return best

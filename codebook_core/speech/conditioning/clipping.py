@@ -21,11 +21,11 @@ MOMENTUM = np.float32(0.85)
 
 def declipped(recording: Recording, channel: int, tuned: TrackingConstants) -> Recording:
     """The same recording, with that channel mended wherever it is clipped."""
+    if not tuned.declipping_steps:
+        return recording
     size, margin = round(BLOCK * recording.rate), round(MARGIN * recording.rate)
-    mended: dict[int, np.ndarray] = {}
-    for block, start in enumerate(
-        range(0, recording.samples, size) if tuned.declipping_steps else ()
-    ):
+    mended: dict[int, np.ndarray] = {}  # by the block's number
+    for block, start in enumerate(range(0, recording.samples, size)):
         first, stop = max(start - margin, 0), min(start + size + margin, recording.samples)
         samples = recording.read(first, stop)[:, channel].astype(np.float32)
         high, low = (_at_limit(side, tuned) for side in (samples, -samples))
@@ -33,17 +33,17 @@ def declipped(recording: Recording, channel: int, tuned: TrackingConstants) -> R
             if not mended:  # on disk, so that memory does not grow with the recording
                 with tempfile.TemporaryFile() as file:
                     whole = np.memmap(file, np.float32, "w+", shape=recording.samples)
-            mended[block] = own = whole[start : start + size]
-            fixed = _restored(samples, high, low, recording.rate, tuned.declipping_steps)[
-                start - first :
-            ]
-            own[: len(fixed)] = fixed[:size]
+            fixed = _restored(samples, high, low, recording.rate, tuned.declipping_steps)
+            fixed = fixed[start - first : start - first + size]  # less its margins
+            mended[block] = whole[start : start + len(fixed)]
+            mended[block][:] = fixed
 
     def read(start: int, stop: int) -> np.ndarray:
         samples = np.array(recording.read(start, stop), np.float32)
         for block in mended.keys() & range(start // size, stop // size + 1):
-            part = mended[block][max(start - block * size, 0) : start + len(samples) - block * size]
-            samples[max(block * size - start, 0) :, channel][: len(part)] = part
+            offset = block * size - start  # of the block, in these samples
+            part = mended[block][max(-offset, 0) : max(len(samples) - offset, 0)]
+            samples[max(offset, 0) :, channel][: len(part)] = part
         return samples
 
     return replace(recording, read=read) if mended else recording
@@ -68,6 +68,7 @@ def _restored(
     taper = np.sqrt(np.hanning(size + 1)[:-1] / 2).astype(np.float32)
     padding = (size, size + -len(samples) % hop)
     known = np.pad(samples, padding)
+    # A clipped sample may lie anywhere beyond its limit, and the others must stay.
     least, most = (
         np.where(np.pad(x, padding), end, known) for x, end in ((low, -np.inf), (high, np.inf))
     )
@@ -78,9 +79,8 @@ def _restored(
         )
 
     ahead = last = known
-    for threshold in np.abs(spectra_of(known)).max() * np.geomspace(
-        0.3, 0.001, steps, dtype=np.float32
-    ):
+    strongest = np.abs(spectra_of(known)).max()
+    for threshold in strongest * np.geomspace(0.3, 0.001, steps, dtype=np.float32):
         spectra = spectra_of(ahead)
         power = np.pad(spectra.real**2 + spectra.imag**2, ((1, 1), (0, 0)))
         # A bin survives with its neighbours in time, as a harmonic does.

@@ -1,14 +1,15 @@
 """Find hum, buzz, beeps and chords: sounds that are steadier than a voice and unlike any vowel."""
 
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from scipy import fft, ndimage
+from scipy import ndimage
 
 from codebook_core.speech.constants import TrackingConstants
 from codebook_core.speech.observations import FRAME
 from codebook_core.speech.recording import Recording, Stretch
+from codebook_core.speech.voice.partials import from_decibels, hopping_spectra, kind_of_sound
 
 
 class Scale(NamedTuple):
@@ -18,16 +19,6 @@ class Scale(NamedTuple):
     coherence: float  # at least
 
 
-class Lines(NamedTuple):
-    """The partials of a steady sound."""
-
-    hz: np.ndarray
-    levels: np.ndarray  # dB
-    coherence: np.ndarray  # 0 to 1
-    prominence: np.ndarray  # dB above their surroundings
-    share: float  # of the sound's power that they hold
-
-
 # A hum amid noise shows only in a long pause, a plain one in a short pause, and a beep at once.
 SCALES = (Scale(10, 10, 10, 0.55), Scale(10, 5, 4, 0.9), Scale(4, 2, 2, 0.999))
 LOWEST_RATE = 8000  # Hz, down to which samples are averaged to save time
@@ -35,12 +26,6 @@ PROFILE_EDGES = (0, 150, 300, 500, 750, 1000, 1300, 1700, 2100, 2600, 3200, 4000
 EDGE_FRAMES = 3  # a drone's onset and end spill into these
 BESIDE = 6  # frames from a steady run, by which a beep is over
 LONGEST_LOOK = 200  # frames of a steady run that are examined
-
-LINE_WINDOW = 0.2  # s
-LINE_TOP = 5500.0  # Hz
-MAINS = (50.0, 60.0)  # Hz
-FEWEST_HARMONICS = 3
-IN_TUNE = 0.003  # as a share: how exactly that window gives a harmonic's frequency
 
 
 def drone_columns(
@@ -65,7 +50,7 @@ def find_drones(
     drone, level = np.zeros(len(time), bool), profile.sum(axis=1)
     changing = level[~steady.any(axis=1)]
     background = (
-        np.percentile(changing, 90) / _power(tuned.drone_background) if len(changing) else 0
+        np.percentile(changing, 90) / from_decibels(tuned.drone_background) if len(changing) else 0
     )
     held = np.zeros(len(time), bool)
     for column in steady.T:
@@ -73,11 +58,12 @@ def find_drones(
         for run in _steady_runs(column, time):
             if drone[run].all() or held[run].mean() > 0.5:
                 continue
-            middle = time[run][max(run.stop - run.start - LONGEST_LOOK, 0) // 2 :][:LONGEST_LOOK]
+            skipped = max(run.stop - run.start - LONGEST_LOOK, 0) // 2
+            middle = time[run][skipped : skipped + LONGEST_LOOK]
             loud = np.median(level[run]) > background
             if loud and len(middle) < tuned.brief_drone_frames and _goes_on(profile, run, tuned):
                 continue
-            kind = _kind(recording.stretch(middle, channel), tuned, loud=loud)
+            kind = kind_of_sound(recording.stretch(middle, channel), tuned, loud=loud)
             held[run] |= kind == "vowel"
             if kind == "drone":
                 found.append(run)
@@ -96,11 +82,9 @@ def foreign_vowels(held: np.ndarray, pitch: np.ndarray, tuned: TrackingConstants
     voice = pitch[~spill & (pitch > 0)]
     if len(voice) < tuned.fewest_voice_frames:
         return np.zeros(len(held), bool)
-    low, high = np.percentile(voice, [10, 90]) * [
-        1 / tuned.beep_pitch_ratio,
-        tuned.beep_pitch_ratio,
-    ]
-    foreign = held & ((pitch < low) | (pitch > high))
+    low, high = np.percentile(voice, [10, 90])
+    ratio = tuned.beep_pitch_ratio
+    foreign = held & ((pitch < low / ratio) | (pitch > high * ratio))
     return ndimage.binary_dilation(foreign, iterations=2 * EDGE_FRAMES)
 
 
@@ -109,7 +93,7 @@ def _pure_tones(hz: np.ndarray, power: np.ndarray, tuned: TrackingConstants) -> 
     peak = hz[power.argmax(axis=1)]
     rest = power.sum(axis=1, where=np.abs(hz - peak[:, None]) > tuned.pure_tone_reach)
     return (peak > 1.5 * tuned.pure_tone_reach) & (
-        rest < power.sum(axis=1) / _power(tuned.pure_tone_rest)
+        rest < power.sum(axis=1) / from_decibels(tuned.pure_tone_rest)
     )
 
 
@@ -123,7 +107,7 @@ def _steadiness(stretch: Stretch, tuned: TrackingConstants) -> np.ndarray:
         size, hop = round(scale.window * FRAME * rate), round(scale.hop * FRAME * rate)
         if len(samples) < size + scale.hops * hop:
             continue
-        spectra = _spectra(samples, size, hop)
+        spectra = hopping_spectra(samples, size, hop)
         sizes = np.linalg.norm(spectra, axis=1) + 1e-12
         spectra /= sizes[:, None]
         levels = np.lib.stride_tricks.sliding_window_view(20 * np.log10(sizes), scale.hops + 1)
@@ -155,145 +139,25 @@ def _goes_on(profile: np.ndarray, run: slice, tuned: TrackingConstants) -> bool:
 
 
 def _alike(profile: np.ndarray, own: np.ndarray, tuned: TrackingConstants) -> np.ndarray:
-    return np.sqrt(profile) @ np.sqrt(own) > tuned.drone_same_shape * np.sqrt(
-        profile.sum(axis=1) * own.sum()
-    )
+    """Which frames' spectra have the shape of `own`, by the cosine between their amplitudes."""
+    lengths = np.sqrt(profile.sum(axis=1) * own.sum())
+    return np.sqrt(profile) @ np.sqrt(own) > tuned.drone_same_shape * lengths
 
 
 def _only_the_drone(profile: np.ndarray, run: slice, tuned: TrackingConstants) -> np.ndarray:
     """Which frames sound like the drone that fills most of `run`."""
     own, level = np.median(profile[run], axis=0) + 1e-20, profile.sum(axis=1) + 1e-20
     gain = level / own.sum()
-    excess = (profile / (own + own.sum() / _power(tuned.partial_range))).max(axis=1)
+    excess = (profile / (own + own.sum() / from_decibels(tuned.partial_range))).max(axis=1)
     alike = _alike(profile, own, tuned)
-    nothing_new = excess < _power(tuned.drone_new_sound)
+    nothing_new = excess < from_decibels(tuned.drone_new_sound)
     core = np.zeros(len(profile), bool)
-    core[run] = (excess < _power(tuned.drone_new_sound) * np.maximum(gain, 1))[run]
-    found = ndimage.binary_propagation(core, mask=core | alike & nothing_new)
+    core[run] = (excess < from_decibels(tuned.drone_new_sound) * np.maximum(gain, 1))[run]
+    found = ndimage.binary_propagation(core, mask=core | (alike & nothing_new))
     # Only a drone that stops spills over. One that runs on under speech takes none of it.
     fading = (
         ndimage.minimum_filter1d(gain, 2 * EDGE_FRAMES + 1, mode="constant") < tuned.drone_faded
     )
     found |= ndimage.binary_dilation(found, iterations=EDGE_FRAMES) & fading
-    runs_on = np.percentile(gain, 5) > 1 / _power(tuned.drone_same_level)
-    return found | runs_on & alike & nothing_new & (gain < _power(tuned.drone_same_level))
-
-
-def _kind(
-    stretch: Stretch, tuned: TrackingConstants, *, loud: bool
-) -> Literal["drone", "vowel", "unsteady"]:
-    ends = stretch.times[[0, -1]] + [-FRAME, FRAME]
-    first, last = np.rint((ends - stretch.start) * stretch.rate).astype(int)
-    samples = stretch.samples[first:last] - stretch.samples[first:last].mean()
-    # A square wave's aliases could pass for harmonics, but its two levels give it away.
-    power = samples**2
-    if np.ptp(samples) and np.mean(power**2) < tuned.square_kurtosis * power.mean() ** 2:
-        return "drone"
-    lines = _lines(samples.astype(np.float32), stretch.rate, tuned)
-    if not len(lines.hz):
-        return "unsteady"
-    if not loud:
-        return "drone" if np.median(lines.coherence) > tuned.faint_drone_coherence else "unsteady"
-    if not _is_mechanical(lines, tuned, brief=len(stretch.times) < tuned.brief_drone_frames):
-        return "unsteady"
-    readings = _readings(lines, tuned)
-    is_vowel = any(_is_vowel(lines.hz[kept], lines.levels[kept], tuned) for kept in readings)
-    return "vowel" if is_vowel else "drone"
-
-
-def _readings(lines: Lines, tuned: TrackingConstants) -> list[np.ndarray]:
-    """The choices of lines that may be the sound's own: all, or a series with nearly all the power.
-
-    A synthesiser that rounds its pulses to whole samples adds faint aliases between the harmonics.
-    """
-    power, readings = 10 ** (lines.levels / 10), [np.ones(len(lines.hz), bool)]
-    for pitch in lines.hz[lines.hz > tuned.dense_pitch]:
-        harmonic = np.abs(lines.hz - pitch * np.rint(lines.hz / pitch)) < IN_TUNE * lines.hz
-        between = power[~harmonic]
-        if 0 < between.sum() < tuned.aliased_share * power.sum():
-            towering = power[harmonic] > between.max() * _power(tuned.partial_prominence)
-            if towering.sum() >= FEWEST_HARMONICS:  # or the aliases might pass for a deep voice
-                return [harmonic]
-            readings.append(harmonic)
-    return readings
-
-
-def _lines(samples: np.ndarray, rate: float, tuned: TrackingConstants) -> Lines:
-    size = fft.prev_fast_len(min(round(LINE_WINDOW * rate), len(samples) // 2), real=True)
-    spectra = _spectra(samples, size, size // 2, padding=4)
-    hz = fft.rfftfreq(4 * size, 1 / rate)
-    power = (np.abs(spectra) ** 2).mean(axis=0)
-    turns = spectra[1:] * spectra[:-1].conj()
-    coherence = np.abs(turns.sum(axis=0)) / (np.abs(turns).sum(axis=0) + 1e-30)
-    level = 10 * np.log10(power + 1e-30)
-    # Within three bins of the unpadded spectrum, which passes over the window's side lobes.
-    peak = level == ndimage.maximum_filter1d(level, 25)
-    peak &= level > ndimage.minimum_filter1d(level, 25) + tuned.partial_prominence
-    prominence = level - ndimage.percentile_filter(level, 30, 49)
-    peak &= prominence > tuned.partial_prominence
-    peak &= (level > level.max() - tuned.partial_range) & (hz > 30)
-    share = power[ndimage.binary_dilation(peak, iterations=8)].sum() / (power.sum() + 1e-30)
-    if (peak & (hz < LINE_TOP)).any():
-        peak &= hz < LINE_TOP
-    return Lines(hz[peak], level[peak], coherence[peak], prominence[peak], share)
-
-
-def _is_mechanical(lines: Lines, tuned: TrackingConstants, *, brief: bool) -> bool:
-    """Whether partials wander no more than the noise round them explains."""
-    if brief:
-        return (
-            np.median(lines.coherence) > tuned.brief_drone_coherence
-            and lines.share > tuned.brief_drone_share
-        )
-    for mains in MAINS:  # which drifts a little too
-        if np.median(np.abs(lines.hz - mains * np.rint(lines.hz / mains))) < tuned.mains_slack:
-            return bool(np.median(lines.coherence) > tuned.faint_drone_coherence)
-    return bool(np.median(1 - lines.coherence - 10 ** (-lines.prominence / 10)) < tuned.drone_drift)
-
-
-def _is_vowel(hz: np.ndarray, levels: np.ndarray, tuned: TrackingConstants) -> bool:
-    """Whether partials are a full series of harmonics, shaped by resonances."""
-    if len(hz) < FEWEST_HARMONICS:
-        return False
-    pitch = np.median(np.diff(hz))
-    regular = np.abs(np.diff(hz) / pitch - 1) < 0.1
-    lowest = hz[:FEWEST_HARMONICS] / pitch
-    if (
-        regular.mean() < tuned.regular_harmonics
-        or np.median(np.abs(lowest - lowest.round())) > 0.25
-    ):
-        return False
-    if pitch > tuned.sparse_pitch:
-        slope = np.polyfit(np.log2(hz), levels, 1)
-        bend = np.std(levels - np.polyval(slope, np.log2(hz)))
-        second, first = np.sort(levels)[-2:]
-        return first - second < tuned.distortion_level and (
-            bend > tuned.sparse_bend or slope[0] < -tuned.steepest_tone
-        )
-    if (
-        np.median(np.abs(np.diff(levels, 2)))
-        > tuned.roughest_harmonics * max(pitch / 100, 1) ** 1.5
-    ):
-        return False
-    prominence = tuned.dense_prominence if pitch < tuned.dense_pitch else tuned.sketched_prominence
-    return _count_peaks(levels + 20 * np.log10(hz), prominence) >= 2
-
-
-def _count_peaks(levels: np.ndarray, prominence: float) -> int:
-    """How often the levels rise and then fall by this many dB."""
-    count, extreme, sign = 0, -np.inf, 1
-    for level in levels:
-        if sign * (level - extreme) > 0:
-            extreme = level
-        elif sign * (extreme - level) > prominence:
-            count, extreme, sign = count + (sign > 0), level, -sign
-    return count
-
-
-def _spectra(samples: np.ndarray, size: int, hop: int, padding: int = 1) -> np.ndarray:
-    windows = np.lib.stride_tricks.sliding_window_view(samples, size)[::hop]
-    return fft.rfft(windows * np.hanning(size).astype(samples.dtype), padding * size)
-
-
-def _power(decibels: float) -> float:
-    return 10 ** (decibels / 10)
+    runs_on = np.percentile(gain, 5) > 1 / from_decibels(tuned.drone_same_level)
+    return found | (runs_on & alike & nothing_new & (gain < from_decibels(tuned.drone_same_level)))

@@ -39,10 +39,8 @@ def usual_pitch(
 def _range_heard(excerpts: Iterable[Stretch], tuned: TrackingConstants) -> PitchRange:
     found = [praat_analysis.pitch(excerpt, WIDEST) for excerpt in excerpts]
     pitch, periodicity = np.hstack([np.empty((2, 0)), *found])
-    voiced, clear = (
-        pitch[pitch > 0],
-        pitch[(pitch > 0) & (periodicity > tuned.headroom_periodicity)],
-    )
+    voiced = pitch[pitch > 0]
+    clear = pitch[(pitch > 0) & (periodicity > tuned.headroom_periodicity)]
     floor, ceiling = USUAL
     if len(voiced) >= tuned.fewest_pitch_frames:
         floor = np.clip(tuned.pitch_floor_share * np.median(voiced), WIDEST.floor, floor)

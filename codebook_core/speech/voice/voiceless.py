@@ -28,9 +28,8 @@ def check_voice(
         only_edges = trusted.sum() <= tuned.drone_stray_frames and not (trusted & louder).any()
         if only_edges and not spoken and louder.sum() < tuned.fewest_syllable_frames:
             raise InputError("it has no speech, only a steady hum, buzz or tone")
-    if (spoken or trusted.any()) and not _has_voice(
-        voicing, pulsed, syllables if spoken else loud, tuned
-    ):
+    judged = syllables if spoken else loud
+    if (spoken or trusted.any()) and not _has_voice(voicing, pulsed, judged, tuned):
         raise InputError(
             "it has no voiced speech, only whisper or noise, from which formants cannot be trusted"
         )
