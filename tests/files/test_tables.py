@@ -14,7 +14,7 @@ from codebook_core.files.tables import reading as table_reading
 from codebook_core.files.tables.numbers import escape_formula, parse_numbers, unescape_formula
 from codebook_core.files.trajectories import write_trajectory
 from codebook_core.pipeline.options import InputOptions
-from codebook_core.pipeline.speech.reading import split_groups
+from codebook_core.pipeline.speech.observing import split_groups
 from codebook_core.tract.parameters import PARAMETERS
 
 CLEAN = (

@@ -12,7 +12,7 @@ from codebook_core.errors import InputError
 from codebook_core.files.sources import AUDIO_SUFFIXES
 from codebook_core.inversion.inverting import invert
 from codebook_core.inversion.scoring import compare_articulation
-from codebook_core.pipeline.speech.reading import to_observations
+from codebook_core.pipeline.speech.observing import to_observations
 from codebook_core.tract.flesh import shapes_to_flesh_points
 from codebook_core.tract.geometry import is_allowed
 

@@ -16,7 +16,7 @@ from codebook_core.inversion.solving.refinement import refine
 from codebook_core.inversion.speaker_fit import fit_speaker
 from codebook_core.inversion.terms import FEATURES
 from codebook_core.pipeline.codebooks import default_codebook
-from codebook_core.pipeline.speech.reading import to_observations
+from codebook_core.pipeline.speech.observing import to_observations
 from codebook_core.pipeline.synthesis import noisy_walk
 from codebook_core.speech.observations import Observations
 from codebook_core.speech.recording import Recording

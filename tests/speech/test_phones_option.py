@@ -5,7 +5,7 @@ import pytest
 
 import codebook_core as vt
 from codebook_core.errors import InputError, InputWarning, OptionError
-from codebook_core.pipeline.speech.reading import to_observations
+from codebook_core.pipeline.speech.observing import to_observations
 from codebook_core.speech.gestures import GESTURES
 from tests.helpers import write_csv, write_textgrid
 

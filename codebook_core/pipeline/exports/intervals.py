@@ -13,7 +13,7 @@ from codebook_core.files.tables.numbers import NotANumber, parse_numbers
 from codebook_core.files.trajectories import Trajectory
 from codebook_core.pipeline.exports.tracks import BREAK, REACH, Track, nearest
 from codebook_core.pipeline.options import LabelOptions
-from codebook_core.pipeline.speech.reading import (
+from codebook_core.pipeline.speech.labels import (
     choose_intervals,
     read_textgrid,
     with_annotation,

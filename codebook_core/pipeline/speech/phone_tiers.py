@@ -1,31 +1,41 @@
 """The option `phones`: a TextGrid's tier, read as phones and laid on an input's frames."""
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from codebook_core.errors import InputError, warn
 from codebook_core.files.annotations import Annotation
-from codebook_core.files.praat.annotating import annotate
-from codebook_core.files.praat.textgrids import read_tiers
-from codebook_core.files.praat.tiers import choose_tier, to_intervals
 from codebook_core.files.sources import Source
 from codebook_core.files.trajectories import Trajectory
 from codebook_core.pipeline.options import InputOptions
+from codebook_core.pipeline.speech.observing import split_groups
 from codebook_core.speech.intervals import Intervals
-from codebook_core.speech.phones.alphabets import Transcription, listed, read_phones
-from codebook_core.speech.phones.timing import time_gestures
+
+if TYPE_CHECKING:
+    from codebook_core.speech.phones.alphabets import Transcription
 
 
 @dataclass(frozen=True)
 class PhoneTier:
     name: str
     intervals: Intervals
-    transcription: Transcription
+    transcription: "Transcription"
     annotation: Annotation
+
+    @property
+    def labelled(self) -> Intervals:
+        return self.intervals.matching(None)
 
 
 def read_phone_tier(source: Source, options: InputOptions) -> PhoneTier:
+    # Praat and the tables of phones load only when they are needed.
+    from codebook_core.files.praat.annotating import annotate
+    from codebook_core.files.praat.textgrids import read_tiers
+    from codebook_core.files.praat.tiers import choose_tier, to_intervals
+    from codebook_core.speech.phones.alphabets import listed, read_phones
+
     try:
         tiers = read_tiers(source)
         tier = choose_tier(tiers, None if options.phones == "auto" else options.phones, source.name)
@@ -45,12 +55,13 @@ def read_phone_tier(source: Source, options: InputOptions) -> PhoneTier:
     return PhoneTier(tier.name, intervals, transcription, annotation)
 
 
-def with_gestures(
-    heard: Trajectory, tier: PhoneTier, groups: list[np.ndarray], options: InputOptions
-) -> Trajectory:
-    """`groups` are the rows of each track. They must be parts of the TextGrid's one recording."""
-    time = heard.fields["time"].astype(float)
-    tier.intervals.matching(None).containing(time)
+def with_gestures(heard: Trajectory, tier: PhoneTier, options: InputOptions) -> Trajectory:
+    """If it has several tracks, they must be parts of the TextGrid's one recording."""
+    from codebook_core.speech.phones.timing import time_gestures
+
+    time = heard.need("time", "a TextGrid").astype(float)
+    groups = split_groups(heard, options).values()
+    tier.labelled.containing(time)  # refuses a tier that misses every frame
     order = np.concatenate(sorted(groups, key=lambda rows: time[rows[0]]))
     if (np.diff(time[order]) < 0).any():
         raise InputError(

@@ -30,7 +30,7 @@ from codebook_core.pipeline.fields import describe_inversion, merge
 from codebook_core.pipeline.options import InvertOptions, TrackOptions, TuneOptions
 from codebook_core.pipeline.results import Curves, Movement
 from codebook_core.pipeline.sensors import calibrated
-from codebook_core.pipeline.speech import reading
+from codebook_core.pipeline.speech import observing, reading
 from codebook_core.pipeline.speech.jobs import Job, make_job
 from codebook_core.speech.observations import Observations
 from codebook_core.tract.speaker import REFERENCE
@@ -272,7 +272,7 @@ def _pool_speaker(job: Job, items: Sequence[Item]) -> SpeakerProfile:
 
 def _split(job: Job, heard: Trajectory) -> tuple[dict[str, np.ndarray], dict[str, Observations]]:
     """Check an input, and give each of its groups' rows and observations."""
-    whole = reading.to_observations(heard, tokens=job.reading.tokens)
+    whole = observing.to_observations(heard, tokens=job.reading.tokens)
     inverting.check_observations(whole, job.features)
-    groups = reading.split_groups(heard, job.reading)
+    groups = observing.split_groups(heard, job.reading)
     return groups, {name: whole.take(rows) for name, rows in groups.items()}

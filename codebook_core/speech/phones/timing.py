@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from itertools import pairwise, product
 
 import numpy as np
-from scipy import signal
 
 from codebook_core.speech.gestures import CONSTRICTIONS, GESTURES
 from codebook_core.speech.intervals import Intervals
@@ -311,9 +310,11 @@ def _open_between_contacts(gestures: np.ndarray, frames: Frames, held: range, st
     """A trill touches where the sound dips. The letter r often stands for no trill at all."""
     contacts = np.array([len(held) // 2])
     if frames.level is not None:
+        from scipy.signal import find_peaks  # slow to import, and many tiers have no trill
+
         first = max(held.start - 2, 0)  # a dip at the edge needs frames beyond it
         level = frames.level[first : held.stop + 2]
-        dips = signal.find_peaks(-level, prominence=frames.constants.trill_dip)[0]
+        dips = find_peaks(-level, prominence=frames.constants.trill_dip)[0]
         contacts = dips + first - held.start
     between = np.delete(held, contacts[(contacts >= 0) & (contacts < len(held))])
     gestures[between, COLUMN[stop]] = 0
