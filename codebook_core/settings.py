@@ -116,7 +116,7 @@ def _checked_item(spec: Field, kind: type | None, item: Any) -> Any:
     if kind is None:
         return item
     if kind is str:  # a tier may be given by its number
-        if not isinstance(item, str | PathLike | Integral):
+        if isinstance(item, bool) or not isinstance(item, str | PathLike | Integral):
             raise _refusal(spec, "text", item)
         return fspath(item) if isinstance(item, PathLike) else str(item)
     if kind is bool:

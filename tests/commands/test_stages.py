@@ -1,16 +1,21 @@
-"""The installed command, one input at a time."""
+"""The commands, one input at a time. Most run in this process, which saves seconds on each."""
 
 import json
 import os
 import pty
 import subprocess
+import sys
+from unittest.mock import patch
 
 import h5py
 import numpy as np
 import pytest
 import soundfile
+from click.testing import CliRunner
 
-from codebook_cli.main import main
+import codebook_core as vt
+from codebook_cli.main import COMMANDS, main
+from codebook_cli.reporting import with_flags
 from tests.helpers import (
     COMMAND,
     REFERENCE_TABLES,
@@ -30,8 +35,17 @@ def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+def command(*arguments, expect=0):
+    """As typed, but bad input raises its InputError, and a warning is Python's."""
+    arguments = [str(argument) for argument in arguments]
+    with patch.object(sys, "argv", ["vtcodebook", *arguments]):
+        done = CliRunner().invoke(main, arguments, prog_name="vtcodebook", catch_exceptions=False)
+    assert done.exit_code == expect, done.output
+    return done
+
+
 def report(*arguments):
-    return json.loads(run(*arguments, "--json").stdout)
+    return json.loads(command(*arguments, "--json").stdout)
 
 
 def test_the_stages_in_a_pipe_equal_one_command(files, tmp_path):
@@ -40,7 +54,7 @@ def test_the_stages_in_a_pipe_equal_one_command(files, tmp_path):
         " | vtcodebook export - > piped.csv"
     )
     assert (done.returncode, done.stderr) == (0, b"")
-    run("invert", files / "say.wav", "-o", "direct.csv")
+    command("invert", files / "say.wav", "-o", "direct.csv")
     assert (tmp_path / "piped.csv").read_text() == (tmp_path / "direct.csv").read_text()
     rows = read_rows("direct.csv")
     assert {
@@ -60,10 +74,10 @@ def test_the_stages_in_a_pipe_equal_one_command(files, tmp_path):
 
 
 def test_a_results_table_is_a_table_of_formants_too(files):
-    run("invert", files / "say.wav", "--ear", "none", "-o", "direct.csv")
+    command("invert", files / "say.wav", "--ear", "none", "-o", "direct.csv")
     rows = read_rows("direct.csv")
     assert numbers(rows, "min_area").min() > 0.1
-    run("invert", "direct.csv", "-o", "again.csv")
+    command("invert", "direct.csv", "-o", "again.csv")
     again = read_rows("again.csv")
     np.testing.assert_allclose(shapes_of(again), shapes_of(rows), atol=0.05)
     assert [row["F2_observed"] for row in again] == [row["F2_observed"] for row in rows]
@@ -71,7 +85,9 @@ def test_a_results_table_is_a_table_of_formants_too(files):
 
 
 def test_a_result_says_what_made_it_and_can_be_scored_and_spoken(files):
-    run("invert", files / "say.wav", "--ceiling", 5000, "--save-speaker", "me.h5", "-o", "out.h5")
+    command(
+        "invert", files / "say.wav", "--ceiling", 5000, "--save-speaker", "me.h5", "-o", "out.h5"
+    )
     about = report("info", "out.h5")
     assert about["kind"] == "trajectory" and "--ceiling 5000" in about["command"]
     assert about["settings"]["analysis"]["ceiling_hz"] == 5000 and about["inputs"][0][
@@ -79,9 +95,9 @@ def test_a_result_says_what_made_it_and_can_be_scored_and_spoken(files):
     ].endswith("say.wav")
     assert max(report("evaluate", "out.h5")["median_error_percent"]) < 8
 
-    run("invert", files / "path.csv", "--speaker", "me.h5", "-o", "reused.csv")
+    command("invert", files / "path.csv", "--speaker", "me.h5", "-o", "reused.csv")
     assert float(read_rows("reused.csv")[0]["mouth_scale"]) == pytest.approx(about["mouth_scale"])
-    run("synth", "out.h5", "--audio", "again.wav", "-o", "again.h5")
+    command("synth", "out.h5", "--audio", "again.wav", "-o", "again.h5")
     assert soundfile.info("again.wav").duration == pytest.approx(
         soundfile.info(files / "say.wav").duration, abs=1e-3
     )
@@ -93,21 +109,21 @@ def test_synth_keeps_rows_and_columns_and_leaves_closed_shapes_empty(files):
     source = read_rows(REFERENCE_TABLES / "vtcalcs_formants.csv")[:12]
     source.append(source[-1] | {"lip_height": "-3"})
     write_csv("in.csv", list(source[0]), [row.values() for row in source])
-    run("synth", "in.csv", "-o", "out.tsv")
+    command("synth", "in.csv", "-o", "out.tsv")
     rows = read_rows("out.tsv")
     assert [row["name"] for row in rows] == [row["name"] for row in source]
     np.testing.assert_allclose(numbers(rows[:12], "F2"), numbers(rows[:12], "F2_input"), rtol=0.01)
     assert float(rows[0]["F4"]) > 3000 and [
         rows[-1][name] for name in ("F1", "B4", "min_area")
     ] == ["", "", "0"]
-    run("synth", "in.csv", "--codebook", files / "small.h5", "-o", "fast.csv")
+    command("synth", "in.csv", "--codebook", files / "small.h5", "-o", "fast.csv")
     error = np.abs(numbers(read_rows("fast.csv")[:12], "F2") / numbers(rows[:12], "F2") - 1)
     assert 1e-4 < np.median(error) < 0.05
 
 
 def test_synth_takes_area_functions():
     write_csv("tube.csv", ["vowel", "length_cm", "area_cm2"], [("schwa", 17, 4)])
-    run("synth", "--areas", "tube.csv", "-o", "out.csv")
+    command("synth", "--areas", "tube.csv", "-o", "out.csv")
     (row,) = read_rows("out.csv")
     assert row["vowel"] == "schwa" and float(row["F2"]) == pytest.approx(
         3 * 35_000 / 4 / 17.96, rel=0.015
@@ -115,7 +131,7 @@ def test_synth_takes_area_functions():
 
 
 def test_a_walk_is_tuned_inverted_and_compared_with_its_truth():
-    run("synth", "--walk", 300, "--step", 0.1, "--noise", 0.1, "--seed", 3, "-o", "walk.h5")
+    command("synth", "--walk", 300, "--step", 0.1, "--noise", 0.1, "--seed", 3, "-o", "walk.h5")
     options = ("walk.h5", "--speaker", "reference", "--k-grid", "0.01,1,100")
     tuning = report("tune-k", *options, "-o", "k.h5")
     assert (
@@ -125,12 +141,10 @@ def test_a_walk_is_tuned_inverted_and_compared_with_its_truth():
     )
     assert tuning["training_error"] == sorted(tuning["training_error"], reverse=True)
     for k in ("k.h5", "auto"):
-        run("invert", *options, "-k", k, "-o", "out.h5")
+        command("invert", *options, "-k", k, "-o", "out.h5")
         assert report("info", "out.h5")["settings"]["k"] == 1
-    assert (
-        b"tuned with --order 1"
-        in run("invert", *options, "-k", "k.h5", "--order", 2, "-o", "other.h5").stderr
-    )
+    with pytest.warns(vt.InputWarning, match="tuned with `order` 1"):
+        command("invert", *options, "-k", "k.h5", "--order", 2, "-o", "other.h5")
     assert (
         report("evaluate", "out.h5", "--reference", "walk.h5")["channels"]["dorsum_position"]["r"]
         > 0.5
@@ -139,7 +153,7 @@ def test_a_walk_is_tuned_inverted_and_compared_with_its_truth():
 
 def test_flags_win_over_a_config_file(tmp_path):
     (tmp_path / "c.toml").write_text("[build]\nrange = [0, 1]\ndegree = 1\nmax_cells = 3\n")
-    run("build", "-c", "c.toml", "--degree", 2, "-o", "book.h5")
+    command("build", "-c", "c.toml", "--degree", 2, "-o", "book.h5")
     score = report("evaluate", "book.h5", "--points", 500)
     assert (score["cells"], score["degree"], score["volume"], score["coverage"]) == (3, 2, 1, 1)
     assert (
@@ -149,31 +163,31 @@ def test_flags_win_over_a_config_file(tmp_path):
 
 def test_a_config_gives_way_to_a_rival_flag(tmp_path):
     (tmp_path / "c.toml").write_text("[synth]\nwalk = 50\nstep = 0.2\n")
-    run("synth", "-c", "c.toml", "--random", 3, "-o", "out.csv")
+    command("synth", "-c", "c.toml", "--random", 3, "-o", "out.csv")
     assert len(read_rows("out.csv")) == 3
 
 
 def test_labels_reach_every_export_on_the_recordings_clock(files):
-    run("invert", files / "say.wav", "--tier", "word", "--labels", "^(you|Roy)", "-o", "out.h5")
-    run("export", "out.h5", "--intervals", "-o", "words.csv")
+    command("invert", files / "say.wav", "--tier", "word", "--labels", "^(you|Roy)", "-o", "out.h5")
+    command("export", "out.h5", "--intervals", "-o", "words.csv")
     words = read_rows("words.csv")
     assert [row["label"] for row in words] == ["you", "Roy?"]
     time, start, end = numbers(words, "time", "interval_start", "interval_end").T
     np.testing.assert_allclose(time, (start + end) / 2, atol=0.006)
     assert time[1] > 1.5
-    run("export", "out.h5", "--intervals", "--areas", "-o", "areas.csv")
+    command("export", "out.h5", "--intervals", "--areas", "-o", "areas.csv")
     areas = numbers(read_rows("areas.csv"), "area_cm2").reshape(2, 29)
     np.testing.assert_allclose(areas.min(axis=1), numbers(words, "min_area")[:, 0], rtol=1e-5)
-    run("export", "out.h5", "--intervals", "--outlines", "-o", "outlines.csv")
+    command("export", "out.h5", "--intervals", "--outlines", "-o", "outlines.csv")
     assert [row["label"] for row in read_rows("outlines.csv")] == ["you"] * 58 + ["Roy?"] * 58
 
 
 def test_labels_choose_the_rows_and_not_the_speaker(files):
     one_word = (files / "say.wav", "--tier", "word", "--labels", "you")
-    run("invert", files / "say.wav", "--tier", "word", "-o", "all.csv")
-    run("track", *one_word, "-o", "you.h5")
-    run("invert", "you.h5", "-o", "you.csv")
-    run("invert", *one_word, "--labels-are-speakers", "-o", "alone.csv")
+    command("invert", files / "say.wav", "--tier", "word", "-o", "all.csv")
+    command("track", *one_word, "-o", "you.h5")
+    command("invert", "you.h5", "-o", "you.csv")
+    command("invert", *one_word, "--labels-are-speakers", "-o", "alone.csv")
     names = ("time", "F2_observed", "pharynx_scale")
     expected = numbers([row for row in read_rows("all.csv") if row["label"] == "you"], *names)
     np.testing.assert_allclose(numbers(read_rows("you.csv"), *names), expected, atol=0.01)
@@ -184,7 +198,8 @@ def test_timed_tokens_stay_tokens_in_a_table_and_impossible_ones_are_counted():
     write_csv(
         "v.csv", ["time", "F1", "F2"], [(1.2, 270, 2290), (3.5, 730, 1090), (7.1, 2400, 3600)]
     )
-    assert b"1 of its tokens" in run("invert", "v.csv", "--tokens", "-o", "out.csv").stderr
+    with pytest.warns(vt.InputWarning, match="1 of its tokens"):
+        command("invert", "v.csv", "--tokens", "-o", "out.csv")
     assert "rms_step" not in report("evaluate", "out.csv")
 
 
@@ -195,7 +210,7 @@ def test_tokens_keep_their_order_and_get_their_own_speakers():
         ["Who", "F1", "F2", "F3"],
         [(who, *row * scale) for row in vowels for who, scale in (("man", 1), ("child", 1.35))],
     )
-    run(
+    command(
         "invert",
         "v.csv",
         "--tokens",
@@ -225,7 +240,7 @@ def test_grouped_tracks_are_never_joined(files):
             ["time", "F1", "F2", "F3", "id"],
             first + [[a[0], *b[1:], "b"] for a, b in zip(first, later, strict=True)],
         )
-        run(
+        command(
             "invert",
             f"{name}.csv",
             "--group-by",
@@ -268,7 +283,7 @@ BAD_INPUTS = {
 
 
 @pytest.mark.parametrize("case", BAD_INPUTS)
-def test_bad_input_gets_one_line_and_leaves_no_output(files, tmp_path, rng, case):
+def test_bad_input_is_named_and_leaves_no_output(files, tmp_path, rng, case):
     (tmp_path / "empty.wav").touch()
     (tmp_path / "cut.wav").write_bytes((files / "say.wav").read_bytes()[:30_000])
     (tmp_path / "cut.h5").write_bytes((files / "small.h5").read_bytes()[:9000])
@@ -280,20 +295,23 @@ def test_bad_input_gets_one_line_and_leaves_no_output(files, tmp_path, rng, case
         list(read_rows(REFERENCE_TABLES / "vtcalcs_merged_peaks.csv")[0])[:7],
         [[4, 0, 0, 0, 0, 0, 0]],
     )
-    command, cause = BAD_INPUTS[case]
+    line, cause = BAD_INPUTS[case]
     before = set(tmp_path.iterdir())
-    done = run(
-        *command.format(files).split(),
-        "-o",
-        "out.h5" if command.startswith("build") else "out.csv",
-        expect=1,
-    )
-    assert cause in done.stderr.decode() and done.stderr.count(b"\n") == 1
+    output = "out.h5" if line.startswith("build") else "out.csv"
+    with pytest.raises(vt.InputError) as caught:
+        command(*line.format(files).split(), "-o", output)
+    assert cause in with_flags(str(caught.value))
     assert set(tmp_path.iterdir()) == before
 
 
+def test_the_installed_command_says_it_in_one_line_with_flags(files):
+    arguments = ("invert", files / "path.csv", "--codebook", files / "small.h5", "--method", "dp")
+    said = run(*arguments, "-o", "out.csv", expect=1).stderr
+    assert b"small.h5: --method dp needs" in said and said.count(b"\n") == 1
+
+
 @pytest.mark.parametrize(
-    "command",
+    "line",
     [
         "invert",
         "synth",
@@ -303,13 +321,20 @@ def test_bad_input_gets_one_line_and_leaves_no_output(files, tmp_path, rng, case
         "invert x -k nan",
         "invert x --fix nose=1",
         "invert x --solutions 2",
+        pytest.param(f"synth --random {10**400}", id="beyond any float"),
         "invert x --shard 2/2",
         "track x --labels (",
         "invert x y -o out.h5",
     ],
 )
-def test_bad_usage_exits_with_2(command):
-    assert b"Error:" in run(*command.split(), expect=2).stderr
+def test_bad_usage_exits_with_2(line):
+    assert "Error:" in command(*line.split(), expect=2).stderr
+
+
+@pytest.mark.parametrize("options", [{"labels": ["a", "i"]}, {"tier": b"phones"}, {"output": True}])
+def test_only_text_is_taken_for_text(files, options):
+    with pytest.raises(vt.InputError, match="must be text"):
+        vt.track(files / "say.wav", **options)
 
 
 def test_hdf5_never_goes_to_a_terminal():
@@ -325,8 +350,9 @@ def test_help_and_info_load_neither_numba_nor_praat(files):
     for arguments in (["--help"], ["invert", "--help"], ["info", files / "small.h5"]):
         imports = run(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
         assert b"click" in imports and b"numba" not in imports and b"parselmouth" not in imports
+        assert (b"codebook_core.settings" in imports) == (arguments != ["--help"])
 
 
-@pytest.mark.parametrize("name", main.commands)
+@pytest.mark.parametrize("name", COMMANDS)
 def test_each_help_has_an_example(name):
-    assert f"    vtcodebook {name} " in run(name, "--help").stdout.decode()
+    assert f"    vtcodebook {name} " in command(name, "--help").stdout

@@ -10,7 +10,7 @@ from codebook_core.ear.learning import regress
 from codebook_core.ear.readout import REACH, Lesson, _forward, entropy_slopes, smoothed
 from codebook_core.ear.settings import OFFSETS
 from codebook_core.ear.spectra import levelled_mels, mel_filters, power_spectra
-from codebook_core.ear.weights import find_weights, load_weights
+from codebook_core.ear.weights import get_weights
 from tests.helpers import REFERENCE_TABLES, numbers, read_rows
 
 
@@ -31,7 +31,7 @@ def test_spectra_and_hidden_states_are_the_reference_implementations():
         read_rows(REFERENCE_TABLES / "whisper_mels.csv"), "frame", "mel", "value"
     ).T
     np.testing.assert_allclose(mels[tuple(np.array(where, int))], expected, atol=2e-4)
-    states = np.array([np.zeros((1500, 384)), *encode(load_weights(find_weights()), mels)])
+    states = np.array([np.zeros((1500, 384)), *encode(get_weights(), mels)])
     *where, expected = numbers(
         read_rows(REFERENCE_TABLES / "whisper_states.csv"), "layer", "state", "unit", "value"
     ).T

@@ -1,6 +1,7 @@
 """The ear as users meet it: on by default, offline, in stages, and taught anew."""
 
 import shutil
+import socket
 
 import numpy as np
 import pytest
@@ -8,12 +9,12 @@ import soundfile
 from scipy import signal
 
 import codebook_core as vt
+from codebook_core.ear import lessons
 from codebook_core.ear.weights import find_weights
 from codebook_core.speech.example import RATE, speak_example
 from tests.helpers import resonator_vowel, run, write_textgrid
 
 pytestmark = pytest.mark.usefixtures("codebook")
-NO_NETWORK = {"HF_ENDPOINT": "http://127.0.0.1:9", "HF_HUB_CACHE": "nothing_here"}
 I, A = np.array([280, 2250, 2950, 3500, 4500]), np.array([730, 1100, 2450, 3500, 4500])  # noqa: E741
 
 
@@ -25,6 +26,14 @@ def in_scratch_folder(tmp_path, monkeypatch):
 @pytest.fixture(scope="module")
 def sentence():
     return speak_example("Bobby kept two mice in a big cage.")
+
+
+@pytest.fixture
+def dead_hub():
+    """An address of our own, at which nothing listens."""
+    with socket.socket() as ours:
+        ours.bind(("127.0.0.1", 0))
+        yield {"HF_ENDPOINT": f"http://127.0.0.1:{ours.getsockname()[1]}"}
 
 
 def spoken(samples, **options):
@@ -90,16 +99,19 @@ def test_stages_equal_one_call_and_the_papers_experiments_have_no_ear(sentence):
     np.testing.assert_array_equal(*curves)
 
 
-def test_with_no_model_and_no_network_it_stops_once_and_names_the_remedies(files, tmp_path):
+def test_with_no_model_and_no_network_it_stops_once_and_names_the_remedies(
+    files, tmp_path, dead_hub
+):
+    offline = dead_hub | {"HF_HUB_CACHE": "nothing_here"}
     (tmp_path / "in").mkdir()
     for name in "ab":
         shutil.copy(files / "say.wav", f"in/{name}.wav")
-    said = run("invert", "in", "-o", "out", env=NO_NETWORK, expect=1).stderr.decode()
+    said = run("invert", "in", "-o", "out", env=offline, expect=1).stderr.decode()
     assert said.count("\n") == 1 and not (tmp_path / "out").exists()
     assert all(remedy in said for remedy in ("vtcodebook prepare", "--ear-model", "--ear none"))
-    run("track", "in/a.wav", "--ear-model", find_weights().parent, "-o", "a.h5", env=NO_NETWORK)
-    run("invert", "a.h5", "-o", "b.h5", env=NO_NETWORK)
-    run("track", "in/a.wav", "-o", "a.h5", env={"HF_ENDPOINT": NO_NETWORK["HF_ENDPOINT"]})
+    run("track", "in/a.wav", "--ear-model", find_weights().parent, "-o", "a.h5", env=offline)
+    run("invert", "a.h5", "-o", "b.h5", env=offline)
+    run("track", "in/a.wav", "-o", "a.h5", env=dead_hub)
 
 
 @pytest.mark.parametrize("command", ["teach", "calibrate"])
@@ -139,3 +151,20 @@ def test_a_taught_ear_hears_its_lessons_and_resuming_notices_it(tmp_path):
     assert vt.read("out/apa.h5").tip_curl.max() > 1
     with pytest.raises(vt.InputError, match="give the ear to track"):
         vt.invert(vt.track("in/apa.wav"), ear="ear.h5")
+
+
+def test_an_ear_is_taught_on_what_it_will_be_given(monkeypatch):
+    """That is, on the recording once its clipping is mended."""
+    vowel = resonator_vowel(A) * signal.windows.hann(6400)
+    soundfile.write("a.wav", np.clip(vowel, -0.08, 0.08), RATE)
+    write_textgrid("a.TextGrid", phones=[(0, 0.4, "a")])
+    given = []
+
+    def listen(weights, samples, *_):
+        given.append(samples)
+        raise KeyboardInterrupt  # the rest of teaching is not needed
+
+    monkeypatch.setattr(lessons, "phrase_states", listen)
+    with pytest.raises(KeyboardInterrupt):
+        vt.teach("a.wav")
+    assert np.abs(given[0]).max() > 0.12
