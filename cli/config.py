@@ -53,7 +53,7 @@ def _as_typed(context: click.Context, key: str, value: Any) -> tuple[str, Any]:
     if isinstance(value, dict):  # fix = {jaw = 0.5}
         value = [f"{name}={number}" for name, number in value.items()]
     items = value if isinstance(value, list) else [value]
-    typed: Any = [item if isinstance(item, bool) else str(item) for item in items]
+    typed: Any = [str(item) for item in items]
     if not flag.multiple and flag.nargs == 1:
         typed = typed[0] if len(typed) == 1 else ",".join(map(str, typed))
     try:

@@ -85,10 +85,12 @@ def _flag(spec: Field, special: dict[str, Any]) -> click.Option:
     facts, (kind, several) = spec.metadata, value_type(spec)
     default: Any = spec.default
     notes = ["{:,.10g} to {:,.10g}".format(*facts["within"])] if facts["within"] else []
+    is_list = several and ... in get_args(spec.type)  # of any length, and not a pair
     if spec.name == "jobs":
         notes = ["default: all that this process may use"]
     elif default not in (None, ()) and kind is not bool:
-        notes.append("default: " + (" ".join(map(str, default)) if several else str(default)))
+        values = map(str, default if several else [default])
+        notes.append("default: " + (", " if is_list else " ").join(values))
     about = facts["about"] + (f"  [{'; '.join(notes)}]" if notes else "")
     settings: dict[str, Any] = {"default": None, "help": with_flags(about)}
     if kind is bool:
@@ -98,8 +100,7 @@ def _flag(spec: Field, special: dict[str, Any]) -> click.Option:
     else:
         settings |= {"type": kind or str, "metavar": facts["metavar"] or "N"}
     if several:
-        is_open = ... in get_args(spec.type)
-        settings |= {"multiple": True} if is_open else {"nargs": 2}
+        settings |= {"multiple": True} if is_list else {"nargs": 2}
     return click.Option(_names(spec.name), **settings | special)
 
 

@@ -161,6 +161,16 @@ def test_flags_win_over_a_config_file(tmp_path):
     )
 
 
+def test_a_config_takes_true_and_false_only_for_switches(tmp_path):
+    (tmp_path / "c.toml").write_text("[synth]\nareas = false\nrandom = true\n")
+    with pytest.raises(vt.InputError, match="random: 'True' is not a valid integer"):
+        command("synth", "-c", "c.toml", "-o", "out.csv")
+    (tmp_path / "c.toml").write_text("[export]\nareas = true\noutlines = false\n")
+    command("synth", "--random", 1, "-o", "out.h5")
+    command("export", "out.h5", "-c", "c.toml", "-o", "areas.csv")
+    assert len(read_rows("areas.csv")) == 29
+
+
 def test_a_config_gives_way_to_a_rival_flag(tmp_path):
     (tmp_path / "c.toml").write_text("[synth]\nwalk = 50\nstep = 0.2\n")
     command("synth", "-c", "c.toml", "--random", 3, "-o", "out.csv")
