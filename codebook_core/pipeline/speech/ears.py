@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 import codebook_core.ear
-from codebook_core.ear.weights import MODEL, Weights, find_weights, load_weights
+from codebook_core.ear.weights import MODEL, Weights, get_weights
 from codebook_core.errors import InputError, naming
 from codebook_core.files.ears import to_ear
 from codebook_core.files.hdf5 import read_hdf5
 from codebook_core.files.sources import Source
 from codebook_core.files.trajectories import Trajectory
+from codebook_core.inversion.sensors.calibration import Calibration
 from codebook_core.pipeline.arguments import held
 from codebook_core.speech.recording import Recording
 
@@ -30,13 +31,27 @@ class EarChoice:
     folder: str | None  # of the pretrained model
 
     def weights(self) -> Weights:
-        return _weights(self.folder)
+        return get_weights(self.folder)
 
-    def hear(self, recording: Recording, channel: int, fields: dict[str, np.ndarray]) -> np.ndarray:
+    def hear(
+        self,
+        recording: Recording,
+        channel: int,
+        fields: dict[str, np.ndarray],
+        calibration: Calibration | None,
+    ) -> dict[str, np.ndarray]:
+        """The fields that it adds to a track: `ear`, and with a calibration `sensors_heard`."""
         from codebook_core.ear.hearing import hear
 
         layers = _layers(self.source, self.digest)
-        return hear(self.weights(), layers, recording, channel, fields["time"], fields["weight"])
+        given = (self.weights(), layers, recording, channel, fields["time"], fields["weight"])
+        if calibration is None:
+            return {"ear": hear(*given)}
+        from codebook_core.ear.voices import speaker_states
+
+        count = len(calibration.bias)
+        both = hear(*given, lambda *encoded: calibration.heard(speaker_states(*encoded)), count)
+        return {"ear": both[:, :-count], "sensors_heard": both[:, -count:].round(3)}
 
     def describe(self) -> dict[str, str]:
         return {"name": self.source.name, "sha256": self.digest, "model": MODEL}
@@ -71,11 +86,7 @@ def as_heard_by(track: Trajectory, ear: EarChoice | None) -> Trajectory:
 
 
 @cache
-def _weights(folder: str | None) -> Weights:
-    return load_weights(find_weights(folder))
-
-
-@cache
 def _layers(source: Source, _digest: str) -> list[np.ndarray]:
+    """The digest is only for the cache, since a file may be taught again under its old name."""
     with naming(source.name):
         return to_ear(read_hdf5(source, "ear"))
