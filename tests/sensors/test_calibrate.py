@@ -159,6 +159,13 @@ def test_recordings_with_no_sensors_are_refused(files):
         vt.calibrate([files / "say.wav"])
 
 
+def test_an_estimate_beside_a_recording_is_not_taken_for_its_sensors(session, files, tmp_path):
+    (tmp_path / "a.wav").write_bytes((files / "say.wav").read_bytes())
+    session[2].save(tmp_path / "a.csv")
+    with pytest.raises(vt.InputError, match="no sensors lie beside it"):
+        vt.calibrate(tmp_path)
+
+
 def test_uncalibrated_margins_are_the_models_spread_where_nothing_is_heard(codebook):
     formants = np.tile([500.0, 1500, 2500], (200, 1))
     formants[40:160] = np.nan

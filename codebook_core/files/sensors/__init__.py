@@ -18,7 +18,7 @@ from codebook_core.files.sources import Source
 from codebook_core.inversion.sensors.layout import medians
 from codebook_core.tract.parameters import FLESH_POINTS
 
-# Of one utterance's files, the first of these kinds is taken.
+# Of one utterance's files, the first of these kinds is preferred.
 SENSOR_SUFFIXES = (".csv", ".tsv", ".mat", ".pos", ".txy", ".ema", ".est")
 # A sensor that has this on every axis was not measured.
 MISSING_CODES = (0, 99, 999, 9999, 99_999, 999_999, 1_000_000)

@@ -4,6 +4,7 @@ import csv
 import json
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -71,18 +72,30 @@ def _is_result(path: Path) -> bool:
     """By its name and, for a table, its header. Summaries and earlier exports are not."""
     if path.suffix.lower() not in TABLES or not path.is_file():
         return path.suffix.lower() in HDF5
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        header = file.readline(10**5).strip().replace("\t", ",").replace('"', "").split(",")
+    header = _header(path)
     if header[:3] == ["input", "output", "status"]:
         return False
-    if record_beside(path).exists():
+    if not header or record_beside(path).exists():  # one that cannot be read is refused in its turn
         return True
     if header[:2] == ["file", "speaker"] or {"file", "speaker", "previous"} <= set(header):
         return False
-    if any(pair <= set(header) for pair in OUR_HEADERS):
+    if is_our_table(path):
         return True
     warn(f"{path} is left out, as it is not a table of vtcodebook's")
     return False
+
+
+def is_our_table(path: Path) -> bool:
+    """Whether it has the columns of a trajectory that vtcodebook wrote."""
+    header = set(_header(path)) if path.suffix.lower() in TABLES else set()
+    return any(pair <= header for pair in OUR_HEADERS)
+
+
+def _header(table: Path) -> list[str]:
+    """Empty if it cannot be read."""
+    with suppress(OSError), table.open(encoding="utf-8-sig", errors="replace") as file:
+        return file.readline(10**5).strip().replace("\t", ",").replace('"', "").split(",")
+    return []
 
 
 def read_found(item: Item, source: Source, options: ExportOptions) -> Trajectory | None:
