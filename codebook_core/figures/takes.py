@@ -17,6 +17,7 @@ from codebook_core.tract.speaker import Speaker
 # What a parameter's rise means, by Maeda's signs.
 RISING = ("closed", "back", "arched", "raised", "open", "forward", "raised")
 GAP_NAMES = ("lips", "tongue tip", "tongue body")
+LEVELS = {"velum": "velum open", "voicing": "voicing"}  # fields from 0 to 1, and their names
 KNOWN_GESTURE = 0.5  # a constriction this sure says where the mouth is, even with no formants
 
 
@@ -28,6 +29,13 @@ class Channel:
     values: np.ndarray
     spread: np.ndarray | None = None  # one SD
     measured: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Sound:
+    samples: np.ndarray
+    rate: int
+    start: float  # s, on the track's clock
 
 
 @dataclass(frozen=True)
@@ -51,12 +59,19 @@ class Take:
         return Pose(shape, speaker, title, bool(is_known(own)[0]), velum, marks_at(own, 0))
 
 
+def weight_of(fields: dict[str, np.ndarray]) -> np.ndarray:
+    """Rows that bring no weight are trusted."""
+    rows = len(next(iter(fields.values())))
+    return np.nan_to_num(fields.get("weight", np.ones(rows)))
+
+
 def is_known(fields: dict[str, np.ndarray]) -> np.ndarray:
     """For each row, whether its sound or a consonant's gesture says what the mouth is doing."""
-    known = fields.get("weight", np.ones(len(next(iter(fields.values()))))) > 0
+    known = weight_of(fields) > 0
     for name, first in (("gestures", 0), ("ear", EAR_GESTURES.start)):
         if name in fields and "shapes" in fields:
-            known |= (fields[name][:, first:][:, : len(CONSTRICTIONS)] >= KNOWN_GESTURE).any(axis=1)
+            constrictions = fields[name][:, first : first + len(CONSTRICTIONS)]
+            known |= (constrictions >= KNOWN_GESTURE).any(axis=1)
     return known
 
 
@@ -67,7 +82,7 @@ def longest_step(time: np.ndarray) -> float:
 
 def highest_frequency(fields: dict[str, np.ndarray]) -> float:
     """Hz: enough for a spectrogram to hold the three formants."""
-    trusted = fields.get("weight", np.ones(len(fields["time"]))) > 0
+    trusted = weight_of(fields) > 0
     heard = [fields[name][trusted, :3] for name in ("observed", "formants") if name in fields]
     known = np.concatenate([[3000], *(x[np.isfinite(x)] for x in heard)])
     return float(max(4000, 500 * np.ceil(1.15 * np.percentile(known, 99) / 500)))
@@ -86,8 +101,9 @@ def channels(fields: dict[str, np.ndarray]) -> dict[tuple[str, str], Channel]:
         Channel("gap", name, "gap (mm)", values)
         for name, values in zip(GAP_NAMES, np.transpose(fields.get("gaps", [])), strict=False)
     ]
-    for field, name in (("velum", "velum open"), ("voicing", "voicing")):
-        found += [Channel("level", name, "", fields[field])] if field in fields else []
+    for field, name in LEVELS.items():
+        if field in fields:
+            found.append(Channel("level", name, "", fields[field]))
     for n, values in enumerate(np.transpose(fields.get("flesh_points", []))):
         name, detail = FLESH_POINTS[n // 2].replace("_", " "), ("forward (mm)", "up (mm)")[n % 2]
         found.append(Channel("flesh", name, detail, values, measured=column("measured", n)))

@@ -1,8 +1,7 @@
 import io
-import shutil
-import subprocess
 from dataclasses import replace
 
+import av
 import numpy as np
 import pytest
 import soundfile
@@ -10,6 +9,7 @@ from PIL import Image
 
 import codebook_core as vt
 from codebook_core.errors import InputError, InputWarning
+from tests.figures.tracks import BURST, track
 from tests.helpers import ROOT
 
 
@@ -96,25 +96,23 @@ def test_a_gif_runs_in_real_time_and_moves(result, draw):
     assert (np.abs(np.array(film.convert("L"))[:, :370].astype(int) - first) > 30).mean() > 0.01
 
 
-@pytest.mark.skipif(not shutil.which("ffprobe"), reason="needs ffmpeg")
-def test_an_mp4_has_picture_and_sound_of_one_length(result, draw, tmp_path):
-    draw(result, "mp4", start=0.1, end=0.7)
-    probe = [
-        "ffprobe",
-        "-v",
-        "error",
-        "-show_entries",
-        "stream=codec_type,duration",
-        "-of",
-        "csv=p=0",
-        tmp_path / "out.mp4",
-    ]
-    streams = dict(
-        line.split(",")[:2] for line in subprocess.check_output(probe, text=True).split()
-    )
-    assert [float(streams[kind]) for kind in ("video", "audio")] == pytest.approx(
-        [0.6, 0.6], abs=0.08
-    )
+def film_sound(film):
+    with av.open(io.BytesIO(film)) as file:
+        assert file.streams.video[0].frames == 8
+        frames = list(file.decode(audio=0))
+        samples = np.hstack([frame.to_ndarray()[0] for frame in frames])
+        return frames[0].time + np.arange(len(samples)) / frames[0].rate, samples
+
+
+def test_an_mp4_keeps_its_sound_in_step_with_its_pictures(draw, burst):
+    time, samples = film_sound(draw(track(), "mp4", audio=burst, start=0.5, end=0.805))
+    assert 0.5 + time[np.abs(samples) > 0.3][[0, -1]] == pytest.approx(BURST, abs=0.002)
+    assert time[-1] == pytest.approx(8 / 25, abs=0.025)
+
+
+def test_a_film_of_a_late_stretch_speaks_only_that_stretch(draw):
+    late = track((9000, 9001, 9002, 9003, 9004))
+    assert film_sound(draw(late, "mp4", start=9000.5, end=9000.805))[1].std() > 0.01
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@
 import io
 import zlib
 from base64 import b64encode
-from dataclasses import dataclass
 from typing import Any
 
 import av
@@ -11,6 +10,7 @@ import numpy as np
 from PIL import Image
 
 from codebook_core.figures.spectrogram import STEP, darkness
+from codebook_core.figures.takes import Sound
 from codebook_core.speech.recording import Recording
 
 MISSING = -(2**29)
@@ -19,13 +19,6 @@ MP3_RATE, MP3_BITS = 24_000, 56_000  # per second
 # Each browser drops a different share of an MP3's delay. So the sound follows a lead-in with one
 # click, by which the page sets its clock, and which it never plays. All in s.
 CLICK_AT, CLICK_LENGTH, LEAD_IN = 0.1, 0.002, 0.3
-
-
-@dataclass(frozen=True)
-class Sound:
-    samples: np.ndarray
-    rate: int
-    start: float  # s, on the track's clock
 
 
 def pack_numbers(values: np.ndarray, unit: float) -> dict[str, Any]:

@@ -12,8 +12,16 @@ import numpy as np
 from codebook_core.figures import outline, style
 from codebook_core.figures.alignment import Warp
 from codebook_core.figures.head import head_parts
-from codebook_core.figures.takes import Take, channels, highest_frequency, is_known, longest_step
-from codebook_core.figures.viewer.packing import Sound, pack_numbers, pack_sound
+from codebook_core.figures.takes import (
+    Sound,
+    Take,
+    channels,
+    highest_frequency,
+    is_known,
+    longest_step,
+    weight_of,
+)
+from codebook_core.figures.viewer.packing import pack_numbers, pack_sound
 from codebook_core.progress import report
 
 SCRIPTS = ("unpack", "elements", "clock", "player", "heads", "graphs", "timeline", "chart", "main")
@@ -80,7 +88,7 @@ def _mouths(take: Take) -> dict[str, Any]:
 
 def _track(take: Take) -> dict[str, Any]:
     fields = take.fields
-    trusted = fields.get("weight", np.ones(len(fields["time"])))[:, None] > 0
+    trusted = weight_of(fields)[:, None] > 0
     observed = fields.get("observed", np.full((len(trusted), 3), np.nan))
     return {
         "time": fields["time"].round(6).tolist(),

@@ -28,13 +28,13 @@ from codebook_core.pipeline.arguments import held
 from codebook_core.pipeline.options import PlotOptions
 from codebook_core.pipeline.plots.plot_inputs import Input, stretches, to_input, with_recording
 from codebook_core.pipeline.results import Built, Curves, Movement, read_result
-from codebook_core.speech.recording import Recording
 from codebook_core.tract.vowels import VOWELS
 
 if TYPE_CHECKING:
     from codebook_core.pipeline.plots.viewing import Page
 
-FILMS = ("gif", "mp4")
+LONGEST_FILMS = {"gif": 60, "mp4": 900}  # s; a GIF's frames are all held in memory
+FILMS = tuple(LONGEST_FILMS)
 FORMATS = ("png", "svg", "pdf", *FILMS, "html")
 DRAWN = ("trajectory", "codebook", "tuning", "speaker")
 MOST_OUTLINES = 12
@@ -120,10 +120,8 @@ def _other_picture(found: Result, options: PlotOptions) -> Figure:
     if isinstance(found, Curves):
         return tuning_figure(found.value)
     if isinstance(found, Built):
-        names = found.parameters
-        return codebook_figure(
-            found.value, *(options.axes or (names[1:3] if found.is_maeda else names[:2]))
-        )
+        usual = found.parameters[1:3] if found.is_maeda else found.parameters[:2]
+        return codebook_figure(found.value, *(options.axes or usual))
     poses = [
         Pose(np.array(VOWELS[vowel]), profile.speaker, f"{name}: /{symbol}/")
         for name, profile in found.value.items()
@@ -195,12 +193,14 @@ def _partner(first: Take, row: int, second: Take, warp: Warp | None) -> int:
 def _one_of_each(take: Take) -> list[int]:
     """The most typical row of each label, or the first rows."""
     names = take.row_names
-    by_label = "solution" not in take.fields and len(set(names)) > 1 and len(names) > MOST_OUTLINES
-    kinds = list(dict.fromkeys(names)) if by_label else names
-    if len(kinds) > MOST_OUTLINES:
-        what = "labels" if by_label else "rows"
-        warn(f"drawing the first {MOST_OUTLINES} of {len(kinds)} {what}; `row` picks others")
-    return [_typical(take, x) if by_label else n for n, x in enumerate(kinds[:MOST_OUTLINES])]
+    labels = list(dict.fromkeys(names))
+    by_label = "solution" not in take.fields and len(labels) > 1 and len(names) > MOST_OUTLINES
+    count, what = (len(labels), "labels") if by_label else (len(names), "rows")
+    if count > MOST_OUTLINES:
+        warn(f"drawing the first {MOST_OUTLINES} of {count} {what}; `row` picks others")
+    if by_label:
+        return [_typical(take, label) for label in labels[:MOST_OUTLINES]]
+    return list(range(min(count, MOST_OUTLINES)))
 
 
 def _typical(take: Take, name: str) -> int:
@@ -212,21 +212,20 @@ def _typical(take: Take, name: str) -> int:
 
 
 def _film(given: Input, form: str, options: PlotOptions, stack: ExitStack) -> bytes:
-    trajectory = given.trajectory
-    shapes = trajectory.whole_shapes("an animation")
-    if not trajectory.is_track:
+    given.trajectory.need("shapes", "an animation")
+    if not given.trajectory.is_track:
         raise InputError(
             "an animation needs one track whose time rises, not tokens or several tracks"
         )
+    if given.duration > LONGEST_FILMS[form]:
+        raise InputError(
+            f"it lasts {given.duration:.0f} s, and the limit for {form.upper()} is "
+            f"{LONGEST_FILMS[form]} s: use `start` and `end`"
+        )
     take = given.to_take(options)
-    film = animation.Film(shapes, take.fields, take.labels, take.pose(0).speaker, options.title)
     if form == "gif":
-        return animation.to_gif(film)
-    animation.check_mp4(film)
-    take = with_recording(take, given, options, stack)
-    if take.recording:
-        return animation.to_mp4(film, take.recording, take.channel)
-    from codebook_core.pipeline.synthesis import trajectory_to_sound
-    from codebook_core.tract.sound import RATE
+        return animation.to_gif(take, options.title)
+    from codebook_core.pipeline.plots.sounds import recorded, resynthesis  # loads the synthesiser
 
-    return animation.to_mp4(film, Recording.from_array(trajectory_to_sound(trajectory), RATE), 0)
+    sound = recorded(with_recording(take, given, options, stack)) or resynthesis(given.trajectory)
+    return animation.to_mp4(take, sound, options.title)

@@ -5,16 +5,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from codebook_core.errors import InputError, warn
+from codebook_core.errors import InputError
 from codebook_core.figures.alignment import Warp
-from codebook_core.figures.takes import Take
-from codebook_core.figures.viewer.packing import Sound
 from codebook_core.figures.viewer.page import token_page, track_page
-from codebook_core.files.trajectories import Trajectory
 from codebook_core.pipeline.options import LONGEST_VIEW, PlotOptions
 from codebook_core.pipeline.plots.plot_inputs import Input, with_recording
-from codebook_core.pipeline.synthesis import trajectory_to_sound
-from codebook_core.tract.sound import RATE
+from codebook_core.pipeline.plots.sounds import recorded, resynthesis
 
 MOST_TOKENS = 5000
 SHORTEST_STEP = 0.005  # s: closer frames are thinned
@@ -35,14 +31,14 @@ def make_page(inputs: list[Input], warps: dict[str, Warp], options: PlotOptions)
                 raise InputError(cause, given.source.name)
         return Page(token_page([x.to_take(options, modelled=True) for x in inputs], title))
     inputs[0].refuse_long("the viewer")
-    takes: list[Take] = []
-    sounds = []
+    takes, sounds = [], []
     for given in map(_thinned, inputs):
         take = given.to_take(options, modelled=True)
-        takes.append(take)
         with ExitStack() as stack:
-            own = _recorded(with_recording(take, given, options, stack))
-        sounds.append(own | {"resynthesis": _resynthesis(given.trajectory)})
+            voice = recorded(with_recording(take, given, options, stack))
+        own = {"recording": voice} if voice else {}
+        takes.append(take)
+        sounds.append(own | {"resynthesis": resynthesis(given.trajectory)})
     voices = (take.name for take, own in zip(takes, sounds, strict=True) if "recording" in own)
     return Page(track_page(takes, sounds, warps, title), tuple(voices))
 
@@ -53,23 +49,3 @@ def _thinned(given: Input) -> Input:
     stride = max(stride, int(len(time) * SHORTEST_STEP / LONGEST_VIEW))
     rows = np.unique(np.append(np.arange(0, len(time), stride), len(time) - 1))
     return replace(given, trajectory=given.trajectory.take(rows))
-
-
-def _recorded(take: Take) -> dict[str, Sound]:
-    """Only the stretch that is shown, so that the page holds no more of the voice than it seems."""
-    if not (recording := take.recording):
-        return {}
-    first, last = (int(np.clip(t * recording.rate, 0, recording.samples)) for t in take.span)
-    if last <= first:
-        warn(f"the recording of {take.name} has no sound at its frames' times, so it is left out")
-        return {}
-    samples = recording.read(first, last)[:, take.channel]
-    return {"recording": Sound(samples, round(recording.rate), first / recording.rate)}
-
-
-def _resynthesis(trajectory: Trajectory) -> Sound:
-    """From the first frame to the last, however late in its recording they lie."""
-    time, record = trajectory.fields["time"], trajectory.record
-    record = replace(record, settings=record.settings | {"recording": {}})
-    moved = replace(trajectory.plus({"time": time - time[0]}), record=record)
-    return Sound(trajectory_to_sound(moved), RATE, float(time[0]))
