@@ -20,6 +20,7 @@ from codebook_core.pipeline.arguments import opened
 from codebook_core.pipeline.options import (
     BuildOptions,
     CalibrateOptions,
+    ExportOptions,
     InvertOptions,
     SynthOptions,
     TeachOptions,
@@ -48,6 +49,7 @@ def constants() -> Result:
             BuildOptions(),
             SynthOptions(),
             TeachOptions(),
+            ExportOptions(),
         )
         for owner, spec in options.all_fields()
         if isinstance(owner, Constants) and spec.metadata

@@ -15,6 +15,7 @@ from codebook_core.inversion.settings import (
     METHODS,
     InversionSettings,
 )
+from codebook_core.pipeline.exports.constants import LandmarkConstants
 from codebook_core.pipeline.sensors.sensor_options import SensorOptions
 from codebook_core.settings import Settings, setting
 from codebook_core.speech.phones.settings import ALPHABETS, PhoneTimingConstants
@@ -298,6 +299,7 @@ class ExportOptions(RunOptions):
     audio: str | None = setting(None, "For Praat or MVIEW, the recording if it has moved.", "FILE")
     labelling: LabelOptions = LabelOptions()
     table: TableOptions = TableOptions()
+    landmarking: LandmarkConstants = LandmarkConstants()
 
     def check(self) -> None:
         self.refuse(self.outlines and self.areas, "export `outlines` and `areas` one at a time")

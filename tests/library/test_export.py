@@ -232,6 +232,9 @@ def test_landmarks_of_a_cosine_are_where_the_closed_form_puts_them():
     assert found.label.tolist() == ["b", "a"] and set(found.channel) == {"lip_aperture"}
     wide = vt.export(movement, landmarks=True, intervals=True).lip_aperture_target
     np.testing.assert_array_equal(wide, [np.nan, *found.target])
+    halfway = vt.export(movement, landmarks=True, landmark_threshold=0.5)
+    assert halfway.onset[0] == pytest.approx(start + period / 12, abs=3e-4)
+    assert vt.export(movement, landmarks=True, least_gesture_mm=11).empty
 
 
 def test_a_contact_that_flutters_is_one_gesture():

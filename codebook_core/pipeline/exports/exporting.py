@@ -20,7 +20,6 @@ from codebook_core.files.writing import guarding, output_format
 from codebook_core.pipeline.arguments import held, is_path
 from codebook_core.pipeline.exports import inputs, intervals
 from codebook_core.pipeline.exports.joining import Method, joined
-from codebook_core.pipeline.exports.long_form import long_form
 from codebook_core.pipeline.exports.rows import rows_of
 from codebook_core.pipeline.exports.tracks import Columns, with_anatomy
 from codebook_core.pipeline.options import ExportOptions
@@ -42,18 +41,17 @@ def export(file: Any, **options: Any) -> Any:
             source = stack.enter_context(held(file, "file"))
             items, is_alone = [Item(source.name, "input", source=source)], True
         items = plan.with_textgrids(items, chosen.labelling.textgrid, beside=False)
-        read = [
-            chosen.config,
-            chosen.audio,
-            *(x for item in items for x in (item.path, item.textgrid)),
-        ]
+        read = [chosen.config, chosen.audio, *plan.paths_of(items)]
         stack.enter_context(guarding([(chosen.output, TABLES + FOR_TOOLS, None)], read))
         form = output_format(chosen.output or "-", TABLES + FOR_TOOLS, chosen.format)
         if form in FOR_TOOLS:
             _for_tool(items[0], form, is_alone, chosen)
             return None
         files = _files(items, is_alone, chosen)
-        parts = (x for *_, own in files for x in own) if is_alone else joined(files, chosen.mix)
+        if is_alone:
+            parts: Iterable[Columns] = (part for _, _, own in files for part in own)
+        else:
+            parts = joined(files, chosen.mix)
         if chosen.output:
             return write_table(chosen.output, parts, form)
         import pandas
@@ -100,9 +98,11 @@ def _files(
                 continue
             rows = rows_of(trajectory, options)
             method = inputs.method_of(trajectory)
-            unrecorded += [item.path] * (not trajectory.record.settings)
-            if options.intervals and "interval" in trajectory.text:
-                wordless += [item.path] * (stored_annotation(trajectory.record) is None)
+            if not trajectory.record.settings:
+                unrecorded.append(item.path)
+            has_intervals = options.intervals and "interval" in trajectory.text
+            if has_intervals and stored_annotation(trajectory.record) is None:
+                wordless.append(item.path)
             if not is_alone or options.given("intervals", "landmarks"):
                 rows = _with_origin(rows, item.name, speaker_of(item, trajectory.record))
         yield source.name, method, _parts(source.name, rows, is_alone, options)
@@ -118,14 +118,15 @@ def _files(
 
 
 def _some(names: list[str]) -> str:
-    return names[0] + f" and {len(names) - 1} more" * (len(names) > 1)
+    return names[0] if len(names) == 1 else f"{names[0]} and {len(names) - 1} more"
 
 
 def _with_origin(rows: Trajectory, file: str, speaker: str) -> Trajectory:
     """A column that names speakers is better than any guess from folders."""
     settings, text = rows.record.settings, dict(rows.text)
     named = rows.text_column(settings.get("group_by") or "") if settings.get("tokens") else None
-    named = rows.text_column("speaker") if named is None else named
+    if named is None:
+        named = rows.text_column("speaker")
     if text.get("speaker") is named:
         text.pop("speaker", None)
     origin: Columns = {
@@ -140,12 +141,18 @@ def _with_origin(rows: Trajectory, file: str, speaker: str) -> Trajectory:
 def _parts(
     name: str, rows: Trajectory, is_alone: bool, options: ExportOptions
 ) -> Iterator[Columns]:
-    long = options.given("outlines", "areas")
+    asked = options.given("outlines", "areas")
     with naming(name):
-        if long:
-            rows = rows.take(np.flatnonzero(np.isfinite(rows.need("shapes", f"`{long[0]}`")[:, 0])))
-        if options.outlines and options.intervals:  # an outline has points of its own
-            text = {"interval_point" if key == "point" else key: x for key, x in rows.text.items()}
-            rows = replace(rows, text=text)
-        for part in long_form(rows, long[0], options.common_head) if long else [rows.columns()]:
+        for part in _long_parts(rows, asked[0], options) if asked else [rows.columns()]:
+            # In a table of many files, these two columns come first.
             yield part if is_alone else {key: part[key] for key in ("file", "speaker")} | part
+
+
+def _long_parts(rows: Trajectory, what: str, options: ExportOptions) -> Iterator[Columns]:
+    from codebook_core.pipeline.exports.long_form import long_form  # loads numba
+
+    rows = rows.take(np.flatnonzero(np.isfinite(rows.need("shapes", f"`{what}`")[:, 0])))
+    if options.outlines and options.intervals:  # an outline has points of its own
+        text = {"interval_point" if key == "point" else key: x for key, x in rows.text.items()}
+        rows = replace(rows, text=text)
+    return long_form(rows, what, options.common_head)

@@ -42,15 +42,11 @@ def find_results(paths: Sequence[Any], options: ExportOptions) -> list[Item]:
     if len(paths) > 1 and "-" in paths:
         raise OptionError("standard input can only be the one input: give files")
     places = [_whole(path) if Path(path).is_dir() else _whole(path).parent for path in paths]
-    root, output = Path(os.path.commonpath(places)), _whole(options.output or "-")
+    root = Path(os.path.commonpath(places))
     items: dict[str, Item] = {}
     for path in map(str, paths):
-        found = [Item(path, "")]
-        if Path(path).is_dir():
-            listed = plan.find_items([path], glob=options.glob or "*")
-            found = [x for x in listed if _whole(x.path) != output and _is_result(Path(x.path))]
-            if not found:
-                raise InputError("it has no trajectories: run invert with this `output`", path)
+        found = _results_under(path, options) if Path(path).is_dir() else [Item(path, "")]
+        # Of one result's forms, HDF5 is taken.
         for item in sorted(found, key=lambda x: Path(x.path).suffix.lower() not in HDF5):
             place = _whole(item.path).relative_to(root)
             name = "stdin" if path == "-" else (place.parent / place.stem).as_posix()
@@ -62,6 +58,15 @@ def find_results(paths: Sequence[Any], options: ExportOptions) -> list[Item]:
                 else:
                     items[place.as_posix()] = replace(item, name=place.as_posix())
     return sorted(items.values(), key=lambda item: item.name)
+
+
+def _results_under(folder: str, options: ExportOptions) -> list[Item]:
+    listed = plan.find_items([folder], glob=options.glob or "*")
+    output = _whole(options.output or "-")
+    found = [x for x in listed if _whole(x.path) != output and _is_result(Path(x.path))]
+    if not found:
+        raise InputError("it has no trajectories: run invert with this `output`", folder)
+    return found
 
 
 def _whole(path: Any) -> Path:
@@ -177,9 +182,9 @@ def _flat(settings: dict[str, Any]) -> Iterator[tuple[str, str]]:
 def differences(methods: Sequence[dict[str, str]]) -> list[str]:
     """The names of the settings that differ, as far as they are known."""
     recorded = [method for method in methods if "version" in method]
-    names = dict.fromkeys(name for method in methods for name in method)
-    return [
-        name
-        for name in names
-        if len({x.get(name) for x in (methods if name == "content" else recorded)}) > 1
-    ]
+
+    def differs(name: str) -> bool:
+        known = methods if name == "content" else recorded  # which any table's columns show
+        return len({method.get(name) for method in known}) > 1
+
+    return list(filter(differs, dict.fromkeys(name for method in methods for name in method)))

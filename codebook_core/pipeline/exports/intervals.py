@@ -57,24 +57,29 @@ def relabelled(
     tier, _, annotation = read_textgrid(textgrid, options)
     time = trajectory.need("time", "a TextGrid")
     if len(time):
-        tier.containing(time)
+        tier.containing(time)  # refuses a TextGrid that holds none of the frames
     labelled = with_labels(trajectory, tier)
     if stored_annotation(trajectory.record) is None:
-        # Nothing lists the intervals that were inverted, so one without frames must be judged.
-        rising, old = np.sort(time), trajectory.text.get("label")
-        first, stop = annotation.frames(rising)
-        pattern = trajectory.record.settings.get("labels")
-        if pattern and old is not None and (old == labelled.text["label"]).all():
-            was_chosen = _matching(annotation.label, pattern)
-        elif len(time):
-            track = Track(Trajectory({"time": np.unique(time)}), np.arange(0), np.arange(0))
-            is_short = annotation.end - annotation.start < REACH * track.step
-            was_chosen = is_short & (track.distance(annotation.middle) <= REACH)
-        else:
-            was_chosen = np.zeros(len(annotation), bool)
-        annotation = annotation.take((stop > first) | was_chosen)
+        annotation = annotation.take(_were_inverted(annotation, trajectory, labelled))
     kept = choose_intervals(source, tier, options.labels).index_of(time) >= 0
     return _keeping(with_annotation(labelled, annotation), kept)
+
+
+def _were_inverted(intervals: Annotation, before: Trajectory, after: Trajectory) -> np.ndarray:
+    """For a trajectory whose record does not list them, `before` and `after` it is relabelled.
+
+    One that holds no frame counts if its label was chosen, or else if it is short and near a frame.
+    """
+    time, old = np.unique(before.fields["time"]), before.text.get("label")
+    first, stop = intervals.frames(time)
+    holds_frames, pattern = stop > first, before.record.settings.get("labels")
+    if pattern and old is not None and (old == after.text["label"]).all():
+        return holds_frames | _matching(intervals.label, pattern)
+    if not len(time):
+        return holds_frames
+    track = Track(Trajectory({"time": time}), np.arange(0), np.arange(0))
+    is_short = intervals.end - intervals.start < REACH * track.step
+    return holds_frames | (is_short & (track.distance(intervals.middle) <= REACH))
 
 
 def with_chosen_labels(source: Source, trajectory: Trajectory, pattern: str) -> Trajectory:
@@ -106,7 +111,7 @@ def _keeping(trajectory: Trajectory, kept: np.ndarray) -> Trajectory:
 
 
 def intervals_of(tracks: list[Track], stored: Annotation | None) -> list[Annotation]:
-    """Those of each track."""
+    """The intervals of each track: from the record's, or without any, from its rows' labels."""
     if stored is None:
         return [_from_rows(track) for track in tracks]
     if len(tracks) == 1:

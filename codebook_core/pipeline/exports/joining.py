@@ -51,7 +51,7 @@ def joined(files: Iterable[tuple[str, Method, Iterable[Columns]]], mix: bool) ->
 
 
 def _refuse_mixture(methods: list[Method], examples: list[str]) -> None:
-    """Of the last with any before it."""
+    """Refuse the last method if it differs from any before it."""
     for other, example in zip(methods[:-1], examples, strict=False):
         if names := differences([other, methods[-1]]):
             said = [
@@ -59,7 +59,7 @@ def _refuse_mixture(methods: list[Method], examples: list[str]) -> None:
                 f"{other.get(name, 'unset')[:30]}"
                 for name in names[:SHOWN]
             ]
-            more = f", and {len(names) - SHOWN} more" * (len(names) > SHOWN)
+            more = f", and {len(names) - SHOWN} more" if len(names) > SHOWN else ""
             raise InputError(
                 f"it was not made as {example} was ({', '.join(said)}{more}): "
                 "export them apart, or pass `mix`",

@@ -1,11 +1,13 @@
 """Each gesture's landmarks, by the velocity criteria of MVIEW's findgest."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from codebook_core.errors import InputError
 from codebook_core.files.columns import FIELDS
+from codebook_core.pipeline.exports.constants import LandmarkConstants
 from codebook_core.pipeline.exports.tracks import Columns, Track
 
 # Times, in their order, with MVIEW's names.
@@ -19,11 +21,8 @@ LANDMARKS = {
     "offset": "GOFFS",
 }
 MEASURES = (*LANDMARKS, "peak_speed", "release_peak_speed", "extreme", "displacement", "trust")
-THRESHOLD = 0.2  # of peak velocity
 USUAL_CHANNELS = (*FIELDS["gaps"].columns, "velum")
 FALLING = (*FIELDS["gaps"].columns, "upper_lip_y", "lip_height", "min_area", "constriction_area")
-# The least movement, both there and back, that is a gesture: in mm, and in any other unit.
-LEAST_MM, LEAST = 1.0, 0.2
 IN_MM = {name for field in ("gaps", "places", "flesh_points") for name in FIELDS[field].columns}
 
 
@@ -37,80 +36,97 @@ def channels_of(track: Track, asked: Sequence[str]) -> Columns:
     return {name: columns[name].astype(float) for name in names}
 
 
-def find_gestures(track: Track, name: str, values: np.ndarray) -> Columns:
+def find_gestures(track: Track, name: str, values: np.ndarray, tuned: LandmarkConstants) -> Columns:
     """The MEASURES of each of a channel's gestures, in the order of time."""
-    sign, least = -1 if name in FALLING else 1, LEAST_MM if name in IN_MM else LEAST
+    sign = -1 if name in FALLING else 1
+    least = tuned.least_gesture_mm if name in IN_MM else tuned.least_gesture
     weight = track.frames.fields.get("weight", np.ones(len(values)))
-    found: list[tuple[float, ...]] = []
+    found: list[dict[str, float]] = []
     for stretch in track.stretches:
         known = stretch[np.isfinite(values[stretch])]
         for rows in np.split(known, np.flatnonzero(np.diff(known) > 1) + 1):
-            found += _gestures(track.time[rows], sign * values[rows], weight[rows], least)
-    columns = dict(zip(MEASURES, np.reshape(found, (-1, len(MEASURES))).T, strict=True))
+            height = sign * values[rows]
+            tops = _tops(height, least)
+            found += _gestures(track.time[rows], height, weight[rows], tops, tuned)
+    columns = {key: np.array([gesture[key] for gesture in found], float) for key in MEASURES}
     return columns | {"extreme": sign * columns["extreme"]}
 
 
-def _gestures(
-    time: np.ndarray, height: np.ndarray, weight: np.ndarray, least: float
-) -> Iterator[tuple[float, ...]]:
-    """`height` rises as the gesture is made."""
-    from scipy.signal import find_peaks
+def _tops(height: np.ndarray, least: float) -> list[tuple[int, int]]:
+    """The first and last frame of each peak that rises and falls by `least`."""
+    from scipy.signal import find_peaks  # it is slow to load
 
-    peaks, flat = find_peaks(height, prominence=least, plateau_size=1)
-    if not len(peaks):
-        return
-    velocity = np.gradient(height, time)
-    # Two equal peaks both count as prominent, however slight the dip between them.
-    tops: list[list[int]] = []
+    _, flat = find_peaks(height, prominence=least, plateau_size=1)
+    tops: list[tuple[int, int]] = []
     for left, right in zip(flat["left_edges"], flat["right_edges"], strict=True):
+        # Two equal peaks both count as prominent, however slight the dip between them.
         if tops and height[left] - height[tops[-1][1] : left].min() < least:
-            tops[-1][1] = right
+            tops[-1] = (tops[-1][0], right)
         else:
-            tops.append([left, right])
+            tops.append((left, right))
+    return tops
+
+
+def _gestures(
+    time: np.ndarray,
+    height: np.ndarray,
+    weight: np.ndarray,
+    tops: list[tuple[int, int]],
+    tuned: LandmarkConstants,
+) -> Iterator[dict[str, float]]:
+    """`height` rises as a gesture is made."""
+    if not tops:
+        return
+    velocity, threshold = np.gradient(height, time), tuned.landmark_threshold
     for n, (left, right) in enumerate(tops):
+        # A gesture runs between the lowest frames that part it from its neighbours.
         before = tops[n - 1][1] if n else 0
         after = tops[n + 1][0] if n + 1 < len(tops) else len(time) - 1
         first = left - int(height[before : left + 1][::-1].argmin())
         last = right + int(height[right : after + 1].argmin())
         closing, opening = slice(max(first - 1, 0), left + 2), slice(right - 1, last + 2)
-        onset, fastest, target, speed = _movement(time[closing], velocity[closing])
+        there = _stroke(time[closing], velocity[closing], threshold)
         # A release is a closing with time reversed.
-        *back, back_speed = _movement(-time[opening][::-1], -velocity[opening][::-1])
-        offset, fastest_back, release = (-t for t in back)
+        back = _stroke(-time[opening][::-1], -velocity[opening][::-1], threshold)
         top = _summit(time, height, left)[0] if left == right else (time[left] + time[right]) / 2
-        target, release = np.fmin(target, top), np.fmax(release, top)
-        start = np.interp(onset, time[closing], height[closing])
-        yield (
-            *(
-                onset,
-                min(fastest, target),
-                target,
-                top,
-                release,
-                max(fastest_back, release),
-                offset,
-            ),
-            *(speed, back_speed, height[left], height[left] - start),
-            weight[first : last + 1].mean(),
-        )
+        target, release = np.fmin(there.end, top), np.fmax(-back.end, top)
+        yield {
+            "onset": there.start,
+            "peak_velocity": min(there.fastest, target),
+            "target": target,
+            "max_constriction": top,
+            "release": release,
+            "release_peak_velocity": max(-back.fastest, release),
+            "offset": -back.start,
+            "peak_speed": there.speed,
+            "release_peak_speed": back.speed,
+            "extreme": height[left],
+            "displacement": height[left] - np.interp(there.start, time[closing], height[closing]),
+            "trust": weight[first : last + 1].mean(),
+        }
 
 
-def _movement(time: np.ndarray, velocity: np.ndarray) -> tuple[float, float, float, float]:
-    """When it first passes the threshold, peaks, and last falls below; and the peak's size.
+class _Stroke(NamedTuple):
+    """One movement toward a top. A crossing that the frames do not show is NaN."""
 
-    A crossing that the frames do not show is NaN.
-    """
+    start: float  # s: its velocity rises through the threshold
+    fastest: float  # s
+    end: float  # s: it last falls through the threshold
+    speed: float  # at its fastest
+
+
+def _stroke(time: np.ndarray, velocity: np.ndarray, threshold: float) -> _Stroke:
     peak = int(velocity[:-1].argmax())
-    when, speed = _summit(time, velocity, peak)
-    level = THRESHOLD * speed
+    fastest, speed = _summit(time, velocity, peak)
+    level = threshold * speed
 
     def crossing(below: int, above: int) -> float:
         return float(np.interp(level, velocity[[below, above]], time[[below, above]]))
 
-    slow, last = np.flatnonzero(velocity[:peak] < level), np.flatnonzero(velocity >= level)[-1:]
+    slow, fast = np.flatnonzero(velocity[:peak] < level), np.flatnonzero(velocity >= level)
     start = crossing(slow[-1], slow[-1] + 1) if len(slow) else np.nan
-    end = crossing(last[0] + 1, last[0]) if len(last) and last[0] + 1 < len(time) else np.nan
-    return start, when, end, speed
+    end = crossing(fast[-1] + 1, fast[-1]) if len(fast) and fast[-1] + 1 < len(time) else np.nan
+    return _Stroke(start, fastest, end, speed)
 
 
 def _summit(time: np.ndarray, values: np.ndarray, at: int) -> tuple[float, float]:

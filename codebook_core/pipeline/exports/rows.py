@@ -34,10 +34,7 @@ def rows_of(trajectory: Trajectory, options: ExportOptions) -> Trajectory:
         return trajectory
     tracks = split_tracks(trajectory, f"`{asked[0]}`")
     if not options.intervals and not options.landmarks:
-        velocities = _joined([{n: x[t.own] for n, x in t.velocities().items()} for t in tracks])
-        order = np.concatenate([track.rows for track in tracks]).argsort()
-        added = {name: x[order] for name, x in velocities.items()}
-        return replace(trajectory, text=with_text(added, trajectory.text))
+        return _with_velocities(trajectory, tracks)
     intervals = intervals_of(tracks, stored_annotation(trajectory.record))
     if options.intervals and len(trajectory) and not any(intervals):
         raise InputError(NO_LABELS)
@@ -49,6 +46,13 @@ def rows_of(trajectory: Trajectory, options: ExportOptions) -> Trajectory:
 
 def _joined(parts: Sequence[Columns]) -> Columns:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _with_velocities(trajectory: Trajectory, tracks: list[Track]) -> Trajectory:
+    each = [{name: x[track.own] for name, x in track.velocities().items()} for track in tracks]
+    order = np.concatenate([track.rows for track in tracks]).argsort()
+    added = {name: x[order] for name, x in _joined(each).items()}
+    return replace(trajectory, text=with_text(added, trajectory.text))
 
 
 def _interval_rows(track: Track, intervals: Annotation, options: ExportOptions) -> Trajectory:
@@ -65,7 +69,7 @@ def _interval_rows(track: Track, intervals: Annotation, options: ExportOptions) 
         added |= track.between(track.velocities(), times)
     if options.landmarks:
         for name, values in channels_of(track, options.channels).items():
-            gestures = find_gestures(track, name, values)
+            gestures = find_gestures(track, name, values, options.landmarking)
             index = _gesture_of_each(intervals, gestures)[owner]
             added |= {f"{name}_{key}": np.append(x, np.nan)[index] for key, x in gestures.items()}
     text = _described(intervals, owner, track.text_near(inside[owner]), added)
@@ -98,7 +102,7 @@ def _gesture_rows(track: Track, intervals: Annotation, options: ExportOptions) -
     """Those whose maximum lies among the chosen frames or intervals."""
     parts = []
     for name, values in channels_of(track, options.channels).items():
-        found = find_gestures(track, name, values)
+        found = find_gestures(track, name, values, options.landmarking)
         parts.append({"channel": np.full(len(found["onset"]), name, TEXT)} | found)
     gestures = _joined(parts)
     time = gestures["max_constriction"]
@@ -118,14 +122,10 @@ def _described(intervals: Annotation, owner: np.ndarray, text: Columns, added: C
         return np.append(column, np.array([""], TEXT))[owner]
 
     own = {name: of_rows(x) for name, x in intervals.label_columns().items()}
+    rest = {name: x for name, x in text.items() if name not in own}
+    has_words = np.isfinite(intervals.word_start).any()
     for name in ("word", "previous", "next"):
-        column = getattr(intervals, name)
         # A table may bring its own, which serves unless a TextGrid has said otherwise.
-        is_known = name not in text or np.isfinite(intervals.word_start).any()
-        own[name] = of_rows(column) if is_known else text[name]
-    rest = {
-        name: x
-        for name, x in text.items()
-        if name not in own or (name in ("word", "previous", "next") and x is not own[name])
-    }
+        is_brought = name in rest and not has_words
+        own[name] = rest.pop(name) if is_brought else of_rows(getattr(intervals, name))
     return with_text(own | added, rest)

@@ -35,7 +35,10 @@ def write_for_tool(
         "word": _words(intervals),
         "label": _spans(intervals.start, intervals.end, intervals.label),
     }
-    points = {name: _points(find_gestures(track, name, x)) for name, x in channels.items()}
+    points = {
+        name: _points(find_gestures(track, name, x, options.landmarking))
+        for name, x in channels.items()
+    }
     duration = trajectory.record.settings.get("recording", {}).get("duration_s", 0)
     end = max(track.time[-1] + track.step / 2, duration, *intervals.end)
     if form == "textgrid":
@@ -53,8 +56,10 @@ def write_for_tool(
     sampled = track.between(channels | trust, times)
     if form == "collection":
         return writing.write_collection(output, sound, rate, sampled, FRAME, tiers, points)
-    flesh = track.between(track.frames.only(["flesh_points"]).fields, times).values()
-    sensors = {name: x[:, 2 * n : 2 * n + 2] for x in flesh for n, name in enumerate(FLESH_POINTS)}
+    sensors = {}
+    if "flesh_points" in track.frames.fields:
+        flesh = track.between(track.frames.only(["flesh_points"]).fields, times)["flesh_points"]
+        sensors = {name: flesh[:, 2 * n : 2 * n + 2] for n, name in enumerate(FLESH_POINTS)}
     mview.write_mview(output, sound, rate, sensors, sampled, FRAME, tiers, points)
 
 

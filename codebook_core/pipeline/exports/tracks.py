@@ -1,6 +1,5 @@
 """A trajectory as movement in time: its separate tracks, and values between their frames."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -58,8 +57,10 @@ class Track:
         """The frames' values, interpolated. Far from any frame they are missing, with weight 0."""
         time = self.time
         if not len(time):
-            absent = {n: np.full((len(times), *x.shape[1:]), np.nan) for n, x in values.items()}
-            return absent | {"weight": np.zeros(len(times))} if "weight" in values else absent
+            return {
+                name: np.full((len(times), *x.shape[1:]), 0.0 if name == "weight" else np.nan)
+                for name, x in values.items()
+            }
         closest, distance = nearest(time, times), self.distance(times)
         after = np.minimum(np.searchsorted(time, times), len(time) - 1)
         before = np.maximum(after - 1, 0)
@@ -108,12 +109,14 @@ def split_tracks(trajectory: Trajectory, purpose: str) -> list[Track]:
     ]
 
 
-def _groups(trajectory: Trajectory) -> Iterator[np.ndarray]:
+def _groups(trajectory: Trajectory) -> list[np.ndarray]:
     column = trajectory.text_column(trajectory.record.settings.get("group_by") or "")
+    if column is None:
+        return [np.arange(len(trajectory))]
     groups: dict[str, list[int]] = {}
-    for row, name in enumerate([""] * len(trajectory) if column is None else column.tolist()):
+    for row, name in enumerate(column.tolist()):
         groups.setdefault(name, []).append(row)
-    return map(np.array, groups.values())
+    return [np.array(rows) for rows in groups.values()]
 
 
 def with_anatomy(trajectory: Trajectory, *, common_head: bool) -> Trajectory:
