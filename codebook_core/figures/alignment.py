@@ -58,18 +58,25 @@ def _by_labels(first: Take, second: Take) -> Warp | None:
 
 
 def _by_sound(first: Take, second: Take) -> Warp:
-    """Dynamic time warping."""
     shared = first.fields.keys() & second.fields.keys()
     (time, ours), (other_time, theirs) = (_features(take, shared) for take in (first, second))
-    total = np.full((len(ours) + 1, len(theirs) + 1), np.inf)
+    rows, columns = _cheapest_path(cdist(ours, theirs))
+    # Smoothed, so that neither mouth stands still and then jumps.
+    moments = gaussian_filter1d([time[rows], other_time[columns]], 2, mode="nearest")
+    moments[:, [0, -1]] = time[[0, -1]], other_time[[0, -1]]
+    return Warp(*(moments + 1e-6 * np.arange(len(rows))))  # and both always rise
+
+
+def _cheapest_path(costs: np.ndarray) -> np.ndarray:
+    """Dynamic time warping: the rows and the columns of a path from corner to corner."""
+    total = np.full(np.add(costs.shape, 1), np.inf)
     total[0, 0] = 0
-    costs = cdist(ours, theirs)
     for i, cost in enumerate(costs):
         # A step along both counts twice, or a path could gain by cutting across wrong sounds.
         arriving = cost + np.minimum(total[i, :-1] + cost, total[i, 1:] + STRETCH_COST)
         along = np.cumsum(cost + STRETCH_COST)  # makes the steps along a row a running minimum
         total[i + 1, 1:] = along + np.minimum.accumulate(arriving - along)
-    path = [(len(ours), len(theirs))]
+    path = [costs.shape]
     while path[-1] != (1, 1):
         i, j = path[-1]
         steps = {
@@ -78,11 +85,7 @@ def _by_sound(first: Take, second: Take) -> Warp:
             (i, j - 1): STRETCH_COST,
         }
         path.append(min(steps, key=lambda step: total[step] + steps[step]))
-    rows, columns = np.transpose(path[::-1]) - 1
-    # Smoothed, so that neither mouth stands still and then jumps.
-    moments = gaussian_filter1d([time[rows], other_time[columns]], 2, mode="nearest")
-    moments[:, [0, -1]] = time[[0, -1]], other_time[[0, -1]]
-    return Warp(*(moments + 1e-6 * np.arange(len(path))))
+    return np.transpose(path[::-1]) - 1
 
 
 def _features(take: Take, shared: set[str]) -> tuple[np.ndarray, np.ndarray]:

@@ -18,13 +18,7 @@ def codebook_figure(codebook: Codebook, x_name: str, y_name: str) -> Figure:
     plane = [space.index(name, "axes") for name in (x_name, y_name)]
     if x_name == y_name:
         raise OptionError("`axes` needs two different parameters")
-    low, high = space.low, space.high
-    # Near the neutral shape, but off the faces where cells meet.
-    neutral = 0.0 if space.is_maeda else space.centre
-    level = np.clip(neutral, low, high - 0.1 * (high - low)) + 0.017 * (high - low)
-    x, y = (low + (high - low) * (np.arange(PIXELS)[:, None] + 0.5) / PIXELS).T[plane]
-    shapes = np.tile(level, (PIXELS**2, 1))
-    shapes[:, plane] = np.column_stack([np.tile(x, PIXELS), np.repeat(y, PIXELS)])
+    shapes = _slice(codebook, plane)
     estimate, shown = codebook.predict(shapes), min(1, len(codebook.feature_names) - 1)
     name = f"{codebook.feature_names[shown]} ({scale.units} units)".replace("Hz units", "Hz")
     panels: list[tuple] = [(estimate[:, shown], "viridis", None, name)]
@@ -35,9 +29,10 @@ def codebook_figure(codebook: Codebook, x_name: str, y_name: str) -> Figure:
 
     figure = style.new_figure(2 + 4 * len(panels), 4.6)
     row = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
-    extent = np.column_stack([low, high])[plane].ravel()
+    extent = np.column_stack([space.low, space.high])[plane].ravel()
     place = {"origin": "lower", "extent": extent, "aspect": np.divide(*space.radius[plane])}
     forbidden = np.where(space.is_allowed(shapes), np.nan, 0.25).reshape(PIXELS, PIXELS)
+    cells = list(codebook.cells_at(shapes))
     for axes, (values, colours, norm, name) in zip(row, panels, strict=True):
         axes.imshow(forbidden, "Greys", vmin=0, vmax=1, **place)
         image = axes.imshow(values.reshape(PIXELS, PIXELS), colours, norm, **place)
@@ -46,11 +41,27 @@ def codebook_figure(codebook: Codebook, x_name: str, y_name: str) -> Figure:
         if norm:
             style.plain_log_axis(bar.ax.yaxis)
         axes.set_xlabel(x_name, parse_math=False)
-        for centre, radius in codebook.cells_at(shapes):
+        for centre, radius in cells:
             corner, (width, height) = tuple((centre - radius)[plane]), 2 * radius[plane]
             axes.add_patch(Rectangle(corner, width, height, fill=False, linewidth=0.6))
     row[0].set_ylabel(y_name, parse_math=False)
-    others = f"at {level[0]:.2f}" if space.is_maeda else "mid-range"
+    others = f"at {_level(codebook)[0]:.2f}" if space.is_maeda else "mid-range"
     others = f"The other parameters are {others}. " if space.dimensions > 2 else ""
     figure.supxlabel(f"{others}Grey is forbidden, and white is not covered.", fontsize=9)
     return figure
+
+
+def _slice(codebook: Codebook, plane: list[int]) -> np.ndarray:
+    """The shape at each pixel, row by row."""
+    low, high = codebook.space.low, codebook.space.high
+    x, y = (low + (high - low) * (np.arange(PIXELS)[:, None] + 0.5) / PIXELS).T[plane]
+    shapes = np.tile(_level(codebook), (PIXELS**2, 1))
+    shapes[:, plane] = np.column_stack([np.tile(x, PIXELS), np.repeat(y, PIXELS)])
+    return shapes
+
+
+def _level(codebook: Codebook) -> np.ndarray:
+    """Of the parameters that are held: near the neutral shape, but off the faces of cells."""
+    space = codebook.space
+    neutral, width = 0.0 if space.is_maeda else space.centre, space.high - space.low
+    return np.asarray(np.clip(neutral, space.low, space.high - 0.1 * width) + 0.017 * width)

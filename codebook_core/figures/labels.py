@@ -24,7 +24,9 @@ def place_labels(
     per_point, font = (span[1] - span[0]) / width, FontProperties(size=SIZE)
     free, placed = [span[0]] * MOST_LINES, []
     shown = [label for label in labels if label.end > span[0] and label.start < span[1]]
-    for start, end, text in shown if len(shown) <= MOST_LABELS else ():
+    if len(shown) > MOST_LABELS:
+        return []
+    for start, end, text in shown:
         half = per_point * text_to_path.get_text_width_height_descent(text, font, False)[0] / 2
         middle = (max(start, span[0]) + min(end, span[1])) / 2
         middle = min(max(middle, span[0] + half), span[1] - half)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -46,16 +47,14 @@ def outlines_figure(poses: Sequence[Pose], *, named: bool = True) -> Figure:
         pairs = [figure.subplots(1, 2, width_ratios=[1.15, 1])]
     else:
         columns = 3 if len(poses) in (3, 5, 6, 9) else min(len(poses), 4)
-        rows = -(-len(poses) // columns)
+        rows = ceil(len(poses) / columns)
         figure = style.new_figure(2.9 * columns, 4.0 * rows)
         grid = figure.add_gridspec(2 * rows, columns, height_ratios=[3, 1] * rows)
         pairs = [
             [figure.add_subplot(grid[2 * (n // columns) + i, n % columns]) for i in (0, 1)]
             for n in range(len(poses))
         ]
-    longest = max(
-        float(shapes_to_tubes(pose.shape[None], pose.speaker).lengths.sum()) for pose in poses
-    )
+    longest = max(float(_area_steps(pose)[1][-1]) for pose in poses)
     for pose, (head, areas) in zip(poses, pairs, strict=True):
         frame_head(head, _largest(poses))
         draw_head(head, pose, named=named and len(poses) == 1)
@@ -77,9 +76,8 @@ def pairs_figure(pairs: Sequence[tuple[Pose, Pose]], names: Sequence[str]) -> Fi
         for name in MOVING:
             points = second.speaker.place(parts[name]) * first.speaker.mouth / second.speaker.mouth
             head.add_artist(Polygon(points, fill=False, **look))
-        tubes = shapes_to_tubes(second.shape[None], second.speaker)
-        edges = np.append(0, tubes.lengths[0].cumsum())
-        area.stairs(tubes.areas[0], edges, **look)
+        sections, edges = _area_steps(second)
+        area.stairs(sections, edges, **look)
         area.set_xlim(0, max(area.get_xlim()[1], edges[-1] + 0.5))
     keys = [
         Patch(fc=TONGUE, ec=style.BLUE, label=f"{names[0]} (filled)"),
@@ -92,7 +90,7 @@ def pairs_figure(pairs: Sequence[tuple[Pose, Pose]], names: Sequence[str]) -> Fi
 def strip_figure(poses: Sequence[Pose], columns: int = 8) -> Figure:
     """Small heads side by side, each under its title."""
     columns = min(columns, len(poses))
-    rows = -(-len(poses) // columns)
+    rows = ceil(len(poses) / columns)
     figure = style.new_figure(1.9 * columns, 2.05 * rows)
     for n, pose in enumerate(poses):
         axes = figure.add_subplot(rows, columns, n + 1)
@@ -128,17 +126,14 @@ def frame_areas(axes: Axes, longest: float) -> None:
 
 
 def draw_areas(axes: Axes, pose: Pose) -> list[Artist]:
+    colour = style.BLUE if pose.trusted else style.GREY
+    return [axes.stairs(*_area_steps(pose), fill=True, color=colour, alpha=0.7)]
+
+
+def _area_steps(pose: Pose) -> tuple[np.ndarray, np.ndarray]:
+    """Each section's area in cm², and the sections' edges in cm from the glottis."""
     tubes = shapes_to_tubes(pose.shape[None], pose.speaker)
-    edges = np.append(0, tubes.lengths[0].cumsum())
-    return [
-        axes.stairs(
-            tubes.areas[0],
-            edges,
-            fill=True,
-            color=style.BLUE if pose.trusted else style.GREY,
-            alpha=0.7,
-        )
-    ]
+    return tubes.areas[0], np.append(0, tubes.lengths[0].cumsum())
 
 
 def draw_head(axes: Axes, pose: Pose, *, named: bool = False, sensors: bool = True) -> list[Artist]:
@@ -156,6 +151,13 @@ def draw_head(axes: Axes, pose: Pose, *, named: bool = False, sensors: bool = Tr
         artists += axes.plot(
             *flesh.T, "o", color=style.BLUE, markersize=3, scalex=False, scaley=False
         )
+    if named:
+        _name_parts(axes, parts, pose.speaker)
+    return artists
+
+
+def _name_parts(axes: Axes, parts: dict[str, np.ndarray], speaker: Speaker) -> None:
+    # Each part's place, and that of its name if a line joins the two.
     names = {
         "nasal cavity": ((18, 53), None),
         "hard palate": ((14, 39), (-14, 66)),
@@ -166,10 +168,7 @@ def draw_head(axes: Axes, pose: Pose, *, named: bool = False, sensors: bool = Tr
         "lips": (parts["lower lip"].mean(axis=0) + (3, 0), (74, -4)),
         "jaw": (parts["jaw bone"].mean(axis=0), (62, -48)),
     }
-    for name, (point, text) in names.items() if named else ():
+    for name, (point, text) in names.items():
         line = {"arrowstyle": "-", "color": EDGE, "linewidth": 0.6} if text else None
-        at, label = (tuple(place(np.array(x, float))) for x in (point, text or point))
-        artists.append(
-            axes.annotate(name, at, label, ha="center", va="center", color=EDGE, arrowprops=line)
-        )
-    return artists
+        at, label = (tuple(speaker.place(np.array(x, float))) for x in (point, text or point))
+        axes.annotate(name, at, label, ha="center", va="center", color=EDGE, arrowprops=line)

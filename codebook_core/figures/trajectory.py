@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from math import ceil
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -21,6 +22,7 @@ from codebook_core.figures.takes import (
     highest_frequency,
     is_known,
     longest_step,
+    weight_of,
 )
 
 WIDEST_GAP = 25  # mm
@@ -36,11 +38,7 @@ def trajectory_figure(takes: Sequence[Take], view: str, warp: Warp | None = None
     every = [channels(take.fields) for take in takes]
     shown = [key for key, channel in every[0].items() if channel.kind in VIEWS[view]]
     placed = [place_labels(take.labels, span, 72 * (WIDTH - MARGINS)) for take in takes]
-    heights = []
-    for take, texts in zip(takes, placed, strict=True):
-        heights += [2.0 if is_pair else 3.2] + [0.26 * count_lines(texts)] * bool(take.labels)
-    heights += [HEIGHTS[every[0][key].kind] for key in shown]
-    heights += [0.8] * ("shapes" not in takes[0].fields)
+    heights = _heights(takes, placed, [every[0][key] for key in shown])
     figure = style.new_figure(WIDTH, 0.9 * sum(heights) + 0.9)
     rows = list(figure.subplots(len(heights), sharex=True, height_ratios=heights))
     rows[-1].set(xlabel=f"time in {takes[0].name} (s)" if is_pair else "time (s)", xlim=span)
@@ -63,34 +61,47 @@ def trajectory_figure(takes: Sequence[Take], view: str, warp: Warp | None = None
     _scale_rows(rows, [every[0][key] for key in shown])
     fields = takes[0].fields
     if "shapes" not in fields:
-        rows[-1].plot(fields["time"], _weight(fields), color=style.BLUE, linewidth=1)
+        rows[-1].plot(fields["time"], weight_of(fields), color=style.BLUE, linewidth=1)
         rows[-1].set(ylabel="weight", ylim=(0, 1.05))
-    for axes in () if is_pair else rows:
-        shade = {"color": "0.92", "linewidth": 0, "transform": axes.get_xaxis_transform()}
-        axes.fill_between(fields["time"], 0, 1, ~is_known(fields), zorder=0, **shade)
+    if not is_pair:
+        _shade_guesses(rows, fields)
     keys = _keys(takes, view)
     figure.legend(handles=keys, loc="outside lower center", ncols=max(len(keys), 1))
     return figure
 
 
+def _heights(
+    takes: Sequence[Take], placed: Sequence[list], shown: Sequence[Channel]
+) -> list[float]:
+    """Of each take's spectrogram and labels, and then of the channels, or else of the weight."""
+    heights = []
+    for take, texts in zip(takes, placed, strict=True):
+        heights.append(2.0 if len(takes) > 1 else 3.2)
+        if take.labels:
+            heights.append(0.26 * count_lines(texts))
+    heights += [HEIGHTS[channel.kind] for channel in shown]
+    if "shapes" not in takes[0].fields:
+        heights.append(0.8)
+    return heights
+
+
+def _shade_guesses(rows: Sequence[Axes], fields: dict[str, np.ndarray]) -> None:
+    for axes in rows:
+        shade = {"color": "0.92", "linewidth": 0, "transform": axes.get_xaxis_transform()}
+        axes.fill_between(fields["time"], 0, 1, ~is_known(fields), zorder=0, **shade)
+
+
 def _as_drawn(take: Take, warp: Warp | None) -> Take:
     """Thinned, and with an empty row at each end of every gap in time, which no line crosses."""
-    fields = {name: x[:: -(-len(x) // style.MOST_POINTS)] for name, x in take.fields.items()}
+    fields = {name: x[:: ceil(len(x) / style.MOST_POINTS)] for name, x in take.fields.items()}
     time, labels = fields["time"], take.labels
     after = np.flatnonzero(np.diff(time) > longest_step(time)).repeat(2) + 1
     broken = {name: np.insert(x.astype(float), after, np.nan, axis=0) for name, x in fields.items()}
     time = np.insert(time, after, time[after - np.resize([1, 0], len(after))])
     if warp:
         time = warp.to_first(time)
-        moved = warp.to_first
-        labels = [
-            Label(float(moved(start)), float(moved(end)), text) for start, end, text in labels
-        ]
+        labels = [Label(*warp.to_first(np.array([x.start, x.end])), x.text) for x in labels]
     return replace(take, fields=broken | {"time": time}, labels=labels)
-
-
-def _weight(fields: dict[str, np.ndarray]) -> np.ndarray:
-    return np.nan_to_num(fields.get("weight", np.ones(len(fields["time"]))))
 
 
 def _keys(takes: Sequence[Take], view: str) -> list:
@@ -98,7 +109,9 @@ def _keys(takes: Sequence[Take], view: str) -> list:
         return Line2D([], [], color=color, label=label, **look)  # type: ignore[arg-type]
 
     has, is_pair = {name for take in takes for name in take.fields}, len(takes) > 1
-    keys: list = [line("observed", style.ORANGE, marker="o", linestyle="")] * ("observed" in has)
+    keys: list = []
+    if "observed" in has:
+        keys.append(line("observed", style.ORANGE, marker="o", linestyle=""))
     if is_pair:
         keys += [line(take.name, color) for take, color in zip(takes, style.INPUTS, strict=True)]
     elif "formants" in has:
@@ -116,7 +129,7 @@ def _keys(takes: Sequence[Take], view: str) -> list:
 
 
 def _draw_formants(axes: Axes, fields: dict[str, np.ndarray], color: str) -> None:
-    time, weight = fields["time"], _weight(fields)
+    time, weight = fields["time"], weight_of(fields)
     trusted = weight > 0
     if "observed" in fields:
         observed, sizes = fields["observed"][trusted], np.repeat(2 + 9 * weight[trusted], 3)

@@ -76,8 +76,6 @@ def write_mview(
     """All start at time 0. Each of `sensors` is (frames, 2): forward and up, in mm."""
     from scipy.io import savemat
 
-    # MVIEW loads the variable that has the file's name.
-    variable = re.sub(r"^(?![A-Za-z])", "x", re.sub(r"\W", "_", Path(output).stem, flags=re.A))[:63]
     words, phones = (
         _structs(("LABEL", "OFFS"), [(label, [start, end]) for start, end, label in tiers[name]])
         for name in ("word", "label")
@@ -92,11 +90,18 @@ def write_mview(
     signals = {NAMES[name]: np.insert(xy, 1, 0, axis=1) for name, xy in sensors.items()}
     signals |= {_short(name): values[:, None] for name, values in channels.items()}
     rows: list[tuple] = [("AUDIO", float(rate), sound[:, None].astype(np.float32), *about, labels)]
-    rows += [(name, 1 / step, x.astype(float), *[[]] * 5) for name, x in signals.items()]
+    blank: list[list] = [[]] * (len(WRITTEN) - len(FIELDS))  # only the sound's row has the labels
+    rows += [(name, 1 / step, x.astype(float), *blank) for name, x in signals.items()]
     image = io.BytesIO()
-    savemat(image, {variable: _structs(WRITTEN, rows)}, do_compression=True)
+    savemat(image, {_variable(output): _structs(WRITTEN, rows)}, do_compression=True)
     with open_output(output) as file:
         file.write(image.getbuffer())
+
+
+def _variable(output: str) -> str:
+    """MVIEW loads the variable that has the file's name, as far as MATLAB allows one to."""
+    name = re.sub(r"\W", "_", Path(output).stem, flags=re.ASCII)
+    return (name if name[:1].isalpha() else "x" + name)[:63]
 
 
 def _short(channel: str) -> str:

@@ -51,13 +51,10 @@ export class Heads {
     const [width, height] = [this.width + 4, this.height + CAPTION];
     const room = this.root.getBoundingClientRect();
     const isTall = room.height / height > room.width / width;
-    const [x, y] = !isPair
-      ? [0, 0]
-      : this.isOverlaid
-        ? [0, CAPTION]
-        : isTall
-          ? [0, height]
-          : [width, 0];
+    let [x, y] = [0, 0]; // of the second caption
+    if (this.isOverlaid) y = CAPTION;
+    else if (isPair && isTall) y = height;
+    else if (isPair) x = width;
     this.size = { width: this.width + x, height: height + y };
     this.root.setAttribute("viewBox", `0 0 ${this.size.width} ${this.size.height}`);
     this.heads.forEach(({ frame, caption }, n) => {

@@ -28,11 +28,13 @@ class Axes:
         """In words, for a warning."""
         ways = zip(("forward", "up"), self._names(), usual._names(), strict=True)
         notes = [f"{way} is {ours}" for way, ours, theirs in ways if ours != theirs]
-        return " and ".join(notes + [f"its unit is {UNITS[self.mm]}"] * (self.mm != usual.mm))
+        if self.mm != usual.mm:
+            notes.append(f"its unit is {UNITS[self.mm]}")
+        return " and ".join(notes)
 
     def _names(self) -> list[str]:
         pairs = zip(self.signs, self.columns, strict=True)
-        return ["+-"[sign < 0] + "xyz"[column] for sign, column in pairs]
+        return [("+" if sign > 0 else "-") + "xyz"[column] for sign, column in pairs]
 
 
 def find_axes(positions: np.ndarray, usual: Axes) -> Axes:
@@ -45,7 +47,7 @@ def find_axes(positions: np.ndarray, usual: Axes) -> Axes:
     spread = layout[known].var(axis=0)
     if spread.sum() <= 2 * movement.sum():  # as when each channel's mean has been taken off
         return usual
-    # Sensors lie and move least from side to side.
+    # Sensors lie and move least from side to side. The format's own axes count double.
     extent = (spread + movement) * np.where(np.isin(range(len(spread)), usual.columns), 2, 1)
     plane = np.argsort(extent)[-2:].tolist()
     found = []

@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -134,9 +135,11 @@ def _wave(source: Source) -> Channels:
     names = header.rstrip().split("\t")
     if len(names) < WAVE_LEAD + WAVE_VALUES or (len(names) - WAVE_LEAD) % WAVE_VALUES:
         raise InputError("its header is not NDI Wave's: 3 columns and 9 for each sensor, with tabs")
-    values = _numbers(body, len(names), "\t", first_line=2, skip=(4, WAVE_VALUES))
+    ids = range(WAVE_LEAD, len(names), WAVE_VALUES)
+    words = [column for first in ids for column in (first, first + 1)]  # each one's id and status
+    values = _numbers(body, len(names), "\t", first_line=2, skip=words)
     positions = {}
-    for place, first in enumerate(range(WAVE_LEAD, len(names), WAVE_VALUES), 1):
+    for place, first in enumerate(ids, 1):
         number = re.search(r"\d+", names[first])
         positions[number[0] if number else str(place)] = values[:, first + 2 : first + 5]
     return Channels(values[:, 0], positions)
@@ -147,9 +150,9 @@ def _numbers(
     width: int,
     separator: str | None = None,
     first_line: int = 1,
-    skip: tuple[int, int] | None = None,
+    skip: Sequence[int] = (),
 ) -> np.ndarray:
-    """Rows of `width` numbers. `skip` is the first of some columns of words, and their spacing."""
+    """Rows of `width` numbers. The columns in `skip` may hold words, and become NaN."""
     rows = {n: x.split(separator) for n, x in enumerate(text.splitlines(), first_line) if x.strip()}
     for line, row in rows.items():
         if len(row) < width or any(map(str.strip, row[width:])):
@@ -157,8 +160,7 @@ def _numbers(
                 f"it is cut short or damaged: line {line} has {len(row)} values, not {width}"
             )
     cells = np.array([row[:width] for row in rows.values()], TEXT).reshape(-1, width)
-    if skip:
-        cells[:, skip[0] - 1 :: skip[1]] = cells[:, skip[0] :: skip[1]] = ""
+    cells[:, list(skip)] = ""
     try:
         return parse_numbers(np.strings.strip(cells).ravel()).reshape(-1, width)
     except NotANumber as error:
@@ -174,12 +176,9 @@ def _table(source: Source, also: Sequence[str]) -> Channels:
         table = read_table(source, ("time", *flesh, *(parse_header(name)[0] for name in also)))
         meanings = dict.fromkeys(parse_header(header)[0] for header in table.columns)
         # Any column may end in x, y or z. Those that are a sensor's come at least in pairs.
-        stems = [match[1] for name in meanings if (match := _COORDINATE.fullmatch(name))]
-        theirs = [
-            name
-            for name in meanings
-            if (match := _COORDINATE.fullmatch(name)) and stems.count(match[1]) > 1
-        ]
+        stems = {name: match[1] for name in meanings if (match := _COORDINATE.fullmatch(name))}
+        counts = Counter(stems.values())
+        theirs = [name for name, stem in stems.items() if counts[stem] > 1]
         columns = articulation_of(table, dict.fromkeys(("time", *flesh, *theirs, *also)))
     others = {name: columns.pop(name) for name in also if name in columns}
     time, positions = columns.pop("time", None), _grouped(columns)
@@ -191,9 +190,8 @@ def _grouped(columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     found: dict[str, dict[str, np.ndarray]] = {}
     for name, values in columns.items():
         if match := _COORDINATE.fullmatch(name.lower()):
-            found.setdefault(name[: match.end(1)], {})[match[2]] = values * (
-                10 if match[3] == "cm" else 1
-            )
+            sensor, axis, unit = name[: match.end(1)], match[2], match[3]
+            found.setdefault(sensor, {})[axis] = values * (10 if unit == "cm" else 1)
     present = {axis for own in found.values() for axis in own}
     axes = sorted(present) if len(present) > 1 else "xy"
     return {

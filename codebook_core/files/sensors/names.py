@@ -42,13 +42,16 @@ def name_channels(
             raise InputError(
                 f"channels {found[0]} and {found[1]} could both be {name}: say which with `sensor`"
             )
-        chosen |= dict.fromkeys([name], found[0]) if found else {}
+        if found:
+            chosen[name] = found[0]
+    if required and not channels:
+        raise InputError(
+            "it has no sensors: a table needs columns such as tongue_tip_x and tongue_tip_y"
+        )
     if required and not chosen:
         raise InputError(
-            "it does not name its sensors: give `sensor`, such as tongue_tip="
-            f"{channels[0]}, for each; its channels: {listed}"
-            if channels
-            else "it has no sensors: a table needs columns such as tongue_tip_x and tongue_tip_y"
+            f"it does not name its sensors: give `sensor`, such as tongue_tip={channels[0]}, "
+            f"for each; its channels: {listed}"
         )
     return chosen
 

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from itertools import product
+from math import ceil
 
 import numpy as np
 
@@ -18,12 +19,13 @@ from codebook_core.inversion.sensors.layout import medians
 FARTHEST = 25.0  # mm from the tongue's usual place to its palate
 LONGEST = 200.0  # mm across any trace
 MOST_POINTS = 200  # that are kept of a trace
+_HEADER_X = re.compile(r'(?im)(?:^|[\t ,;"])x(?:[_ (\[]+[cm]m\W?)?(?:$|[\t\r ,;"])')  # x, or x (mm)
 
 
 def read_trace(source: Source) -> np.ndarray:
     """(points, 2 or 3), as saved: columns named x, y and z, or else bare rows of numbers."""
     text = read_text(source)
-    if re.search(r'(?im)(?:^|[\t ,;"])x(?:[_ (\[]+[cm]m\W?)?(?:$|[\t\r ,;"])', text):
+    if _HEADER_X.search(text):
         table = read_table(source, ("x", "x_mm", "x_cm"))
         names = [a + unit for a in "xyz" for unit in ("", "_mm", "_cm") if table.header(a + unit)]
         points = np.transpose([table.numbers(name) for name in names])
@@ -33,7 +35,7 @@ def read_trace(source: Source) -> np.ndarray:
         raise InputError("a trace needs a row of 2 or 3 coordinates for each point")
     if len(points := points[(np.abs(points) < 1e6).all(axis=1)]) < 2:
         raise InputError("a trace needs at least two points")
-    return points[:: -(-len(points) // MOST_POINTS)]
+    return points[:: ceil(len(points) / MOST_POINTS)]
 
 
 def _bare_rows(text: str) -> np.ndarray:
@@ -41,6 +43,7 @@ def _bare_rows(text: str) -> np.ndarray:
     for number, line in enumerate(text.replace('"', "").splitlines(), 1):
         has_other_separator = re.search(r"\d[;\s]+[-+\d]", line)  # then a comma may be decimal
         cells = re.findall(r"[^;\s]+" if has_other_separator else r"[^,\s]+", line)
+        # Comments are passed over, and so is any heading above the first row.
         if cells and cells[0][0] != "#" and (rows or looks_numeric(cells[0])):
             try:
                 rows.append(parse_numbers(np.array(cells, TEXT)))
@@ -68,6 +71,7 @@ def place_traces(traces: dict[str, np.ndarray], sensors: Sensors) -> np.ndarray:
     tongue = tongue[np.isfinite(tongue).all(axis=1)]
 
     def distance(axes: Axes) -> float:
+        """From the tongue's sensors to the trace, if it could be their palate on these axes."""
         points = axes.apply(palate)
         apart = np.linalg.norm(points[:, None] - tongue, axis=2)
         rise = (points[apart.argmin(axis=0)] - tongue)[:, 1].mean()

@@ -48,6 +48,9 @@ class SensorConstants(Constants):
     following_frames: float = setting(
         2.0, "Frames of 10 ms over which what no sensor sees is smoothed.", within=SIZES
     )
+    wall_press_mm: float = setting(
+        1.0, "How far flesh may press into the wall, where it is drawn flat.", within=(0, 20)
+    )
     open_pharynx_mm: float = setting(
         3.0, "The least gap in the pharynx, which no sensor sees.", within=(0, 20)
     )

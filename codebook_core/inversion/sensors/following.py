@@ -18,7 +18,6 @@ from codebook_core.tract.vowels import REST
 
 LOW, HIGH = np.transpose([(-LIMIT, LIMIT)] * DIMENSIONS + list(ADDITION_LIMITS.values()))
 PHARYNX_LINES = 12  # below the uvula
-PRESSED = -1.0  # mm: flesh may press so far into the wall, where it is drawn flat
 
 
 def follow(
@@ -40,21 +39,23 @@ def _problem(
     time: np.ndarray | None, points: np.ndarray, placement: Placement, constants: SensorConstants
 ) -> Problem:
     frames, each = len(points), np.ones(len(points))
-    own = constants.shape_price / np.array(list(FREEDOMS.values())) ** 2
-    prices = np.append(own, np.full(len(ADDITIONS), constants.addition_price))
+    # The prior: shapes near the rest posture, and no additions. Curl and tuck only rise from 0.
+    maedas = constants.shape_price / np.array(list(FREEDOMS.values())) ** 2
+    prices = np.append(maedas, np.full(len(ADDITIONS), constants.addition_price))
     rest = np.append(REST, -constants.rare_addition_threshold * (LOW[DIMENSIONS:] == 0))
     expected = np.tile(rest, (frames, 1))
+    # The least gaps: nothing passes through the wall, and the pharynx stays open.
     least = np.full((frames, len(GAPS)), -np.inf)
-    least[:, : len(ALL_GAPS)], least[:, :PHARYNX_LINES] = PRESSED, constants.open_pharynx_mm
+    least[:, : len(ALL_GAPS)] = -constants.wall_press_mm
+    least[:, :PHARYNX_LINES] = constants.open_pharynx_mm
+    sensors = make_sensors(
+        points, placement, each, constants.sensor_error_mm, constants.sensor_outlier_mm
+    )
+    smoothness = Departure(constants.following_frames * np.diag(prices**0.5), expected, 0 * each)
     return Problem(
-        make_sensors(
-            points, placement, each, constants.sensor_error_mm, constants.sensor_outlier_mm
-        ),
+        sensors,
         Prior(expected, np.tile(prices, (frames, 1))),
-        (
-            Departure(constants.following_frames * np.diag(prices**0.5), expected, 0 * each),
-            Constrictions(least, np.full(least.shape, np.inf), each),
-        ),
+        (smoothness, Constrictions(least, np.full(least.shape, np.inf), each)),
         np.zeros((frames, 1)) if time is None or frames < 2 else difference_weights(time, 1),
         each,
         LOW,

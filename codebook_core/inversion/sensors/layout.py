@@ -8,6 +8,11 @@ MOST_TILT = np.radians(60)
 MOST_MISFIT = 0.25  # the share of the layout's variance that is unlike a mouth's
 
 
+def as_complex(points: np.ndarray) -> np.ndarray:
+    """(..., 2) as forward + up × i, so that one product both turns and scales them."""
+    return points @ [1, 1j]
+
+
 def medians(points: np.ndarray) -> np.ndarray:
     """Over the first axis, and NaN where nothing was measured."""
     return np.ma.median(np.ma.masked_invalid(points), axis=0).filled(np.nan)
@@ -15,7 +20,7 @@ def medians(points: np.ndarray) -> np.ndarray:
 
 def likeness(layout: np.ndarray, model: np.ndarray = MOUTH) -> tuple[complex, float]:
     """The turn and scale that best carry `model` to `layout` (sensors, 2), and the misfit left."""
-    ours = layout @ [1, 1j]
+    ours = as_complex(layout)
     known = np.isfinite(ours + model)
     if known.sum() < 2 or not np.ptp(layout[known], axis=0).any():
         return 1, np.inf

@@ -6,13 +6,20 @@ reach the palate, and a trace lies along the wall.
 
 from dataclasses import replace
 from functools import cache, partial
+from math import ceil
 
 import numpy as np
 from scipy.optimize import approx_fprime, least_squares
 
 from codebook_core.errors import InputError
 from codebook_core.inversion.sensors.constants import SensorConstants
-from codebook_core.inversion.sensors.layout import MOST_MISFIT, MOST_TILT, likeness, medians
+from codebook_core.inversion.sensors.layout import (
+    MOST_MISFIT,
+    MOST_TILT,
+    as_complex,
+    likeness,
+    medians,
+)
 from codebook_core.inversion.sensors.placement import Placement
 from codebook_core.tract.flesh import LIP_THICKNESS, TONGUE_SENSORS, shapes_to_flesh_points
 from codebook_core.tract.geometry import shapes_to_outline
@@ -20,6 +27,7 @@ from codebook_core.tract.parameters import FLESH_POINTS
 from codebook_core.tract.speaker import Speaker
 from codebook_core.tract.vowels import REST
 
+PITCH, ORIGIN, LOG_SIZE, GLUED = 0, slice(1, 3), 3, slice(4, 7)  # among the seven unknowns
 SAMPLE = 1000  # frames, evenly chosen
 GLUE_LIMITS = (-10.0, 34.0)  # from where the tongue's back turns down, to its apex
 SIZE_LIMITS = (0.6, 1.35)
@@ -36,14 +44,14 @@ def locate(
     check_layout(points)
     layout = np.ma.masked_invalid(points).mean(axis=0).filled(np.nan)
     points = points[np.isfinite(points).all(axis=2).any(axis=1)]
-    points = points[:: -(-len(points) // SAMPLE)]
+    points = points[:: ceil(len(points) / SAMPLE)]
     seen = np.isfinite(points).all(axis=2).any(axis=0)
     tongue = np.flatnonzero(seen[:3])
     spreads = np.array(constants.layout_spreads_mm)[:, None]
 
     def placed(values: np.ndarray) -> Placement:
-        own = speaker or Speaker.from_size(np.exp(values[3]))
-        return Placement(own, float(values[0]), values[1:3], values[4:], np.zeros((6, 2)))
+        own = speaker or Speaker.from_size(np.exp(values[LOG_SIZE]))
+        return Placement(own, float(values[PITCH]), values[ORIGIN], values[GLUED], np.zeros((6, 2)))
 
     def errors(values: np.ndarray) -> np.ndarray:
         trial = placed(values)
@@ -51,7 +59,7 @@ def locate(
             ((trial.to_head(layout) - _usual_flesh(trial)) / spreads)[seen].ravel(),
             _reach(trial, points[:, tongue], constants) / constants.reach_spread_mm,
             (trial.glued - TONGUE_SENSORS) / constants.glue_spreads_mm,
-            [values[3] / constants.head_size_spread],
+            [values[LOG_SIZE] / constants.head_size_spread],
         ]
         if trace is not None:
             gaps = _below_wall(trial.trace_to_head(trace), trial.speaker)[0]
@@ -60,8 +68,8 @@ def locate(
 
     start = np.concatenate([np.zeros(4), TONGUE_SENSORS])
     usual = _usual_flesh(placed(start))
-    start[0] = np.degrees(np.angle(likeness(layout, usual @ [1, 1j])[0]))
-    start[1:3] = (layout - placed(start).to_sensors(usual))[seen].mean(axis=0)
+    start[PITCH] = np.degrees(np.angle(likeness(layout, as_complex(usual))[0]))
+    start[ORIGIN] = (layout - placed(start).to_sensors(usual))[seen].mean(axis=0)
     bounds = np.array([*[(-np.inf, np.inf)] * 3, np.log(SIZE_LIMITS), *[GLUE_LIMITS] * 3]).T
     scale = np.array([1, 1, 1, 0.02, 1, 1, 1])
     # The model has single precision, which scipy's own tiny steps would not move.
@@ -77,10 +85,11 @@ def check_layout(points: np.ndarray) -> None:
     if seen.sum() < 2 or not seen[:3].any():
         raise InputError("at least two sensors are needed, with x and y, and one on the tongue")
     turn, misfit = likeness(layout)
-    along = (layout[:3][seen[:3]] @ [1, 1j] / turn).real
+    upright = as_complex(layout) / turn
     is_mouth = misfit <= MOST_MISFIT and abs(np.angle(turn)) <= MOST_TILT and 0.1 < abs(turn) < 3
-    lip_above = (layout[[UPPER, UPPER]] - layout[LOWER:]) @ [1, 1j] / turn
-    if not is_mouth or (np.diff(along) >= 0).any() or (lip_above.imag <= 0).any():
+    tongue_is_swapped = (np.diff(upright[:3][seen[:3]].real) >= 0).any()
+    upper_lip_is_low = (upright[UPPER].imag <= upright[LOWER:].imag).any()  # or the jaw is high
+    if not is_mouth or tongue_is_swapped or upper_lip_is_low:
         where = ", ".join(
             f"{name} ({x:.0f}, {y:.0f})"
             for name, (x, y) in zip(FLESH_POINTS, layout, strict=True)
@@ -103,7 +112,8 @@ def _offsets(
             least = np.quantile(gaps, constants.contact_share)
             offsets[sensor] = max(-least, 0) * outward[gaps <= least].mean(axis=0)
     apart = head[:, UPPER, 1] - head[:, LOWER, 1]
-    if len(apart := apart[np.isfinite(apart)]):  # the lips are shut where they are nearest
+    apart = apart[np.isfinite(apart)]
+    if len(apart):  # the lips are shut where they are nearest
         opening = apart.mean() - np.quantile(apart, constants.contact_share)
         opening -= constants.lip_press_mm
         modelled = usual[UPPER, 1] - usual[LOWER, 1] - 2 * LIP_THICKNESS * placement.speaker.mouth
@@ -112,15 +122,16 @@ def _offsets(
 
 
 def _reach(placement: Placement, tongue: np.ndarray, constants: SensorConstants) -> np.ndarray:
+    """How far below the palate each tongue sensor's highest samples are."""
     gaps = _below_wall(placement.trace_to_head(tongue), placement.speaker)[0]
     return np.nanquantile(gaps, constants.contact_share, axis=0)
 
 
 def _below_wall(points: np.ndarray, speaker: Speaker) -> tuple[np.ndarray, np.ndarray]:
     """Each point's signed distance inside the palate and pharynx, and the way out."""
-    wall = speaker.place(_wall()) @ [1, 1j]
-    steps, away = np.diff(wall), (points @ [1, 1j])[..., None] - wall[:-1]
-    local = away / steps
+    wall = as_complex(speaker.place(_wall()))
+    steps, away = np.diff(wall), as_complex(points)[..., None] - wall[:-1]
+    local = away / steps  # the share of the way along each of the wall's steps, + i × across it
     distances = np.abs(away - local.real.clip(0, 1) * steps)
     nearest = distances.argmin(axis=-1)
     side = np.take_along_axis(local.imag, nearest[..., None], -1)[..., 0]
@@ -130,6 +141,7 @@ def _below_wall(points: np.ndarray, speaker: Speaker) -> tuple[np.ndarray, np.nd
 
 @cache
 def _wall() -> np.ndarray:
+    """From the lower pharynx to the upper incisors."""
     return shapes_to_outline(REST[None]).outer[0, 4:27].astype(float)
 
 

@@ -14,9 +14,11 @@ from codebook_core.inversion.sensors.calibration import Calibration
 from codebook_core.inversion.sensors.constants import CalibrationConstants
 from codebook_core.inversion.sensors.placement import Placement
 
-COVERED = 0.9
+COVERED = 0.9  # of the held-out errors, by the margins
 MOSTLY = 0.7  # of all the rows: too many to hold out at once
 LEAST_ROWS = 50  # of a sensor, or of a kind of frame, for anything to be learnt of it
+# A row of the regression's inputs: the features, the base's 12 channels, and a constant.
+FEATURES, BASE, CONSTANT = slice(-13), slice(-13, -1), -1
 f32 = np.float32
 
 
@@ -43,10 +45,11 @@ def learn_calibration(
     folds, is_heard = _folds(examples, constants), features.any(axis=1)
     centre, usual = features[is_heard].mean(axis=0, dtype=f32), base.mean(axis=0)
     inputs = np.empty((len(base), len(centre) + 13), f32)
-    inputs[:, :-13], inputs[:, -1] = features, 1
-    inputs[:, :-13] -= centre
-    inputs[~is_heard, :-13] = 0
-    inputs[:, -13:-1] = constants.base_emphasis * (base - usual)
+    inputs[:, FEATURES] = features
+    inputs[:, FEATURES] -= centre  # in place, as this is the largest array
+    inputs[~is_heard, FEATURES] = 0
+    inputs[:, BASE] = constants.base_emphasis * (base - usual)
+    inputs[:, CONSTANT] = 1
 
     solution, held_out = np.zeros((inputs.shape[1], 12)), np.full(base.shape, np.nan)
     known = np.isfinite(measured)
@@ -59,10 +62,11 @@ def learn_calibration(
                 inputs[rows], (measured - base)[own], folds[rows], constants.ridge_penalties
             )
     held_out += base
-    gains = constants.base_emphasis * solution[-13:-1]
-    parts = (centre, solution[:-13].astype(f32), gains, solution[-1] - usual @ gains)
+    weights, gains = solution[FEATURES].astype(f32), constants.base_emphasis * solution[BASE]
+    bias = solution[CONSTANT] - usual @ gains
     margins = np.transpose([_margins(x, pauses) for x in np.abs(held_out - measured).T])
-    return Calibration(placement, *parts, margins), np.split(held_out, np.cumsum(lengths)[:-1])
+    calibration = Calibration(placement, centre, weights, gains, bias, margins)
+    return calibration, np.split(held_out, np.cumsum(lengths)[:-1])
 
 
 def _folds(examples: Sequence[Example], constants: CalibrationConstants) -> np.ndarray:
@@ -101,6 +105,7 @@ def _ridge(
 
 
 def _margins(errors: np.ndarray, pauses: np.ndarray) -> tuple[float, float]:
+    """Of one channel, in speech and in pauses. A kind with too few rows takes all the rows'."""
     known = np.isfinite(errors)
     if not known.any():
         return np.nan, np.nan

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from codebook_core.inversion.scoring import at_times
-from codebook_core.inversion.sensors.layout import likeness, medians
+from codebook_core.inversion.sensors.layout import as_complex, likeness, medians
 from codebook_core.tract.parameters import FLESH_POINTS
 
 Columns = dict[str, np.ndarray]
@@ -36,13 +36,16 @@ def sentence_scores(
     for name in (name for name in measured if name != "time" and name in estimate):
         error = (estimate[name] - measured[name])[whole]
         known = np.isfinite(error)
-        error = error[known] - (0 if same_axes or not known.any() else error[known].mean())
+        error = error[known]
+        if len(error) and not same_axes:
+            error = error - error.mean()
         channels[name] = {
             "sentence_r": correlation(estimate[name][whole], measured[name][whole]),
             "sentence_rms_error": _root_mean(error**2),
             "coverage": None,
         }
-        errors += [error] * (name in FLESH)
+        if name in FLESH:
+            errors.append(error)
         if f"{name}_margin" in estimate and len(error):
             inside.append(np.abs(error) <= estimate[f"{name}_margin"][whole][known])
             channels[name]["coverage"] = float(inside[-1].mean())
@@ -88,8 +91,8 @@ def _levelled(measured: Columns, estimate: Columns) -> Columns:
         np.column_stack([x.get(name, absent) for name in FLESH]).reshape(-1, 6, 2)
         for x in (measured, estimate)
     )
-    turn = likeness(medians(theirs), medians(ours) @ [1, 1j])[0]
-    turned = theirs @ [1, 1j] * np.exp(-1j * np.angle(turn))
+    turn = likeness(medians(theirs), as_complex(medians(ours)))[0]
+    turned = as_complex(theirs) * np.exp(-1j * np.angle(turn))
     return dict(zip(FLESH, np.dstack([turned.real, turned.imag]).reshape(-1, 12).T, strict=True))
 
 

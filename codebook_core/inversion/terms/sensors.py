@@ -36,7 +36,9 @@ class Flesh:
     def linearise(self, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         values, slopes = self.predict(shapes), np.zeros((len(shapes), 12, shapes.shape[1]))
         present = ALL_PARAMETERS[: shapes.shape[1]]
-        for names in (names for names in TRIALS if names[0] in present):
+        for names in TRIALS:
+            if names[0] not in present:
+                continue
             change = self.predict(shapes + STEP * np.isin(present, names)) - values
             for name, part in zip(names, (TONGUE, REST_OF_MOUTH), strict=True):
                 if name in present:

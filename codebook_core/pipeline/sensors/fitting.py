@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, replace
 from functools import partial
+from math import ceil
 from typing import Any
 from warnings import catch_warnings
 
@@ -16,13 +17,13 @@ from codebook_core.corpus.running import run_corpus
 from codebook_core.errors import InputError
 from codebook_core.files.audio import open_recording
 from codebook_core.files.hdf5 import Record
-from codebook_core.files.sensors import SENSOR_SUFFIXES, Sensors, read_sensors
+from codebook_core.files.sensors import SENSOR_SUFFIXES, Sensors
 from codebook_core.files.sources import Source
 from codebook_core.files.speakers import SpeakerProfile
 from codebook_core.files.trajectories import Trajectory
 from codebook_core.inversion.sensors.following import follow
 from codebook_core.inversion.sensors.layout import medians
-from codebook_core.inversion.sensors.locating import SAMPLE, check_layout, locate
+from codebook_core.inversion.sensors.locating import SAMPLE, locate
 from codebook_core.inversion.sensors.placement import Placement
 from codebook_core.inversion.terms.sensors import sensors_of
 from codebook_core.pipeline.arguments import held, is_path
@@ -85,8 +86,7 @@ def _fit(
     pooled: Pooled | None,
 ) -> Movement:
     with item.open() as source:
-        measured = sensor_inputs.on_frames(read_sensors(source, options.sensors.sensor))
-        check_layout(measured.points)
+        measured = sensor_inputs.read_frames(source, options.sensors.sensor)
         placement = pooled.placement if pooled else _locate(options, traces, [measured])
         sensor_inputs.check_still(source.name, measured.points, pooled.layout if pooled else None)
         inputs, sound = [source.describe()], _own_recording(source)
@@ -130,13 +130,11 @@ def _pool(
     """Bad inputs, and whatever else goes wrong, are reported in each input's turn."""
     each = []
     with catch_warnings(action="ignore"):
-        for item in items[:: -(-len(items) // POOL_SAMPLE)]:
+        for item in items[:: ceil(len(items) / POOL_SAMPLE)]:
             with suppress(InputError), item.open() as source:
-                found = sensor_inputs.on_frames(read_sensors(source, options.sensors.sensor))
-                check_layout(found.points)
-                each.append(
-                    Sensors(None, found.points[:: len(found.points) // SAMPLE + 1], found.axes)
-                )
+                found = sensor_inputs.read_frames(source, options.sensors.sensor)
+                sample = found.points[:: len(found.points) // SAMPLE + 1]
+                each.append(Sensors(None, sample.copy(), found.axes))  # a view would keep them all
     with suppress(InputError):
         if each:
             layout = medians(np.vstack([x.points for x in each]))

@@ -13,12 +13,11 @@ from codebook_core.ear.voices import speaker_features, wording
 from codebook_core.errors import InputError, warn
 from codebook_core.files.audio import open_recording
 from codebook_core.files.results import Result
-from codebook_core.files.sensors import SENSOR_SUFFIXES, Sensors, read_sensors
+from codebook_core.files.sensors import SENSOR_SUFFIXES, Sensors
 from codebook_core.files.sources import LOSSLESS_FIRST, open_source
 from codebook_core.files.speakers import SpeakerProfile
 from codebook_core.inversion.sensors import pairing
 from codebook_core.inversion.sensors.calibration import in_pause
-from codebook_core.inversion.sensors.locating import check_layout
 from codebook_core.inversion.sensors.placement import Placement
 from codebook_core.inversion.sensors.regression import Example
 from codebook_core.pipeline.exports.inputs import is_our_table
@@ -97,10 +96,9 @@ def _read_first(files: Sequence[Path], options: CalibrateOptions) -> tuple[str, 
     """A table of the same name may hold something else, such as formants."""
     try:
         with open_source(files[0]) as source:
-            sensors = sensor_inputs.on_frames(read_sensors(source, options.sensors.sensor))
+            sensors = sensor_inputs.read_frames(source, options.sensors.sensor)
             if sensors.time is None:
                 raise InputError("it has no time column")
-            check_layout(sensors.points)
             return source.name, sensors
     except InputError:
         if len(files) == 1:

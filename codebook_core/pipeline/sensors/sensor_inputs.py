@@ -1,21 +1,23 @@
-"""What fit, calibrate, evaluate and plot share: reading sensors, and placing them in the head."""
+"""What fit, calibrate and plot share: reading sensors, and placing them in the head."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from codebook_core.errors import InputError, warn
-from codebook_core.files.sensors import Sensors
+from codebook_core.files.sensors import Sensors, read_sensors
 from codebook_core.files.sensors.palates import place_traces, read_trace
+from codebook_core.files.sources import Source
 from codebook_core.inversion.scoring import at_times
 from codebook_core.inversion.sensors.layout import medians
+from codebook_core.inversion.sensors.locating import check_layout
 from codebook_core.pipeline.arguments import opened
 from codebook_core.speech.observations import FRAME
 from codebook_core.tract.parameters import FLESH_POINTS
 
 Traces = dict[str, np.ndarray]
-LONGEST_STEP = 0.9  # s
+LONGEST_STEP = 0.9  # s: rows further apart than this are not a track in seconds
 STILL = 5.0  # mm: the upper lip seldom moves this far unless the head does
 STRAYED = 10.0  # mm between a sensor's usual place in one file, and in the speaker's others
 
@@ -40,7 +42,14 @@ def points_at(sensors: Sensors, times: np.ndarray) -> np.ndarray:
     return np.column_stack([found[name] for name in columns]).reshape(len(times), -1, 2)
 
 
-def on_frames(sensors: Sensors) -> Sensors:
+def read_frames(source: Source, sensor: Mapping[str, str] | None) -> Sensors:
+    """Sensors that lie as in a mouth, no more often than every 10 ms."""
+    sensors = _on_frames(read_sensors(source, sensor))
+    check_layout(sensors.points)
+    return sensors
+
+
+def _on_frames(sensors: Sensors) -> Sensors:
     """Sensors that were sampled faster than every 10 ms, at that step."""
     time = sensors.time
     if time is None or len(time) < 2:
@@ -62,7 +71,9 @@ def check_still(name: str, points: np.ndarray, usual: np.ndarray | None = None) 
     lip = np.linalg.norm(points - layout, axis=2)[:, FLESH_POINTS.index("upper_lip")]
     if medians(lip[:, None])[0] > STILL:
         warn(f"{name}: its upper lip moves far: has the head's own movement been taken out?")
-    away = np.nan_to_num(np.linalg.norm(layout - (layout if usual is None else usual), axis=1))
+    if usual is None:
+        return
+    away = np.nan_to_num(np.linalg.norm(layout - usual, axis=1))
     if away.max() > STRAYED:
         warn(
             f"{name}: its {FLESH_POINTS[away.argmax()]} lies {away.max():.0f} mm from its place "
