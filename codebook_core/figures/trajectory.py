@@ -87,7 +87,7 @@ def _heights(
 
 def _shade_guesses(rows: Sequence[Axes], fields: dict[str, np.ndarray]) -> None:
     for axes in rows:
-        shade = {"color": "0.92", "linewidth": 0, "transform": axes.get_xaxis_transform()}
+        shade: dict = {"color": "0.92", "linewidth": 0, "transform": axes.get_xaxis_transform()}
         axes.fill_between(fields["time"], 0, 1, ~is_known(fields), zorder=0, **shade)
 
 
@@ -100,7 +100,8 @@ def _as_drawn(take: Take, warp: Warp | None) -> Take:
     time = np.insert(time, after, time[after - np.resize([1, 0], len(after))])
     if warp:
         time = warp.to_first(time)
-        labels = [Label(*warp.to_first(np.array([x.start, x.end])), x.text) for x in labels]
+        moved = warp.to_first
+        labels = [Label(float(moved(x.start)), float(moved(x.end)), x.text) for x in labels]
     return replace(take, fields=broken | {"time": time}, labels=labels)
 
 

@@ -52,6 +52,12 @@ def test_the_view_in_mm_shows_the_shapes_own_points_beside_the_measured():
     assert len(flesh) == 12 and np.ptp([np.ptp(axes.get_ylim()) for axes in flesh]) < 1e-6
 
 
+def test_a_stretch_with_no_measurement_is_refused():
+    early = {name: values[:150] for name, values in sensors().items()}
+    with pytest.raises(vt.InputError, match="no measurement between"):
+        vt.plot(track(), reference=early, start=1)
+
+
 @pytest.mark.parametrize(
     ("labels", "align", "changes"),
     [
@@ -94,6 +100,7 @@ def test_two_outlines_are_paired_by_moment_or_by_label(first, second, options):
         ([track(), tokens()], {}, "`second`: it is not one track"),
         ([track(), slower(labels=tuple("wxyz"))], {"align": "labels"}, "fewer than half"),
         ([track()], {"align": "sound"}, "needs two tracks"),
+        ([track()], {"second_audio": "b.wav"}, "needs a second input"),
         ([track()], {"at": 0.3}, "choose one of"),
         (
             [track()],

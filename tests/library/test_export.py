@@ -178,6 +178,12 @@ def test_different_settings_are_refused_or_marked():
     assert vt.export("results", mix=True).settings.unique().tolist() == ["k=4.0", "k=30.0"]
 
 
+@pytest.mark.parametrize("option", ["channels", "audio"])
+def test_options_that_a_plain_table_would_ignore_are_refused(option):
+    with pytest.raises(vt.InputError, match=f"`{option}`"):
+        vt.export(moving(np.arange(3.0), np.ones(3)), **{option: "jaw"})
+
+
 def test_memory_does_not_grow_with_the_rows():
     time = np.arange(400) / 100
     moving(time, time).save("one.h5")

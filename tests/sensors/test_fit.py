@@ -74,6 +74,11 @@ def test_few_sensors_and_dropouts_still_give_a_whole_mouth(spoken):
     assert np.corrcoef(found.tongue_body_y, points[:, 1, 1])[0, 1] > 0.9
 
 
+def test_tokens_keep_their_labels(spoken):
+    found = vt.fit(table(None, spoken[2][::20]) | {"vowel": np.array(list("iauEoeVy"))})
+    assert list(found.text) == ["vowel"] and "".join(found.vowel) == "iauEoeVy"
+
+
 def test_swapped_sensors_are_refused(spoken):
     with pytest.raises(vt.InputError, match="do not lie as in a mouth"):
         vt.fit(table(spoken[0], spoken[2][:, [1, 0, 2, 3, 4, 5]]))
@@ -156,8 +161,9 @@ def test_an_estimate_is_drawn_on_the_clock_of_its_sensors(fitted):
         axes = vt.plot(fitted, estimate, **options).axes[-1]
         return np.concatenate([line.get_xdata() for line in axes.lines])
 
-    assert_allclose(times(), times(align="time"))
-    assert not np.array_equal(times(), times(align="sound"), equal_nan=True)
+    by_default = times()
+    assert_allclose(by_default, times(align="time"))
+    assert not np.array_equal(by_default, times(align="sound"), equal_nan=True)
 
 
 def test_an_mview_file_brings_its_own_sound(spoken, tmp_path):

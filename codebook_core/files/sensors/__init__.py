@@ -30,7 +30,8 @@ class Sensors:
     time: np.ndarray | None  # (n,), s; None for tokens
     points: np.ndarray  # (n, FLESH_POINTS, 2): mm, +x forward and +y up, NaN where not measured
     axes: Axes = field(default_factory=Axes)  # how they were taken from the file's
-    others: dict[str, np.ndarray] = field(default_factory=dict)
+    others: dict[str, np.ndarray] = field(default_factory=dict)  # numbers that were asked for
+    text: dict[str, np.ndarray] = field(default_factory=dict)  # tokens' labels and other columns
 
     def columns(self) -> dict[str, np.ndarray]:
         """Those that have any measurement."""
@@ -65,7 +66,7 @@ def read_sensors(
     for name, channel in chosen.items():
         if name in (sensor or {}) and np.isnan(points[:, FLESH_POINTS.index(name)]).all():
             raise InputError(f"channel {channel}, given for {name}, has no measurement")
-    return Sensors(saved.time, points, axes, saved.others)
+    return Sensors(saved.time, points, axes, saved.others, saved.text)
 
 
 def _without_codes(positions: np.ndarray) -> np.ndarray:

@@ -33,6 +33,7 @@ class Channels:
     axes: Axes = field(default_factory=Axes)  # the format's habit
     others: dict[str, np.ndarray] = field(default_factory=dict)
     is_native: bool = True  # or else a table, which may hold other things than sensors
+    text: dict[str, np.ndarray] = field(default_factory=dict)  # the other columns of tokens
 
 
 def read_channels(source: Source, also: Sequence[str] = ()) -> Channels:
@@ -169,7 +170,7 @@ def _numbers(
 
 
 def _table(source: Source, also: Sequence[str]) -> Channels:
-    flesh = FIELDS["flesh_points"].columns
+    flesh, text = FIELDS["flesh_points"].columns, {}
     if source.kind == "hdf5":
         columns = read_articulation(source, also)
     else:
@@ -180,9 +181,11 @@ def _table(source: Source, also: Sequence[str]) -> Channels:
         counts = Counter(stems.values())
         theirs = [name for name, stem in stems.items() if counts[stem] > 1]
         columns = articulation_of(table, dict.fromkeys(("time", *flesh, *theirs, *also)))
+        if "time" not in columns:
+            text = table.others(list(columns))
     others = {name: columns.pop(name) for name in also if name in columns}
     time, positions = columns.pop("time", None), _grouped(columns)
-    return Channels(time, positions, _habit(positions), others, is_native=False)
+    return Channels(time, positions, _habit(positions), others, is_native=False, text=text)
 
 
 def _grouped(columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

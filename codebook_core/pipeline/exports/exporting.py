@@ -47,6 +47,9 @@ def export(file: Any, **options: Any) -> Any:
         if form in FOR_TOOLS:
             _for_tool(items[0], form, is_alone, chosen)
             return None
+        chosen.refuse(chosen.audio, "`audio` is for Praat or MVIEW, and not for tables", "audio")
+        is_idle = chosen.channels and not chosen.landmarks
+        chosen.refuse(is_idle, "in a table, `channels` needs `landmarks`", "channels")
         files = _files(items, is_alone, chosen)
         if is_alone:
             parts: Iterable[Columns] = (part for _, _, own in files for part in own)

@@ -43,6 +43,11 @@ MOST_OUTLINES = 12
 def plot(file: Any, second: Any = None, **options: Any) -> "Figure | Page | None":
     """The natural picture of a path or a result, or of two. A film or a page needs an `output`."""
     chosen = PlotOptions().changed(**options)
+    chosen.refuse(
+        chosen.second_audio and second is None,
+        "`second_audio` needs a second input",
+        "second_audio",
+    )
     things = {"file": file} | ({} if second is None else {"second": second})
     read = [*things.values(), chosen.audio, chosen.second_audio, chosen.reference, chosen.config]
     read += chosen.sensors.palate
@@ -139,6 +144,8 @@ def _over_time(
         with_recording(x.to_take(options, modelled=modelled), x, options, stack) for x in inputs
     ]
     if options.reference is not None and len(takes) == 1 and not options.view:
+        if np.isnan(takes[0].fields["as_read"]).all():
+            raise InputError("`reference` has no measurement between `start` and `end`")
         # Its flesh points as they were saved, which are on the sensors' own axes if it has them.
         take = replace(takes[0], fields=takes[0].fields | inputs[0].trajectory.fields)
         return channels_figure(take, take.fields["as_read"], same_axes=inputs[0].has_own_axes)

@@ -106,7 +106,9 @@ def _fit(
     }
     more = {"placement": placement.to_record(), "converged": converged}
     record = item.as_typed(Record(options.command, settings | more | sound, inputs))
-    return Movement(Trajectory(fields, {}, record), record, {"": SpeakerProfile(placement.speaker)})
+    return Movement(
+        Trajectory(fields, measured.text, record), record, {"": SpeakerProfile(placement.speaker)}
+    )
 
 
 def _own_recording(source: Source) -> dict[str, Any]:
