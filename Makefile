@@ -14,7 +14,7 @@ CODE := $(wildcard $(addprefix codebook_core/,*.py */*.py */*/*.py */*.json */*.
 CODEBOOK_CODE := $(filter codebook_core/tract/% codebook_core/codebook/%,$(CODE))
 
 .PHONY: demo test table1 error-against-size sigmoid walk speech accuracy bench bench-peers \
-	ear intelligibility sensors pictures clean FORCE
+	ear intelligibility sensors pictures compiled clean FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
 .DEFAULT_GOAL := demo
@@ -28,7 +28,11 @@ $(EXTRAS): $(INSTALLED)
 	$(PIP) --editable '.[dev]'
 	touch $@
 
-test: $(EXTRAS)
+# As pip does for an installed package. Every start of a command is slower without it.
+compiled: | $(INSTALLED)
+	$(PY) -m compileall -q cli codebook_core
+
+test: $(EXTRAS) compiled
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIOME) ci
@@ -162,10 +166,10 @@ ear: | $(INSTALLED)
 
 PEER := $(OUT)/maedeep
 
-bench: | $(INSTALLED)
+bench: compiled
 	$(PY) -m benchmarks.speed
 
-bench-peers: $(PEER)/.installed $(OUT)/release/bin/vtcodebook | $(INSTALLED)
+bench-peers: $(PEER)/.installed $(OUT)/release/bin/vtcodebook compiled
 	$(PY) -m benchmarks.peers $(PEER)/bin/python $(OUT)/release
 
 # Release 0.1.0, with the same libraries.

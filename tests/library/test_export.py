@@ -178,6 +178,12 @@ def test_different_settings_are_refused_or_marked():
     assert vt.export("results", mix=True).settings.unique().tolist() == ["k=4.0", "k=30.0"]
 
 
+@pytest.mark.parametrize("option", ["channels", "audio"])
+def test_options_that_a_plain_table_would_ignore_are_refused(option):
+    with pytest.raises(vt.InputError, match=f"`{option}`"):
+        vt.export(moving(np.arange(3.0), np.ones(3)), **{option: "jaw"})
+
+
 def test_memory_does_not_grow_with_the_rows():
     time = np.arange(400) / 100
     moving(time, time).save("one.h5")
@@ -232,6 +238,9 @@ def test_landmarks_of_a_cosine_are_where_the_closed_form_puts_them():
     assert found.label.tolist() == ["b", "a"] and set(found.channel) == {"lip_aperture"}
     wide = vt.export(movement, landmarks=True, intervals=True).lip_aperture_target
     np.testing.assert_array_equal(wide, [np.nan, *found.target])
+    halfway = vt.export(movement, landmarks=True, landmark_threshold=0.5)
+    assert halfway.onset[0] == pytest.approx(start + period / 12, abs=3e-4)
+    assert vt.export(movement, landmarks=True, least_gesture_mm=11).empty
 
 
 def test_a_contact_that_flutters_is_one_gesture():

@@ -4,6 +4,7 @@ import csv
 import json
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -41,15 +42,11 @@ def find_results(paths: Sequence[Any], options: ExportOptions) -> list[Item]:
     if len(paths) > 1 and "-" in paths:
         raise OptionError("standard input can only be the one input: give files")
     places = [_whole(path) if Path(path).is_dir() else _whole(path).parent for path in paths]
-    root, output = Path(os.path.commonpath(places)), _whole(options.output or "-")
+    root = Path(os.path.commonpath(places))
     items: dict[str, Item] = {}
     for path in map(str, paths):
-        found = [Item(path, "")]
-        if Path(path).is_dir():
-            listed = plan.find_items([path], glob=options.glob or "*")
-            found = [x for x in listed if _whole(x.path) != output and _is_result(Path(x.path))]
-            if not found:
-                raise InputError("it has no trajectories: run invert with this `output`", path)
+        found = _results_under(path, options) if Path(path).is_dir() else [Item(path, "")]
+        # Of one result's forms, HDF5 is taken.
         for item in sorted(found, key=lambda x: Path(x.path).suffix.lower() not in HDF5):
             place = _whole(item.path).relative_to(root)
             name = "stdin" if path == "-" else (place.parent / place.stem).as_posix()
@@ -63,6 +60,15 @@ def find_results(paths: Sequence[Any], options: ExportOptions) -> list[Item]:
     return sorted(items.values(), key=lambda item: item.name)
 
 
+def _results_under(folder: str, options: ExportOptions) -> list[Item]:
+    listed = plan.find_items([folder], glob=options.glob or "*")
+    output = _whole(options.output or "-")
+    found = [x for x in listed if _whole(x.path) != output and _is_result(Path(x.path))]
+    if not found:
+        raise InputError("it has no trajectories: run invert with this `output`", folder)
+    return found
+
+
 def _whole(path: Any) -> Path:
     return Path(os.path.abspath(path))  # noqa: PTH100 (links stay as named)
 
@@ -71,18 +77,30 @@ def _is_result(path: Path) -> bool:
     """By its name and, for a table, its header. Summaries and earlier exports are not."""
     if path.suffix.lower() not in TABLES or not path.is_file():
         return path.suffix.lower() in HDF5
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        header = file.readline(10**5).strip().replace("\t", ",").replace('"', "").split(",")
+    header = _header(path)
     if header[:3] == ["input", "output", "status"]:
         return False
-    if record_beside(path).exists():
+    if not header or record_beside(path).exists():  # one that cannot be read is refused in its turn
         return True
     if header[:2] == ["file", "speaker"] or {"file", "speaker", "previous"} <= set(header):
         return False
-    if any(pair <= set(header) for pair in OUR_HEADERS):
+    if is_our_table(path):
         return True
     warn(f"{path} is left out, as it is not a table of vtcodebook's")
     return False
+
+
+def is_our_table(path: Path) -> bool:
+    """Whether it has the columns of a trajectory that vtcodebook wrote."""
+    header = set(_header(path)) if path.suffix.lower() in TABLES else set()
+    return any(pair <= header for pair in OUR_HEADERS)
+
+
+def _header(table: Path) -> list[str]:
+    """Empty if it cannot be read."""
+    with suppress(OSError), table.open(encoding="utf-8-sig", errors="replace") as file:
+        return file.readline(10**5).strip().replace("\t", ",").replace('"', "").split(",")
+    return []
 
 
 def read_found(item: Item, source: Source, options: ExportOptions) -> Trajectory | None:
@@ -164,9 +182,9 @@ def _flat(settings: dict[str, Any]) -> Iterator[tuple[str, str]]:
 def differences(methods: Sequence[dict[str, str]]) -> list[str]:
     """The names of the settings that differ, as far as they are known."""
     recorded = [method for method in methods if "version" in method]
-    names = dict.fromkeys(name for method in methods for name in method)
-    return [
-        name
-        for name in names
-        if len({x.get(name) for x in (methods if name == "content" else recorded)}) > 1
-    ]
+
+    def differs(name: str) -> bool:
+        known = methods if name == "content" else recorded  # which any table's columns show
+        return len({method.get(name) for method in known}) > 1
+
+    return list(filter(differs, dict.fromkeys(name for method in methods for name in method)))
