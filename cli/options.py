@@ -108,7 +108,7 @@ def _read_config(context: click.Context, file: str, options: Settings) -> str:
     import tomllib
 
     from codebook_core.files.sources import open_source
-    from codebook_core.files.tables.reading import read_text
+    from codebook_core.files.text import read_text
 
     name, commands = context.info_name or "", getattr(context.find_root().command, "commands", {})
     with open_source(file) as source:

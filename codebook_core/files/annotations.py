@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from codebook_core.files.hdf5 import TEXT, Record, inconsistent
-from codebook_core.files.tables.numbers import format_time
+from codebook_core.files.tables.numbers import format_times
 
 SETTING = "intervals"  # its place in a record
 _TEXTS = ("number", "label", "previous", "next", "word")
@@ -64,12 +64,11 @@ class Annotation:
         return self.take((reached > self.start + 1e-9) | is_instant)
 
     def label_columns(self) -> dict[str, np.ndarray]:
-        starts, ends = (np.array([format_time(t) for t in x], TEXT) for x in (self.start, self.end))
         return {
             "label": self.label,
             "interval": self.number,
-            "interval_start": starts,
-            "interval_end": ends,
+            "interval_start": format_times(self.start),
+            "interval_end": format_times(self.end),
         }
 
     def to_settings(self) -> dict[str, Any]:

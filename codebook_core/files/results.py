@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from os import PathLike
+from io import TextIOBase
+from os import PathLike, fspath
 from typing import Any, ClassVar
 
 import numpy as np
@@ -23,7 +24,8 @@ class Result:
     numeric: ClassVar[tuple[str, ...]] = ()  # columns of text that hold numbers
 
     def columns(self) -> dict[str, np.ndarray]:
-        table = self.value.columns() if callable(getattr(self.value, "columns", 0)) else self.value
+        is_table = not callable(getattr(self.value, "columns", None))  # a dictionary or data frame
+        table = self.value if is_table else self.value.columns()
         return {name: np.asarray(table[name]) for name in table}
 
     def summary(self) -> dict[str, Any]:
@@ -38,18 +40,14 @@ class Result:
         }
         table = pandas.DataFrame(columns)
         for name in table.columns.intersection(self.numeric):
-            if (
-                (numbers := pandas.to_numeric(table[name], "coerce"))[table[name] != ""]
-                .notna()
-                .all()
-            ):
+            numbers = pandas.to_numeric(table[name], "coerce")
+            if (numbers.notna() | (table[name] == "")).all():
                 table[name] = numbers
         return table
 
     def save(self, output: Output, format: str | None = None) -> None:
         """The extension picks the format; `format` is for streams."""
-        if not isinstance(output, str | PathLike) and not hasattr(output, "write"):
-            raise OptionError(f"`output` must be a path or an open file, not {output!r}")
+        output = checked_output(output)
         form = output_format(output, self.formats, format)
         if form == "h5":
             self.write_hdf5(output)
@@ -78,3 +76,11 @@ class Result:
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {', '.join(self.columns())}>"
+
+
+def checked_output(output: Any) -> Output:
+    if isinstance(output, str | PathLike):
+        return fspath(output)
+    if isinstance(output, TextIOBase) or not hasattr(output, "write"):
+        raise OptionError(f"`output` must be a path or a file opened for bytes, not {output!r}")
+    return output

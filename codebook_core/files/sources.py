@@ -52,6 +52,7 @@ class Source:
     piped: bool = False
     # If it is a table, what the user says its columns are, as NAME=HEADER. None if they cannot say.
     columns: tuple[str, ...] | None = None
+    from_memory: bool = False  # if so, a table is a plain CSV in which every row is data
 
     def with_columns(self, columns: tuple[str, ...]) -> "Source":
         if columns and self.kind in ("hdf5", "audio"):

@@ -9,6 +9,7 @@ from codebook_core.ear.settings import SPEAKER_FEATURES
 from codebook_core.errors import InputError
 from codebook_core.files.hdf5 import TEXT, Contents, Record, inconsistent, read_hdf5, write_hdf5
 from codebook_core.files.sources import Source
+from codebook_core.files.tables.naming import listed
 from codebook_core.files.writing import Output
 from codebook_core.inversion.sensors.calibration import Calibration
 from codebook_core.inversion.sensors.placement import Placement
@@ -26,7 +27,9 @@ class SpeakerProfile:
 
     @classmethod
     def from_numbers(cls, pharynx: float, mouth: float, ceiling: float | None) -> "SpeakerProfile":
-        return cls(Speaker(pharynx, mouth), ceiling if ceiling == ceiling else None)
+        return cls(
+            Speaker(pharynx, mouth), None if ceiling is None or np.isnan(ceiling) else ceiling
+        )
 
     def numbers(self) -> tuple[float, float, float | None]:
         return self.speaker.pharynx, self.speaker.mouth, self.ceiling
@@ -113,5 +116,5 @@ def pick_profile(profiles: Profiles, *names: str) -> SpeakerProfile:
             f"its speaker could be '{found[0]}' or '{found[1]}' in the speaker file: "
             "add `pool` folder to go by its folder"
         )
-    listed = ", ".join(list(profiles)[:20]) + (", ..." if len(profiles) > 20 else "")
-    raise InputError(f"the speaker file has no speaker '{names[0]}'; it has: {listed}")
+    known = listed(list(profiles), 20)
+    raise InputError(f"the speaker file has no speaker '{names[0]}'; it has: {known}")

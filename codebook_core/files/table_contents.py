@@ -9,13 +9,14 @@ import numpy as np
 from codebook_core.bark import bark_to_hz
 from codebook_core.errors import InputError, warn
 from codebook_core.files.columns import FIELDS, parse_header
-from codebook_core.files.hdf5 import Record, read_hdf5
+from codebook_core.files.hdf5 import read_hdf5
 from codebook_core.files.sources import Source
 from codebook_core.files.tables.reading import NO_ROWS, Table, read_table
 from codebook_core.files.trajectories import (
     BOUNDS,
     MEASURED,
     Trajectory,
+    cepstra_match_band,
     out_of_bounds,
     to_trajectory,
 )
@@ -56,17 +57,7 @@ def read_observations(
 ) -> Trajectory:
     """What a trajectory file or a table says was heard, with a weight for every row."""
     if source.kind == "hdf5":
-        whole = to_trajectory(read_hdf5(source, "trajectory"))
-        if "shapes" in whole.fields or "parameters" in whole.fields:
-            whole = replace(whole, context={})  # an inversion's has only the frames nearby
-        fields = whole.only(MEASURED).fields
-        if not fields.keys() & {"observed", "cepstrum_observed"}:
-            if "cepstrum" in whole.fields:
-                fields["cepstrum_observed"] = whole.fields["cepstrum"]
-            else:
-                fields["observed"] = whole.need("formants", "inversion")[:, :3].astype(float)
-        return replace(whole, fields={"weight": np.ones(len(whole))} | fields)
-
+        return _stored_observations(to_trajectory(read_hdf5(source, "trajectory")))
     table = read_table(source, (*FORMANTS, "time", *OBSERVED, "cepstrum_1_observed"))
     # Tokens need no time, and their weight is only ours in an export: it may be a syllable's.
     names = [
@@ -84,7 +75,20 @@ def read_observations(
         fields["weight"] = fields["weight"] * _in_order(
             table, fields["observed"], fields["weight"], source
         )
-    return Trajectory(fields, table.others(used), Record())
+    return Trajectory(fields, table.others(used))
+
+
+def _stored_observations(whole: Trajectory) -> Trajectory:
+    """Where nothing was observed, as in a file from `synth`, the model's answers stand for it."""
+    if "shapes" in whole.fields or "parameters" in whole.fields:
+        whole = replace(whole, context={})  # an inversion's has only the frames nearby
+    fields = whole.only(MEASURED).fields
+    if not fields.keys() & {"observed", "cepstrum_observed"}:
+        if "cepstrum" in whole.fields:
+            fields["cepstrum_observed"] = whole.fields["cepstrum"]
+        else:
+            fields["observed"] = whole.need("formants", "inversion")[:, :3].astype(float)
+    return replace(whole, fields={"weight": np.ones(len(whole))} | fields)
 
 
 def read_own_features(source: Source, names: Sequence[str], *, tokens: bool = False) -> Trajectory:
@@ -149,9 +153,7 @@ def _fields(
         else:
             # One that has another name, such as F0, is read and also carried.
             used += [x for x in columns if name not in OPTIONAL or table.header(x) == x]
-    if "cepstrum_observed" in fields and (fields["cepstrum_observed"].shape[1] == 12) == (
-        "cepstrum_band" in fields
-    ):
+    if not cepstra_match_band(fields):
         raise InputError("its cepstra do not match its column cepstrum_band")
     return fields, used
 
@@ -162,13 +164,12 @@ def _field(table: Table, name: str, present: list[str]) -> np.ndarray:
         return _time(table)
     if name in ("observed", "formants"):
         return _formants(table, spec.columns[: max(3, len(present))])
-    wanted = (
-        spec.columns[: len(present)] if len(present) in spec.widths else spec.columns or (name,)
-    )
-    if name in ABSENT:
-        widths = spec.widths or (len(spec.columns),)
-        wanted = next(spec.columns[:n] for n in widths if set(present) <= set(spec.columns[:n]))
-    elif missing := [column for column in wanted if column not in present]:
+    # The narrowest form of the field that holds all the columns that are there.
+    columns = spec.columns or (name,)
+    forms = (columns[:width] for width in spec.widths or (len(columns),))
+    wanted = next(form for form in forms if set(present) <= set(form))
+    missing = [column for column in wanted if column not in present]
+    if missing and name not in ABSENT:
         cause = f"it lacks the column{'s' * (len(missing) > 1)} {', '.join(missing[:7])}"
         raise table.lacking(cause, missing[0])
     values = np.column_stack(
@@ -177,15 +178,19 @@ def _field(table: Table, name: str, present: list[str]) -> np.ndarray:
     if name == "weight":
         values = np.nan_to_num(values)
     if name in BOUNDS:
-        limits = (np.broadcast_to(limit, len(wanted)) for limit in BOUNDS[name][:2])
-        for column, numbers, wrong, low, high in zip(
-            wanted, values.T, out_of_bounds(name, values).T, *limits, strict=True
-        ):
-            table.refuse(wrong & np.isnan(numbers), f"{column} is missing")
-            table.refuse(wrong, f"{column} is {{}}, outside the range {low:g} to {high:g}", numbers)
+        _check_bounds(table, name, wanted, values)
     if name == "gestures":
         return values.astype(np.float32)
     return values if spec.columns else values[:, 0]
+
+
+def _check_bounds(table: Table, name: str, columns: Sequence[str], values: np.ndarray) -> None:
+    lows, highs = (np.broadcast_to(limit, len(columns)) for limit in BOUNDS[name][:2])
+    wrong = out_of_bounds(name, values)
+    for place, column in enumerate(columns):
+        numbers, limits = values[:, place], f"{lows[place]:g} to {highs[place]:g}"
+        table.refuse(wrong[:, place] & np.isnan(numbers), f"{column} is missing")
+        table.refuse(wrong[:, place], f"{column} is {{}}, outside the range {limits}", numbers)
 
 
 def _numbers_or_gaps(table: Table, meaning: str) -> np.ndarray:
@@ -211,23 +216,23 @@ def _formants(table: Table, columns: tuple[str, ...]) -> np.ndarray:
         values[values == 0] = np.nan
         if unit.startswith(("mel", "erb")):
             raise InputError(f"{column} is in {unit}, which has several formulas: convert it to Hz")
-        hz = (
-            bark_to_hz(values)
-            if unit.startswith("bark")
-            else values * (1000 if unit == "khz" else 1)
-        )
-        hint = (
-            f"which is impossible in {unit}"
-            if unit.startswith(("k", "b"))
-            else f"which cannot be Hz: if it is kHz or Bark, name the column {column}_kHz or "
-            f"{column}_Bark; remove any thousands separators"
-        )
+        if unit.startswith("bark"):
+            hz, hint = bark_to_hz(values), f"which is impossible in {unit}"
+        elif unit == "khz":
+            hz, hint = 1000 * values, f"which is impossible in {unit}"
+        else:
+            hz = values
+            hint = (
+                f"which cannot be Hz: if it is kHz or Bark, name the column {column}_kHz or "
+                f"{column}_Bark; remove any thousands separators"
+            )
         table.refuse(out_of_bounds("observed", hz), f"{column} is {{}}, {hint}", values)
         formants.append(hz)
     return np.column_stack(formants)
 
 
 def _in_order(table: Table, formants: np.ndarray, weight: np.ndarray, source: Source) -> np.ndarray:
+    """Whether each row's formants rise."""
     below = np.fmax.accumulate(formants, axis=1)[:, :-1]
     wrong = (formants[:, 1:] < below).any(axis=1) & (weight > 0)
     if wrong.sum() > MOST_DISORDER * (np.isfinite(formants).any(axis=1) & (weight > 0)).sum():

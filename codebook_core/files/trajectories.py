@@ -165,9 +165,7 @@ def to_trajectory(contents: Contents) -> Trajectory:
     fields, context = _checked_fields(contents, ""), _checked_fields(contents, "context/")
     if not fields.keys() & {"shapes", "formants", "observed", "cepstrum_observed", "parameters"}:
         raise inconsistent("it holds no shapes, formants or cepstra")
-    if "cepstrum_observed" in fields and (fields["cepstrum_observed"].shape[1] == 12) == (
-        "cepstrum_band" in fields
-    ):
+    if not cepstra_match_band(fields):
         raise inconsistent("its cepstra do not match its dataset 'cepstrum_band'")
     widths = [{name: x.shape[1:] for name, x in part.items()} for part in (fields, context)]
     if context and (widths[0] != widths[1] or "time" not in context):
@@ -179,6 +177,12 @@ def to_trajectory(contents: Contents) -> Trajectory:
         str(contents.labels[n].get("column", n[5:])): contents.array(n, (rows,), "T") for n in names
     }
     return Trajectory(fields, text, contents.record, context)
+
+
+def cepstra_match_band(fields: dict[str, np.ndarray]) -> bool:
+    """A recording's cepstra have a band, and the model's 12 have none."""
+    cepstra = fields.get("cepstrum_observed")
+    return cepstra is None or (cepstra.shape[1] != 12) == ("cepstrum_band" in fields)
 
 
 def is_only_trajectory(contents: Contents) -> bool:

@@ -22,8 +22,10 @@ def is_path(thing: object) -> bool:
 
 
 def as_typed(thing: object) -> object:
-    """For a record."""
-    return str(thing) if is_path(thing) else thing and "given in memory"
+    """An optional argument, for a record."""
+    if thing is None:
+        return None
+    return str(thing) if is_path(thing) else "given in memory"
 
 
 @contextmanager
@@ -49,7 +51,7 @@ def held(thing: Any, argument: str, rate: float | None = None) -> Iterator[Sourc
             raise OptionError(
                 f"`{argument}` must be a path, a result or a table, not a {type(thing).__name__}"
             )
-        yield Source(f"`{argument}`", path, piped=True)
+        yield Source(f"`{argument}`", path, piped=True, from_memory=not isinstance(thing, Result))
 
 
 @contextmanager
@@ -75,14 +77,15 @@ def named_columns(array: Any, names: Sequence[str], argument: str, *, least: int
 
 
 def _table(thing: Any, argument: str) -> dict[str, np.ndarray]:
+    """The columns of a data frame or a dictionary, as numbers or text."""
     if hasattr(thing, "to_frame"):
         raise OptionError(f"`{argument}` must be a whole table, and this is one column")
     if hasattr(thing, "iloc"):
-        if thing.columns.has_duplicates:
-            raise OptionError(f"`{argument}` has two columns of one name")
-        # Such as time, after set_index.
+        # A named index, such as time after set_index, is a column too.
         thing = thing.reset_index([x for x in thing.index.names if x and x not in thing.columns])
-    columns = {str(name): np.asarray(thing[name]) for name in thing}
+    columns = {" ".join(str(name).splitlines()): np.asarray(thing[name]) for name in thing}
+    if len(columns) < len(list(thing)):
+        raise OptionError(f"`{argument}` has two columns of one name")
     if len({x.shape for x in columns.values()}) != 1 or any(x.ndim != 1 for x in columns.values()):
         raise OptionError(f"`{argument}` must have columns of one length, `time` among them")
     return {name: x if x.dtype.kind in "fiu" else _text(x) for name, x in columns.items()}

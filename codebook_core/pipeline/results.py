@@ -9,7 +9,7 @@ import numpy as np
 
 from codebook_core.files import codebooks, ears, speakers, trajectories, tunings
 from codebook_core.files.hdf5 import read_hdf5
-from codebook_core.files.results import Result
+from codebook_core.files.results import Result, checked_output
 from codebook_core.files.sources import Source
 from codebook_core.files.table_contents import read_trajectory
 from codebook_core.files.writing import Output, open_output
@@ -87,6 +87,8 @@ class Ear(Result):
 
 
 class Speakers(Result):
+    """Anatomies by name, for `speaker`."""
+
     formats = ("h5",)
 
     def columns(self) -> dict[str, np.ndarray]:
@@ -114,7 +116,7 @@ class Report(Result):
         return pandas.json_normalize(self.value)
 
     def save(self, output: Output, format: str | None = None) -> None:
-        with open_output(output) as file:
+        with open_output(checked_output(output)) as file:
             file.write(json.dumps(_finite(self.value), indent=1, default=str).encode() + b"\n")
 
 

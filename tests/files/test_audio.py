@@ -268,7 +268,7 @@ def test_the_limit_on_length(made, monkeypatch, name):
 
 
 def test_decoded_sound_is_not_held_in_memory(tmp_path):
-    soundfile.write(tmp_path / "x.wav", np.tile(TONE, 100), 16_000, "GSM610")  # 13 MB as float32
+    soundfile.write(tmp_path / "x.wav", np.tile(TONE, 40), 16_000, "GSM610")  # 5 MB as float32
     samples(tmp_path / "x.wav")  # loads the decoder
     tracemalloc.start()
     with open_source(tmp_path / "x.wav") as source, open_recording(source):

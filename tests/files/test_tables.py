@@ -1,6 +1,10 @@
+import io
+
 import numpy as np
+import pandas
 import pytest
 
+import codebook_core as vt
 from codebook_core.bark import hz_to_bark
 from codebook_core.errors import InputError, InputWarning
 from codebook_core.files.area_functions import read_area_functions
@@ -12,6 +16,7 @@ from codebook_core.files.table_contents import (
 )
 from codebook_core.files.tables import reading as table_reading
 from codebook_core.files.tables.numbers import escape_formula, parse_numbers, unescape_formula
+from codebook_core.files.tables.writing import write_table
 from codebook_core.files.trajectories import write_trajectory
 from codebook_core.pipeline.options import InputOptions
 from codebook_core.pipeline.speech.reading import split_groups
@@ -38,6 +43,9 @@ FORMS = {
     "spaces": SPACED.encode(),
     "spaces, units apart": SPACED.replace("F1", "F1 (Hz)").replace("time", "time (s)").encode(),
     "title": ("Time and F1 F2 F3, speaker 2\n\n,,,,\n" + CLEAN).encode(),
+    "title with an open quote": ('"Vowels\n' + CLEAN).encode(),
+    "wrapped headings": CLEAN.replace("F1,F2", '"F1\n(Hz)","F2\n(Hz)"').encode(),
+    "heading with an open quote": CLEAN.replace("label", '"label').encode(),
     "units row": CLEAN.replace("label\n", "label\nms,Hz,Hz,Hz,\n")
     .replace("0.01", "10")
     .replace("0.02", "20")
@@ -383,7 +391,7 @@ def test_the_limits_on_columns_and_bytes_are_exact(read, monkeypatch):
     assert len(read(wide(2000)).text) == 1998
     with pytest.raises(InputError, match="2,000 columns"):
         read(wide(2001))
-    monkeypatch.setattr(table_reading, "MAX_BYTES", len(CLEAN.encode()))
+    monkeypatch.setattr("codebook_core.files.text.MAX_BYTES", len(CLEAN.encode()))
     assert len(read(CLEAN)) == 3
     with pytest.raises(InputError, match="larger than the limit"):
         read(CLEAN + "\n")
@@ -397,3 +405,44 @@ def test_only_our_own_table_may_have_no_rows(read, tmp_path, suffix):
     assert (len(again), list(again.columns())) == (0, list(empty.columns()))
     with pytest.raises(InputError, match="no rows"):
         read(shapes_table([]), read_trajectory)
+
+
+@pytest.mark.parametrize(("kind", "digits"), [(np.float32, 7), (np.float64, 10)])
+def test_numbers_are_written_as_python_rounds_them(rng, kind, digits):
+    any_size = rng.uniform(-1, 1, 3000) * 10.0 ** rng.integers(-7, 7, 3000)
+    below_tens = np.outer(10.0 ** np.arange(-6, 6), [1, 1 - 1e-16, 1 - 3e-11, 1 - 3e-8]).ravel()
+    ties = np.arange(1, 200, 2) / 2**12
+    odd = [0, -0.0, np.inf, np.nan, 10_001, 100.0001]
+    values = np.concatenate([any_size, any_size.round(2), below_tens, ties, odd]).astype(kind)
+    write_table(written := io.BytesIO(), [{"a": values, "b": -values}], "tsv")
+    expected = [f"{x:.{digits}g}\t{-x:.{digits}g}".replace("nan", "") for x in values.tolist()]
+    assert written.getvalue().decode().splitlines() == ["a\tb", *expected]
+
+
+VOWELS = np.array([[700, 1100], [300, 2300], [460, 900], [520, 1800]], float)
+
+
+@pytest.mark.filterwarnings("ignore:.*no formants")
+@pytest.mark.parametrize("row", [[np.nan, np.nan], VOWELS.mean(axis=0)])
+@pytest.mark.parametrize("place", [0, 4])
+def test_an_array_keeps_its_empty_rows_and_its_means(codebook, row, place):
+    given = np.insert(VOWELS, place, row, axis=0)
+    np.testing.assert_array_equal(vt.invert(given, tokens=True).observed[:, :2], given)
+
+
+def test_a_data_frame_keeps_every_row_and_digit():
+    frame = pandas.DataFrame(
+        {
+            "note": ["# one", "a\nb,c,d,e,f", "---", ""],
+            "id": 12_345_678_901_234 + np.arange(4),
+            "t": [1700000000.01, 1700000000.02, 1700000000.03, 1700000000.04],
+            "F1\n(Hz)": VOWELS[:, 0],
+            "F2": VOWELS[:, 1],
+        }
+    )
+    read = vt.read(frame)
+    assert read.note.tolist() == frame["note"].tolist()
+    assert read.id.tolist() == [str(number) for number in frame["id"]]
+    assert read.time.tolist() == frame["t"].tolist() and read.F1.tolist() == [700, 300, 460, 520]
+    with pytest.raises(InputError, match="opened for bytes"):
+        read.save(io.StringIO(), "csv")

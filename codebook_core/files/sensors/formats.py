@@ -15,7 +15,8 @@ from codebook_core.files.sensors.axes import Axes
 from codebook_core.files.sources import MATLAB_MARK, Source
 from codebook_core.files.table_contents import articulation_of, read_articulation
 from codebook_core.files.tables.numbers import NotANumber, parse_numbers
-from codebook_core.files.tables.reading import limited_path, read_table, read_text
+from codebook_core.files.tables.reading import read_table
+from codebook_core.files.text import limited_path, read_text
 
 Z_UP = Axes((0, 2))
 AG500_CHANNELS, AG500_RATE = 12, 200.0  # its files have no header to say so

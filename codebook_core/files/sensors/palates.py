@@ -12,7 +12,8 @@ from codebook_core.files.sensors import Sensors
 from codebook_core.files.sensors.axes import UNITS, Axes
 from codebook_core.files.sources import Source
 from codebook_core.files.tables.numbers import NotANumber, looks_numeric, parse_numbers
-from codebook_core.files.tables.reading import read_table, read_text
+from codebook_core.files.tables.reading import read_table
+from codebook_core.files.text import read_text
 from codebook_core.inversion.sensors.layout import medians
 
 FARTHEST = 25.0  # mm from the tongue's usual place to its palate

@@ -3,15 +3,17 @@
 import csv
 import re
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
 from codebook_core.errors import InputError
 from codebook_core.files.columns import parse_header
-from codebook_core.files.tables.naming import listed, name_columns
+from codebook_core.files.tables.naming import Naming, listed, name_columns
 from codebook_core.files.tables.numbers import is_missing, looks_numeric
 
 HEADER_WITHIN = 200  # lines
+HEAD_LINES = HEADER_WITHIN + 20  # with some rows below the last possible header
 SEPARATORS = "\t;,| "
 _RULE = re.compile(r"[-=_+:|–—─`\s]*")  # as in Markdown's |---|:-:| and its fences
 _NO_UNIT = re.compile(r"[(\[]?\s*([-–—−/]*|sd|s\.d\.|std|z|a\.?u\.?|no\.|nr\.?)\s*[)\]]?", re.I)
@@ -24,64 +26,88 @@ class Layout:
     separator: str
     header: list[str]  # one name for each column; empty where it has none
     known: list[int]  # the places of the expected columns
-    points: dict[str, dict[str, int]]  # in wide form, as in Naming
+    points: dict[str, dict[str, str]]  # in wide form, the headers of each time point's formants
     filled: int  # how many of the expected columns start with a number
+    fault: str  # why the table must be refused
 
 
 def find_layout(
-    lines: list[str], expected: Collection[str], given: Sequence[str] | None = None
+    lines: list[str],
+    expected: Collection[str],
+    given: Sequence[str] | None = None,
+    separators: str = SEPARATORS,
 ) -> Layout:
     """The header is the line that names most of the expected columns, with numbers below them.
 
     `given` are the user's names for columns, as a Source has them.
     """
-    best, best_score, fault, widest = None, (0, 0), "", list[str]()
-    for number, line in enumerate(lines[:HEADER_WITHIN], 1):
-        for separator in SEPARATORS:
-            if separator == " ":
-                line = re.sub(r"\s+(?=[(\[])", "", line)  # keeps F1 (Hz) in one piece
-            header = [cell.strip() for _, row in _split(iter([line]), separator) for cell in row]
-            if len(header) > len(widest) and separator != " " and not any(map(_is_number, header)):
-                widest = header
-            naming = name_columns(header, expected, given or ())
-            header = naming.names
-            if not any(parse_header(name)[0] in expected for name in header):
-                continue
-            below, last_line = list(islice(_split(iter(lines[number:]), separator), 10)), number
-            if with_units := _with_units(header, [row for _, row in below], expected):
-                header, last_line = with_units, number + below.pop(0)[0]
-            rows = [row for _, row in below if not row[0].startswith("#") or is_missing(row[0])]
-            shift = _has_row_names(line, header, rows, expected)
-            header = [""] * shift + header
-            known = [
-                place for place, name in enumerate(header) if parse_header(name)[0] in expected
-            ]
-            first = rows[0] if rows else []
-            score = (
-                sum(place < len(first) and looks_numeric(first[place]) for place in known),
-                len(known),
-            )
-            if score > best_score:
-                points = {
-                    point: {name: place + shift for name, place in places.items()}
-                    for point, places in naming.points.items()
-                }
-                best = Layout(last_line, separator, header, known, points, score[0])
-                best_score, fault = score, naming.fault
-    if best is None:
+    layouts, widest = [], list[str]()  # the widest line of words is shown if none is a header
+    for start in range(min(len(lines), HEADER_WITHIN)):
+        for separator in separators:
+            cells, height = _header_cells(lines[start:], separator)
+            if len(cells) > len(widest) and separator != " " and not any(map(_is_number, cells)):
+                widest = cells
+            naming = name_columns(cells, expected, given or ())
+            if _known_places(naming.names, expected):
+                layouts.append(_layout_at(lines, start, height, separator, naming, expected))
+    if not layouts:
         cause = f"no header names any of the columns {', '.join(list(expected)[:8])}"
-        cause += advice(next(iter(expected)), widest) if given is not None else ""
-        raise InputError((widest and name_columns(widest, (), given or ()).fault) or cause)
-    if fault:
-        raise InputError(fault)
+        if given is not None:
+            cause += advice(next(iter(expected)), widest)
+        fault = name_columns(widest, (), given or ()).fault if widest else ""
+        raise InputError(fault or cause)
+    best = max(layouts, key=lambda layout: (layout.filled, len(layout.known)))
+    if best.fault:
+        raise InputError(best.fault)
     return best
+
+
+def _header_cells(lines: list[str], separator: str) -> tuple[list[str], int]:
+    """The first row, and how many lines it takes: a spreadsheet's heading may be wrapped."""
+    if separator == " ":  # F1 (Hz) stays in one piece
+        lines = [re.sub(r"(?<=\S)\s+(?=[(\[])", "", lines[0]).replace("\t", " ").strip()]
+    for candidate in (lines, lines[:1]):  # a stray quote must not swallow the rows below
+        reader = csv.reader(candidate, delimiter=separator, skipinitialspace=True)
+        with suppress(csv.Error):
+            cells = next(reader)
+            if not any(separator in cell.partition("\n")[2] for cell in cells):
+                return [cell.strip().replace("\n", " ") for cell in cells], reader.line_num
+    return [], 1
+
+
+def _known_places(header: list[str], expected: Collection[str]) -> list[int]:
+    return [place for place, name in enumerate(header) if parse_header(name)[0] in expected]
+
+
+def _layout_at(
+    lines: list[str],
+    start: int,
+    height: int,
+    separator: str,
+    naming: Naming,
+    expected: Collection[str],
+) -> Layout:
+    """The layout, if the header takes `height` lines from `start`."""
+    header, last_line = naming.names, start + height
+    below = list(islice(_split(iter(lines[last_line:]), separator), 10))
+    if with_units := _with_units(header, [row for _, row in below], expected):
+        header, last_line = with_units, last_line + below.pop(0)[0]
+    rows = [row for _, row in below if not row[0].startswith("#") or is_missing(row[0])]
+    shift = int(_has_row_names(lines[start], header, rows, expected))
+    header = [""] * shift + header
+    known, first = _known_places(header, expected), rows[0] if rows else []
+    filled = sum(place < len(first) and looks_numeric(first[place]) for place in known)
+    points = {
+        point: {name: header[place + shift] for name, place in places.items()}
+        for point, places in naming.points.items()
+    }
+    return Layout(last_line, separator, header, known, points, filled, naming.fault)
 
 
 def advice(name: str, header: Sequence[str]) -> str:
     """The end of a refusal for want of a column."""
-    return f": say which is which with `column`, as in {name}=HEADER" + (
-        f"; its columns: {listed(header)}" if header else ""
-    )
+    columns = f"; its columns: {listed(header)}" if header else ""
+    return f": say which is which with `column`, as in {name}=HEADER{columns}"
 
 
 def _is_number(cell: str) -> bool:
@@ -103,11 +129,21 @@ def full_rows(
                 raise InputError(f"line {line} has {len(row)} cells, and the header has {width}")
             cut_short = line if len(row) < width else None
             row = (row + [""] * width)[:width]
-        if any("\n" in cell and cell.count(separator) >= width - 1 > 0 for cell in row):
+        if "\n" in "".join(row) and any(_holds_rows(cell, layout) for cell in row):
             raise InputError(f"a quote that opens before line {line} swallows whole rows")
         yield line, row
     if cut_short and not ends_in_newline:
         raise InputError(f"line {cut_short} is cut short: the file is truncated")
+
+
+def plain_rows(lines: Iterator[str], layout: Layout) -> Iterator[tuple[int, list[str]]]:
+    """The same for a CSV that we wrote, in which nothing is a comment, a ruled line or a gap."""
+    for line, row in islice(_csv_rows(lines, ","), 1, None):
+        yield line, row or [""] * len(layout.header)
+
+
+def _holds_rows(cell: str, layout: Layout) -> bool:
+    return "\n" in cell and cell.count(layout.separator) >= len(layout.header) - 1 > 0
 
 
 def _is_comment(row: list[str], known: list[int]) -> bool:
@@ -167,10 +203,15 @@ def _split(lines: Iterator[str], separator: str) -> Iterator[tuple[int, list[str
     """Rows that are not blank or ruled, each with the number of its last line among `lines`."""
     if separator == " ":
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    for number, row in _csv_rows(lines, separator):
+        if not _RULE.fullmatch("".join(row)) or _is_gaps(row):
+            yield number, row
+
+
+def _csv_rows(lines: Iterator[str], separator: str) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     try:
         for row in reader:
-            if not _RULE.fullmatch("".join(row)) or _is_gaps(row):
-                yield reader.line_num, row
+            yield reader.line_num, row
     except csv.Error:
         raise InputError("a cell is too long for a table, or its quotes do not close") from None

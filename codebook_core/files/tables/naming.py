@@ -48,7 +48,32 @@ class _Family:
 
 def name_columns(header: list[str], expected: Collection[str], given: Sequence[str]) -> Naming:
     """`given` are the user's, each as NAME=HEADER."""
-    names, fault, chosen = list(header), "", dict[int, str]()
+    chosen, fault = _users_names(header, given)
+    taken = {parse_header(name)[0] for name in chosen.values()}
+    displaced = [f"{name}_input" if parse_header(name)[0] in taken else name for name in header]
+    names = [chosen.get(place, name) for place, name in enumerate(displaced)]
+    if "F1" not in expected:
+        return Naming(names, fault=fault)
+    meanings = [parse_header(name)[0] for name in names]
+    if _EMU_TIME in meanings and "time" not in meanings:
+        names[meanings.index(_EMU_TIME)] = "time_ms"
+    families = _families(header)
+    if picked := {place for place, x in chosen.items() if re.match(r"F\d$", parse_header(x)[0])}:
+        # One formant that the user names brings the others of its set.
+        family = next((x for x in families.values() if picked <= set(x.values())), {})
+        for name, place in family.items():
+            if place not in chosen and parse_header(name)[0] not in meanings:
+                names[place] = name
+        return Naming(names, fault=fault)
+    has_plain_names = any(meaning in expected for meaning in meanings if meaning != "time")
+    if has_plain_names or not families:
+        return Naming(names, fault=fault)
+    return _with_formants(names, families, fault)
+
+
+def _users_names(header: list[str], given: Sequence[str]) -> tuple[dict[int, str], str]:
+    """The names by their columns' places, and the complaint if one has no single column."""
+    chosen, fault = {}, ""
     for name, _, wanted in (pair.partition("=") for pair in given):
         places = [n for n, x in enumerate(header) if x == wanted] or [
             n for n, x in enumerate(header) if _squeezed(x) == _squeezed(wanted)
@@ -60,26 +85,7 @@ def name_columns(header: list[str], expected: Collection[str], given: Sequence[s
                 f"it has {'several columns' if places else 'no column'} '{wanted}' for `column`; "
                 f"its columns: {listed(header)}"
             )
-    taken = {parse_header(name)[0] for name in chosen.values()}
-    for place, name in enumerate(header):
-        names[place] = chosen.get(place, name + "_input" * (parse_header(name)[0] in taken))
-    if "F1" not in expected:
-        return Naming(names, fault=fault)
-    meanings = [parse_header(name)[0] for name in names]
-    if _EMU_TIME in meanings and "time" not in meanings:
-        names[meanings.index(_EMU_TIME)] = "time_ms"
-    own = {parse_header(x)[0] for place, x in enumerate(names) if place not in chosen}
-    families = _families(header)
-    if picked := {place for place, x in chosen.items() if re.match(r"F\d$", parse_header(x)[0])}:
-        # One formant that the user names brings the others of its set.
-        sets = [places for places in families.values() if picked <= set(places.values())]
-        for name, place in sets[0].items() if sets else ():
-            if place not in chosen and parse_header(name)[0] not in own | taken:
-                names[place] = name
-        return Naming(names, fault=fault)
-    if not families or (own | taken) & set(expected) - {"time"}:
-        return Naming(names, fault=fault)
-    return _with_formants(names, families, fault)
+    return chosen, fault
 
 
 def listed(header: Sequence[str], most: int = 30) -> str:
@@ -87,9 +93,11 @@ def listed(header: Sequence[str], most: int = 30) -> str:
 
 
 def _with_formants(names: list[str], families: dict[_Family, dict[str, int]], fault: str) -> Naming:
+    """Name the one set of formants, or the sets that differ only in their time point."""
     kept = [x for x in families if x.unit in ("", "hz", "hertz")] or list(families)
     points = {}
-    if len({(x.tracker, x.unit) for x in kept}) == 1 < len(kept) and all(x.point for x in kept):
+    is_one_tracker = len({(x.tracker, x.unit) for x in kept}) == 1
+    if len(kept) > 1 and is_one_tracker and all(x.point for x in kept):
         points = {"_".join(x.point): families[x] for x in sorted(kept, key=lambda x: x.rank)}
     elif len(kept) > 1:
         rivals = [names[next(iter(families[x].values()))] for x in kept]

@@ -15,6 +15,7 @@ _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 # number too wide for its column.
 _ERROR = re.compile(r"#[¡¿]?[^\W\d_][\w/.]*[!?]?|#{2,}|[^\W\d_]+\s?:\s?[57]\d\d")
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ",."}
+_THOUSANDS_GAP = re.compile(r"(?<=\d)[\s'’](?=\d{3}(\D|$))")  # as in 1 234 and 1'234
 # Phone labels start with @, + and - too, so those are formulas only with a formula's syntax.
 _FORMULA = re.compile(
     r"'*\s*(=.|[@+-].*[(|!]|[+-].*[\w)]\s*[-+*/^&=]\s*[\w(]|[+-]\$?[A-Z]+\$?\d+$)", re.S
@@ -33,17 +34,15 @@ def is_missing(cell: str) -> bool:
 def looks_numeric(cell: str) -> bool:
     """Whether a cell could be a number or a missing one, in any style."""
     cell = _tidy(cell)
-    return is_missing(cell) or bool(_NUMBER.fullmatch(re.sub(r"[,.]", "", cell)))
+    return is_missing(cell) or bool(_NUMBER.fullmatch(cell.replace(",", "").replace(".", "")))
 
 
 def parse_numbers(cells: np.ndarray, usual_mark: str = ".") -> np.ndarray:
     """Floats, NaN where missing. The decimal mark is `usual_mark` unless the cells show another."""
+    texts = cells.tolist()
     with suppress(ValueError):
-        numbers = np.where(np.isin(cells, ["", "NA", "--undefined--"]), "nan", cells).astype(float)
-        plain = not np.isinf(numbers).any() and (np.strings.find(cells, "_") < 0).all()
-        if plain and usual_mark == ".":
-            return numbers
-    tidy = [_tidy(cell) for cell in cells.tolist()]
+        return _parse_plain(texts, usual_mark)
+    tidy = [_tidy(cell) for cell in texts]
     decimal = decimal_mark(tidy) or usual_mark
     grouping = "," if decimal == "." else "."
     numbers = np.full(len(tidy), np.nan)
@@ -60,9 +59,27 @@ def parse_numbers(cells: np.ndarray, usual_mark: str = ".") -> np.ndarray:
     return numbers
 
 
+def _parse_plain(cells: list[str], mark: str) -> np.ndarray:
+    """The quick way, for cells that need no tidying. Any other raises ValueError."""
+    joined = "".join(cells)
+    if "_" in joined or (mark == "," and "." in joined):  # float would let these pass
+        raise ValueError
+    numbers = []
+    for cell in cells:
+        try:
+            numbers.append(float(cell.replace(mark, ".")))
+        except ValueError:
+            if not is_missing(cell):
+                raise
+            numbers.append(np.nan)
+    parsed = np.array(numbers)
+    if np.isinf(parsed).any():
+        raise ValueError
+    return parsed
+
+
 def _tidy(cell: str) -> str:
-    cell = re.sub(r"(?<=\d)[\s'’](?=\d{3}(\D|$))", "", cell.strip())  # as in 1 234 and 1'234
-    return cell.replace("−", "-")
+    return _THOUSANDS_GAP.sub("", cell.strip()).replace("−", "-")
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
@@ -81,6 +98,11 @@ def format_time(seconds: float) -> str:
     if abs(seconds) < 10:
         return f"{seconds:.10g}"
     return repr(round(float(seconds), 9)).removesuffix(".0")
+
+
+def format_times(seconds: np.ndarray) -> np.ndarray:
+    """As a column of text."""
+    return np.array([format_time(time) for time in seconds.tolist()], np.dtypes.StringDType())
 
 
 def escape_formula(text: str) -> str:

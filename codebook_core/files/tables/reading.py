@@ -2,25 +2,27 @@
 
 import io
 import re
-from collections.abc import Collection, Sequence
+from array import array
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from pathlib import Path
+from typing import TextIO
 
 import numpy as np
-from charset_normalizer import from_bytes
 
 from codebook_core.errors import InputError, warn
 from codebook_core.files.columns import parse_header
 from codebook_core.files.hdf5 import TEXT
 from codebook_core.files.sources import Source
 from codebook_core.files.tables.layout import (
-    HEADER_WITHIN,
+    HEAD_LINES,
     Layout,
     advice,
     find_layout,
     full_rows,
+    plain_rows,
 )
+from codebook_core.files.tables.naming import listed
 from codebook_core.files.tables.numbers import (
     NotANumber,
     decimal_mark,
@@ -31,12 +33,11 @@ from codebook_core.files.tables.numbers import (
 from codebook_core.files.tables.reshaping import wide_to_long, with_segments
 from codebook_core.files.tables.summaries import summary_rows
 from codebook_core.files.tables.workbooks import is_workbook, sheets_as_text
+from codebook_core.files.text import limited_path, read_text
 
-MAX_BYTES = 2**30
 MAX_ROWS = 5_000_000
 MAX_COLUMNS = 2000
-# One legacy code page: among several, a few accented labels cannot tell which was meant.
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+BATCH = 10_000  # cells that are held as Python's strings at once
 NO_ROWS = "it has a header but no rows"
 _PLAIN_UNITS = ("", "hz", "hertz", "s", "sec", "secs", "second", "seconds")
 
@@ -51,6 +52,12 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.lines)
+
+    def without(self, rows: list[int]) -> "Table":
+        if not rows:
+            return self
+        columns = {header: np.delete(column, rows) for header, column in self.columns.items()}
+        return replace(self, columns=columns, lines=np.delete(self.lines, rows))
 
     def header(self, meaning: str) -> str | None:
         """The header that stands for one of our names."""
@@ -69,7 +76,8 @@ class Table:
         return found[0] if found else None
 
     def lacking(self, cause: str, name: str) -> InputError:
-        return InputError(cause + advice(name, list(self.columns)) * self.can_be_named)
+        """The refusal for want of the column `name`."""
+        return InputError(cause + advice(name, list(self.columns)) if self.can_be_named else cause)
 
     def unit(self, meaning: str) -> str:
         return parse_header(self.header(meaning) or "")[1]
@@ -102,47 +110,19 @@ class Table:
         if np.strings.startswith(column, "'").any():
             return np.array([unescape_formula(cell) for cell in column.tolist()], TEXT)
         has_commas = self.decimal_mark == "," and (np.strings.find(column, ",") >= 0).any()
-        if has_commas and all(
-            c.count(",") < 2 and "." not in c and looks_numeric(c) for c in column.tolist()
-        ):
+        if has_commas and all(map(_could_have_decimal_comma, set(column.tolist()))):
             return np.strings.replace(column, ",", ".")
         return column
 
 
-def limited_path(source: Source) -> Path:
-    """Where a table or a Praat file is, once it is sure that it can be read whole."""
-    if source.path.stat().st_size > MAX_BYTES:
-        raise InputError(f"it is larger than the limit of {MAX_BYTES // 2**30} GiB")
-    return source.path.absolute()
-
-
-def read_text(source: Source) -> str:
-    data = limited_path(source).read_bytes()
-    matches = from_bytes(data, cp_isolation=ENCODINGS, threshold=1e9, preemptive_behaviour=False)
-    # They come best first, but IPA looks messy enough to rank valid UTF-8 below a code page.
-    match = min(matches, key=lambda m: m.encoding != "utf_8" or "\0" in str(m), default=None)
-    if match is None or "\0" in str(match):
-        raise InputError("it is not text, a recording, or a file from Praat or vtcodebook")
-    return str(match)
+def _could_have_decimal_comma(cell: str) -> bool:
+    return cell.count(",") < 2 and "." not in cell and looks_numeric(cell)
 
 
 def read_table(source: Source, expected: Collection[str], *, may_be_empty: bool = False) -> Table:
     """`expected` are our names for the columns by which its header can be told from a title."""
     source.require("table", "text", "praat")
-    if source.kind == "praat":
-        from codebook_core.files.praat import praat_file_to_text
-
-        table = parse_table(praat_file_to_text(source), expected, source.columns)
-    elif is_workbook(source.path):
-        table = _read_workbook(source, expected)
-    else:
-        table = parse_table(read_text(source), expected, source.columns)
-    measured = [header for header in table.columns if parse_header(header)[0] in expected]
-    if summaries := summary_rows(table.columns, measured, table.decimal_mark):
-        lines = ", ".join(map(str, table.lines[summaries[:5]])) + ", ..." * (len(summaries) > 5)
-        warn(f"{source.name}: totals or means of other rows are left out: line {lines}")
-        columns = {header: np.delete(x, summaries) for header, x in table.columns.items()}
-        table = replace(table, columns=columns, lines=np.delete(table.lines, summaries))
+    table = _without_summaries(_read_cells(source, expected), expected, source)
     if not len(table) and not may_be_empty:
         raise InputError(NO_ROWS)
     if table.points:
@@ -151,27 +131,62 @@ def read_table(source: Source, expected: Collection[str], *, may_be_empty: bool 
         return replace(
             table, columns=wide_to_long(table.columns, table.points), lines=lines_of_points
         )
-    columns, kept = with_segments(table.columns, table.decimal_mark)
-    if len(kept) < len(table):
-        columns = {header: x[kept] for header, x in columns.items()}
-    return replace(table, columns=columns, lines=table.lines[kept])
+    columns, repeats = with_segments(table.columns, table.decimal_mark)
+    return replace(table, columns=columns).without(repeats)
 
 
-def _read_workbook(source: Source, expected: Collection[str]) -> Table:
-    """Its first sheet with numbers in the expected columns. One of notes may name them too."""
-    found, refusals = [], []
-    for name, text in sheets_as_text(limited_path(source), MAX_BYTES):
+def _read_cells(source: Source, expected: Collection[str]) -> Table:
+    if source.from_memory:
+        with limited_path(source).open(encoding="utf-8", newline="") as stream:
+            layout = find_layout([stream.readline()], expected, source.columns, ",")
+            stream.seek(0)
+            return _to_table(plain_rows(stream, layout), layout, expected, source.columns)
+    if source.kind == "praat":
+        from codebook_core.files.praat import praat_file_to_text  # Praat is slow to load
+
+        data = praat_file_to_text(source).encode()
+    elif is_workbook(source.path):
+        data = _best_sheet(source, expected)
+    else:
+        data = read_text(source).encode()
+    layout = find_layout(list(islice(_lines(data), HEAD_LINES)), expected, source.columns)
+    if max(data.count(b"\n"), data.count(b"\r")) > MAX_ROWS:
+        _refuse_above(MAX_ROWS, _sure_rows(_lines(data), layout), "rows")
+    rows = full_rows(_lines(data), layout, data.endswith((b"\n", b"\r")))
+    return _to_table(rows, layout, expected, source.columns)
+
+
+def _lines(data: bytes) -> TextIO:
+    """From UTF-8, since a StringIO would take four bytes for each character."""
+    return io.TextIOWrapper(io.BytesIO(data), "utf-8")
+
+
+def _best_sheet(source: Source, expected: Collection[str]) -> bytes:
+    """The first with numbers in the expected columns. One of notes may name them too."""
+    sheets, filled, refusals = {}, {}, []
+    for name, text in sheets_as_text(limited_path(source)):
+        sheets[name] = text.encode()
         try:
-            head = list(islice(io.StringIO(text, newline=None), HEADER_WITHIN + 20))
-            found.append((min(find_layout(head, expected, source.columns).filled, 2), name, text))
+            head = list(islice(_lines(sheets[name]), HEAD_LINES))
+            filled[name] = min(find_layout(head, expected, source.columns).filled, 2)
         except InputError as error:
             refusals.append(error)
-    if not found or (refusals and not any(filled for filled, *_ in found)):
+    if not filled or (refusals and not any(filled.values())):
         raise max(refusals, key=lambda x: len(x.cause), default=InputError("it has no sheet"))
-    (_, name, text), *others = (x for x in found if x[0] == max(filled for filled, *_ in found))
-    for _, other, _ in others:
-        warn(f"{source.name}: only the sheet '{name}' is read, and not '{other}'")
-    return parse_table(text, expected, source.columns)
+    best, *others = (name for name in filled if filled[name] == max(filled.values()))
+    for other in others:
+        warn(f"{source.name}: only the sheet '{best}' is read, and not '{other}'")
+    return sheets[best]
+
+
+def _without_summaries(table: Table, expected: Collection[str], source: Source) -> Table:
+    measured = [header for header in table.columns if parse_header(header)[0] in expected]
+    # A mean with no name, in an array or a data frame, was put there to be used.
+    rows = summary_rows(table.columns, measured, table.decimal_mark, unnamed=not source.from_memory)
+    if rows:
+        lines = listed([str(line) for line in table.lines[rows]], 5)
+        warn(f"{source.name}: totals or means of other rows are left out: line {lines}")
+    return table.without(rows)
 
 
 def _refuse_above(limit: int, count: int, what: str) -> None:
@@ -179,47 +194,53 @@ def _refuse_above(limit: int, count: int, what: str) -> None:
         raise InputError(f"it has more than the limit of {limit:,} {what}")
 
 
-def _sure_rows(stream: io.StringIO, layout: Layout) -> int:
+def _sure_rows(stream: TextIO, layout: Layout) -> int:
     """How many lines are plainly rows, up to one past the limit. Far quicker than reading them."""
-    stream.seek(0)
     lines = filter(re.compile(r"(?!\s*\"?#)\D*\d").match, islice(stream, layout.last_line, None))
     whole = (1 for line in lines if not line.count('"') % 2)  # and not part of a cell
     return sum(islice(whole, MAX_ROWS + 1))
 
 
-def parse_table(text: str, expected: Collection[str], given: Sequence[str] | None = None) -> Table:
-    stream = io.StringIO(text, newline=None)
-    layout = find_layout(list(islice(stream, HEADER_WITHIN + 20)), expected, given)
+def _to_table(
+    rows: Iterator[tuple[int, list[str]]],
+    layout: Layout,
+    expected: Collection[str],
+    given: Sequence[str] | None,
+) -> Table:
     width = len(layout.header) - (not layout.header[-1])  # a last separator adds no column
     _refuse_above(MAX_COLUMNS, width, "columns")
-    if max(text.count("\n"), text.count("\r")) > MAX_ROWS:
-        _refuse_above(MAX_ROWS, _sure_rows(stream, layout), "rows")
-    stream.seek(0)
-    rows = full_rows(stream, layout, text.endswith(("\n", "\r")))
-    lines, blocks = [], [np.empty((0, len(layout.header)), TEXT)]
-    while batch := list(islice(rows, 10_000)):
-        lines += [line for line, _ in batch]
-        _refuse_above(MAX_ROWS, len(lines), "rows")
-        blocks.append(np.strings.strip(np.array([row for _, row in batch], TEXT)))
+    lines, cells = _gather(rows, len(layout.header))
     columns: dict[str, np.ndarray] = {}
-    for place, name in enumerate(layout.header):
-        column = np.concatenate([block[:, place] for block in blocks])
+    for place, (name, column) in enumerate(zip(layout.header, cells, strict=True), 1):
         if name in columns and parse_header(name)[0] in expected:
             raise InputError(f"it has two columns named '{name}': rename one")
         if name or (column != "").any():
-            name = unescape_formula(name) or f"column_{place + 1}"
-            columns[f"{name}_{place + 1}" if name in columns else name] = column
+            name = unescape_formula(name) or f"column_{place}"
+            columns[f"{name}_{place}" if name in columns else name] = column
     _refuse_above(MAX_COLUMNS, len(columns), "columns")
-    numbers = [
-        x[:1000].tolist() for name, x in columns.items() if parse_header(name)[0] in expected
-    ]
-    mark = decimal_mark(cell for column in numbers for cell in column)
-    if mark is None:
-        # No cell tells. Then a comma is for thousands in a CSV, and for decimals elsewhere.
-        commas = any("," in cell for column in numbers for cell in column)
-        mark = "," if commas and layout.separator != "," else "."
-    points = {
-        point: {name: layout.header[place] for name, place in places.items()}
-        for point, places in layout.points.items()
-    }
-    return Table(columns, np.array(lines, int), mark, points, given is not None)
+    measured = [column for name, column in columns.items() if parse_header(name)[0] in expected]
+    mark = _table_mark(measured, layout.separator)
+    return Table(columns, lines, mark, layout.points, given is not None)
+
+
+def _gather(
+    rows: Iterator[tuple[int, list[str]]], width: int
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Each row's line, and each column's cells."""
+    lines = array("q")
+    pieces: list[list[np.ndarray]] = [[np.empty(0, TEXT)] for _ in range(width)]
+    while batch := list(islice(rows, max(BATCH // width, 200))):
+        lines.extend(line for line, _ in batch)
+        _refuse_above(MAX_ROWS, len(lines), "rows")
+        for column, cells in zip(pieces, zip(*(row for _, row in batch), strict=True), strict=True):
+            column.append(np.array(list(map(str.strip, cells)), TEXT))
+    # Each column's pieces are let go as soon as they are joined.
+    return np.array(lines), [np.concatenate(pieces.pop(0)) for _ in range(width)]
+
+
+def _table_mark(measured: list[np.ndarray], separator: str) -> str:
+    cells = [cell for column in measured for cell in column[:1000].tolist()]
+    if mark := decimal_mark(cells):
+        return mark
+    # No cell tells. Then a comma is for thousands in a CSV, and for decimals elsewhere.
+    return "," if separator != "," and any("," in cell for cell in cells) else "."

@@ -6,7 +6,7 @@ import numpy as np
 
 from codebook_core.files.columns import parse_header
 from codebook_core.files.hdf5 import TEXT
-from codebook_core.files.tables.numbers import NotANumber, format_time, parse_numbers
+from codebook_core.files.tables.numbers import NotANumber, format_times, parse_numbers
 from codebook_core.files.trajectories import with_text
 
 Columns = dict[str, np.ndarray]
@@ -31,8 +31,8 @@ def wide_to_long(columns: Columns, points: dict[str, dict[str, str]]) -> Columns
     )
 
 
-def with_segments(columns: Columns, mark: str) -> tuple[Columns, np.ndarray]:
-    """emuR's and VoiceSauce's segments as intervals, and which rows to keep.
+def with_segments(columns: Columns, mark: str) -> tuple[Columns, list[int]]:
+    """emuR's and VoiceSauce's segments as intervals, and which rows to drop.
 
     Both list a frame on a boundary twice, once for each segment.
     """
@@ -44,11 +44,7 @@ def with_segments(columns: Columns, mark: str) -> tuple[Columns, np.ndarray]:
             continue
         with suppress(NotANumber):
             starts, ends = (parse_numbers(cells, mark) / 1000 for cells in found[1:3])
-            added = {
-                name: np.array([format_time(t) for t in times], TEXT)
-                for name, times in (("interval_start", starts), ("interval_end", ends))
-            }
+            added = {"interval_start": format_times(starts), "interval_end": format_times(ends)}
             repeats = (time[:-1] == time[1:]) & (np.abs(starts[1:] - ends[:-1]) < 1e-3)
-            kept = np.flatnonzero(~np.append(repeats, False)[: len(time)])
-            return {"label": found[0]} | columns | added, kept
-    return columns, np.arange(len(next(iter(columns.values()))))
+            return {"label": found[0]} | columns | added, np.flatnonzero(repeats).tolist()
+    return columns, []

@@ -6,14 +6,16 @@ must sum up other rows. Where that can be no chance, the name may be in any lang
 
 import re
 import warnings
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from codebook_core.files.tables.numbers import NotANumber, looks_numeric, parse_numbers
 
-EDGE = 8  # rows at the top and at the bottom that may sum up all the others
+MOST_TOGETHER = 8  # rows of statistics that may follow one another
 _NAME = re.compile(
     r"\b((sub|sous-|grand)?tota(l[se]?|al|ux)|sum(s|m[ae]|mary|ma?t?)?|s[ou]m(a|m[ae])?|all|overall"
     r"|means?|av(erage|g)|medi(an[ae]?|[ao])|m[eé]di(a|ane)|min(imum)?|max(imum)?|count|sd|std\w*"
@@ -24,53 +26,138 @@ _NAME = re.compile(
     re.I,
 )
 _RANK_OR_SPREAD = re.compile(r"\b(min|max|m[eé]dian|sd|std)", re.I)
-_Row = tuple[np.ndarray, np.ndarray]  # its numbers, and the worth of each one's last digit
+_NUMERALS = "0123456789.,+-eE"
 
 
-def summary_rows(columns: dict[str, np.ndarray], measured: Collection[str], mark: str) -> list[int]:
-    """`measured` names the columns that should hold numbers, with this decimal mark."""
+@dataclass(frozen=True)
+class _Row:
+    values: np.ndarray  # (columns,)
+    last_digit: np.ndarray  # what each one's last digit is worth
+
+
+@dataclass(frozen=True)
+class _Numbers:
+    """A table's measured columns."""
+
+    values: np.ndarray  # (columns, rows), NaN where a cell is empty or a word
+    cells: list[np.ndarray]  # each column's text
+    mark: str
+
+    def __len__(self) -> int:
+        return self.values.shape[1]
+
+    def row(self, row: int) -> _Row:
+        decimals = [len(column[row].partition(self.mark)[2]) for column in self.cells]
+        return _Row(self.values[:, row], 0.1 ** np.array(decimals))
+
+    def block(self, rows: np.ndarray) -> "_Block":
+        return _Block(self.values.take(rows, axis=1))
+
+
+@dataclass(frozen=True)
+class _Block:
+    """Rows that another may sum up."""
+
+    values: np.ndarray  # (columns, rows)
+
+    @cached_property
+    def count(self) -> np.ndarray:
+        return np.isfinite(self.values).sum(axis=1)
+
+    @cached_property
+    def total(self) -> np.ndarray:
+        return np.nansum(self.values, axis=1)
+
+    @cached_property
+    def spread(self) -> np.ndarray:
+        deviations = self.values - (self.total / self.count)[:, None]
+        return np.sqrt(np.nansum(deviations**2, axis=1) / self.count)
+
+    def matches(self, row: _Row, *, ranks: bool) -> np.ndarray:
+        """(statistics, columns): where the row shows the sum, mean, count and other figures."""
+        statistics = [self.total, self.total / self.count, self.count]
+        if ranks:
+            statistics += [*np.nanpercentile(self.values, [0, 50, 100], axis=1)]
+            statistics += [self.spread, np.nanstd(self.values, axis=1, ddof=1)]
+        size = np.abs(row.values)
+        # A short number such as 1 may be exact, and must not pass for everything near it.
+        slack = np.minimum(0.6 * row.last_digit, np.maximum(0.005 * size, 0.05 * self.spread))
+        errors = np.abs(row.values - np.array(statistics))
+        errors[0] /= np.sqrt(self.count)  # each of a sum's terms may have been rounded when saved
+        return errors <= slack + 1e-9 * (1 + size)
+
+    def is_summed_up_by(self, row: _Row, name: str | None) -> bool:
+        """Whether the row holds what its name says; with None, any statistic."""
+        gaps = np.isnan(row.values)
+        if ((row.values == self.values.T) | gaps).all():
+            return False
+        fits = gaps | self.matches(row, ranks=name is None or bool(_RANK_OR_SPREAD.search(name)))
+        # Columns may mix sums, means and counts. Any other figure must fill the row.
+        return bool(fits[:3].any(axis=0).all() or fits[3:].all(axis=1).any())
+
+    def is_surely_summed_up_by(self, row: _Row) -> bool:
+        """Whether it is the sum or the mean, by neither chance nor a symmetrical design."""
+        is_sum, is_mean, _ = self.matches(row, ranks=False)
+        if not (is_sum | is_mean | np.isnan(row.values)).all():
+            return False
+        ordered, size = np.sort(self.values, axis=1), np.abs(row.values)
+        lopsided = np.nanstd(ordered + ordered[:, ::-1], axis=1) > 1e-6 * self.spread
+        telling = is_sum | (is_mean & lopsided & (0.01 * size < self.spread))
+        several = (np.abs(self.values) > 0).sum(axis=1) >= 3
+        return bool((telling & several & (size > 0)).sum() >= 2)
+
+
+def summary_rows(
+    columns: dict[str, np.ndarray], measured: Collection[str], mark: str, *, unnamed: bool = True
+) -> list[int]:
+    """`measured` names the columns that should hold numbers, with this decimal mark.
+
+    Without `unnamed`, a row is not found by its numbers alone.
+    """
     found: set[int] = set()
-    named: dict[int, str] = {}
+    named: dict[int, str] = {}  # rows whose name may be a statistic's
     after_group = set()  # as "a Total" is after "a"
-    numeric = []  # each measured column's numbers, and its cells
+    values, texts = [], []
     for header, column in columns.items():
-        lettered = np.flatnonzero(np.strings.strip(column, "0123456789.,+-eE") != "")
-        words = {cell for cell in set(column[lettered].tolist()) if not looks_numeric(cell)}
-        names = {word for word in words if len(word) < 80 and _NAME.search(word)}
-        for row in lettered[_among(column[lettered], names)].tolist():
-            if header in measured and len(words) < len(column) / 2:
-                found.add(row)  # it stands in place of a number
-            if column[row] not in (*column[max(row - 1, 0) : row], *column[row + 1 : row + 2]):
-                named[row] = column[row]
-                if row > 0 and column[row].startswith(column[row - 1] + " "):
+        cells = column.tolist()
+        lettered = {cell for cell in cells if cell.strip(_NUMERALS)}
+        names = {cell for cell in lettered if len(cell) < 80 and _NAME.search(cell)}
+        names = {name for name in names if not looks_numeric(name)}
+        for row in _rows_holding(names, cells):
+            before, after = cells[max(row - 1, 0) : row], cells[row + 1 : row + 2]
+            if cells[row] not in before + after:  # a run of them is a label
+                named[row] = cells[row]
+                if before and cells[row].startswith(before[0] + " "):
                     after_group.add(row)
         if header in measured:
-            cells = column.copy()
-            cells[lettered[_among(column[lettered], words)]] = ""
+            words = {cell for cell in lettered if not looks_numeric(cell)}
+            if len(words) < len(cells) / 2:
+                found.update(_rows_holding(names, cells))  # it stands in place of a number
+            if words:
+                column = column.copy()
+                column[_rows_holding(words, cells)] = ""
             with suppress(NotANumber):
-                numeric.append((parse_numbers(cells, mark), cells))
-    if not numeric:
+                values.append(parse_numbers(column, mark))
+                texts.append(column)
+    if not values:
         return sorted(found)
-    values = np.column_stack([numbers for numbers, _ in numeric])
-
-    def shown(row: int) -> _Row:
-        decimals = [len(cells[row].partition(mark)[2]) for _, cells in numeric]
-        return values[row], 0.1 ** np.array(decimals)
-
-    # The subtotal of a single row repeats it.
-    found.update(row for row in after_group if np.array_equal(values[row], values[row - 1], True))
+    numbers = _Numbers(np.array(values), texts, mark)
+    for row in after_group:  # the subtotal of a single row repeats it
+        if np.array_equal(numbers.values[:, row], numbers.values[:, row - 1], equal_nan=True):
+            found.add(row)
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # empty columns
-        found |= set(_subtotals(values, shown, named))
-        found |= set(_grand_totals(values, shown, named, found))
+        found |= set(_subtotals(numbers, named))
+        found |= {x for x in _grand_totals(numbers, named, found) if unnamed or x in named}
     # A spreadsheet's own totals row fills only the last column, whatever that holds.
-    last = len(values) - 1
-    if last > 1 and last in named and np.isnan(values[last]).all():
-        found.update([last] if _ends_in_total(list(columns.values())[-1], mark) else [])
+    last = len(numbers) - 1
+    is_bare = last > 1 and last in named and np.isnan(numbers.values[:, last]).all()
+    if is_bare and _ends_in_total(list(columns.values())[-1], mark):
+        found.add(last)
     return sorted(found)
 
 
-def _among(cells: np.ndarray, wanted: set[str]) -> np.ndarray:
-    return np.array([cell in wanted for cell in cells.tolist()], bool)
+def _rows_holding(wanted: set[str], cells: list[str]) -> list[int]:
+    return [row for row, cell in enumerate(cells) if cell in wanted] if wanted else []
 
 
 def _ends_in_total(column: np.ndarray, mark: str) -> bool:
@@ -82,67 +169,34 @@ def _ends_in_total(column: np.ndarray, mark: str) -> bool:
     return False
 
 
-def _subtotals(
-    values: np.ndarray, shown: Callable[[int], _Row], named: dict[int, str]
-) -> Iterator[int]:
+def _subtotals(numbers: _Numbers, named: dict[int, str]) -> Iterator[int]:
     """They stand below or above their groups."""
-    plain = np.delete(np.arange(len(values)), list(named))
+    plain = np.delete(np.arange(len(numbers)), list(named))
     for group in np.split(plain, np.flatnonzero(np.diff(plain) > 1) + 1):
-        for row, step in ((group[-1], 1), (group[0], -1)) if len(group) > 1 else ():
-            while (row := int(row) + step) in named:
-                if _sums_up(values[group], *shown(row), named[row]):
+        if len(group) < 2:
+            continue
+        block = numbers.block(group)
+        for edge, step in ((int(group[-1]), 1), (int(group[0]), -1)):
+            for row in range(edge + step, edge + step * (MOST_TOGETHER + 1), step):
+                if row not in named:
+                    break
+                if block.is_summed_up_by(numbers.row(row), named[row]):
                     yield row
 
 
-def _grand_totals(
-    values: np.ndarray, shown: Callable[[int], _Row], named: dict[int, str], subtotals: set[int]
-) -> Iterator[int]:
+def _grand_totals(numbers: _Numbers, named: dict[int, str], subtotals: set[int]) -> Iterator[int]:
     """They stand at either end, perhaps several together."""
-    for order in (np.arange(len(values)), np.arange(len(values))[::-1]):
-        for size in range(1, min(EDGE, len(values) - 2) + 1):
+    rows = np.arange(len(numbers))
+    is_data = ~np.isin(rows, list(subtotals))
+    for order in (rows, rows[::-1]):
+        for size in range(1, min(MOST_TOGETHER, len(rows) - 2) + 1):
             inner, outer = order[size:], order[:size].tolist()
-            block = values[inner[~np.isin(inner, list(subtotals))]]
-            if sure := _surely_sums_up(block, *shown(outer[-1])):
+            block = numbers.block(inner[is_data[inner]])
+            if sure := block.is_surely_summed_up_by(numbers.row(outer[-1])):
                 yield outer[-1]
             if sure or all(row in named for row in outer):
                 for row in outer:
-                    if _sums_up(block, *shown(row), None if sure else named[row]):
+                    if block.is_summed_up_by(numbers.row(row), None if sure else named[row]):
                         yield row
             elif size > 2:
                 break
-
-
-def _matches(block: np.ndarray, row: np.ndarray, digit: np.ndarray, ranks: bool) -> np.ndarray:
-    """(statistics, columns): where the row shows the block's sum, mean, count and other figures."""
-    count, total, spread = np.isfinite(block).sum(0), np.nansum(block, 0), np.nanstd(block, 0)
-    statistics = [total, total / count, count]
-    if ranks:
-        sample_sd = np.nanstd(block, axis=0, ddof=1)
-        statistics += [*np.nanpercentile(block, [0, 50, 100], axis=0), spread, sample_sd]
-    # A short number such as 1 may be exact, and must not pass for everything near it.
-    slack = np.minimum(0.6 * digit, np.maximum(0.005 * np.abs(row), 0.05 * spread))
-    errors = np.abs(row - np.array(statistics))
-    errors[0] /= np.sqrt(count)  # each of a sum's terms may have been rounded as it was saved
-    return errors <= slack + 1e-9 * (1 + np.abs(row))
-
-
-def _sums_up(block: np.ndarray, row: np.ndarray, digit: np.ndarray, name: str | None) -> bool:
-    """Whether the row holds what its name says of the block; with None, any statistic."""
-    gaps = np.isnan(row)
-    if ((block == row) | gaps).all():
-        return False
-    fits = gaps | _matches(block, row, digit, name is None or bool(_RANK_OR_SPREAD.search(name)))
-    # Columns may mix sums, means and counts. Any other figure must fill the row.
-    return bool(fits[:3].any(axis=0).all() or fits[3:].all(axis=1).any())
-
-
-def _surely_sums_up(block: np.ndarray, row: np.ndarray, digit: np.ndarray) -> bool:
-    """Whether it is the block's sum or mean, by neither chance nor a symmetrical design."""
-    is_sum, is_mean, _ = _matches(block, row, digit, ranks=False)
-    if not (is_sum | is_mean | np.isnan(row)).all():
-        return False
-    ordered, spread = np.sort(block, axis=0), np.nanstd(block, axis=0)
-    lopsided = np.nanstd(ordered + ordered[::-1], axis=0) > 1e-6 * spread
-    telling = is_sum | (is_mean & lopsided & (0.01 * np.abs(row) < spread))
-    several = (np.abs(block) > 0).sum(axis=0) >= 3
-    return bool((telling & several & (np.abs(row) > 0)).sum() >= 2)

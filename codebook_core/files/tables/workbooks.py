@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from codebook_core.errors import InputError
+from codebook_core.files.text import MAX_BYTES
 
 _STARTS = (b"PK\3\4", b"\xd0\xcf\x11\xe0")  # .xlsx and .ods, and .xls
 
@@ -17,13 +18,13 @@ def is_workbook(path: Path) -> bool:
         return file.read(4) in _STARTS
 
 
-def sheets_as_text(path: Path, max_bytes: int) -> Iterator[tuple[str, str]]:
+def sheets_as_text(path: Path) -> Iterator[tuple[str, str]]:
     """The name and text of each sheet that is not hidden. A line's number is its row's."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
-        if sum(entry.file_size for entry in archive.infolist()) > max_bytes:
-            raise InputError(f"unpacked, it is larger than the limit of {max_bytes // 2**30} GiB")
+        if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
+            raise InputError(f"unpacked, it is larger than the limit of {MAX_BYTES // 2**30} GiB")
     try:
         with path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
