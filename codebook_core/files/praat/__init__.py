@@ -1,17 +1,15 @@
 """Praat's own formats: Formant files, tables and TextGrids."""
 
-from pathlib import Path
-from tempfile import TemporaryDirectory
-
 import parselmouth
 from parselmouth.praat import call
 
 from codebook_core.errors import InputError
 from codebook_core.files.praat.textgrids import read_tiers
 from codebook_core.files.praat.tiers import choose_tier, to_intervals
+from codebook_core.files.praat.writing import save_through_praat
 from codebook_core.files.sources import Source
-from codebook_core.files.tables.reading import limited_path
-from codebook_core.files.writing import Output, open_output
+from codebook_core.files.text import limited_path
+from codebook_core.files.writing import Output
 from codebook_core.speech.intervals import Intervals
 
 
@@ -27,6 +25,7 @@ def praat_file_to_text(source: Source) -> str:
     if (found := thing.class_name) not in ("Formant", "Table"):
         raise InputError(f"a Praat Formant or Table file is needed, and this is a {found}")
     if found == "Formant":
+        # No frame numbers; times, intensities, counts and bandwidths, each with its decimals.
         thing = call(thing, "Down to Table", False, True, 9, True, 20, True, 6, True)
     return str(call(thing, "List", False))
 
@@ -37,7 +36,4 @@ def read_intervals(source: Source, tier: str | None = None) -> Intervals:
 
 
 def write_textgrid(output: Output, grid: parselmouth.Data) -> None:
-    with TemporaryDirectory() as folder, open_output(output) as file:
-        path = Path(folder, "grid")  # Praat writes only to a path
-        grid.save(str(path))
-        file.write(path.read_bytes())
+    save_through_praat(output, [grid], "Save as text file")

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from codebook_core.errors import InputError
 from codebook_core.files.sources import Source
-from codebook_core.files.tables.reading import limited_path, read_text
+from codebook_core.files.text import limited_path, read_text
 
 _BINARY_START = b"ooBinaryFile"
 # Quoted text, a comment or a word. Only text, numbers and <flags> are values; `xmin =` is not.

@@ -23,7 +23,7 @@ def write_tiers(
     output: Output, span: tuple[float, float], tiers: dict[str, Spans], points: dict[str, Points]
 ) -> None:
     """A TextGrid in the long form, which other programs read too."""
-    _save(output, [_textgrid(span, tiers, points)], "Save as text file")
+    save_through_praat(output, [_textgrid(span, tiers, points)], "Save as text file")
 
 
 def write_collection(
@@ -52,7 +52,7 @@ def write_collection(
     together = parselmouth.Sound(np.array(stack), rate)
     grid = _textgrid((0, together.xmax), tiers, points)
     together.name = grid.name = "movement"
-    _save(output, [together, grid, *alone], "Save as binary file")
+    save_through_praat(output, [together, grid, *alone], "Save as binary file")
 
 
 def has_only_tiers(path: str, names: Collection[str]) -> bool:
@@ -70,26 +70,38 @@ def _textgrid(
     start, end = map(float, span)
     listed: list[tuple[str, str, list]] = []
     for name, spans in tiers.items():
-        filled, reached = [], start
-        for first, last, label in spans:
-            first, last = max(first, reached), min(last, end)
-            if last > first:
-                filled += [(reached, first, "")] * (first > reached) + [(first, last, label)]
-                reached = last
-        if filled:
-            listed.append(("IntervalTier", name, filled + [(reached, end, "")] * (end > reached)))
-    for name, marks in points.items():
-        apart, reached = [], -np.inf
-        for time, label in marks:
-            apart.append((reached := max(time, reached + APART), label))
-        listed.append(("TextTier", name, apart))
-    lines: list[tuple] = [("ooTextFile",), ("TextGrid",), (start, end)]
-    text = "\n".join(map(_line, lines)) + f" <exists> {len(listed)}\n"
+        if filled := _without_gaps(spans, start, end):
+            listed.append(("IntervalTier", name, filled))
+    listed += [("TextTier", name, _apart(marks)) for name, marks in points.items()]
+    lines = ['"ooTextFile"', '"TextGrid"', f"{start} {end} <exists> {len(listed)}"]
     for kind, name, entries in listed:
-        text += "".join(_line(x) + "\n" for x in [(kind, name, start, end, len(entries)), *entries])
+        lines += map(_line, [(kind, name, start, end, len(entries)), *entries])
     with TemporaryDirectory() as folder:
-        (path := Path(folder, "grid")).write_text(text, "utf-8")
+        (path := Path(folder, "grid")).write_text("\n".join(lines) + "\n", "utf-8")
         return parselmouth.read(str(path))
+
+
+def _without_gaps(spans: Spans, start: float, end: float) -> Spans:
+    """Cut to this stretch, with blank intervals between. Empty if none lies within it."""
+    filled, reached = [], start
+    for first, last, label in spans:
+        first, last = max(first, reached), min(last, end)
+        if last > first:
+            if first > reached:
+                filled.append((reached, first, ""))
+            filled.append((first, last, label))
+            reached = last
+    if filled and reached < end:
+        filled.append((reached, end, ""))
+    return filled
+
+
+def _apart(marks: Points) -> Points:
+    moved, reached = [], -np.inf
+    for time, label in marks:
+        reached = max(time, reached + APART)
+        moved.append((reached, label))
+    return moved
 
 
 def _line(values: tuple) -> str:
@@ -98,7 +110,7 @@ def _line(values: tuple) -> str:
     )
 
 
-def _save(output: Output, things: list[parselmouth.Data], command: str) -> None:
+def save_through_praat(output: Output, things: list[parselmouth.Data], command: str) -> None:
     with TemporaryDirectory() as folder, open_output(output) as file:
         path = Path(folder, "saved")  # Praat writes only to a path
         call(things, command, str(path))
