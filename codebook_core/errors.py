@@ -1,4 +1,4 @@
-"""The one exception that stands for a user's mistake, not for a bug."""
+"""The errors and warnings that stand for a user's mistake, and not for a bug."""
 
 import warnings
 from collections.abc import Iterator

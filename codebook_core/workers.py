@@ -6,7 +6,7 @@ import signal
 import threading
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent import futures
 from functools import partial
 from multiprocessing.connection import Connection, wait
@@ -49,7 +49,7 @@ class Workers:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.restart()
+        self._end_processes()
         if self._client:
             self._client.close()
 
@@ -84,10 +84,15 @@ class Workers:
                 if (yield from self._until_broken(function, items, deque([suspect]))):
                     yield suspect, WorkerDied()
 
-    def _until_broken(self, function: Callable, items: Sequence, waiting: deque[int]) -> Any:
+    def _until_broken(
+        self, function: Callable, items: Sequence, waiting: deque[int]
+    ) -> Generator[tuple[int, Any], None, list[int]]:
+        """Yields as `as_finished`. Returns the tasks that were under way if a worker died."""
         if not self._pool:
             stop, self._stop = multiprocessing.Pipe(duplex=False)
-            self._pool = futures.ProcessPoolExecutor(self.jobs, None, start_worker, (stop,))
+            self._pool = futures.ProcessPoolExecutor(
+                self.jobs, initializer=start_worker, initargs=(stop,)
+            )
         running: dict[futures.Future, int] = {}
         try:
             while waiting or running:
@@ -98,7 +103,7 @@ class Workers:
                     yield running[future], future.result()
                     del running[future]
         except futures.BrokenExecutor:
-            self.restart()
+            self._end_processes()
         return sorted(running.values())
 
     def _on_cluster(self, function: Callable, items: Sequence) -> Iterator[tuple[int, Any]]:
@@ -113,8 +118,8 @@ class Workers:
             died = isinstance(future.exception(), KilledWorker)
             yield places.pop(future), WorkerDied() if died else future.result()
 
-    def restart(self) -> None:
-        """End the worker processes. New ones start when they are next needed."""
+    def _end_processes(self) -> None:
+        """New ones start when they are next needed."""
         if self._pool:
             self._stop.send(None)  # never read, so every worker sees it
             self._pool.shutdown()

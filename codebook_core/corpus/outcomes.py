@@ -37,6 +37,7 @@ class Outcome:
 
 
 SUMMARY_COLUMNS = tuple(Outcome(Item("", ""), "").row())
+_TEXT_COLUMNS = ("input", "output", "status", "speaker", "error")
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,7 +47,7 @@ class Corpus(Result):
     value: list[Outcome]
     written_to: str | Path | None = None
     formats = ("tsv", "csv")
-    numeric = (*SUMMARY_COLUMNS[3:9], *SUMMARY_COLUMNS[10:-1])
+    numeric = tuple(name for name in SUMMARY_COLUMNS if name not in _TEXT_COLUMNS)
 
     def __len__(self) -> int:
         return len(self.value)
@@ -64,16 +65,20 @@ class Corpus(Result):
         return {one.item.path: one.result for one in self.value if one.result is not None}
 
     def columns(self) -> dict[str, np.ndarray]:
-        def text(x: object) -> str:
-            shown = "" if x is None else f"{x:.4g}" if isinstance(x, float) else str(x)
-            return shown.encode(errors="backslashreplace").decode()
-
         rows = [outcome.row() for outcome in self.value]
-        return {name: np.array([text(row[name]) for row in rows], TEXT) for name in SUMMARY_COLUMNS}
+        return {
+            name: np.array([_cell(row[name]) for row in rows], TEXT) for name in SUMMARY_COLUMNS
+        }
+
+
+def _cell(value: object) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    return str(value).encode(errors="backslashreplace").decode()  # a file's name may be any bytes
 
 
 def is_summary(path: Path) -> bool:
     """Whether a table with no record is a summary, as format 1 wrote them."""
-    return path.is_file() and path.read_bytes().startswith(
-        "\t".join(SUMMARY_COLUMNS).encode() + b"\n"
-    )
+    return path.read_bytes().startswith("\t".join(SUMMARY_COLUMNS).encode() + b"\n")

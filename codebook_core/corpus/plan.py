@@ -1,7 +1,6 @@
 """Which inputs there are, whose they are, and where each one's output goes."""
 
 import os
-import re
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
@@ -9,11 +8,11 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
+from codebook_core.corpus.finding import files_under, read_list
 from codebook_core.corpus.options import CorpusOptions
 from codebook_core.errors import InputError, OptionError
 from codebook_core.files.hdf5 import Record
 from codebook_core.files.sources import LOSSLESS_FIRST, Source, open_source
-from codebook_core.files.tables.reading import read_text
 from codebook_core.files.writing import TRAJECTORY_FORMATS, file_digest
 
 
@@ -79,12 +78,12 @@ def find_items(
             prefix = Path(os.path.abspath(name)).name if len(folders) > 1 else ""  # noqa: PTH100
             found = [
                 replace(_item(path, prefix / path.relative_to(name)), found_in=name)
-                for path in _files_under(Path(name), glob, Path(skip) if skip else None, suffixes)
+                for path in files_under(Path(name), glob, Path(skip) if skip else None, suffixes)
             ]
             items += found if glob else _told_apart(found, suffixes)
         else:
             items.append(_item(name, Path("stdin" if name == "-" else Path(name).name or "input")))
-    listed = [line for name in lists for line in _read_list(name)]
+    listed = [line for name in lists for line in read_list(name)]
     if listed:
         whole = [Path(os.path.abspath(line)) for line in listed]  # noqa: PTH100 (links stay as named)
         root = _common([path.parent for path in whole])
@@ -113,16 +112,14 @@ def paths_of(items: Sequence[Item]) -> list[str | Path]:
 
 
 def files_read(items: Sequence[Item], options: CorpusOptions) -> list[str | Path]:
+    """All that no output may replace. Standard input may be among them only once."""
     named = [getattr(options, name, None) for name in ("codebook", "speaker", "k", "ear", "config")]
     named += getattr(getattr(options, "sensors", None), "palate", ())
     files = [x for x in (*named, *options.list) if isinstance(x, str | Path)]
     files += paths_of(items)
     piped = [str(name) for name in files].count("-")
-    if (
-        piped > 1
-        or (piped and options.scheduler)
-        or (len(items) > 1 and any(x.path == "-" for x in items))
-    ):
+    among_others = len(items) > 1 and any(item.path == "-" for item in items)
+    if piped > 1 or (piped and options.scheduler) or among_others:
         raise OptionError("standard input can be read only once, and not by workers: give files")
     return [name for name in files if name not in ("auto", "reference", "default", "none")]
 
@@ -155,13 +152,10 @@ def with_textgrids(items: list[Item], textgrid: str | None, *, beside: bool) -> 
         return items
     found = []
     for item in items:
-        stem = (Path(textgrid, item.folder) if textgrid else Path(item.path).parent) / Path(
-            item.path
-        ).stem
-        paths = [Path(f"{stem}.{ending}") for ending in ("TextGrid", "textgrid", "TEXTGRID")]
-        found.append(
-            replace(item, textgrid=next((path for path in paths if path.exists()), paths[0]))
-        )
+        folder = Path(textgrid, item.folder) if textgrid else Path(item.path).parent
+        stem = Path(item.path).stem
+        paths = [folder / f"{stem}.{ending}" for ending in ("TextGrid", "textgrid", "TEXTGRID")]
+        found.append(replace(item, textgrid=next(filter(Path.exists, paths), paths[0])))
     return found
 
 
@@ -216,66 +210,3 @@ def _told_apart(items: list[Item], suffixes: Sequence[str]) -> list[Item]:
         item if best[item.name] is item else replace(item, name=item.name + Path(item.path).suffix)
         for item in items
     ]
-
-
-def _files_under(
-    folder: Path, glob: str | None, skip: Path | None, suffixes: Sequence[str]
-) -> list[Path]:
-    skip = skip.resolve() if skip else None
-    found: list[Path] = []
-    root, linked = folder.resolve(), set[Path]()
-
-    def is_entered(path: Path) -> bool:
-        """Every real folder is. A link is unless it leads back up, or round among other links."""
-        target = path.resolve()
-        if path.name[0] == "." or target == skip:
-            return False
-        if target == path.parent.resolve() / path.name:  # no link, and no junction
-            return True
-        if any(above.resolve().is_relative_to(target) for above in (path.parent, folder)):
-            return False
-        is_direct = path.parent.resolve() == root / path.parent.relative_to(folder)
-        is_new = target not in linked and not target.is_relative_to(root)
-        linked.add(target)
-        return is_direct or is_new
-
-    # Path.match would let ** stand for exactly one folder.
-    deep = set(folder.glob(glob)) if glob and "**/" in glob and glob[0] != "/" else set()
-
-    def is_wanted(path: Path) -> bool:
-        if not glob:
-            return path.suffix.lower() in suffixes
-        return path in deep or path.match(glob.removeprefix("**/"))
-
-    def refuse(error: OSError) -> None:
-        raise InputError("this folder cannot be listed", error.filename)
-
-    for place, subfolders, names in os.walk(folder, onerror=refuse, followlinks=True):
-        subfolders[:] = [name for name in sorted(subfolders) if is_entered(Path(place, name))]
-        found += filter(is_wanted, (Path(place, name) for name in sorted(names) if name[0] != "."))
-    if not found:
-        kind = "recordings" if suffixes is LOSSLESS_FIRST else ", ".join(suffixes) + " files"
-        raise InputError(
-            f"no file under it matches '{glob}'"
-            if glob
-            else f"it has no {kind}; use `glob` for other files",
-            folder,
-        )
-    return found
-
-
-def _read_list(name: str) -> list[str]:
-    with open_source(name) as source:
-        lines = [line.strip().strip('"') for line in read_text(source).splitlines()]
-        paths = [line for line in lines if line and not _is_comment(line)]
-        if not paths:
-            raise InputError("the list names no files")
-        return paths
-
-
-def _is_comment(line: str) -> bool:
-    """#1.wav is a file's name, unless it is 1.wav that exists."""
-    exists = os.path.lexists  # unlike Path.exists, it takes a line of any length
-    if not line.startswith("#") or exists(line):
-        return False
-    return exists(line[1:]) or not re.fullmatch(r"#[^\s#]*\.\w{2,8}", line)

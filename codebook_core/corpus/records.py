@@ -9,6 +9,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from codebook_core.corpus.outcomes import is_summary
 from codebook_core.corpus.plan import Item
 from codebook_core.errors import InputError
 from codebook_core.files.contexts import context_to_settings
@@ -71,19 +72,16 @@ def finished(item: Item) -> dict[str, Any] | None:
     return settings.get("summary") if settings.get("fingerprint") == item.mark else None
 
 
-def refuse_replacing_others(outputs: Iterable[Path], is_known: Callable[[Path], bool]) -> None:
-    """Stop if a name that we chose is taken by a file that is not as we left it.
-
-    `is_known` vouches for a table that has no record.
-    """
+def refuse_replacing_others(outputs: Iterable[Path]) -> None:
+    """Stop if a name that we chose is taken by a file that is not as we left it."""
     foreign = []
     for output in outputs:
         beside = record_beside(output)
-        record = None if output.suffix == ".h5" else _read_record(beside)
-        if output.exists() and not (_is_ours(output, record) if record or output.suffix == ".h5"
-                                    else is_known(output)):  # fmt: skip
+        is_table = output.suffix != ".h5"
+        record = _read_record(beside) if is_table else None
+        if output.exists() and not _is_ours(output, record):
             foreign.append(output)
-        if output.suffix != ".h5" and beside.exists() and not record:
+        if is_table and beside.exists() and not record:
             foreign.append(beside)
     if foreign:
         more = f" and {len(foreign) - LISTED} more" if len(foreign) > LISTED else ""
@@ -122,12 +120,21 @@ def _is_ours(output: Path, record: dict[str, Any] | None) -> bool:
     """As we left it, or ours and cut short, as by a copy that was interrupted."""
     if not output.is_file():
         return False
-    if record:
-        if (file_digest(output) or "") in (record["sha256"], record.get("replaces")):
-            return True
-        lines, separator = output.read_bytes().split(b"\n"), b"\t,"[output.suffix == ".csv"]
-        is_cut = bool(lines[-1]) and lines[-1].count(separator) < lines[0].count(separator)
-        return is_cut and _header_digest(output) == record.get("header_sha256")
+    if output.suffix == ".h5":
+        return _is_our_hdf5(output)
+    return _is_our_table(output, record) if record else is_summary(output)
+
+
+def _is_our_table(table: Path, record: dict[str, Any]) -> bool:
+    digest = file_digest(table)
+    if digest and digest in (record["sha256"], record.get("replaces")):
+        return True
+    lines, separator = table.read_bytes().split(b"\n"), b"," if table.suffix == ".csv" else b"\t"
+    is_cut = bool(lines[-1]) and lines[-1].count(separator) < lines[0].count(separator)
+    return is_cut and _header_digest(table) == record.get("header_sha256")
+
+
+def _is_our_hdf5(output: Path) -> bool:
     try:
         with open_source(output) as source:
             contents = read_hdf5(source, "trajectory")

@@ -16,7 +16,7 @@ from codebook_core import progress
 from codebook_core.cache import code_digest
 from codebook_core.corpus import plan, records
 from codebook_core.corpus.options import CorpusOptions
-from codebook_core.corpus.outcomes import Corpus, Outcome, is_summary
+from codebook_core.corpus.outcomes import Corpus, Outcome
 from codebook_core.corpus.plan import Item
 from codebook_core.errors import FailedInput, InputError
 from codebook_core.files.hdf5 import Record
@@ -56,7 +56,7 @@ def run_corpus(
         spare_cores(options.jobs if len(items) == 1 else 1),
     ):
         items = plan.shard(items, *(options.shard or (0, 1)))
-        records.refuse_replacing_others([x.output for x in items if x.output] + chosen, is_summary)
+        records.refuse_replacing_others([x.output for x in items if x.output] + chosen)
         if items and (options.scheduler or not alone):  # a lone input is checked first
             prepare()
         done = {}
@@ -83,17 +83,7 @@ def _outcomes(
 ) -> Iterator[Outcome]:
     stale, pools = items, plan.pools(items)
     if any(item.output for item in items):
-        digests = dict(zip(items, workers.map(_with_cwd(Item.digests), items), strict=True))
-        shared = {
-            name: records.fingerprint([digests[x] for x in own]) for name, own in pools.items()
-        }
-        common = (settings, code_digest())
-        items = [
-            replace(
-                x, mark=records.fingerprint(common, digests[x], x.speaker, shared.get(x.speaker))
-            )
-            for x in items
-        ]
+        items = _with_marks(items, workers, settings)
         finished = list(zip(items, workers.map(_with_cwd(records.finished), items), strict=True))
         yield from (Outcome(item, "skipped", summary) for item, summary in finished if summary)
         stale = [item for item, summary in finished if not summary]
@@ -108,6 +98,20 @@ def _outcomes(
         if isinstance(outcome, WorkerDied):
             outcome = Outcome(stale[index], "failed", error=f"{stale[index].path}: {outcome}")
         yield outcome
+
+
+def _with_marks(items: list[Item], workers: Workers, settings: object) -> list[Item]:
+    """An output depends on the settings, our code, its own input and all those of its pool."""
+    digests = dict(zip(items, workers.map(_with_cwd(Item.digests), items), strict=True))
+    of_pools = {
+        name: records.fingerprint([digests[item] for item in members])
+        for name, members in plan.pools(items).items()
+    }
+    common = (settings, code_digest())
+    marks = (
+        records.fingerprint(common, digests[x], x.speaker, of_pools.get(x.speaker)) for x in items
+    )
+    return [replace(item, mark=mark) for item, mark in zip(items, marks, strict=True)]
 
 
 def _attempt(stage: Stage, task: tuple[Item, Any]) -> Outcome:
@@ -132,9 +136,10 @@ def _attempt(stage: Stage, task: tuple[Item, Any]) -> Outcome:
 
 
 def _reported(outcome: Outcome) -> Outcome:
+    """Tell of a failure, and move aside the output that it leaves out of date."""
     if outcome.error:
         with suppress(OSError):
-            if old := outcome.item.output and records.set_aside(outcome.item.output):
+            if outcome.item.output and (old := records.set_aside(outcome.item.output)):
                 outcome = replace(outcome, error=f"{outcome.error}; its older output is now {old}")
         warnings.warn(outcome.error, FailedInput, stacklevel=2)
     return outcome

@@ -40,16 +40,11 @@ def info(file: Any) -> Report:
 
 def constants() -> Result:
     """Every tuned constant, as a table."""
+    commands = (InvertOptions, CalibrateOptions, BuildOptions, SynthOptions, TeachOptions)
     rows = {
         spec.name: (spec.name, type(owner).__name__, str(spec.default), spec.metadata["about"])
-        for options in (
-            InvertOptions(),
-            CalibrateOptions(),
-            BuildOptions(),
-            SynthOptions(),
-            TeachOptions(),
-        )
-        for owner, spec in options.all_fields()
+        for options in commands
+        for owner, spec in options().all_fields()
         if isinstance(owner, Constants) and spec.metadata
     }
     columns = np.array(list(rows.values()), TEXT).T

@@ -55,7 +55,12 @@ def _score(trajectory: Trajectory, options: EvaluateOptions) -> dict[str, Any]:
         if not report.keys() & {"median_error_hz", "median_misfit"}:
             raise InputError("it has no fit to score: invert it first, or give `reference`")
         return report
-    if "solution" in fields:
+    return report | _against_reference(trajectory, options)
+
+
+def _against_reference(trajectory: Trajectory, options: EvaluateOptions) -> dict[str, Any]:
+    fields = trajectory.fields
+    if "solution" in fields:  # only each token's best shape
         trajectory = trajectory.take(np.flatnonzero(fields["solution"] == 1))
     estimate = {name: x for name, x in trajectory.columns().items() if x.dtype.kind == "f"}
     scored = (trajectory.fields.get("weight", np.ones(len(trajectory))) > 0) | options.all_frames
@@ -67,7 +72,7 @@ def _score(trajectory: Trajectory, options: EvaluateOptions) -> dict[str, Any]:
         by_time = "time" in measured and "time" in estimate and "token_row" not in fields
         channels = compare_articulation(estimate, measured, scored, by_time=by_time)
     known = [score["r"] for score in channels.values() if score["r"] is not None]
-    report["mean_r"] = float(np.mean(known)) if known else None
+    report: dict[str, Any] = {"mean_r": float(np.mean(known)) if known else None}
     if by_time and trajectory.is_track:
         same_axes = "placement" in trajectory.record.settings
         clear = clear_frames(trajectory.fields)
