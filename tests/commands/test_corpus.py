@@ -3,20 +3,22 @@
 import json
 import shutil
 import subprocess
+from functools import partial
 
 import pytest
 import soundfile
 from distributed import Client
 
+import codebook_core as vt
 from codebook_core.corpus.plan import find_items
-from codebook_core.errors import InputError
+from codebook_core.errors import FailedInput, InputError, InputWarning
 from codebook_core.files.speakers import SpeakerProfile, pick_profile
 from codebook_core.tract.speaker import Speaker
 from tests.helpers import BIN, COMMAND, read_rows, run, wait_until, write_textgrid
 
 pytestmark = pytest.mark.usefixtures("codebook")
 NAMES = ["ann/one", "ann/two", "bob/one", "bob/two"]
-QUICK = ("--ceiling", 5500, "--ear", "none")
+QUICK = {"ceiling": 5500, "ear": "none"}
 
 
 @pytest.fixture(autouse=True)
@@ -39,9 +41,10 @@ def results(folder):
 
 @pytest.mark.parametrize("form", ["h5", "csv"])
 def test_a_corpus_is_mirrored_survives_a_bad_file_and_resumes(tmp_path, form):
-    command = ("invert", "in", "-o", "out", "--format", form, *QUICK)
+    invert = partial(vt.invert, "in", output="out", format=form, **QUICK)
     (tmp_path / "in/ann/bad.wav").write_text("not sound")
-    run(*command, expect=1)
+    with pytest.warns(FailedInput, match="bad.wav"):
+        invert()
     summary = read_rows("out/summary.tsv")
     assert statuses() == ["failed"] + ["done"] * 4 and "bad.wav" in summary[0]["error"]
     assert [row["output"] for row in summary[1:]] == [f"out/{name}.{form}" for name in NAMES]
@@ -50,50 +53,43 @@ def test_a_corpus_is_mirrored_survives_a_bad_file_and_resumes(tmp_path, form):
     shutil.copy("in/bob/one.wav", "in/bob/two.wav")
     damaged = tmp_path / f"out/ann/two.{form}"
     damaged.write_bytes(damaged.read_bytes()[:-100])
-    run(*command)
+    invert()
     assert statuses() == ["skipped", "done", "skipped", "done"]
     assert (
         read_rows("out/summary.tsv")[0]["F1_median_error_hz"]
         == summary[1]["F1_median_error_hz"]
         != ""
     )
-    run(*command, "-k", 2)
+    invert(k=2)
     assert statuses() == ["done"] * 4
 
 
 def test_a_pooled_speaker_is_shared_and_redone_when_any_of_their_files_changes():
-    command = (
-        "invert",
-        "in",
-        "-o",
-        "out",
-        "--pool",
-        "folder",
-        "--save-speaker",
-        "who.h5",
-        *QUICK[2:],
+    invert = partial(
+        vt.invert, "in", output="out", pool="folder", save_speaker="who.h5", ear="none"
     )
-    run(*command)
+    invert()
     scales = [float(row["mouth_scale"]) for row in read_rows("out/summary.tsv")]
     assert scales[0] == scales[1] < 0.92 * scales[2] and scales[2] == scales[3]
-    run("invert", "in", "-o", "reused", "--speaker", "who.h5", *QUICK[2:])
+    vt.invert("in", output="reused", speaker="who.h5", ear="none")
     assert [float(row["mouth_scale"]) for row in read_rows("reused/summary.tsv")] == scales
     shutil.copy("in/bob/one.wav", "in/bob/two.wav")
-    run(*command)
+    invert()
     assert statuses() == ["skipped", "skipped", "done", "done"]
-    assert list(json.loads(run("info", "who.h5", "--json").stdout)["speakers"]) == ["ann", "bob"]
+    assert list(vt.info("who.h5")["speakers"]) == ["ann", "bob"]
 
 
 def test_a_bad_file_has_no_say_in_its_pools_speaker(files, tmp_path):
     shutil.copy(files / "path.csv", "in/good.csv")
-    command = ("invert", "in", "--glob", "*.csv", "--pool", "all", "-o", "out")
-    run(*command)
+    invert = partial(vt.invert, "in", glob="*.csv", pool="all", output="out")
+    invert()
     alone = read_rows("out/summary.tsv")[0]["pharynx_scale"]
     (tmp_path / "in/ms.csv").write_text(
         "time,F1,F2,F3\n0,400,3000,3900\n10,950,1500,3300\n20,450,1100,3100\n"
     )
     (tmp_path / "in/gap.csv").write_text("time,F1,F2\n0,400,3000\n,950,1500\n")
-    run(*command, expect=1)
+    with pytest.warns(FailedInput):
+        invert()
     assert statuses() == ["failed", "done", "failed"]
     assert read_rows("out/summary.tsv")[1]["pharynx_scale"] == alone
 
@@ -117,7 +113,7 @@ def test_a_name_that_fits_two_speakers_is_refused():
 
 def test_shards_cover_the_corpus_and_keep_speakers_whole():
     for index in range(3):
-        run("track", "in", "-o", "out", "--pool", "folder", "--shard", f"{index}/3", *QUICK)
+        vt.track("in", output="out", pool="folder", shard=f"{index}/3", **QUICK)
     speakers = [
         [row["speaker"] for row in read_rows(f"out/summary-{index}-of-3.tsv")] for index in range(3)
     ]
@@ -126,7 +122,7 @@ def test_shards_cover_the_corpus_and_keep_speakers_whole():
 
 def test_a_list_and_other_cores_give_the_same_results(tmp_path):
     (tmp_path / "list.txt").write_text("".join(f"in/{name}.wav\r\n" for name in reversed(NAMES)))
-    run("invert", "in", "-o", "one", "--format", "csv", "-j", 1)
+    vt.invert("in", output="one", format="csv", jobs=1)
     run("invert", "--list", "list.txt", "-o", "two", "--format", "csv", "-j", 2)
     assert (
         results(tmp_path / "one") == results(tmp_path / "two")
@@ -135,8 +131,9 @@ def test_a_list_and_other_cores_give_the_same_results(tmp_path):
 
 
 def test_inputs_that_would_share_an_output_are_refused_before_any_work(tmp_path):
-    done = run("track", "in/ann/two.wav", "in/ann/one.wav", "in/bob/one.wav", "-o", "out", expect=1)
-    assert b"would share" in done.stderr and not (tmp_path / "out").exists()
+    with pytest.raises(InputError, match="would share"):
+        vt.track(["in/ann/two.wav", "in/ann/one.wav", "in/bob/one.wav"], output="out")
+    assert not (tmp_path / "out").exists()
 
 
 def test_tune_k_pools_its_inputs_and_accounts_for_a_bad_one():
@@ -148,78 +145,50 @@ def test_tune_k_pools_its_inputs_and_accounts_for_a_bad_one():
     assert [bool(one["error"]) for one in tuning["inputs"]] == [False] * 4 + [True]
 
 
-def test_dask_gives_a_local_runs_results_though_a_worker_is_killed(tmp_path):
+@pytest.fixture
+def processes():
+    """Whatever is put here is ended after the test."""
+    yield (started := [])
+    for process in started:
+        process.kill()
+        process.wait()
+
+
+@pytest.fixture
+def cluster(tmp_path, processes):
+    """A scheduler and two workers, which stand in another folder than ours."""
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "cwd": tmp_path / "in"}
+    local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    local += ["--scheduler-file", tmp_path / "dask.json"]
+    worker = ["worker", "--no-nanny", "--nthreads", "1"]
+    for role in (["scheduler", "--port", "0"], worker, worker):
+        processes.append(subprocess.Popen([BIN / "dask", *role, *local], **quiet))
+    with Client(scheduler_file=str(tmp_path / "dask.json"), timeout=60) as client:
+        client.wait_for_workers(2, timeout=60)
+        yield client
+
+
+def test_dask_gives_a_local_runs_results_though_a_worker_is_killed(tmp_path, cluster, processes):
+    address = cluster.scheduler.address
+    build = partial(vt.build, degree=1, max_cells=12)
+    assert build(scheduler=address).to_dataframe().equals(build().to_dataframe())
+
     for number in range(8):
         shutil.copy("in/bob/one.wav", f"in/bob/more{number}.wav")
+    command = f"invert in -o there --format csv --ceiling 5500 --scheduler {address}"
+    processes.append(job := subprocess.Popen([COMMAND, *command.split()]))
+    wait_until(lambda: results(tmp_path / "there") and all(cluster.processing().values()))
+    processes[1].kill()
+    assert len(results(tmp_path / "there")) < 12
+    assert job.wait(180) == 0
+    vt.invert("in", output="here", format="csv", ceiling=5500)
+    assert len(results(tmp_path / "here")) == 12
+    assert results(tmp_path / "there") == results(tmp_path / "here")
+
     write_textgrid("a.TextGrid", phones=[(0, 0.8, "a")])
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "cwd": tmp_path / "in"}
-    local = [
-        "--host",
-        "127.0.0.1",
-        "--no-dashboard",
-        "--dashboard-address",
-        "127.0.0.1:0",
-        "--scheduler-file",
-        tmp_path / "dask.json",
-    ]
-    processes = [subprocess.Popen([BIN / "dask", "scheduler", "--port", "0", *local], **quiet)]
-    try:
-        processes += [
-            subprocess.Popen(
-                [BIN / "dask", "worker", "--no-nanny", "--nthreads", "1", *local], **quiet
-            )
-            for _ in range(2)
-        ]
-        with Client(scheduler_file=str(tmp_path / "dask.json"), timeout=60) as client:
-            client.wait_for_workers(2, timeout=60)
-            cluster = ["--scheduler", client.scheduler.address]
-            build = ("build", "--degree", 1, "--max-cells", 12)
-            run(*build, "-o", "there.h5", *cluster)
-            job = subprocess.Popen(
-                [
-                    COMMAND,
-                    "invert",
-                    "in",
-                    "-o",
-                    "there",
-                    "--format",
-                    "csv",
-                    "--ceiling",
-                    "5500",
-                    *cluster,
-                ]
-            )
-            processes.append(job)
-            wait_until(lambda: results(tmp_path / "there") and all(client.processing().values()))
-            processes[1].kill()
-            assert len(results(tmp_path / "there")) < 12
-            assert job.wait(180) == 0
-            done = run(
-                "track",
-                "in/ann",
-                "--textgrid",
-                "a.TextGrid",
-                "--labels",
-                "x",
-                "-o",
-                "no",
-                *cluster,
-                *QUICK,
-            )
-            assert done.stderr.count(b"vtcodebook: warning: in/ann/") == 2
-            tune = ("tune-k", "in/ann", "--k-grid", "1,10", "--json", *QUICK)
-            assert run(*tune, *cluster).stdout == run(*tune).stdout
-    finally:
-        for process in processes:
-            process.kill()
-            process.wait()
-    run("invert", "in", "-o", "here", "--format", "csv", "--ceiling", 5500)
-    assert (
-        results(tmp_path / "there") == results(tmp_path / "here")
-        and len(results(tmp_path / "here")) == 12
-    )
-    run(*build, "-o", "here.h5")
-    assert (
-        run("evaluate", "there.h5").stdout.split(b"bytes")[0]
-        == run("evaluate", "here.h5").stdout.split(b"bytes")[0]
-    )
+    with pytest.warns(InputWarning, match="^in/ann/") as caught:
+        vt.track("in/ann", textgrid="a.TextGrid", labels="x", scheduler=address, **QUICK)
+    assert sum(one.category is InputWarning for one in caught) == 2
+
+    tune = partial(vt.tune_k, "in/ann", k_grid=(1, 10), **QUICK)
+    assert tune(scheduler=address).to_dataframe().equals(tune().to_dataframe())

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+from contextlib import chdir
+from functools import partial
 
 import h5py
 import numpy as np
@@ -10,9 +12,12 @@ import soundfile
 
 import codebook_core as vt
 from codebook_core.corpus.plan import find_items
+from codebook_core.errors import FailedInput
 from tests.helpers import ROOT, numbers, read_rows, run, shapes_of, write_textgrid
 
 pytestmark = pytest.mark.usefixtures("codebook")
+# The ear has no part in what is tested here.
+track, invert = partial(vt.track, ear="none"), partial(vt.invert, ear="none")
 
 
 @pytest.fixture(autouse=True)
@@ -37,7 +42,7 @@ def test_a_users_own_files_are_never_replaced(tmp_path, form, names):
     done = run("track", "lab", "--format", form, "-o", "lab", expect=1)
     assert all(f"lab/{name}".encode() in done.stderr for name in names)
     assert done.stderr.count(b"\n") == 1 and contents(tmp_path) == before
-    run("track", "lab/a.wav", "-o", f"lab/a.{form}")  # a name that the user gave
+    track("lab/a.wav", output=f"lab/a.{form}")  # a name that the user gave
     assert b"sensor" not in (tmp_path / "lab" / f"a.{form}").read_bytes()
 
 
@@ -47,7 +52,7 @@ def test_a_users_own_files_are_never_replaced(tmp_path, form, names):
 )
 def test_a_result_never_replaces_what_it_was_made_from(tmp_path, command, option, name):
     shutil.copy("lab/a.wav", name)  # a recording is known by its content
-    movement = vt.invert(vt.track(name, ear="none"))
+    movement = invert(track(name))
     before = contents(tmp_path)
     with pytest.raises(vt.InputError, match=f"^{name}: .* would be lost"):
         getattr(vt, command)(movement, **{option: name})
@@ -66,63 +71,56 @@ def add_note(path):
 
 @pytest.mark.parametrize("name", ["a.h5", "a.csv", "a.csv.json", "summary.tsv"])
 def test_an_output_that_was_edited_is_never_replaced(tmp_path, name):
-    command = ("track", "lab", "-o", "out", "--format", "h5" if name == "a.h5" else "csv")
-    run(*command)
+    again = partial(track, "lab", output="out", format="h5" if name == "a.h5" else "csv")
+    again()
     add_note(tmp_path / "out" / name)
     before = contents(tmp_path)
-    assert name.encode() in run(*command, "--ceiling", 5000, expect=1).stderr
+    with pytest.raises(vt.InputError, match=f"{name}: would be replaced"):
+        again(ceiling=5000)
     assert contents(tmp_path) == before
 
 
 def test_what_format_1_wrote_is_ours_but_a_speaker_file_is_no_output(tmp_path):
     released = ROOT / "tests/released/format1"
     shutil.copy(released / "speaker.h5", "lab/a.h5")
-    run("track", "lab", "-o", "lab", expect=1)
+    with pytest.raises(vt.InputError, match="would be replaced"):
+        track("lab", output="lab")
     shutil.copy(released / "track.h5", "lab/a.h5")
-    run("track", "lab", "-o", "lab")
+    assert track("lab", output="lab").status.tolist() == ["done"]
 
 
 def test_a_crash_between_a_record_and_its_table_does_not_block_resuming(tmp_path):
-    command = ("track", "lab", "-o", "out", "--format", "csv")
-    run(*command)
+    again = partial(track, "lab", output="out", format="csv")
+    again()
     old = (tmp_path / "out/a.csv").read_bytes()
-    run(*command, "--ceiling", 6000)
+    again(ceiling=6000)
     new = (tmp_path / "out/a.csv").read_bytes()
     (tmp_path / "out/a.csv").write_bytes(old)
-    run(*command, "--ceiling", 6000)
+    again(ceiling=6000)
     assert (tmp_path / "out/a.csv").read_bytes() == new != old
 
 
+@pytest.mark.filterwarnings("error::codebook_core.errors.InputWarning")
 def test_outputs_hold_no_folder_that_was_not_typed_and_plot_finds_the_recording(tmp_path):
     (tmp_path / "study_of_jones/all").mkdir(parents=True)
     shutil.move("lab", "study_of_jones/all/smith")
-    there = {"cwd": "study_of_jones"}
-    run(
-        "invert",
-        "all",
-        "--tier",
-        1,
-        "--pool",
-        "folder",
-        "--save-speaker",
-        "w.h5",
-        "-o",
-        "x",
-        **there,
-    )
-    run("invert", "all", "--speaker", "w.h5", "--format", "csv", "-o", "y", **there)
-    run("invert", "a.wav", "-o", "one.h5", cwd="study_of_jones/all/smith")
+    with chdir("study_of_jones"):
+        # As a command, since that is recorded too.
+        run("invert", "all", "--tier", 1, "--pool", "folder", "--save-speaker", "w.h5", "-o", "x")
+        invert("all", speaker="w.h5", format="csv", output="y")
+    with chdir("study_of_jones/all/smith"):
+        invert("a.wav", output="one.h5")
     for name in ("x/smith/a.h5", "y/smith/a.csv.json", "all/smith/one.h5"):
         content = (tmp_path / "study_of_jones" / name).read_bytes()
         assert b"a.wav" in content and b"smith" not in content and b"jones" not in content
     shutil.move("study_of_jones", "moved")
     for name in ("x/smith/a.h5", "all/smith/one.h5"):
-        assert run("plot", f"moved/{name}", "-o", "a.png").stderr == b""
+        vt.plot(f"moved/{name}")  # it would warn if the recording were not found
 
 
 def test_format_1s_absolute_paths_do_not_spread():
-    run("invert", ROOT / "tests/released/format1/track.h5", "-o", "new.h5")
-    assert b'"path"' not in run("info", "new.h5", "--json").stdout
+    old = ROOT / "tests/released/format1/track.h5"
+    assert "'path'" in repr(vt.info(old)) and "'path'" not in repr(vt.info(vt.invert(old)))
 
 
 def test_links_hide_no_folder_and_never_loop(tmp_path):
@@ -151,7 +149,7 @@ def test_a_list_keeps_names_that_start_like_comments(tmp_path):
 def test_every_recording_in_a_folder_has_a_row(tmp_path):
     soundfile.write("lab/a.ogg", *soundfile.read("lab/a.wav"))
     (tmp_path / "lab/memo.m4a").write_text("not sound")
-    run("track", "lab", "--tier", 1, "-o", "out", expect=1)
+    run("track", "lab", "--tier", 1, "--ear", "none", "-o", "out", expect=1)
     assert [(row["input"], row["output"]) for row in read_rows("out/summary.tsv")] == [
         ("lab/a.ogg", "out/a.ogg.h5"),
         ("lab/a.wav", "out/a.h5"),
@@ -159,55 +157,60 @@ def test_every_recording_in_a_folder_has_a_row(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("more", [(), ("--labels-are-speakers", "--pool", "all")])
+@pytest.mark.parametrize("more", [{}, {"labels_are_speakers": True, "pool": "all"}])
 def test_no_match_is_an_empty_result(tmp_path, more):
-    command = ("invert", "lab", "-o", "out", "--format", "csv", *more)
-    run(*command, "--labels", "^V")
+    again = partial(vt.invert, "lab", output="out", format="csv", **more)
+    again(labels="^V")
     header = (tmp_path / "out/a.csv").read_text().splitlines(keepends=True)[0]
-    assert b"the tier has: V1, V2, c" in run(*command, "--labels", "^X").stderr
+    with pytest.warns(vt.InputWarning, match="the tier has: V1, V2, c"):
+        again(labels="^X")
     assert (tmp_path / "out/a.csv").read_text() == header
     assert [(row["status"], row["frames"]) for row in read_rows("out/summary.tsv")] == [
         ("done", "0")
     ]
 
 
-def test_an_empty_result_passes_through_later_stages():
-    run("track", "lab/a.wav", "--labels", "^X", "-o", "track.h5")
-    run("invert", "track.h5", "-o", "none.h5")
-    assert json.loads(run("info", "none.h5", "--json").stdout)["frames"] == 0
-    run("synth", "none.h5", "-o", "none.csv")
-    for options in ((), ("--intervals", "--outlines"), ("--areas",)):
-        assert run("export", "none.csv", *options).stdout.count(b"\n") == 1
-    assert b"no rows" in run("plot", "none.h5", "-o", "x.png", expect=1).stderr
+@pytest.mark.filterwarnings("ignore::codebook_core.errors.InputWarning")
+def test_an_empty_result_passes_through_later_stages(tmp_path):
+    vt.track("lab/a.wav", labels="^X", output="track.h5")
+    vt.invert("track.h5", output="none.h5")
+    assert vt.info("none.h5")["frames"] == 0
+    vt.synth("none.h5", output="none.csv")
+    for options in ({}, {"intervals": True, "outlines": True}, {"areas": True}):
+        vt.export("none.csv", output="table.csv", **options)
+        assert (tmp_path / "table.csv").read_text().count("\n") == 1
+    with pytest.raises(vt.InputError, match="no rows"):
+        vt.plot("none.h5")
 
 
 def test_the_output_of_an_input_that_now_fails_is_set_aside(tmp_path):
-    run("track", "lab", "-o", "out")
+    track("lab", output="out")
     old = (tmp_path / "out/a.h5").read_bytes()
     (tmp_path / "lab/a.wav").write_text("spoilt")
-    assert b"out/a.h5.stale" in run("track", "lab", "-o", "out", expect=1).stderr
+    with pytest.warns(FailedInput, match="out/a.h5.stale"):
+        track("lab", output="out")
     assert (
         not (tmp_path / "out/a.h5").exists() and (tmp_path / "out/a.h5.stale").read_bytes() == old
     )
 
 
-@pytest.mark.parametrize("more", [(), ("--pool", "all", "-k", "auto", "--k-grid", "1,30")])
+@pytest.mark.parametrize("more", [{}, {"pool": "all", "k": "auto", "k_grid": (1, 30)}])
 def test_labels_only_choose_rows(more):
-    run("invert", "lab/a.wav", "--tier", 1, *more, "--format", "csv", "-o", "all/")
-    run("invert", "lab/a.wav", "--labels", "V2", *more, "--format", "csv", "-o", "some/")
+    vt.invert("lab/a.wav", tier="1", format="csv", output="all/", **more)
+    vt.invert("lab/a.wav", labels="V2", format="csv", output="some/", **more)
     expected = [row for row in read_rows("all/a.csv") if row["label"] == "V2"]
     assert read_rows("some/a.csv") == expected and len(expected) > 40
     if not more:
-        run("track", "lab/a.wav", "--labels", "V2", "-o", "track.h5")
-        run("invert", "track.h5", "-o", "later.csv")
+        vt.track("lab/a.wav", labels="V2", output="track.h5")
+        vt.invert("track.h5", output="later.csv")
         np.testing.assert_array_equal(shapes_of(read_rows("later.csv")), shapes_of(expected))
 
 
 def test_a_pool_shares_its_ceiling_with_the_reference_speaker(files):
     soundfile.write("lab/b.wav", soundfile.read(files / "say.wav")[0], 21_000)
     ceilings = []
-    for more in ((), ("--pool", "all")):
-        run("invert", "lab", "--speaker", "reference", *more, "-o", "out")
+    for pool in (None, "all"):
+        invert("lab", speaker="reference", pool=pool, output="out")
         rows = read_rows("out/summary.tsv")
         assert numbers(rows, "mouth_scale").tolist() == [[1], [1]]
         ceilings.append({row["ceiling_hz"] for row in rows})
