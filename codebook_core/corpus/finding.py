@@ -2,10 +2,10 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from codebook_core.errors import InputError
+from codebook_core.errors import InputError, OptionError
 from codebook_core.files.sources import LOSSLESS_FIRST, open_source
 from codebook_core.files.text import read_text
 
@@ -32,13 +32,7 @@ def files_under(
         linked.add(target)
         return is_direct or is_new
 
-    # Path.match would let ** stand for exactly one folder.
-    deep = set(folder.glob(glob)) if glob and "**/" in glob and glob[0] != "/" else set()
-
-    def is_wanted(path: Path) -> bool:
-        if not glob:
-            return path.suffix.lower() in suffixes
-        return path in deep or path.match(glob.removeprefix("**/"))
+    is_wanted = _matcher(folder, glob) if glob else lambda path: path.suffix.lower() in suffixes
 
     def refuse(error: OSError) -> None:
         raise InputError("this folder cannot be listed", error.filename)
@@ -52,6 +46,17 @@ def files_under(
         kind = "recordings" if suffixes is LOSSLESS_FIRST else ", ".join(suffixes) + " files"
         raise InputError(f"it has no {kind}; use `glob` for other files", folder)
     return found
+
+
+def _matcher(folder: Path, glob: str) -> Callable[[Path], bool]:
+    ending = glob.removeprefix("**/")
+    try:
+        folder.match(ending)  # to hear of a wrong pattern now
+        # Path.match would let ** stand for exactly one folder.
+        deep = set(folder.glob(glob)) if "**/" in glob and glob[0] != "/" else set()
+    except ValueError:
+        raise OptionError(f"`glob` needs a pattern such as '*.wav', not '{glob}'") from None
+    return lambda path: path in deep or path.match(ending)
 
 
 def read_list(name: str) -> list[str]:

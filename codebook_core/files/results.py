@@ -48,6 +48,8 @@ class Result:
     def save(self, output: Output, format: str | None = None) -> None:
         """The extension picks the format; `format` is for streams."""
         output = checked_output(output)
+        if format not in (None, *self.formats):
+            raise OptionError(f"`format` must be one of {', '.join(self.formats)}, not {format!r}")
         form = output_format(output, self.formats, format)
         if form == "h5":
             self.write_hdf5(output)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from codebook_core.corpus.outcomes import Corpus
 from codebook_core.errors import OptionError, naming
 from codebook_core.files.hdf5 import TEXT
 from codebook_core.files.results import Result
@@ -39,9 +40,11 @@ def held(thing: Any, argument: str, rate: float | None = None) -> Iterator[Sourc
         with hold_source(thing) as source:
             yield source
         return
+    if isinstance(thing, Corpus):
+        raise OptionError(f"`{argument}` is a corpus: give one of its `results`, or its folder")
     with TemporaryDirectory(prefix="vtcodebook-") as folder:
         path = Path(folder, "input.h5" if isinstance(thing, Result) else "input")
-        if isinstance(thing, Result):
+        if isinstance(thing, Result) and "h5" in thing.formats:
             thing.save(path)
         elif isinstance(thing, Recording):
             _write_samples(path, thing)
@@ -83,15 +86,23 @@ def _table(thing: Any, argument: str) -> dict[str, np.ndarray]:
     if hasattr(thing, "iloc"):
         # A named index, such as time after set_index, is a column too.
         thing = thing.reset_index([x for x in thing.index.names if x and x not in thing.columns])
-    columns = {" ".join(str(name).splitlines()): np.asarray(thing[name]) for name in thing}
+    uneven = OptionError(f"`{argument}` must have columns of one length, `time` among them")
+    try:
+        columns = {" ".join(str(name).splitlines()): np.asarray(thing[name]) for name in thing}
+    except ValueError:
+        raise uneven from None
     if len(columns) < len(list(thing)):
         raise OptionError(f"`{argument}` has two columns of one name")
     if len({x.shape for x in columns.values()}) != 1 or any(x.ndim != 1 for x in columns.values()):
-        raise OptionError(f"`{argument}` must have columns of one length, `time` among them")
-    return {name: x if x.dtype.kind in "fiu" else _text(x) for name, x in columns.items()}
+        raise uneven
+    return {name: _numbers_or_text(column) for name, column in columns.items()}
 
 
-def _text(column: np.ndarray) -> np.ndarray:
+def _numbers_or_text(column: np.ndarray) -> np.ndarray:
+    if column.dtype.kind in "fiuT":
+        return column
+    if column.dtype.kind == "m":
+        return column / np.timedelta64(1, "s")
     import pandas
 
     return np.where(pandas.isna(column), "", column.astype(TEXT))

@@ -101,6 +101,8 @@ class Speakers(Result):
 class Report(Result):
     """Scores by name. It is saved as JSON."""
 
+    formats = ("json",)
+
     def __getitem__(self, name: str) -> Any:
         return self.value[name]
 
@@ -140,6 +142,7 @@ def read(file: Any) -> Result:
 def read_result(source: Source, *kinds: str) -> Result:
     if source.kind in ("text", "praat"):
         return Movement(read_trajectory(source))
+    source.require("vtcodebook file or a table", "hdf5")
     contents = read_hdf5(source, *(kinds or _KINDS))
     kind, convert = _KINDS[contents.kind]
     return kind(convert(contents), contents.record)

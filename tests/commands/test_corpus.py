@@ -104,6 +104,19 @@ def test_a_glob_reaches_any_depth(tmp_path):
     ]
 
 
+@pytest.mark.parametrize("glob", [".", "**/"])
+def test_a_glob_that_is_no_pattern_is_named(glob):
+    with pytest.raises(InputError, match="`glob` needs a pattern"):
+        find_items(["in"], glob=glob)
+
+
+def test_a_corpus_is_no_input_but_its_results_are():
+    corpus = vt.track("in/ann", **QUICK)
+    with pytest.raises(InputError, match="is a corpus"):
+        vt.invert(corpus)
+    assert [len(vt.invert(x)) for x in corpus.results.values()] == list(map(int, corpus.frames))
+
+
 def test_a_name_that_fits_two_speakers_is_refused():
     with pytest.raises(InputError, match="could be '1' or '2'"):
         pick_profile(
