@@ -450,8 +450,10 @@ def test_a_data_frame_keeps_every_row_and_digit():
         read.save(io.BytesIO(), "xlsx")
 
 
-def test_time_spans_are_seconds_and_ragged_columns_are_refused():
+def test_time_spans_are_seconds_and_impossible_columns_are_refused():
     table = {"time": pandas.to_timedelta([0, 10], "ms"), "F1": [500, 510], "F2": [1500, 1510]}
     assert vt.read(table).time.tolist() == [0, 0.01]
     with pytest.raises(InputError, match="columns of one length"):
         vt.read(table | {"F1": [500, [510, 520]]})
+    with pytest.raises(InputError, match="NUL"):
+        vt.read(table | {"note": ["a\0b", ""]})

@@ -137,7 +137,9 @@ def read_table(source: Source, expected: Collection[str], *, may_be_empty: bool 
 
 def _read_cells(source: Source, expected: Collection[str]) -> Table:
     if source.from_memory:
-        with limited_path(source).open(encoding="utf-8", newline="") as stream:
+        if b"\0" in limited_path(source).read_bytes():
+            raise InputError("its text has a NUL character, which no file can keep")
+        with source.path.open(encoding="utf-8", newline="") as stream:
             layout = find_layout([stream.readline()], expected, source.columns, ",")
             stream.seek(0)
             return _to_table(plain_rows(stream, layout), layout, expected, source.columns)

@@ -119,6 +119,11 @@ def summary_rows(
     after_group = set()  # as "a Total" is after "a"
     values, texts = [], []
     for header, column in columns.items():
+        if header in measured:
+            with suppress(NotANumber):  # most hold no word at all
+                values.append(parse_numbers(column, mark))
+                texts.append(column)
+                continue
         cells = column.tolist()
         lettered = {cell for cell in cells if cell.strip(_NUMERALS)}
         names = {cell for cell in lettered if len(cell) < 80 and _NAME.search(cell)}
@@ -133,9 +138,8 @@ def summary_rows(
             words = {cell for cell in lettered if not looks_numeric(cell)}
             if len(words) < len(cells) / 2:
                 found.update(_rows_holding(names, cells))  # it stands in place of a number
-            if words:
-                column = column.copy()
-                column[_rows_holding(words, cells)] = ""
+            column = column.copy()
+            column[_rows_holding(words, cells)] = ""
             with suppress(NotANumber):
                 values.append(parse_numbers(column, mark))
                 texts.append(column)
