@@ -12,7 +12,7 @@ from codebook_core.settings import Constants, Settings
 def read_config(context: click.Context, file: str, options: Settings) -> str:
     """Its options become the flags' defaults. Constants have no flags, so `meta` keeps them."""
     from codebook_core.files.sources import open_source
-    from codebook_core.files.tables.reading import read_text
+    from codebook_core.files.text import read_text
 
     constants = [spec.name for owner, spec in options.all_fields() if isinstance(owner, Constants)]
     with open_source(file) as source:

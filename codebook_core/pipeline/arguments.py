@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from codebook_core.corpus.outcomes import Corpus
 from codebook_core.errors import OptionError, naming
 from codebook_core.files.hdf5 import TEXT
 from codebook_core.files.results import Result
@@ -22,8 +23,10 @@ def is_path(thing: object) -> bool:
 
 
 def as_typed(thing: object) -> object:
-    """For a record."""
-    return str(thing) if is_path(thing) else thing and "given in memory"
+    """An optional argument, for a record."""
+    if thing is None:
+        return None
+    return str(thing) if is_path(thing) else "given in memory"
 
 
 @contextmanager
@@ -37,9 +40,11 @@ def held(thing: Any, argument: str, rate: float | None = None) -> Iterator[Sourc
         with hold_source(thing) as source:
             yield source
         return
+    if isinstance(thing, Corpus):
+        raise OptionError(f"`{argument}` is a corpus: give one of its `results`, or its folder")
     with TemporaryDirectory(prefix="vtcodebook-") as folder:
         path = Path(folder, "input.h5" if isinstance(thing, Result) else "input")
-        if isinstance(thing, Result):
+        if isinstance(thing, Result) and "h5" in thing.formats:
             thing.save(path)
         elif isinstance(thing, Recording):
             _write_samples(path, thing)
@@ -49,7 +54,7 @@ def held(thing: Any, argument: str, rate: float | None = None) -> Iterator[Sourc
             raise OptionError(
                 f"`{argument}` must be a path, a result or a table, not a {type(thing).__name__}"
             )
-        yield Source(f"`{argument}`", path, piped=True)
+        yield Source(f"`{argument}`", path, piped=True, from_memory=not isinstance(thing, Result))
 
 
 @contextmanager
@@ -75,20 +80,29 @@ def named_columns(array: Any, names: Sequence[str], argument: str, *, least: int
 
 
 def _table(thing: Any, argument: str) -> dict[str, np.ndarray]:
+    """The columns of a data frame or a dictionary, as numbers or text."""
     if hasattr(thing, "to_frame"):
         raise OptionError(f"`{argument}` must be a whole table, and this is one column")
     if hasattr(thing, "iloc"):
-        if thing.columns.has_duplicates:
-            raise OptionError(f"`{argument}` has two columns of one name")
-        # Such as time, after set_index.
+        # A named index, such as time after set_index, is a column too.
         thing = thing.reset_index([x for x in thing.index.names if x and x not in thing.columns])
-    columns = {str(name): np.asarray(thing[name]) for name in thing}
+    uneven = OptionError(f"`{argument}` must have columns of one length, `time` among them")
+    try:
+        columns = {" ".join(str(name).splitlines()): np.asarray(thing[name]) for name in thing}
+    except ValueError:
+        raise uneven from None
+    if len(columns) < len(list(thing)):
+        raise OptionError(f"`{argument}` has two columns of one name")
     if len({x.shape for x in columns.values()}) != 1 or any(x.ndim != 1 for x in columns.values()):
-        raise OptionError(f"`{argument}` must have columns of one length, `time` among them")
-    return {name: x if x.dtype.kind in "fiu" else _text(x) for name, x in columns.items()}
+        raise uneven
+    return {name: _numbers_or_text(column) for name, column in columns.items()}
 
 
-def _text(column: np.ndarray) -> np.ndarray:
+def _numbers_or_text(column: np.ndarray) -> np.ndarray:
+    if column.dtype.kind in "fiuT":
+        return column
+    if column.dtype.kind == "m":
+        return column / np.timedelta64(1, "s")
     import pandas
 
     return np.where(pandas.isna(column), "", column.astype(TEXT))
