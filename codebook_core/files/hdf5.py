@@ -13,7 +13,7 @@ import numpy as np
 
 from codebook_core import __version__
 from codebook_core.errors import InputError
-from codebook_core.files.sources import Source
+from codebook_core.files.sources import Source, with_article
 from codebook_core.files.writing import Output, errors_deferred, open_output
 
 FORMAT_VERSION = 2
@@ -135,8 +135,9 @@ def read_hdf5(source: Source, *kinds: str) -> Contents:
                     f"{FORMAT_VERSION}: upgrade vtcodebook"
                 )
             if kinds and kind not in kinds:
-                cause = f"a {wanted} file is needed, and this is a {kind} file"
-                raise InputError(cause.replace("a ear", "an ear"))
+                raise InputError(
+                    f"{with_article(wanted)} file is needed, and this is {with_article(kind)} file"
+                )
             datasets = _datasets(file, source.path.stat().st_size)
             arrays = {name: _values(dataset) for name, dataset in datasets.items()}
             labels = {

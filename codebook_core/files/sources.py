@@ -32,7 +32,7 @@ LOSSLESS_FIRST = tuple(
     )
 )
 AUDIO_SUFFIXES = frozenset(LOSSLESS_FIRST)
-MATLAB_MARK = b"MATLAB "  # MVIEW keeps its sound in such a file
+MATLAB_START = re.compile(rb"MATLAB \d\.\d MAT")  # MVIEW keeps its sound in such a file
 _GSM_FRAME = 33  # bytes
 _AUDIO_START = re.compile(
     rb"RIF[FX]|RF64|riff\.\x91|fLaC|NIST_1A|FORM....AIF|caff\0|\.snd\0|OggS|#!AMR|0&\xb2u"
@@ -66,7 +66,7 @@ class Source:
             head = file.read(1024)
         if head.startswith(b"\x89HDF"):
             return "hdf5"
-        if _AUDIO_START.match(head) or is_raw_gsm(head) or head.startswith(MATLAB_MARK):
+        if _AUDIO_START.match(head) or is_raw_gsm(head) or MATLAB_START.match(head):
             return "audio"
         if any(mark in head[:128].replace(b"\0", b"") for mark in _PRAAT_MARKS):
             return "praat"
@@ -81,7 +81,7 @@ class Source:
 
     def require(self, wanted: str, *kinds: str) -> None:
         if self.kind not in kinds:
-            raise InputError(f"a {wanted} is needed, and this is {_KINDS[self.kind]}")
+            raise InputError(f"{with_article(wanted)} is needed, and this is {_KINDS[self.kind]}")
 
     def mapped(self) -> mmap.mmap:
         """Its bytes, without reading them all. Use it in a `with`."""
@@ -91,6 +91,10 @@ class Source:
     def describe(self) -> dict[str, object]:
         """For the record of a file that is made from it. Folders often bear people's names."""
         return {"name": self.name, "bytes": self.path.stat().st_size, "sha256": self.sha256}
+
+
+def with_article(noun: str) -> str:
+    return f"an {noun}" if noun.startswith(tuple("aeio")) else f"a {noun}"
 
 
 def is_raw_gsm(head: bytes) -> bool:

@@ -43,6 +43,7 @@ FORMS = {
     "spaces": SPACED.encode(),
     "spaces, units apart": SPACED.replace("F1", "F1 (Hz)").replace("time", "time (s)").encode(),
     "title": ("Time and F1 F2 F3, speaker 2\n\n,,,,\n" + CLEAN).encode(),
+    "title like a MATLAB file's": ("MATLAB export\n" + CLEAN).encode(),
     "title with an open quote": ('"Vowels\n' + CLEAN).encode(),
     "wrapped headings": CLEAN.replace("F1,F2", '"F1\n(Hz)","F2\n(Hz)"').encode(),
     "heading with an open quote": CLEAN.replace("label", '"label').encode(),

@@ -18,7 +18,7 @@ import soundfile
 from codebook_core.errors import InputError
 from codebook_core.files.audio.checks import check_limits, refuse_truncated
 from codebook_core.files.mview import mview_recording
-from codebook_core.files.sources import MATLAB_MARK, Source
+from codebook_core.files.sources import MATLAB_START, Source
 from codebook_core.files.writing import Output, open_output
 from codebook_core.speech.recording import Recording
 
@@ -31,7 +31,7 @@ def open_recording(source: Source) -> Iterator[Recording]:
     with ExitStack() as stack:
         with source.mapped() as view:
             refuse_truncated(view, source.name)
-            is_mview = view[: len(MATLAB_MARK)] == MATLAB_MARK
+            is_mview = bool(MATLAB_START.match(view[:16]))
         if is_mview:
             found = mview_recording(source)
             check_limits(found.duration, round(found.rate), found.channels)

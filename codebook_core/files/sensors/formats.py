@@ -13,7 +13,7 @@ from codebook_core.files.columns import FIELDS, parse_header
 from codebook_core.files.hdf5 import TEXT
 from codebook_core.files.mview import read_mview
 from codebook_core.files.sensors.axes import Axes
-from codebook_core.files.sources import MATLAB_MARK, Source
+from codebook_core.files.sources import MATLAB_START, Source
 from codebook_core.files.table_contents import articulation_of, read_articulation
 from codebook_core.files.tables.numbers import NotANumber, parse_numbers
 from codebook_core.files.tables.reading import read_table
@@ -42,7 +42,7 @@ def read_channels(source: Source, also: Sequence[str] = ()) -> Channels:
     with limited_path(source).open("rb") as file:
         head = file.read(2048)
     suffix = source.path.suffix.lower()
-    if head.startswith(MATLAB_MARK) or suffix == ".mat":
+    if MATLAB_START.match(head) or suffix == ".mat":
         found = _mview(source)
     elif head.startswith(b"EST_File"):
         found = _est_track(source.path.read_bytes())

@@ -9,7 +9,7 @@ from codebook_core.errors import InputError, warn
 from codebook_core.files.annotations import Annotation, stored_annotation
 from codebook_core.files.hdf5 import TEXT
 from codebook_core.files.sources import Source, open_source
-from codebook_core.files.tables.numbers import format_time
+from codebook_core.files.tables.numbers import format_times
 from codebook_core.files.trajectories import Trajectory, with_text
 from codebook_core.pipeline.options import InputOptions, LabelOptions
 from codebook_core.speech.intervals import Intervals
@@ -64,8 +64,8 @@ def with_labels(trajectory: Trajectory, tier: Intervals) -> Trajectory:
     columns = {
         "label": tier.labels,
         "interval": tier.numbers.astype(TEXT),
-        "interval_start": np.array([format_time(t) for t in tier.starts], TEXT),
-        "interval_end": np.array([format_time(t) for t in tier.ends], TEXT),
+        "interval_start": format_times(tier.starts),
+        "interval_end": format_times(tier.ends),
     }
     labels = {name: np.append(x, np.array([""], TEXT))[index] for name, x in columns.items()}
     return replace(trajectory, text=with_text(labels, trajectory.text))
