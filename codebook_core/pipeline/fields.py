@@ -13,7 +13,7 @@ from codebook_core.tract.flesh import shapes_to_flesh_points
 from codebook_core.tract.gaps import shapes_to_gaps
 from codebook_core.tract.geometry import shapes_to_tube_lanes
 from codebook_core.tract.parameters import FLESH_POINTS
-from codebook_core.tract.simulation import shapes_to_resonances
+from codebook_core.tract.simulation import in_chunks, shapes_to_resonances
 from codebook_core.tract.speaker import REFERENCE, Speaker
 from codebook_core.tract.tube_measures import measure_tube_lanes
 
@@ -75,8 +75,12 @@ def _anatomy(shapes: np.ndarray, speaker: Speaker, with_areas: bool) -> Fields:
 
 
 def acoustics(shapes: np.ndarray, speaker: Speaker, *, count: int = 3, jobs: int = 1) -> Fields:
-    found = shapes_to_resonances(shapes, speaker, count=count, jobs=jobs)
-    return {"formants": found.formants.astype(f32), "bandwidths": found.bandwidths.astype(f32)}
+    def solve(chunk: np.ndarray) -> np.ndarray:
+        found = shapes_to_resonances(chunk, speaker, count=count)
+        return np.hstack([found.formants, found.bandwidths], dtype=f32)
+
+    formants, bandwidths = np.hsplit(in_chunks(solve, shapes, jobs), 2)
+    return {"formants": formants, "bandwidths": bandwidths}
 
 
 def by_speaker(trajectory: Trajectory) -> Iterator[tuple[np.ndarray, Speaker]]:

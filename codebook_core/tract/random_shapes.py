@@ -16,17 +16,18 @@ def random_shapes(
     min_area: float = MIN_AREA,
 ) -> tuple[np.ndarray, float]:
     """`count` shapes uniform over a range's allowed part, and that part's share of the range."""
-    kept: list[np.ndarray] = []
-    found = drawn = 0
+    kept, found, drawn = np.empty((count, DIMENSIONS)), 0, 0
     while found < count:
         shapes = rng.uniform(low, high, (100_000, DIMENSIONS))
-        kept.append(shapes[is_allowed(shapes, min_area)])
-        found, drawn = found + len(kept[-1]), drawn + len(shapes)
+        allowed = np.flatnonzero(is_allowed(shapes, min_area))
+        wanted = allowed[: count - found]
+        shapes.take(wanted, axis=0, out=kept[found : found + len(wanted)], mode="clip")
+        found, drawn = found + len(allowed), drawn + len(shapes)
         if found < drawn / 2000:
             raise InputError(
                 f"almost no shape in [{low:g}, {high:g}] is wider than {min_area:g} cm² all along"
             )
-    return np.concatenate(kept)[:count], found / drawn
+    return kept, found / drawn
 
 
 def random_walk(frames: int, step: float, rng: np.random.Generator) -> np.ndarray:

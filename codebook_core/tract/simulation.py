@@ -44,11 +44,16 @@ def in_chunks(
     """Apply a function of shapes to a chunk at a time, on `jobs` threads."""
     if len(shapes) <= CHUNK:
         return function(shapes)
-    chunks = [shapes[start : start + CHUNK] for start in range(0, len(shapes), CHUNK)]
-    if jobs == 1:
-        return np.concatenate([function(chunk) for chunk in chunks])
+    first = function(shapes[:CHUNK])
+    results = np.empty((len(shapes), *first.shape[1:]), first.dtype)
+    results[:CHUNK] = first
+
+    def fill(start: int) -> None:
+        results[start : start + CHUNK] = function(shapes[start : start + CHUNK])
+
     with ThreadPoolExecutor(jobs) as pool:  # the kernels release the interpreter's lock
-        return np.concatenate(list(pool.map(function, chunks)))
+        list((map if jobs == 1 else pool.map)(fill, range(CHUNK, len(shapes), CHUNK)))
+    return results
 
 
 def shapes_to_resonances(
