@@ -11,7 +11,6 @@ from codebook_core.ear.settings import EAR_COLUMNS
 from codebook_core.errors import InputError
 from codebook_core.inversion.adaptation import exact_mapping
 from codebook_core.inversion.consonants.mapping import WithAdditions
-from codebook_core.inversion.consonants.score import Score
 from codebook_core.inversion.posing import build_problem, build_situation
 from codebook_core.inversion.settings import InversionSettings, checked_settings
 from codebook_core.inversion.solving.departing import depart
@@ -62,7 +61,7 @@ def invert(
         speaker = fit_speaker([observations], settings) if codebook.is_maeda else REFERENCE
     situation = build_situation(observations, codebook, speaker, settings)
     problem, rows = build_problem(situation, terms), np.arange(len(observations))
-    score, width = Score.of(situation), codebook.space.dimensions
+    score, width = situation.score, codebook.space.dimensions
     velum, uncertainty = None, partial(standard_deviations, of_flesh=codebook.is_maeda)
     if not len(rows):
         shapes = shape_sd = np.empty((0, codebook.space.dimensions))

@@ -62,7 +62,8 @@ def build_situation(
     if score := Score.of(situation):
         targets, openness = situation.targets, score.openness()[timeline.observed, None]
         openness = openness * clarity(situation)[:, None]
-        return replace(situation, targets=replace(targets, fitted_trust=targets.trust * openness))
+        targets = replace(targets, fitted_trust=targets.trust * openness)
+        return replace(situation, targets=targets, score=score)
     return situation
 
 

@@ -39,6 +39,7 @@ def _factorised(system: System, held: np.ndarray) -> tuple[np.ndarray, int, np.n
         below = lag * d + columns >= rows
         places = lag, rows[below], (lag * d + columns - rows)[below]
         patterns[places] = system.stiffness[rows[below], columns[below]]
+    held = np.append(held, np.ones(span * d, bool))
     band, right = _eliminate(system.blocks, system.gradient, couplings, patterns, held)
     return band, span * d, right
 
@@ -66,7 +67,10 @@ def _eliminate(
     patterns: np.ndarray,
     held: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Rows end in zeros, so a pack may run past a row's last value. Spare rows follow the last."""
+    """Rows end in zeros, so a pack may run past a row's last value.
+
+    Spare rows follow the last frame. `held` is flat, and true for them.
+    """
     frames, (span, d, stride) = len(blocks), patterns.shape
     band, right = aligned_zeros((frames + span) * d, stride), np.zeros((frames + span) * d)
     for t in range(frames):
@@ -76,13 +80,15 @@ def _eliminate(
         for i in range(d):
             r, reach = t * d + i, span * d - i
             row = np.uint64(r)  # unsigned, so no test for a negative index
-            if held[t, i]:
+            if held[row]:
                 band[row, 0] = 0
                 continue
             inverse = 1 / max(band[row, 0], 1e-12)
             right[row] -= gradient[t, i]
             own = right[row]
             for j in range(1, reach):
+                if held[np.uint64(r + j)]:
+                    continue
                 factor = -inverse * band[row, np.uint64(j)]
                 right[np.uint64(r + j)] += factor * own
                 for at in range(0, reach - j, PACK):

@@ -48,7 +48,7 @@ def depart(
     situation: Situation, problem: Problem, expected: np.ndarray, fallback: np.ndarray
 ) -> Refined:
     """With gestures, the path has the additions too. `fallback` is an allowed shape."""
-    score = Score.of(situation)
+    score = situation.score
 
     def solve(window: slice, kept: slice) -> Refined:
         own, path = problem.window(window), expected[window]

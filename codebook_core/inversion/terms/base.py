@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
-from typing import Any, ClassVar, Protocol, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from codebook_core.kernels import kernel
 from codebook_core.speech.observations import Observations
 from codebook_core.tract.speaker import Speaker
 from codebook_core.tract.vowels import REST
+
+if TYPE_CHECKING:
+    from codebook_core.inversion.consonants.score import Score
 
 
 class Mapping(Protocol):
@@ -38,6 +41,7 @@ class Situation:
     features: Features
     targets: Targets  # on the input's rows
     mapping: Mapping  # from shapes to the targets' scale
+    score: "Score | None" = None  # the gestures, where labels or an ear give any
 
     @property
     def space(self) -> Space:
