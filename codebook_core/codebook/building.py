@@ -15,7 +15,7 @@ import numpy as np
 from codebook_core.codebook.fitting import Box, Verdict, examine
 from codebook_core.codebook.kinds.hypercuboids import PolynomialCodebook
 from codebook_core.codebook.model import CheckedModel, ForwardModel, checked_model
-from codebook_core.codebook.rounding import from_levels, legendre_basis
+from codebook_core.codebook.rounding import Rounded
 from codebook_core.codebook.settings import BuildSettings, Plan
 from codebook_core.errors import InputError
 from codebook_core.workers import Workers
@@ -156,8 +156,8 @@ def _to_codebook(
         raise InputError(
             "no cell is clear of the forbidden space: lower `min_volume` or raise `max_cells`"
         )
-    levels, steps = map(np.array, zip(*(cell.verdict.fit for cell in cells), strict=True))
-    dimensions = model.space.dimensions
+    fits = [cell.verdict.fit for cell in cells if cell.verdict.fit]
+    rounded = Rounded(np.array([fit.levels for fit in fits]), np.array([fit.steps for fit in fits]))
     return PolynomialCodebook(
         **model.codebook_fields(settings),
         degree=settings.degree,
@@ -170,7 +170,7 @@ def _to_codebook(
         node_cell=np.where(kept, kept.cumsum() - 1, -1).astype(np.int32),
         centres=np.array([cell.box.centre for cell in cells], np.float32),
         radii=np.array([cell.box.radius for cell in cells], np.float32),
-        coefficients=from_levels(levels, steps, legendre_basis(settings.degree, dimensions)),
-        rounded=(levels, steps),
+        coefficients=rounded.coefficients(settings.degree, model.space.dimensions),
+        rounded=rounded,
         worst_error=np.array([cell.verdict.worst_error for cell in cells], np.float32),
     )

@@ -5,9 +5,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from codebook_core.codebook import rounding, sampling, splitting
+from codebook_core.codebook import sampling, splitting
 from codebook_core.codebook.model import CheckedModel
 from codebook_core.codebook.polynomials import design_matrix
+from codebook_core.codebook.rounding import Rounded, round_polynomials
 from codebook_core.codebook.scales import scale_of
 from codebook_core.codebook.settings import Plan, count_monomials
 
@@ -34,7 +35,7 @@ class Box:
 
 @dataclass(frozen=True)
 class Verdict:
-    fit: tuple[np.ndarray, np.ndarray] | None = None  # levels and steps; None if it cannot be kept
+    fit: Rounded | None = None  # None if it cannot be kept
     worst_error: float = np.inf  # the acoustic test's value
     benefit: float = np.inf  # of splitting it: squared error times volume
     axis: int | None = None  # None if there is nothing in it to keep
@@ -63,7 +64,10 @@ def examine(plan: Plan, model: CheckedModel, box: Box) -> Verdict:
     else:
         coefficients = _fit_clipped(plan, design, gram, truth)
     errors = _errors(design @ coefficients, truth, model.features)
-    worst, benefit = float(np.abs(errors).max()), float((errors**2).sum(axis=1).mean())
+    fit = _rounded(plan, coefficients, design @ coefficients - truth)
+    as_stored = design @ fit.coefficients(settings.degree, plan.dimensions).T
+    worst = float(np.abs(_errors(as_stored, truth, model.features)).max())
+    benefit = float((errors**2).sum(axis=1).mean())
 
     axis = splitting.longest_side(sides)
     if worst >= settings.tested_threshold:
@@ -73,14 +77,12 @@ def examine(plan: Plan, model: CheckedModel, box: Box) -> Verdict:
             taylor = design @ _taylor(plan, model, box)
             distances = np.abs(_errors(taylor, truth, model.features)).max(axis=1)
             axis = splitting.largest_perturbation(samples * sides, distances)
-    benefit *= share * box.volume
+    return Verdict(fit, worst, benefit * (share * box.volume), axis)
 
-    size = settings.degree, plan.dimensions
-    allowed = settings.building.rounding_share * np.abs(design @ coefficients - truth).mean(axis=0)
-    fit = rounding.to_levels(coefficients.T, allowed, *size)
-    rounded = rounding.from_levels(*fit, rounding.legendre_basis(*size))
-    worst = float(np.abs(_errors(design @ rounded.T, truth, model.features)).max())
-    return Verdict(fit, worst, benefit, axis)
+
+def _rounded(plan: Plan, coefficients: np.ndarray, residuals: np.ndarray) -> Rounded:
+    added_error = plan.settings.building.rounding_share * np.abs(residuals).mean(axis=0)
+    return round_polynomials(coefficients.T, added_error, plan.settings.degree, plan.dimensions)
 
 
 def _errors(fitted: np.ndarray, truth: np.ndarray, features: str) -> np.ndarray:

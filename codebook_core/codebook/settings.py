@@ -45,7 +45,7 @@ class BuildConstants(Constants):
         within=(16, 10**5),
     )
     rounding_share: float = setting(
-        0.1, "The RMS error that rounding adds to a cell, over its mean error.", within=(0, 0.5)
+        0.022, "The RMS error that rounding adds to a cell, over its mean error.", within=(0, 0.5)
     )
     training_shapes: int = setting(
         40_000, "Shapes that a network learns from.", within=(256, 10**6)

@@ -65,16 +65,16 @@ def write_codebook(output: Output, codebook: "Codebook", record: Record | None =
 
 def _polynomial_sets(codebook: Any, units: str) -> dict[str, tuple[np.ndarray, str]]:
     from codebook_core.codebook.polynomials import exponents
-    from codebook_core.codebook.rounding import legendre_basis
+    from codebook_core.codebook.rounding import legendre_table
 
     size = codebook.degree, codebook.space.dimensions
     sets = {"exponents": (exponents(*size).astype("u1"), "1")}
     if codebook.rounded is None:
         return sets | {"cells/coefficients": (codebook.coefficients, units)}
-    levels, steps = codebook.rounded
+    levels, steps = codebook.rounded.levels, codebook.rounded.steps
     # Like levels lie together, and their signs are folded in, so that high bytes are all zero.
     folded = ((levels << 1) ^ (levels >> 31)).astype("u4").transpose(2, 1, 0)
-    sets |= {"basis": (legendre_basis(*size), "1"), "cells/step": (steps, units)}
+    sets |= {"legendre": (legendre_table(codebook.degree), "1"), "cells/step": (steps, units)}
     return sets | {"cells/levels": (np.ascontiguousarray(folded), "steps")}
 
 
@@ -85,12 +85,12 @@ def read_codebook(source: Source) -> "Codebook":
 def to_codebook(contents: Contents) -> "Codebook":
     method, space, fields, _ = _checked(contents)
     from codebook_core.codebook.kinds.choosing import KINDS
-    from codebook_core.codebook.rounding import from_levels
+    from codebook_core.codebook.rounding import Rounded
     from codebook_core.codebook.space import Space
 
     if "rounded" in fields:
-        levels, steps = fields["rounded"]
-        fields["coefficients"] = from_levels(levels, steps, fields.pop("basis"))
+        fields["rounded"] = rounded = Rounded(*fields["rounded"])
+        fields["coefficients"] = rounded.coefficients(fields["degree"], len(space["parameters"]))
     return KINDS[method](space=Space(**space), **fields)
 
 
@@ -158,11 +158,7 @@ def _polynomials(contents: Contents, read: Any) -> dict[str, Any]:
         return {"coefficients": read("cells/coefficients", "f4", "cells features monomials")}
     folded = read("cells/levels", "i8", "monomials features cells").transpose(2, 1, 0)
     levels = np.ascontiguousarray((folded >> 1) ^ -(folded & 1), "i4")
-    basis, steps = (
-        read("basis", "f8", "monomials monomials"),
-        read("cells/step", "f4", "cells features"),
-    )
-    return {"rounded": (levels, steps), "basis": basis}
+    return {"rounded": (levels, read("cells/step", "f4", "cells features"))}
 
 
 def _check_tree(arrays: dict[str, np.ndarray], sizes: dict[str, int]) -> None:

@@ -20,7 +20,7 @@ FORMAT_VERSION = 2
 MAX_BYTES = 8 * 2**30  # of all the datasets in a file
 MAX_EXPANSION = 50  # times the file's own size; leaves room for a user's h5repack
 MAX_DATASETS = 5000
-DEFLATED: dict[str, Any] = {"shuffle": True, "compression": "gzip"}
+DEFLATED: dict[str, Any] = {"shuffle": True, "compression": "gzip", "compression_opts": 9}
 TEXT = np.dtypes.StringDType()
 
 
@@ -90,6 +90,9 @@ def write_hdf5(output: Output, contents: Contents, *, deflated: bool = False) ->
                 chunks = (rows, *array.shape[1:])
                 dataset = file.create_dataset(name, data=array, chunks=chunks, **filters)
             dataset.attrs.update(contents.labels[name])
+    size = sum(array.nbytes for array in contents.arrays.values())
+    if deflated and size > MAX_EXPANSION * image.getbuffer().nbytes:  # reading would refuse it
+        return write_hdf5(output, contents)
     with open_output(output) as stream:
         stream.write(image.getbuffer())
         stream.write(_seal(image.getbuffer()))

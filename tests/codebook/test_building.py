@@ -69,7 +69,7 @@ def test_forty_cells_beat_the_papers_best_compromise():
 def test_the_default_codebook_meets_its_targets(codebook, tmp_path):
     score = evaluate_codebook(codebook, points=100_000)
     assert score.coverage >= 0.999 and score.threshold == 0.3 and score.over_threshold <= 0.001
-    assert (np.array(score.mean_error_hz) <= [1.5, 4, 5]).all()
+    assert (np.array(score.mean_error_hz) <= [1, 3, 4.5]).all()
     write_codebook(tmp_path / "default.h5", codebook)
     assert (tmp_path / "default.h5").stat().st_size <= 500_000
 

@@ -65,6 +65,12 @@ def test_a_cube_is_inverted_to_its_root_in_any_units(saved, size):
     assert found.converged and found.speaker == REFERENCE
 
 
+def test_a_codebook_that_is_nearly_all_zeros_opens_again(saved):
+    model = Model(tuple("abcdefg"), 0, 1, lambda x: np.pad(x[:, :1], [(0, 0), (0, 200)]))
+    book = saved(model, max_cells=30, split="longest", held_out_shapes=100)
+    np.testing.assert_allclose(book.predict(np.full((1, 7), 0.3))[0, :2], [0.3, 0], atol=1e-5)
+
+
 def test_both_roots_of_a_square_are_found(saved):
     book = saved(Model(("x",), -3, 3, np.square))
     found = invert(observed([[4]], tokens=True), book, InversionSettings(solutions=5))

@@ -21,8 +21,7 @@ def test_the_basis_is_orthonormal_over_a_cell(degree):
 @pytest.mark.parametrize("allowed", [0.0, 0.01, 3.0])
 def test_rounding_adds_the_error_that_it_was_allowed(rng, allowed):
     exact = rng.normal(0, 100, (50, 56))
-    fit = rounding.to_levels(exact, np.full(50, allowed), 5, 3)
-    rounded = rounding.from_levels(*fit, rounding.legendre_basis(5, 3))
+    rounded = rounding.round_polynomials(exact, np.full(50, allowed), 5, 3).coefficients(5, 3)
     errors = design_matrix(POINTS, 5) @ (rounded - exact).T
     assert np.sqrt((SHARES @ errors**2).mean()) == pytest.approx(allowed, rel=0.05, abs=1e-4)
 
@@ -31,7 +30,9 @@ def test_plain_h5py_recovers_the_polynomials_by_the_documented_layout(files, sma
     with h5py.File(files / "small.h5") as file:
         folded = file["cells/levels"][:].T.astype(int)
         levels = np.where(folded % 2, -(folded + 1) // 2, folded // 2)
-        coefficients = file["cells/step"][:][..., None] * (levels @ file["basis"][:])
+        exponents = file["exponents"][:]
+        basis = file["legendre"][:][exponents[:, None], exponents].prod(axis=2)
+        coefficients = file["cells/step"][:][..., None] * (levels @ basis)
     np.testing.assert_allclose(coefficients, small_codebook.coefficients, rtol=1e-6)
     np.testing.assert_array_equal(
         vt.read(files / "small.h5").value.coefficients, small_codebook.coefficients

@@ -8,6 +8,7 @@ import numpy as np
 
 from codebook_core.codebook import polynomials
 from codebook_core.codebook.kinds.base import Codebook
+from codebook_core.codebook.rounding import Rounded
 from codebook_core.kernels import LANES, kernel, rows_to_lanes
 from codebook_core.tract.simulation import in_chunks
 
@@ -27,8 +28,8 @@ class PolynomialCodebook(Codebook):
     radii: np.ndarray  # (cells, parameters)
     coefficients: np.ndarray  # (cells, features, monomials), float32
     worst_error: np.ndarray  # (cells,): the acoustic test's value on the cell's own samples
-    # The coefficients as a file holds them: levels and steps. Format 1 has them only in full.
-    rounded: tuple[np.ndarray, np.ndarray] | None = None
+    # The coefficients as a file holds them. Format 1 has them only in full.
+    rounded: Rounded | None = None
 
     def locate(self, shapes: np.ndarray) -> np.ndarray:
         """Each shape's cell, or -1 if it is forbidden, out of range or in no cell."""
