@@ -1,11 +1,12 @@
 """Codebook files. Checking one needs no numba; only making it ready for use does."""
 
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from codebook_core.codebook import settings
-from codebook_core.codebook.scales import OWN_UNITS, scale_of
+from codebook_core.codebook.scales import OWN_UNITS
 from codebook_core.files.columns import SD
 from codebook_core.files.hdf5 import Contents, Record, inconsistent, read_hdf5, write_hdf5
 from codebook_core.files.sources import Source
@@ -15,67 +16,130 @@ from codebook_core.tract.parameters import LIMIT, PARAMETERS
 if TYPE_CHECKING:
     from codebook_core.codebook.kinds.base import Codebook
 
-_TYPES = {"refine": "polynomial", "dp": "points", "mlp": "networks"}
-# Each field's dataset, type, axes and units. Axes of one name have one length throughout a file.
-_DATASETS = {
+_TYPES = {"refine": "polynomial", "dp": "points", "mlp": "networks"}  # by inversion method
+_METHODS = {kind: method for method, kind in _TYPES.items()}
+
+_Labelled = dict[str, tuple[np.ndarray, str]]  # by path: an array and its units
+
+
+class _Dataset(NamedTuple):
+    path: str
+    dtype: str
+    axes: str  # axes of one name have one length throughout a file
+    holds: str  # which decides its units
+
+
+# The fields of each type of codebook that are stored just as they are.
+_PLAIN_FIELDS = {
     "polynomial": {
-        "node_axis": ("tree/axis", "u1", "nodes", "index"),
-        "node_cut": ("tree/cut", "f4", "nodes", "shape"),
-        "node_child": ("tree/child", "u4", "nodes", "index"),
-        "node_cell": ("tree/cell", "i4", "nodes", "index"),
-        "centres": ("cells/centre", "f4", "cells parameters", "shape"),
-        "radii": ("cells/radius", "f4", "cells parameters", "shape"),
-        "worst_error": ("cells/worst_error", "f4", "cells", "error"),
+        "node_axis": _Dataset("tree/axis", "u1", "nodes", "index"),
+        "node_cut": _Dataset("tree/cut", "f4", "nodes", "shape"),
+        "node_child": _Dataset("tree/child", "u4", "nodes", "index"),
+        "node_cell": _Dataset("tree/cell", "i4", "nodes", "index"),
+        "centres": _Dataset("cells/centre", "f4", "cells parameters", "shape"),
+        "radii": _Dataset("cells/radius", "f4", "cells parameters", "shape"),
+        "worst_error": _Dataset("cells/worst_error", "f4", "cells", "error"),
     },
     "points": {
-        "shapes": ("shapes", "f4", "points parameters", "shape"),
-        "values": ("values", "f4", "points features", "value"),
+        "shapes": _Dataset("shapes", "f4", "points parameters", "shape"),
+        "values": _Dataset("values", "f4", "points features", "value"),
     },
+    "networks": {},
 }
-_HELD_OUT = {
-    "held_shapes": ("held_out/shapes", "f4", "held parameters", "shape"),
-    "held_values": ("held_out/values", "f4", "held features", "value"),
+_HELD_OUT = {  # only with a user's model
+    "held_shapes": _Dataset("held_out/shapes", "f4", "held parameters", "shape"),
+    "held_values": _Dataset("held_out/values", "f4", "held features", "value"),
 }
+
+
+def _plain_fields(kind: str, is_maeda: bool) -> dict[str, _Dataset]:
+    return _PLAIN_FIELDS[kind] | ({} if is_maeda else _HELD_OUT)
 
 
 def write_codebook(output: Output, codebook: "Codebook", record: Record | None = None) -> None:
-    kind, space, scale = _TYPES[codebook.method], codebook.space, scale_of(codebook.features)
+    kind = _TYPES[codebook.method]
     names = ["features", "low", "high", "min_area", "threshold", "degree", "parameters"]
-    names += [] if space.is_maeda else ["feature_names", "allowed_share"]
+    names += [] if codebook.is_maeda else ["feature_names", "allowed_share"]
     attributes = {x: value for x in names if (value := getattr(codebook, x, None)) is not None}
-    attributes["type"] = kind
-    units = {"shape": SD if space.is_maeda else OWN_UNITS, "index": "index"}
-    units |= {"value": scale.units, "error": scale.error_units}
-    table = _DATASETS.get(kind, {}) | ({} if space.is_maeda else _HELD_OUT)
-    sets = {path: (getattr(codebook, x), units[unit]) for x, (path, _, _, unit) in table.items()}
-    if "degree" in attributes:
-        sets |= _polynomial_sets(codebook, scale.units)
-    if space.boundary is not None:
-        sets["boundary"] = space.boundary, "1"
-    last = f"1; the last layer gives {scale.error_units}"
-    for n, layers in enumerate(getattr(codebook, "networks", ())):
-        for depth, (weights, biases) in enumerate(layers):
-            sets[f"networks/{n}/weights_{depth}"] = weights, last
-            sets[f"networks/{n}/biases_{depth}"] = biases, last
-    arrays = {path: array for path, (array, _) in sets.items()}
-    labels = {path: {"units": unit} for path, (_, unit) in sets.items()}
-    contents = Contents("codebook", arrays, labels, record or Record(), attributes)
+    datasets = _datasets(codebook, kind)
+    arrays = {path: array for path, (array, _) in datasets.items()}
+    labels = {path: {"units": units} for path, (_, units) in datasets.items()}
+    contents = Contents("codebook", arrays, labels, record or Record(), attributes | {"type": kind})
     write_hdf5(output, contents, deflated=kind == "polynomial")
 
 
-def _polynomial_sets(codebook: Any, units: str) -> dict[str, tuple[np.ndarray, str]]:
+def _datasets(codebook: "Codebook", kind: str) -> _Labelled:
+    units = {
+        "index": "index",
+        "shape": SD if codebook.is_maeda else OWN_UNITS,
+        "value": codebook.scale.units,
+        "error": codebook.scale.error_units,
+    }
+    datasets = {
+        dataset.path: (getattr(codebook, name), units[dataset.holds])
+        for name, dataset in _plain_fields(kind, codebook.is_maeda).items()
+    }
+    if kind == "polynomial":
+        datasets |= _polynomial_datasets(codebook)
+    if kind == "networks":
+        datasets |= _network_datasets(codebook)
+    if codebook.space.boundary is not None:
+        datasets["boundary"] = codebook.space.boundary, "1"
+    return datasets
+
+
+def _polynomial_datasets(codebook: Any) -> _Labelled:
     from codebook_core.codebook.polynomials import exponents
     from codebook_core.codebook.rounding import legendre_table
 
-    size = codebook.degree, codebook.space.dimensions
-    sets = {"exponents": (exponents(*size).astype("u1"), "1")}
-    if codebook.rounded is None:
-        return sets | {"cells/coefficients": (codebook.coefficients, units)}
-    levels, steps = codebook.rounded.levels, codebook.rounded.steps
+    units, rounded = codebook.scale.units, codebook.rounded
+    powers = exponents(codebook.degree, codebook.space.dimensions).astype("u1")
+    if rounded is None:
+        return {"exponents": (powers, "1"), "cells/coefficients": (codebook.coefficients, units)}
     # Like levels lie together, and their signs are folded in, so that high bytes are all zero.
-    folded = ((levels << 1) ^ (levels >> 31)).astype("u4").transpose(2, 1, 0)
-    sets |= {"legendre": (legendre_table(codebook.degree), "1"), "cells/step": (steps, units)}
-    return sets | {"cells/levels": (np.ascontiguousarray(folded), "steps")}
+    folded = (rounded.levels << 1) ^ (rounded.levels >> 31)
+    return {
+        "exponents": (powers, "1"),
+        "legendre": (legendre_table(codebook.degree), "1"),
+        "cells/step": (rounded.steps, units),
+        "cells/levels": (np.ascontiguousarray(folded.T, "u4"), "steps"),
+    }
+
+
+def _network_datasets(codebook: Any) -> _Labelled:
+    units, datasets = f"1; the last layer gives {codebook.scale.error_units}", {}
+    for network, layers in enumerate(codebook.networks):
+        for layer, (weights, biases) in enumerate(layers):
+            datasets[f"networks/{network}/weights_{layer}"] = weights, units
+            datasets[f"networks/{network}/biases_{layer}"] = biases, units
+    return datasets
+
+
+@dataclass(frozen=True)
+class _Checked:
+    """A file's contents, checked in full, because the kernels trust every index."""
+
+    kind: str
+    space: dict[str, Any]  # the fields of its Space
+    fields: dict[str, Any]  # the codebook's other fields
+    sizes: dict[str, int]  # of its axes, by name
+
+
+@dataclass(frozen=True)
+class _Reader:
+    contents: Contents
+    sizes: dict[str, int]  # of the axes met so far
+
+    def read(self, path: str, dtype: str, axes: str) -> np.ndarray:
+        shape = tuple(map(self.sizes.get, axes.split()))
+        array = self.contents.array(path, shape, "f" if "f" in dtype else "iu")
+        self.sizes.update(zip(axes.split(), array.shape, strict=True))
+        may_be_infinite = path in ("tree/cut", "cells/worst_error")
+        if not array.size or not (
+            may_be_infinite or (np.abs(array) < settings.MAX_MAGNITUDE).all()
+        ):
+            raise inconsistent(f"dataset '{path}' is empty or not finite")
+        return np.ascontiguousarray(array, dtype)
 
 
 def read_codebook(source: Source) -> "Codebook":
@@ -83,82 +147,75 @@ def read_codebook(source: Source) -> "Codebook":
 
 
 def to_codebook(contents: Contents) -> "Codebook":
-    method, space, fields, _ = _checked(contents)
+    checked = _checked(contents)
     from codebook_core.codebook.kinds.choosing import KINDS
     from codebook_core.codebook.rounding import Rounded
     from codebook_core.codebook.space import Space
 
-    if "rounded" in fields:
-        fields["rounded"] = rounded = Rounded(*fields["rounded"])
-        fields["coefficients"] = rounded.coefficients(fields["degree"], len(space["parameters"]))
-    return KINDS[method](space=Space(**space), **fields)
+    space, fields = Space(**checked.space), checked.fields
+    if "levels" in fields:
+        fields["rounded"] = Rounded(fields.pop("levels"), fields.pop("steps"))
+        fields["coefficients"] = fields["rounded"].coefficients(fields["degree"], space.dimensions)
+    return KINDS[_METHODS[checked.kind]](space=space, **fields)
 
 
 def codebook_summary(contents: Contents) -> dict[str, int]:
     """The count of its cells, points or networks, once the whole file is checked."""
-    sizes = _checked(contents)[3]
+    sizes = _checked(contents).sizes
     return {name: sizes[name] for name in ("cells", "points", "networks") if name in sizes}
 
 
-def _checked(contents: Contents) -> tuple[str, dict[str, Any], dict[str, Any], dict[str, int]]:
-    """Its method, space, fields and sizes: checked in full, because kernels trust every index."""
-    get, own = contents.attributes.get, "feature_names" in contents.attributes
-    kind, features = str(get("type")), str(get("features"))
-    names = get("feature_names", settings.FEATURE_NAMES.get(features))
-    if kind not in _TYPES.values() or not names:
-        raise inconsistent("its type or its features are unknown")
+def _checked(contents: Contents) -> _Checked:
+    kind = str(contents.attributes.get("type"))
+    if kind not in _METHODS:
+        raise inconsistent("its type is unknown")
     try:
-        parameters, names = tuple(map(str, get("parameters", ()))), tuple(map(str, names))
-        low, high = (np.full(len(parameters), get(x), float) for x in ("low", "high"))
-        area = float(get("min_area", 0)) if not own or get("min_area") else None
-        threshold, share = float(get("threshold", -1)), float(get("allowed_share", 1))
-        sound = (low < high).all() and np.abs([low, high]).max() <= (1e30 if own else LIMIT)
-        sound &= area is None or (0 < area < 100 and parameters == PARAMETERS)
+        fields, space = _read_features(contents.attributes), _read_space(contents.attributes)
     except (TypeError, ValueError):
-        sound = False
-    if not (sound and threshold >= 0 and len(parameters) <= settings.MAX_DIMENSIONS):
-        raise inconsistent("its range, min_area or threshold is impossible")
-    sizes = {"parameters": len(parameters), "features": len(names)}
-
-    def read(path: str, dtype: str, axes: str, unit: str = "") -> np.ndarray:
-        shape = tuple(map(sizes.get, axes.split()))
-        array = contents.array(path, shape, "f" if "f" in dtype else "iu")
-        sizes.update(zip(axes.split(), array.shape, strict=True))
-        may_be_infinite = path in ("tree/cut", "cells/worst_error")
-        if not array.size or not (may_be_infinite or (np.abs(array) < 1e30).all()):
-            raise inconsistent(f"dataset '{path}' is empty or not finite")
-        return np.ascontiguousarray(array, dtype)
-
-    fields: dict[str, Any] = {"features": features, "feature_names": names}
-    fields |= {"threshold": threshold, "allowed_share": share}
+        raise inconsistent("its features, range, min_area or threshold are impossible") from None
+    dimensions = len(space["parameters"])
+    reader = _Reader(contents, {"parameters": dimensions, "features": len(fields["feature_names"])})
+    for name, dataset in _plain_fields(kind, space["is_maeda"]).items():
+        fields[name] = reader.read(dataset.path, dataset.dtype, dataset.axes)
     if kind == "polynomial":
-        fields["degree"] = degree = get("degree")
-        if not isinstance(degree, int) or not 0 <= degree <= settings.MAX_DEGREE:
-            raise inconsistent("its degree is impossible")
-        sizes["monomials"] = settings.count_monomials(degree, len(parameters))
-    table = _DATASETS.get(kind, {}) | (_HELD_OUT if own else {})
-    fields |= {name: read(*dataset) for name, dataset in table.items()}
-    if kind == "polynomial":
-        _check_tree(contents.arrays, sizes)
-        fields |= _polynomials(contents, read)
+        _check_tree(contents.arrays, reader.sizes)
+        fields |= _read_polynomials(reader)
     if kind == "networks":
         found = {name.split("/")[1] for name in contents.arrays if name.startswith("networks/")}
-        sizes["networks"] = len(found) or 1
-        fields["networks"] = tuple(_layers(contents, n, read) for n in range(sizes["networks"]))
-    boundary = read("boundary", "f8", "terms") if "boundary" in contents.arrays else None
-    if boundary is not None and len(boundary) not in settings.boundary_degrees(len(parameters)):
-        raise inconsistent("its boundary does not match its parameters")
-    space = {"parameters": parameters, "low": low, "high": high, "is_maeda": not own}
-    method = next(method for method, name in _TYPES.items() if name == kind)
-    return method, space | {"min_area": area, "boundary": boundary}, fields, sizes
+        reader.sizes["networks"] = count = len(found) or 1  # with none, the first is missed by name
+        fields["networks"] = tuple(_read_layers(reader, network) for network in range(count))
+    if "boundary" in contents.arrays:
+        space["boundary"] = reader.read("boundary", "f8", "terms")
+        if reader.sizes["terms"] not in settings.boundary_degrees(dimensions):
+            raise inconsistent("its boundary does not match its parameters")
+    return _Checked(kind, space, fields, reader.sizes)
 
 
-def _polynomials(contents: Contents, read: Any) -> dict[str, Any]:
-    if "cells/coefficients" in contents.arrays:
-        return {"coefficients": read("cells/coefficients", "f4", "cells features monomials")}
-    folded = read("cells/levels", "i8", "monomials features cells").transpose(2, 1, 0)
-    levels = np.ascontiguousarray((folded >> 1) ^ -(folded & 1), "i4")
-    return {"rounded": (levels, read("cells/step", "f4", "cells features"))}
+def _read_features(attributes: dict[str, Any]) -> dict[str, Any]:
+    features = str(attributes.get("features"))
+    names = attributes.get("feature_names", settings.FEATURE_NAMES.get(features, ()))
+    threshold = float(attributes.get("threshold", -1))
+    if not (names and threshold >= 0):
+        raise ValueError
+    return {
+        "features": features,
+        "feature_names": tuple(map(str, names)),
+        "threshold": threshold,
+        "allowed_share": float(attributes.get("allowed_share", 1)),
+    }
+
+
+def _read_space(attributes: dict[str, Any]) -> dict[str, Any]:
+    is_maeda = "feature_names" not in attributes
+    names = tuple(map(str, attributes.get("parameters", ())))
+    low, high = (np.full(len(names), attributes.get(end), float) for end in ("low", "high"))
+    sound = 0 < len(names) <= settings.MAX_DIMENSIONS and (low < high).all()
+    if not sound or np.abs([low, high]).max() > (LIMIT if is_maeda else settings.MAX_MAGNITUDE):
+        raise ValueError
+    area = float(attributes.get("min_area", 0)) or None
+    if (is_maeda or area) and not (area and 0 < area < 100 and names == PARAMETERS):
+        raise ValueError
+    return {"parameters": names, "low": low, "high": high, "is_maeda": is_maeda, "min_area": area}
 
 
 def _check_tree(arrays: dict[str, np.ndarray], sizes: dict[str, int]) -> None:
@@ -171,8 +228,30 @@ def _check_tree(arrays: dict[str, np.ndarray], sizes: dict[str, int]) -> None:
         raise inconsistent("its tree does not match its cells")
 
 
-def _layers(contents: Contents, n: int, read: Any) -> tuple:
-    levels = range(sum(name.startswith(f"networks/{n}/weights_") for name in contents.arrays) or 1)
-    widths = ["parameters", *(f"hidden_{n}_{i}" for i in levels[1:]), "features"]
-    matrix = [read(f"networks/{n}/weights_{i}", "f4", " ".join(widths[i : i + 2])) for i in levels]
-    return tuple((matrix[i], read(f"networks/{n}/biases_{i}", "f4", widths[i + 1])) for i in levels)
+def _read_polynomials(reader: _Reader) -> dict[str, Any]:
+    degree = reader.contents.attributes.get("degree")
+    if not isinstance(degree, int) or not 0 <= degree <= settings.MAX_DEGREE:
+        raise inconsistent("its degree is impossible")
+    reader.sizes["monomials"] = settings.count_monomials(degree, reader.sizes["parameters"])
+    if reader.sizes["monomials"] > settings.MAX_MONOMIALS:
+        raise inconsistent(f"its degree is over the limit of {settings.MAX_MONOMIALS} monomials")
+    if "cells/coefficients" in reader.contents.arrays:
+        coefficients = reader.read("cells/coefficients", "f4", "cells features monomials")
+        return {"degree": degree, "coefficients": coefficients}
+    folded = reader.read("cells/levels", "u4", "monomials features cells").T
+    levels = np.ascontiguousarray((folded >> 1).astype("i4") ^ -(folded & 1).astype("i4"))
+    steps = reader.read("cells/step", "f4", "cells features")
+    return {"degree": degree, "levels": levels, "steps": steps}
+
+
+def _read_layers(reader: _Reader, network: int) -> tuple[tuple[np.ndarray, np.ndarray], ...]:
+    group = f"networks/{network}"
+    depth = sum(name.startswith(f"{group}/weights_") for name in reader.contents.arrays)
+    widths = ["parameters", *(f"hidden_{network}_{i}" for i in range(1, depth)), "features"]
+    return tuple(
+        (
+            reader.read(f"{group}/weights_{layer}", "f4", f"{widths[layer]} {outputs}"),
+            reader.read(f"{group}/biases_{layer}", "f4", outputs),
+        )
+        for layer, outputs in enumerate(widths[1:])
+    )
