@@ -13,11 +13,11 @@ def cache_folder() -> Path:
 
 
 @cache
-def code_digest(*packages: str) -> str:
-    """Changes whenever the code or the figures in these packages do; by default, in any."""
-    digest = hashlib.sha256()
-    for path in sorted(Path(__file__).parent.rglob("*")):
-        wanted = not packages or path.stem in ("bark", "kernels") or path.parent.name in packages
-        if path.suffix in (".py", ".json") and wanted:
+def code_digest(*parts: str) -> str:
+    """Changes whenever the code or figures in these packages and files do; by default, in any."""
+    root, digest = Path(__file__).parent, hashlib.sha256()
+    for path in sorted(root.rglob("*")):
+        wanted = not parts or path.relative_to(root).parts[0] in parts
+        if wanted and path.suffix in (".py", ".json"):
             digest.update(path.read_bytes())
     return digest.hexdigest()[:16]

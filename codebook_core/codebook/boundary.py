@@ -32,12 +32,8 @@ def fit_boundary(
     allowed = is_allowed(_clipped(points))
     if allowed.all():
         return None
-    rng, dimensions = np.random.default_rng(0), points.shape[1]
-    inner, outer = (rng.choice(points[side], CROSSINGS) for side in (allowed, ~allowed))
-    for _ in range(8):
-        middle = (inner + outer) / 2
-        inside = is_allowed(_clipped(middle))[:, None]
-        inner, outer = np.where(inside, middle, inner), np.where(inside, outer, middle)
+    dimensions = points.shape[1]
+    inner, outer = _crossings(is_allowed, points[allowed], points[~allowed])
     points, outer = _clipped(np.vstack([points, inner, outer])), _clipped(outer)
     sides = np.concatenate([np.where(allowed, 1, -1), np.repeat([1, -1], CROSSINGS)])
     for degree in boundary_degrees(dimensions).values():  # the lowest that does leaves no specks
@@ -56,8 +52,21 @@ def fit_boundary(
     deep = np.min([height(_clipped(points + step)) for step in DEEP * np.vstack([axes, -axes])], 0)
     least = np.where((deep > 0) & (sides > 0), max(slope * DEEP / 2, 1), 1)
     coefficients = _separate(signed / least[:, None])
-    coefficients[0] -= max(np.percentile(height(outer), 99), 0)
+    coefficients[0] -= max(np.percentile(height(outer), 99), 0)  # shut out what is forbidden
     return coefficients * STEEPNESS / slope
+
+
+def _crossings(
+    is_allowed: Callable[[np.ndarray], np.ndarray], allowed: np.ndarray, forbidden: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs of points close to the boundary: one just inside it, and one just outside."""
+    rng = np.random.default_rng(0)
+    inner, outer = rng.choice(allowed, CROSSINGS), rng.choice(forbidden, CROSSINGS)
+    for _ in range(8):
+        middle = (inner + outer) / 2
+        inside = is_allowed(_clipped(middle))[:, None]
+        inner, outer = np.where(inside, middle, inner), np.where(inside, outer, middle)
+    return inner, outer
 
 
 def _clipped(points: np.ndarray) -> np.ndarray:
@@ -67,7 +76,7 @@ def _clipped(points: np.ndarray) -> np.ndarray:
 def _separate(signed: np.ndarray) -> np.ndarray:
     """Weights that take every row to 1 or more: Newton steps on the squared shortfall."""
     weights, ridge = np.zeros(signed.shape[1]), 1e-7
-    shares = 0.5 ** np.arange(12)
+    shares = 0.5 ** np.arange(12)  # of a step: the one that lowers the loss most is taken
     for _ in range(40):
         heights = signed @ weights
         short = signed[heights < 1]

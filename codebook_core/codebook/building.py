@@ -9,6 +9,7 @@ import heapq
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -27,7 +28,7 @@ MAX_EXAMINED = 200_000  # cells, most of which only trace the forbidden boundary
 class _Node:
     box: Box
     verdict: Verdict = Verdict()
-    child: int | None = None
+    child: int | None = None  # the first of two; None at a leaf
     axis: int = 0
 
 
@@ -46,7 +47,7 @@ def build_polynomial_codebook(
     checked = checked_model(model, settings)
     space = checked.space
     plan = Plan(settings, space.dimensions, len(checked.feature_names), space.volume)
-    nodes, pieces = [_Node(Box(space.centre, space.radius))], plan.pieces
+    nodes, budget = [_Node(Box(space.centre, space.radius))], plan.budget or np.inf
     waiting: list[tuple[float, float, int]] = []  # a heap of the cells that are still open
     new, cells, volume_done = [0], 0, 0.0  # cells counts the leaves that have a fit
     while new:
@@ -59,20 +60,25 @@ def build_polynomial_codebook(
                 heapq.heappush(waiting, (-verdict.benefit, -node.box.volume, index))
             else:
                 volume_done += node.box.volume
-        progress(max(volume_done / plan.volume, cells / (plan.budget or np.inf)))
+        progress(max(volume_done / plan.volume, cells / budget))
         _check_limits(plan, len(nodes), cells, [nodes[index] for *_, index in waiting])
 
-        # The size of a wave depends on the tree alone, so the cores used cannot change it.
-        wave = max(1, min(len(waiting) // 6, 64)) if plan.budget else max(1, 2048 // pieces)
-        new = []
-        while waiting and len(new) < wave * pieces:
+        new, wave = [], _splits_at_once(plan, len(waiting))
+        while waiting and len(new) < wave * plan.pieces:
             replaced = nodes[waiting[0][2]].verdict.fit is not None
-            if cells - replaced + len(new) + pieces > (plan.budget or np.inf):
+            if cells - replaced + len(new) + plan.pieces > budget:
                 break
-            new += _split(nodes, heapq.heappop(waiting)[2], settings)
+            new += _split(nodes, heapq.heappop(waiting)[2], plan)
             cells -= replaced
     progress(1.0)
     return _to_codebook(_without_dead_branches(nodes), settings, checked)
+
+
+def _splits_at_once(plan: Plan, open_cells: int) -> int:
+    """This depends on the tree alone, so the cores used cannot change the codebook."""
+    if plan.budget:  # few, so that their halves can compete for the rest of it
+        return max(1, min(open_cells // 6, 64))
+    return max(1, 2048 // plan.pieces)
 
 
 def _examine_all(
@@ -80,9 +86,7 @@ def _examine_all(
 ) -> list[Verdict]:
     size = max(1, len(boxes) // 32)
     batches = [boxes[start : start + size] for start in range(0, len(boxes), size)]
-    return [
-        v for batch in workers.map(partial(_examine_batch, plan, model), batches) for v in batch
-    ]
+    return list(chain.from_iterable(workers.map(partial(_examine_batch, plan, model), batches)))
 
 
 def _examine_batch(plan: Plan, model: CheckedModel, boxes: list[Box]) -> list[Verdict]:
@@ -96,14 +100,12 @@ def _can_improve(node: _Node, plan: Plan) -> bool:
     return verdict.axis is not None and not passes and not too_small
 
 
-def _split(nodes: list[_Node], index: int, settings: BuildSettings) -> list[int]:
+def _split(nodes: list[_Node], index: int, plan: Plan) -> list[int]:
     """Give a node its children, and return the new leaves. A hypercube is cut on every axis."""
     verdict = nodes[index].verdict
     assert verdict.axis is not None
     leaves = [index]
-    for axis in (
-        range(len(nodes[index].box.radius)) if settings.split == "hypercube" else [verdict.axis]
-    ):
+    for axis in range(plan.dimensions) if plan.settings.split == "hypercube" else [verdict.axis]:
         first = len(nodes)
         for node in [nodes[leaf] for leaf in leaves]:
             node.axis, node.child, node.verdict = axis, len(nodes), Verdict()
@@ -152,6 +154,8 @@ def _to_codebook(
 ) -> PolynomialCodebook:
     kept = np.array([node.verdict.fit is not None for node in nodes])
     cells = [node for node, keep in zip(nodes, kept, strict=True) if keep]
+    if not cells and settings.boundary == "clip":
+        raise InputError("almost no shape in the range is allowed")
     if not cells:
         raise InputError(
             "no cell is clear of the forbidden space: lower `min_volume` or raise `max_cells`"

@@ -39,8 +39,9 @@ def evaluate_codebook(
     model: ForwardModel | None = None,
 ) -> CodebookScore:
     """Without its `model`, a user's codebook is scored on the shapes that it holds for this."""
-    for name, value, least in (("points", points, 1), ("seed", seed, 0), ("jobs", jobs, 1)):
-        check_count(name, value, least)
+    check_count("points", points)
+    check_count("seed", seed, 0)
+    check_count("jobs", jobs)
     exact = codebook.exact_model(model)
     # Another stream than the one that builds use, or a point codebook would meet its own points.
     rng = np.random.default_rng([seed, 1])

@@ -1,7 +1,7 @@
 """Examine one cell: sample it, fit its polynomials, test them, and say how it would be halved."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -12,7 +12,8 @@ from codebook_core.codebook.rounding import Rounded, round_polynomials
 from codebook_core.codebook.scales import scale_of
 from codebook_core.codebook.settings import Plan, count_monomials
 
-MOST_DRAWS = 32  # times the samples are drawn, in search of a mostly forbidden cell's allowed part
+# Samples for each term of a polynomial: what a clipped cell seeks, and the least that it accepts.
+WANTED_PER_TERM, LEAST_PER_TERM = 6, 3
 
 
 @dataclass(frozen=True)
@@ -41,58 +42,67 @@ class Verdict:
     axis: int | None = None  # None if there is nothing in it to keep
 
 
+@dataclass(frozen=True)
+class _Samples:
+    points: np.ndarray  # (samples, dimensions), in the cell's own coordinates
+    truth: np.ndarray  # (samples, features)
+    design: np.ndarray  # (samples, monomials): the paper's W
+
+    @cached_property
+    def gram(self) -> np.ndarray:
+        return self.design.T @ self.design
+
+
 def examine(plan: Plan, model: CheckedModel, box: Box) -> Verdict:
-    settings, sides = plan.settings, box.radius / model.space.unit
+    settings = plan.settings
+    longest = splitting.longest_side(box.radius / model.space.unit)
     if settings.boundary == "reject":
         if not model.is_allowed(box.shapes(sampling.corners_and_centre(plan.dimensions))).all():
-            return Verdict(axis=splitting.longest_side(sides))
-        samples = _paper_samples(plan)
-        samples, share = samples[model.is_allowed(box.shapes(samples))], 1.0
+            return Verdict(axis=longest)
+        points = _paper_points(plan)
+        points, allowed_share = points[model.is_allowed(box.shapes(points))], 1.0
     else:
-        samples, share = _allowed_samples(plan, model, box)
-        if not len(samples):
-            return Verdict()
+        points, allowed_share = _allowed_points(plan, model, box)
+    samples = _simulate(plan, model, box, points)
+    if not len(samples.points):
+        return Verdict()
 
-    truth = model.predict(box.shapes(samples))
+    exact = (_fit_by_svd if settings.boundary == "reject" else _fit_clipped)(plan, samples)
+    fitted = samples.design @ exact
+    mean_error = np.abs(fitted - samples.truth).mean(axis=0)
+    added_error = mean_error * settings.building.rounding_share
+    fit = round_polynomials(exact.T, added_error, settings.degree, plan.dimensions)
+    as_stored = samples.design @ fit.coefficients(settings.degree, plan.dimensions).T
+    worst = float(np.abs(_errors(as_stored, samples.truth, model.features)).max())
+
+    errors = _errors(fitted, samples.truth, model.features) * settings.building.split_weights
+    axis, saving = longest, float((errors**2).sum(axis=1).mean())  # at best, all of it is saved
+    fails = worst >= settings.tested_threshold
+    if fails and settings.split == "lookahead":
+        axis, saving = splitting.look_ahead(samples.points, samples.design, samples.gram, errors)
+    elif fails and settings.split == "perturbation":
+        axis = _most_perturbed_axis(plan, model, box, samples)
+    return Verdict(fit, worst, saving * allowed_share * box.volume, axis)
+
+
+def _simulate(plan: Plan, model: CheckedModel, box: Box, points: np.ndarray) -> _Samples:
+    """Those of the points at which the model has an answer."""
+    truth = model.predict(box.shapes(points))
     known = np.isfinite(truth).all(axis=1)
-    samples, truth = samples[known], truth[known]
-    design = np.ascontiguousarray(design_matrix(samples, settings.degree))
-    needs_gram = settings.boundary == "clip" or settings.split == "lookahead"
-    gram = design.T @ design if needs_gram else np.empty(0)
-    if settings.boundary == "reject":
-        coefficients = _fit_by_svd(plan, design, truth)
-    else:
-        coefficients = _fit_clipped(plan, design, gram, truth)
-    errors = _errors(design @ coefficients, truth, model.features)
-    fit = _rounded(plan, coefficients, design @ coefficients - truth)
-    as_stored = design @ fit.coefficients(settings.degree, plan.dimensions).T
-    worst = float(np.abs(_errors(as_stored, truth, model.features)).max())
-    benefit = float((errors**2).sum(axis=1).mean())
-
-    axis = splitting.longest_side(sides)
-    if worst >= settings.tested_threshold:
-        if settings.split == "lookahead":
-            axis, benefit = splitting.look_ahead(samples, design, gram, errors)
-        elif settings.split == "perturbation":
-            taylor = design @ _taylor(plan, model, box)
-            distances = np.abs(_errors(taylor, truth, model.features)).max(axis=1)
-            axis = splitting.largest_perturbation(samples * sides, distances)
-    return Verdict(fit, worst, benefit * (share * box.volume), axis)
-
-
-def _rounded(plan: Plan, coefficients: np.ndarray, residuals: np.ndarray) -> Rounded:
-    added_error = plan.settings.building.rounding_share * np.abs(residuals).mean(axis=0)
-    return round_polynomials(coefficients.T, added_error, plan.settings.degree, plan.dimensions)
+    design = np.ascontiguousarray(design_matrix(points[known], plan.settings.degree))
+    return _Samples(points[known], truth[known], design)
 
 
 def _errors(fitted: np.ndarray, truth: np.ndarray, features: str) -> np.ndarray:
     return scale_of(features).forward(truth) - scale_of(features).forward(fitted)
 
 
-def _allowed_samples(plan: Plan, model: CheckedModel, box: Box) -> tuple[np.ndarray, float]:
-    """As many allowed samples as a whole cell gets, if they can be found, and their share."""
-    wanted = max(plan.settings.building.cell_samples, 6 * plan.monomials)
-    pool = sampling.sobol(MOST_DRAWS * wanted, plan.settings.seed, plan.dimensions)
+def _allowed_points(plan: Plan, model: CheckedModel, box: Box) -> tuple[np.ndarray, float]:
+    """As many allowed points as a whole cell gets, if they can be found, and their share."""
+    wanted = max(plan.settings.building.cell_samples, WANTED_PER_TERM * plan.monomials)
+    pool = sampling.sobol(
+        plan.settings.building.sample_draws * wanted, plan.settings.seed, plan.dimensions
+    )
     allowed = np.empty(0, bool)
     while allowed.sum() < wanted and len(allowed) < len(pool):
         more = pool[len(allowed) : 2 * len(allowed) or wanted]
@@ -100,34 +110,41 @@ def _allowed_samples(plan: Plan, model: CheckedModel, box: Box) -> tuple[np.ndar
     return pool[np.flatnonzero(allowed)[:wanted]], float(allowed.mean())
 
 
-def _fit_clipped(plan: Plan, design: np.ndarray, gram: np.ndarray, truth: np.ndarray) -> np.ndarray:
+def _fit_clipped(plan: Plan, samples: _Samples) -> np.ndarray:
     # A sliver with few samples gets a lower degree, so that it cannot swing wildly between them.
     sizes = (
         count_monomials(degree, plan.dimensions) for degree in range(plan.settings.degree, 0, -1)
     )
-    terms = next((size for size in sizes if 3 * size <= len(design)), 1)
-    coefficients = np.zeros((len(gram), truth.shape[1]))
-    moments = design.T @ truth
-    coefficients[:terms] = splitting.solve_normal_equations(gram[:terms, :terms], moments[:terms])
+    terms = next((size for size in sizes if LEAST_PER_TERM * size <= len(samples.points)), 1)
+    gram, moments = samples.gram[:terms, :terms], (samples.design.T @ samples.truth)[:terms]
+    coefficients = np.zeros((plan.monomials, plan.outputs))
+    coefficients[:terms] = splitting.solve_normal_equations(gram, moments)
     return coefficients
 
 
-def _fit_by_svd(plan: Plan, design: np.ndarray, truth: np.ndarray) -> np.ndarray:
+def _fit_by_svd(plan: Plan, samples: _Samples) -> np.ndarray:
     """The paper's Equation 1. One SVD serves every cell that has all its samples."""
     inverse = _paper_inverse(plan)
-    if inverse.shape[1] == len(design):
-        return inverse @ truth
-    return np.linalg.lstsq(design, truth)[0]
+    if inverse.shape[1] == len(samples.points):
+        return inverse @ samples.truth
+    return np.linalg.lstsq(samples.design, samples.truth)[0]
 
 
-def _paper_samples(plan: Plan) -> np.ndarray:
+def _paper_points(plan: Plan) -> np.ndarray:
     settings = plan.settings
     return sampling.paper_samples(settings.degree, plan.monomials, settings.seed, plan.dimensions)
 
 
 @lru_cache(4)
 def _paper_inverse(plan: Plan) -> np.ndarray:
-    return np.linalg.pinv(design_matrix(_paper_samples(plan), plan.settings.degree))
+    return np.linalg.pinv(design_matrix(_paper_points(plan), plan.settings.degree))
+
+
+def _most_perturbed_axis(plan: Plan, model: CheckedModel, box: Box, samples: _Samples) -> int:
+    taylor = samples.design @ _taylor(plan, model, box)
+    distances = np.abs(_errors(taylor, samples.truth, model.features)).max(axis=1)
+    offsets = samples.points * (box.radius / model.space.unit)
+    return splitting.largest_perturbation(offsets, distances)
 
 
 def _taylor(plan: Plan, model: CheckedModel, box: Box) -> np.ndarray:
@@ -136,6 +153,5 @@ def _taylor(plan: Plan, model: CheckedModel, box: Box) -> np.ndarray:
     near = sampling.CENTRE_RADIUS * near
     if not model.space.is_maeda:  # whose acoustics reach a little way past the allowed region
         near = near[model.is_allowed(box.shapes(near))]
-    truth = model.predict(box.shapes(near))
-    known = np.isfinite(truth).all(axis=1)
-    return np.linalg.lstsq(design_matrix(near[known], plan.settings.degree), truth[known])[0]
+    samples = _simulate(plan, model, box, near)
+    return np.linalg.lstsq(samples.design, samples.truth)[0]

@@ -6,12 +6,19 @@ from typing import Any, Protocol
 import numpy as np
 
 from codebook_core.codebook.boundary import REACH, fit_boundary
-from codebook_core.codebook.settings import FEATURE_NAMES, MAX_DIMENSIONS, BuildSettings
+from codebook_core.codebook.settings import (
+    FEATURE_NAMES,
+    MAX_DIMENSIONS,
+    MAX_MAGNITUDE,
+    BuildSettings,
+)
 from codebook_core.codebook.space import Space
 from codebook_core.errors import InputError, OptionError
 from codebook_core.tract.parameters import PARAMETERS
 from codebook_core.tract.simulation import Simulation, in_chunks
 from codebook_core.tract.speaker import REFERENCE
+
+NARROWEST = 1e-4  # a range over its distance from 0, which leaves it about a thousand values
 
 
 class ForwardModel(Protocol):
@@ -88,20 +95,29 @@ class CheckedModel:
 
     def codebook_fields(self, settings: BuildSettings) -> dict[str, Any]:
         """What any codebook keeps of its model. A user's will be absent when the file is read."""
-        space = self.space
-        fields: dict[str, Any] = {"features": self.features, "feature_names": self.feature_names}
-        if not space.is_maeda:
-            count = settings.building.held_out_shapes
-            shapes, values, share = self.simulate(count, [settings.seed, 2])
-            fields |= {"held_shapes": shapes, "held_values": values, "allowed_share": share}
-            rng = np.random.default_rng([settings.seed, 3])
-            points = rng.uniform(-REACH, REACH, (count, space.dimensions))
-            points = np.vstack([points, (shapes[:100] - space.centre) / space.radius])
-            centre, radius = space.centre, space.radius
-            points = points[space.is_allowed(centre + radius * points)]
-            boundary = fit_boundary(lambda x: self._own_rule(centre + radius * x), points)
-            space = replace(space, boundary=boundary)
-        return fields | {"space": space}
+        fields = {
+            "space": self.space,
+            "features": self.features,
+            "feature_names": self.feature_names,
+        }
+        if self.space.is_maeda:
+            return fields
+        shapes, values, share = self.simulate(settings.building.held_out_shapes, [settings.seed, 2])
+        return fields | {
+            "space": replace(self.space, boundary=self._boundary(shapes, settings)),
+            "held_shapes": shapes,
+            "held_values": values,
+            "allowed_share": share,
+        }
+
+    def _boundary(self, allowed_shapes: np.ndarray, settings: BuildSettings) -> np.ndarray | None:
+        centre, radius = self.space.centre, self.space.radius
+        rng = np.random.default_rng([settings.seed, 3])
+        points = rng.uniform(-REACH, REACH, (settings.building.held_out_shapes, len(centre)))
+        # With a few that are known to be allowed, in case the region is small.
+        points = np.vstack([points, (allowed_shapes[:100] - centre) / radius])
+        points = points[self.space.is_allowed(centre + radius * points)]
+        return fit_boundary(lambda x: self._own_rule(centre + radius * x), points)
 
 
 def checked_model(model: ForwardModel | None, settings: BuildSettings) -> CheckedModel:
@@ -113,9 +129,9 @@ def checked_model(model: ForwardModel | None, settings: BuildSettings) -> Checke
         )
     if isinstance(source, type):
         raise OptionError(f"`model` must be an object, not a class: give {source.__name__}()")
-    needed = ["low", "high", "features", "predict"] + ["parameters"] * (
-        not hasattr(source, "min_area")
-    )
+    needed = ["low", "high", "features", "predict"]
+    if not hasattr(source, "min_area"):
+        needed.append("parameters")
     if missing := [name for name in needed if not hasattr(source, name)]:
         raise OptionError(f"`model` lacks {', '.join(missing)}")
     space, features = _space_of(source), source.features
@@ -123,8 +139,13 @@ def checked_model(model: ForwardModel | None, settings: BuildSettings) -> Checke
         raise OptionError(
             "`model`'s features must be one name, such as 'formants': list each in feature_names"
         )
-    if space.is_maeda:
-        return CheckedModel(source, space, features, FEATURE_NAMES[features])
+    names = FEATURE_NAMES[features] if space.is_maeda else _feature_names(source, space)
+    return CheckedModel(source, space, features, names)
+
+
+def _feature_names(source: Any, space: Space) -> tuple[str, ...]:
+    """Those of a user's model, once it has shown that it answers with that many."""
+    features = source.features
     probes = np.random.default_rng(0).uniform(space.low, space.high, (4099, space.dimensions))
     probes = probes[space.is_allowed(probes) & _declared_allowed(source, probes)]
     values = _answers(source, probes, None)
@@ -139,7 +160,7 @@ def checked_model(model: ForwardModel | None, settings: BuildSettings) -> Checke
         raise OptionError(f"`model`'s predict gives {count} features, and it should give {wanted}")
     if shared := set(names) & set(space.parameters):
         raise OptionError(f"`model` has both a parameter and a feature called {min(shared)!r}")
-    return CheckedModel(source, space, features, names)
+    return names
 
 
 def _space_of(source: Any) -> Space:
@@ -152,8 +173,16 @@ def _space_of(source: Any) -> Space:
         raise OptionError(
             f"`model`'s low and high must each be one number, or {len(names)}: one for a parameter"
         ) from None
-    if not (np.isfinite([low, high]).all() and (low < high).all()):
-        raise OptionError("`model`'s low must be below its high, and both finite")
+    reach = np.maximum(np.abs(low), np.abs(high))
+    if not ((low < high) & (reach < MAX_MAGNITUDE)).all():
+        raise OptionError(
+            f"`model`'s low must be below its high, and both within ±{MAX_MAGNITUDE:g}"
+        )
+    if (too_narrow := high - low < NARROWEST * reach).any():
+        raise OptionError(
+            f"`model`'s range of {names[too_narrow.argmax()]!r} is too narrow for single "
+            "precision: measure it from its middle"
+        )
     is_maeda = type(source) is Simulation and source.speaker == REFERENCE
     min_area = getattr(source, "min_area", None) if names == PARAMETERS else None
     return Space(names, low, high, is_maeda, float(min_area) if min_area else None)
@@ -179,13 +208,18 @@ def _declared_allowed(source: Any, shapes: np.ndarray) -> np.ndarray:
 
 
 def _answers(source: Any, shapes: np.ndarray, count: int | None) -> np.ndarray:
+    """(n, count) from the model's `predict`. With no count, any number of features will do."""
     if not len(shapes):
         return np.empty((0, count or 0))
-    values = np.asarray(source.predict(shapes.astype(float)), float)  # a copy, which it may change
-    values = values[:, None] if values.ndim == 1 else values
+    values = np.asarray(source.predict(shapes.astype(float)))  # a copy, which it may change
+    if values.dtype.kind in "cSU":
+        raise OptionError("`model`'s predict must give real numbers, not text or complex ones")
+    values = (values[:, None] if values.ndim == 1 else values).astype(float)
     if values.ndim != 2 or values.shape != (len(shapes), count or values.shape[1] or 1):
         raise OptionError(
             f"`model`'s predict must give a row of features for each shape: it gave "
             f"{values.shape} for {len(shapes)} shapes"
         )
+    if (np.isfinite(values) & (np.abs(values) >= MAX_MAGNITUDE)).any():
+        raise OptionError(f"`model`'s predict gave a value over the limit of {MAX_MAGNITUDE:g}")
     return values

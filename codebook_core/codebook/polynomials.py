@@ -45,13 +45,12 @@ def differentiate(coefficients: np.ndarray, degree: int, dimensions: int) -> np.
     if degree == 0:
         return np.zeros((*coefficients.shape[:-1], dimensions, 1), coefficients.dtype)
     places = _places(degree, dimensions)
-    raised = [
+    raised = [  # for each axis, the monomial whose derivative gives each lower one
         [places[tuple(sorted((*term, axis)))] for term in _places(degree - 1, dimensions)]
         for axis in range(dimensions)
     ]
-    return coefficients[..., raised] * (exponents(degree - 1, dimensions).T + 1).astype(
-        coefficients.dtype
-    )
+    powers = exponents(degree - 1, dimensions).T + 1
+    return coefficients[..., raised] * powers.astype(coefficients.dtype)
 
 
 def evaluate(

@@ -16,6 +16,7 @@ SPLITS = ("hypercube", "longest", "perturbation", "lookahead")
 BOUNDARIES = ("reject", "clip")
 
 DEFAULT_CELLS = 1000
+DEFAULT_TERMS = 120_000  # cells times monomials, so that a higher degree gets fewer cells
 DEFAULT_POINTS = 50_625  # as in the cross-validation paper
 REPORTED_THRESHOLD = 0.3  # Bark: what errors are held against when no threshold was given
 MAX_DEGREE = 6
@@ -24,6 +25,8 @@ MAX_COEFFICIENTS = 20_000_000
 MAX_POINTS = 2_000_000
 MAX_DIMENSIONS = 40
 MAX_MONOMIALS = 2000
+MAX_BOUNDARY_TERMS = 300
+MAX_MAGNITUDE = 1e30  # of a parameter or a feature: codebooks are in single precision
 MAX_CORNERS = 4096  # of a cell, where every one is visited
 
 
@@ -34,7 +37,7 @@ def count_monomials(degree: int, dimensions: int) -> int:
 def boundary_degrees(dimensions: int) -> dict[int, int]:
     """The degrees that an allowed region's polynomial may have, by their counts of monomials."""
     counts = {count_monomials(degree, dimensions): degree for degree in (1, 2, 3, 4, 6, 10)}
-    return {count: degree for count, degree in counts.items() if count <= 300 or degree <= 2}
+    return {n: degree for n, degree in counts.items() if n <= MAX_BOUNDARY_TERMS or degree <= 2}
 
 
 @dataclass(frozen=True)
@@ -44,17 +47,40 @@ class BuildConstants(Constants):
         "Allowed shapes that a clipped cell is fitted to; more at high degrees.",
         within=(16, 10**5),
     )
-    rounding_share: float = setting(
-        0.022, "The RMS error that rounding adds to a cell, over its mean error.", within=(0, 0.5)
+    sample_draws: int = setting(
+        32,
+        "Times that many are drawn, at most, to find a mostly forbidden cell's allowed part.",
+        within=(1, 128),
+    )
+    split_weights: tuple[float, ...] = setting(
+        (1.0,),
+        "Multiply the errors that decide where cells are spent. One, or one for each feature.",
+        within=(1e-6, 1e6),
+    )
+    rounding_share: tuple[float, ...] = setting(
+        (0.022,),
+        "The RMS error that rounding adds to a cell, over its mean error. One, or one for each "
+        "feature.",
+        within=(0, 3),
     )
     training_shapes: int = setting(
         40_000, "Shapes that a network learns from.", within=(256, 10**6)
+    )
+    network_rates: tuple[float, ...] = setting(
+        (1e-2, 3e-3, 6e-4, 1e-4), "A network's learning rates, in turn.", within=(1e-6, 1)
+    )
+    network_epochs: tuple[int, ...] = setting(
+        (40, 30, 20, 10), "Its epochs at each of those rates.", within=(1, 1000)
     )
     held_out_shapes: int = setting(
         10_000,
         "Shapes kept from a user's model, to score its codebook without it.",
         within=(100, 10**5),
     )
+
+    def check(self) -> None:
+        if not 0 < len(self.network_rates) == len(self.network_epochs):
+            raise OptionError("`network_epochs` needs one value for each of `network_rates`")
 
 
 @dataclass(frozen=True)
@@ -111,6 +137,7 @@ class BuildSettings(Settings):
 
     @property
     def reported_threshold(self) -> float:
+        """What `evaluate` holds errors against."""
         return self.threshold or self.tested_threshold or REPORTED_THRESHOLD
 
 
@@ -135,6 +162,11 @@ class Plan:
             raise OptionError(
                 f"`split` hypercube and `boundary` reject have a limit of {MAX_CORNERS} corners"
             )
+        for name in ("split_weights", "rounding_share"):
+            if len(getattr(settings.building, name)) not in (1, self.outputs):
+                raise OptionError(
+                    f"`{name}` needs one value, or one for each feature: there are {self.outputs}"
+                )
         if (self.budget or 0) > self.cell_limit:
             raise OptionError(
                 f"`max_cells` {self.budget} is over the limit of {self.cell_limit} cells "
@@ -166,5 +198,5 @@ class Plan:
     def budget(self) -> int | None:
         """The cells to spend, or None if the acoustic test alone decides."""
         if self.settings.has_budget and self.settings.max_cells is None:
-            return min(DEFAULT_CELLS, 120 * DEFAULT_CELLS // self.monomials, self.cell_limit)
+            return min(DEFAULT_CELLS, DEFAULT_TERMS // self.monomials, self.cell_limit)
         return self.settings.max_cells

@@ -58,7 +58,10 @@ class Space:
         return checked_array("shapes", shapes, (None, self.dimensions), finite=False)
 
     def lane_clearance(self, blocks: np.ndarray, margin: float = 1.0) -> np.ndarray:
-        """(blocks, walls, LANES): above 1 on the allowed side of each wall."""
+        """(blocks, walls, LANES): above 1 on the allowed side of each wall.
+
+        A margin above 1 moves the walls inward.
+        """
         room = np.empty((len(blocks), 0, blocks.shape[2]), np.float32)
         if self.min_area is not None:
             room = lane_clearance(blocks, margin * self.min_area)

@@ -1,4 +1,4 @@
-"""build, and the default codebooks, which are kept in the user's cache."""
+"""Getting a codebook: by building one, from the user's cache of defaults, or from a file."""
 
 import multiprocessing
 from collections.abc import Iterator
@@ -28,8 +28,8 @@ from codebook_core.tract.parameters import PARAMETERS
 from codebook_core.workers import Workers
 
 LONGEST_WAIT = 900  # s for another process's build, before starting our own
-KINDS = {"refine": "polynomials", "dp": "points (build `points`)", "mlp": "networks (build `mlp`)"}
-BUILT_BY = ("tract", "acoustics", "codebook", "kinds")  # the packages that decide a codebook
+NEEDS = {"refine": "polynomials", "dp": "points (build `points`)", "mlp": "networks (build `mlp`)"}
+BUILT_BY = ("tract", "codebook", "bark.py", "kernels.py")  # the code that decides a codebook
 _LOADED: dict[tuple[str, str, str], Codebook] = {}  # in this process
 
 
@@ -39,6 +39,8 @@ def build(model: Any = None, **options: Any) -> Built:
     The keywords are the command's options. With none, this is the default codebook.
     """
     chosen = BuildOptions().changed(**options)
+    for name in chosen.given("range") + chosen.cells.given("features", "min_area"):
+        chosen.refuse(model is not None, f"`{name}` is for Maeda's model: `model` brings its own")
     settings = chosen.cells.changed(low=chosen.range[0], high=chosen.range[1])
     method = "dp" if chosen.points else "mlp" if chosen.mlp else "refine"
     with (
@@ -54,7 +56,8 @@ def build(model: Any = None, **options: Any) -> Built:
             workers=workers,
             progress=report,
         )
-        unused = () if method == "refine" else CELL_OPTIONS
+        unused: tuple[str, ...] = () if method == "refine" else CELL_OPTIONS
+        unused += () if model is None else ("low", "high", "features", "min_area")
         used = {name: x for name, x in asdict(settings).items() if name not in unused}
         built = Built(
             codebook, Record(chosen.command, used | {"points": chosen.points, "mlp": chosen.mlp})
@@ -116,12 +119,14 @@ class CodebookChoice:
     own_columns: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of a user's model
 
     def load(self) -> Codebook:
-        if (key := (self.method, self.features, self.digest)) not in _LOADED:
-            jobs = 1 if multiprocessing.parent_process() else self.jobs
-            _LOADED[key] = (
-                read_codebook(self.source) if self.source else default_codebook(*key[:2], jobs=jobs)
-            )
+        key = self.method, self.features, self.digest
+        if key not in _LOADED:
+            _LOADED[key] = read_codebook(self.source) if self.source else self._default()
         return _LOADED[key]
+
+    def _default(self) -> Codebook:
+        jobs = 1 if multiprocessing.parent_process() else self.jobs  # a worker starts no more
+        return default_codebook(self.method, self.features, jobs=jobs)
 
     def describe(self) -> dict[str, object]:
         name = self.source.name if self.source else "default"
@@ -142,8 +147,8 @@ def choose_codebook(options: TuneOptions, stack: ExitStack) -> CodebookChoice:
         )
         if method not in (None, book.method):
             raise InputError(
-                f"`method` {method} needs a codebook of {KINDS[method]}, "
-                f"and this one has {KINDS[book.method]}"
+                f"`method` {method} needs a codebook of {NEEDS[method]}, "
+                f"and this one has {NEEDS[book.method]}"
             )
         if features not in (None, book.features):
             raise InputError(f"this codebook's features are '{book.features}', not '{features}'")

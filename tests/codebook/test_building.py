@@ -68,7 +68,7 @@ def test_forty_cells_beat_the_papers_best_compromise():
 
 def test_the_default_codebook_meets_its_targets(codebook, tmp_path):
     score = evaluate_codebook(codebook, points=100_000)
-    assert score.coverage >= 0.999 and score.threshold == 0.3 and score.over_threshold <= 0.001
+    assert score.coverage == 1 and score.threshold == 0.3 and score.over_threshold <= 0.001
     assert (np.array(score.mean_error_hz) <= [1, 3, 4.5]).all()
     write_codebook(tmp_path / "default.h5", codebook)
     assert (tmp_path / "default.h5").stat().st_size <= 500_000
@@ -97,6 +97,11 @@ def test_the_cores_do_not_change_the_codebook(small_codebook):
 def test_absurd_options_are_refused(options):
     with pytest.raises(InputError, match=r"limit|LO below HI"):
         build_polynomial_codebook(BuildSettings(**options))
+
+
+def test_a_range_with_no_allowed_shape_is_named_as_the_cause():
+    with pytest.raises(InputError, match="no shape in the range"):
+        build_polynomial_codebook(BuildSettings(min_area=5))
 
 
 def test_a_point_codebook_holds_the_simulations_answers():

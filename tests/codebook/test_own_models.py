@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+import codebook_core as vt
 from codebook_core.codebook.evaluation import evaluate_codebook
 from codebook_core.codebook.kinds.choosing import build_codebook
 from codebook_core.codebook.settings import BuildSettings
@@ -176,11 +177,40 @@ def test_a_model_of_maedas_parameters_needs_no_names(saved):
         (replace(RING, predict=np.transpose), "a row of features"),
         (replace(RING, predict=lambda x: x * np.nan), "almost no shape"),
         (replace(RING, features="formants"), "F1-F3"),
+        (replace(RING, predict=lambda x: 1j * x), "real numbers"),
+        (replace(RING, predict=lambda x: 1e35 * x), "over the limit"),
+        (replace(RING, low=(0, 1e6), high=(1, 1e6 + 1)), "'y' is too narrow"),
     ],
 )
 def test_a_wrong_model_is_explained(model, message):
     with pytest.raises(OptionError, match=message):
         build_codebook("refine", BuildSettings(), model=model)
+
+
+@pytest.mark.parametrize("option", [{"range": (0, 1)}, {"min_area": 1}, {"features": "cepstrum"}])
+def test_an_option_that_the_model_would_override_is_refused(option):
+    with pytest.raises(OptionError, match="brings its own"):
+        vt.build(RING, **option)
+
+
+@pytest.mark.parametrize(("weights", "axis"), [((100, 1), 0), ((1, 100), 1)])
+def test_splits_go_to_the_feature_that_weighs_most(saved, weights, axis):
+    model = Model(("x", "y"), -1, 1, np.square)
+    book = saved(model, degree=1, max_cells=2, split_weights=weights)
+    assert book.radii.argmin(axis=1).tolist() == [axis, axis]
+
+
+def test_each_feature_can_be_rounded_by_its_own_share(saved, rng):
+    model = Model(("x", "y"), -1, 1, lambda x: np.exp(x + x[:, ::-1] / 2))
+    shapes = rng.uniform(-1, 1, (500, 2))
+    exact, rounded = (
+        saved(model, max_cells=30, rounding_share=x).predict(shapes) for x in (0, (0, 2))
+    )
+    np.testing.assert_array_equal(rounded[:, 0], exact[:, 0])
+    errors = [np.abs(x - model.predict(shapes))[:, 1].mean() for x in (exact, rounded)]
+    assert 1.3 < errors[1] / errors[0] < 2.5
+    with pytest.raises(OptionError, match="one for each feature"):
+        saved(model, rounding_share=(1, 1, 1))
 
 
 def test_another_model_cannot_score_a_codebook(small_codebook):

@@ -16,7 +16,6 @@ from codebook_core.tract.simulation import in_chunks
 from codebook_core.workers import Workers
 
 HIDDEN_LAYERS = ((4,), (16,), (48, 48))
-SCHEDULE = ((1e-2, 40), (3e-3, 30), (6e-4, 20), (1e-4, 10))  # learning rate, epochs
 
 Layers = tuple[tuple[np.ndarray, np.ndarray], ...]  # weights (inputs, outputs) and biases
 
@@ -49,9 +48,9 @@ class NetworkCodebook(Codebook):
     def _forward(self, shapes: np.ndarray, *, slopes: bool) -> np.ndarray:
         """(n, rows, features): the values, then any slopes along each parameter."""
         dimensions = self.space.dimensions
-        signal = np.zeros((len(shapes), 1 + slopes * dimensions, dimensions), np.float32)
-        signal[:, 0] = shapes
-        signal[:, 1:] = np.eye(dimensions)[: slopes * dimensions]
+        directions = np.eye(dimensions if slopes else 0, dimensions)
+        signal = np.empty((len(shapes), 1 + len(directions), dimensions), np.float32)
+        signal[:, 0], signal[:, 1:] = shapes, directions
         for depth, (weights, biases) in enumerate(self.networks[-1]):
             if depth:
                 signal[:, 0] = np.tanh(signal[:, 0])
@@ -97,7 +96,8 @@ def _train(settings: BuildSettings, model: CheckedModel, hidden: tuple[int, ...]
         tol=0,
         warm_start=True,
     )
-    for stage, (rate, epochs) in enumerate(SCHEDULE):
+    schedule = zip(settings.building.network_rates, settings.building.network_epochs, strict=True)
+    for stage, (rate, epochs) in enumerate(schedule):
         network.set_params(learning_rate_init=rate, max_iter=epochs, n_iter_no_change=epochs)
         network.set_params(random_state=(settings.seed + stage) % 2**32)
         with warnings.catch_warnings(record=True) as caught:  # a fixed schedule never "converges"
