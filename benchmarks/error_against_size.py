@@ -38,7 +38,10 @@ def main(config: str, picture: str, *table1_scores: str) -> None:
                 if x["degree"] == degree
             ]
             axes.plot(
-                *np.transpose(rows), "x", color=colour, label=f"the paper's method, degree {degree}"
+                *np.transpose(rows),
+                "x",
+                color=colour,
+                label=f"the paper's, unrounded, degree {degree}",
             )
         for degree in degrees:
             points = [
