@@ -84,9 +84,7 @@ def read_speech(
         with open_source(textgrid) as grid:
             inputs.append(grid.describe())
             if options.phones:
-                from codebook_core.pipeline.speech import (
-                    phone_tiers,
-                )  # its libraries load only for this
+                from codebook_core.pipeline.speech import phone_tiers  # its libraries load only for this
 
                 phones = phone_tiers.read_phone_tier(grid, options)
             tier, spoken, annotation = _chosen_tier(grid, options)
