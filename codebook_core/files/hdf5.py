@@ -20,7 +20,8 @@ FORMAT_VERSION = 2
 MAX_BYTES = 8 * 2**30  # of all the datasets in a file
 MAX_EXPANSION = 50  # times the file's own size; leaves room for a user's h5repack
 MAX_DATASETS = 5000
-DEFLATED: dict[str, Any] = {"shuffle": True, "compression": "gzip"}
+PLAIN: dict[str, Any] = {"fletcher32": True}
+DEFLATED = PLAIN | {"shuffle": True, "compression": "gzip", "compression_opts": 9}
 TEXT = np.dtypes.StringDType()
 
 
@@ -67,7 +68,11 @@ def write_hdf5(output: Output, contents: Contents, *, deflated: bool = False) ->
         # HDF5 seeks and reads back, so for a pipe or a caller's stream it is built in memory.
         image = stream if stream is not output and stream.readable() else io.BytesIO()
         with errors_deferred(image) as safe:
-            _write_image(safe, contents, {"fletcher32": True} | (DEFLATED if deflated else {}))
+            _write_image(safe, contents, DEFLATED if deflated else PLAIN)
+            size = sum(array.nbytes for array in contents.arrays.values())
+            if deflated and size > MAX_EXPANSION * safe.seek(0, io.SEEK_END):
+                safe.truncate(0)  # reading would refuse a file that swells so much
+                _write_image(safe, contents, PLAIN)
         image.write(_seal(image, image.seek(0, io.SEEK_END)))
         if isinstance(image, io.BytesIO):
             stream.write(image.getbuffer())

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+import codebook_core as vt
 from codebook_core.codebook.evaluation import evaluate_codebook
 from codebook_core.codebook.kinds.choosing import build_codebook
 from codebook_core.codebook.settings import BuildSettings
@@ -63,6 +64,12 @@ def test_a_cube_is_inverted_to_its_root_in_any_units(saved, size):
     found = invert(observed(size**3 * np.array([[2], [8], [20]]), tokens=True), book)
     np.testing.assert_allclose(found.shapes[:, 0], size * np.cbrt([2, 8, 20]), rtol=1e-4)
     assert found.converged and found.speaker == REFERENCE
+
+
+def test_a_codebook_that_is_nearly_all_zeros_opens_again(saved):
+    model = Model(tuple("abcdefg"), 0, 1, lambda x: np.pad(x[:, :1], [(0, 0), (0, 200)]))
+    book = saved(model, max_cells=30, split="longest", held_out_shapes=100)
+    np.testing.assert_allclose(book.predict(np.full((1, 7), 0.3))[0, :2], [0.3, 0], atol=1e-5)
 
 
 def test_both_roots_of_a_square_are_found(saved):
@@ -170,11 +177,40 @@ def test_a_model_of_maedas_parameters_needs_no_names(saved):
         (replace(RING, predict=np.transpose), "a row of features"),
         (replace(RING, predict=lambda x: x * np.nan), "almost no shape"),
         (replace(RING, features="formants"), "F1-F3"),
+        (replace(RING, predict=lambda x: 1j * x), "real numbers"),
+        (replace(RING, predict=lambda x: 1e35 * x), "over the limit"),
+        (replace(RING, low=(0, 1e6), high=(1, 1e6 + 1)), "'y' is too narrow"),
     ],
 )
 def test_a_wrong_model_is_explained(model, message):
     with pytest.raises(OptionError, match=message):
         build_codebook("refine", BuildSettings(), model=model)
+
+
+@pytest.mark.parametrize("option", [{"range": (0, 1)}, {"min_area": 1}, {"features": "cepstrum"}])
+def test_an_option_that_the_model_would_override_is_refused(option):
+    with pytest.raises(OptionError, match="brings its own"):
+        vt.build(RING, **option)
+
+
+@pytest.mark.parametrize(("weights", "axis"), [((100, 1), 0), ((1, 100), 1)])
+def test_splits_go_to_the_feature_that_weighs_most(saved, weights, axis):
+    model = Model(("x", "y"), -1, 1, np.square)
+    book = saved(model, degree=1, max_cells=2, split_weights=weights)
+    assert book.radii.argmin(axis=1).tolist() == [axis, axis]
+
+
+def test_each_feature_can_be_rounded_by_its_own_share(saved, rng):
+    model = Model(("x", "y"), -1, 1, lambda x: np.exp(x + x[:, ::-1] / 2))
+    shapes = rng.uniform(-1, 1, (500, 2))
+    exact, rounded = (
+        saved(model, max_cells=30, rounding_share=x).predict(shapes) for x in (0, (0, 2))
+    )
+    np.testing.assert_array_equal(rounded[:, 0], exact[:, 0])
+    errors = [np.abs(x - model.predict(shapes))[:, 1].mean() for x in (exact, rounded)]
+    assert 1.3 < errors[1] / errors[0] < 2.5
+    with pytest.raises(OptionError, match="one for each feature"):
+        saved(model, rounding_share=(1, 1, 1))
 
 
 def test_another_model_cannot_score_a_codebook(small_codebook):
