@@ -1,5 +1,6 @@
 """Run tasks here, in worker processes, or on a Dask cluster. Results never depend on which."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -19,6 +20,10 @@ from codebook_core.temporaries import forget_temporaries, remove_temporaries
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+# FFmpeg's objects wait for their threads when they are collected, and a fork copies no threads.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=gc.freeze)
 
 
 class WorkerDied(InputError):

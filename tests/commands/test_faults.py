@@ -1,5 +1,6 @@
 """Signals, full disks, broken pipes, and caches that are cold, damaged or out of reach."""
 
+import gc
 import multiprocessing
 import os
 import resource
@@ -81,6 +82,27 @@ def test_a_task_that_kills_its_worker_does_not_stop_the_rest(start_method):
         results = dict(workers.as_finished(die_on_three, range(12)))
     assert isinstance(results.pop(3), WorkerDied)
     assert results == {number: 2 * number for number in range(12) if number != 3}
+
+
+class WaitsForItsThread:
+    """Garbage like FFmpeg's, except that in a forked process it dies and does not hang."""
+
+    def __init__(self):
+        self.owner, self.cycle = os.getpid(), self
+
+    def __del__(self):
+        if os.getpid() != self.owner:
+            os._exit(1)
+
+
+def test_a_worker_leaves_its_parents_garbage_alone():
+    gc.disable()
+    try:
+        WaitsForItsThread()
+        with Workers(2) as workers:
+            assert len(workers.map(gc.collect, [2, 2])) == 2
+    finally:
+        gc.enable()
 
 
 def test_workers_warnings_reach_the_user_as_one_line_each(files, codebook, start_method):

@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import subprocess
@@ -6,6 +7,7 @@ import tracemalloc
 
 import numpy as np
 import parselmouth
+import psutil
 import pytest
 import soundfile
 from scipy.signal import chirp, correlate
@@ -115,6 +117,19 @@ def test_every_format_is_read_by_content_and_refused_when_cut(tmp_path, containe
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
     with pytest.raises(InputError, match=r"sound\.dat: .*truncated"):
         samples(path)
+
+
+def test_decoding_leaves_no_threads_behind(made):
+    process = psutil.Process()
+    heard(made / "narrow.opus")
+    before = process.num_threads()
+    gc.disable()
+    try:
+        for _ in range(8):
+            heard(made / "narrow.opus")
+        assert process.num_threads() - before < 8
+    finally:
+        gc.enable()
 
 
 @pytest.mark.parametrize("length", [0, 0x7FFFF000, 0x7FFFFFFF, 0x80000000, 0xFFFFFFFF])

@@ -48,7 +48,8 @@ def decode(source: Source, spool: IO[bytes]) -> tuple[int, int, int]:
         for _, alike in groupby(
             chain([first], frames), lambda one: (one.rate, one.layout.name, one.format.name)
         ):
-            resampler = av.AudioResampler("flt", first.layout, rate)
+            # More threads would idle on, for every file, until the collector ran.
+            resampler = av.AudioResampler("flt", first.layout, rate, threads=1)
             for frame in chain(alike, [None]):
                 due = round((frame.time - zero) * rate) if frame and frame.time else end
                 if due > end + SHORTEST_GAP * rate:
