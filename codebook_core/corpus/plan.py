@@ -152,6 +152,8 @@ def with_textgrids(items: list[Item], textgrid: str | None, *, beside: bool) -> 
         return items
     found = []
     for item in items:
+        if item.source or item.path == "-":
+            raise OptionError("an input that is no file has no TextGrid beside it: give `textgrid`")
         folder = Path(textgrid, item.folder) if textgrid else Path(item.path).parent
         stem = Path(item.path).stem
         paths = [folder / f"{stem}.{ending}" for ending in ("TextGrid", "textgrid", "TEXTGRID")]

@@ -87,6 +87,11 @@ def test_labels_win_over_the_ear_and_only_where_there_are_any(sentence):
     assert (told.gaps[late] == 0).any()
 
 
+def test_samples_have_no_textgrid_beside_them(sentence):
+    with pytest.raises(vt.InputError, match="give `textgrid`"):
+        vt.invert(sentence[0], RATE, phones="phones")
+
+
 def test_stages_equal_one_call_and_the_papers_experiments_have_no_ear(sentence):
     track = vt.track(sentence[0], RATE)
     for options in ({}, {"ear": "none"}, {"priors": 0}):
