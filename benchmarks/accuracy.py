@@ -112,8 +112,10 @@ def print_methods(ema: list[Measured], microbeam: Measured, speakers: vowels.Spe
 def print_channels(ema: list[Measured], microbeam: Measured) -> None:
     paths, tokens = [one.path for one in ema], [vt.invert(microbeam.path, tokens=True)]
     labelled = [one for one in ema if one.path.with_suffix(".TextGrid").exists()]
-    ours = scores(ema, inverted(paths))[:, 1]
-    told = scores(labelled, inverted([one.path for one in labelled], **LABELLED))[:, 1]
+    ways = (ema, inverted(paths)), (labelled, inverted([x.path for x in labelled], **LABELLED))
+    ours, told = (scores(*way)[:, 1] for way in ways)
+    for name, way in zip(("From audio alone", "Labelled"), ways, strict=True):
+        print(f"{name}, peak speeds of tip and lower lip: {slashes(measured.peak_speeds(*way), 2)}")
     columns = {
         "EMA r": ours[:, 0].mean(0),
         "Plain": _plain(ema, [tracked(path) for path in paths])[:, 1, 0].mean(0),

@@ -70,6 +70,22 @@ def scores(sets: Sequence[Measured], found: Sequence[Movement]) -> np.ndarray:
     return np.array([one.score(x.columns()) for one, x in zip(sets, found, strict=True)])
 
 
+def peak_speeds(sets: Sequence[Measured], found: Sequence[Movement]) -> np.ndarray:
+    """Of the tip and the lower lip along their paths, over the measured: a median of sentences."""
+
+    def peak(one: Measured, columns: Columns, point: str) -> float:
+        assert one.loud_times is not None
+        times = np.arange(one.loud_times[0], one.loud_times[-1], FRAME)
+        path = [np.interp(times, columns["time"], columns[f"{point}_{axis}"]) for axis in "xy"]
+        return float(np.nanpercentile(np.hypot(*np.diff(path)), 98))
+
+    ratios = [
+        [peak(one, x.columns(), p) / peak(one, one.sensors, p) for p in ("tongue_tip", "lower_lip")]
+        for one, x in zip(sets, found, strict=True)
+    ]
+    return np.asarray(np.median(ratios, axis=0))
+
+
 def mean_r(scored: np.ndarray) -> np.ndarray:
     return np.asarray(np.ma.masked_invalid(scored[:, :, 0]).mean(axis=0).mean(axis=1))
 

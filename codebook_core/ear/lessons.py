@@ -26,7 +26,7 @@ def make_lessons(
 ) -> Iterator[Lesson]:
     """Each phrase as it is, and then as other speakers in other rooms might have said it.
 
-    `answers` has, for each frame, the vowels' shape, the gestures and the voicing.
+    `answers` has, for each frame, the shape, the gestures and the voicing.
     """
     for phrase in find_phrases(time, weight):
         clean = read_phrase(recording, channel, phrase)

@@ -9,7 +9,7 @@ from codebook_core.tract.parameters import PARAMETERS
 FEATURES = 768  # two layers of the encoder
 SPEAKER_FEATURES = 1232  # for a calibration: three layers, and 80 mels
 OFFSETS = (-4, -2, -1, 0, 1, 2, 4)  # the states round each that the readout sees
-# The vowels' shape and the confidence in it, and then chances. Clarity is that of the formants.
+# The shape and the confidence in it, and then chances. Clarity is that of the formants.
 EAR_COLUMNS = (*PARAMETERS, "confidence", *GESTURES, "voicing", "clarity")
 EAR_SHAPE = slice(len(PARAMETERS))
 EAR_GESTURES = slice(EAR_COLUMNS.index(GESTURES[0]), EAR_COLUMNS.index(GESTURES[-1]) + 1)
@@ -17,6 +17,11 @@ EAR_GESTURES = slice(EAR_COLUMNS.index(GESTURES[0]), EAR_COLUMNS.index(GESTURES[
 
 @dataclass(frozen=True)
 class TeachingConstants(Constants):
+    teacher_k: float = setting(
+        1.0,
+        "Low, so that the model's mismatch with each speaker is not taught.",
+        within=(0.01, 1000),
+    )
     degraded_copies: int = setting(2, "Of each phrase, beside the clean one.", within=(0, 20))
     tract_stretch: float = setting(
         0.12, "The SD by which copies' frequencies are scaled, for other speakers.", within=(0, 0.3)

@@ -67,7 +67,7 @@ class CostConstants(Constants):
     )
     full_prior_k: float = _size(0.3, "Below this k the priors fade, so that paths flatten.", 0)
     expected_gain: float = _size(1.15, "What the expected path's movement is multiplied by.", 0)
-    context_mm: float = _size(1.4, "The most that smoothing may move a clear frame's flesh.")
+    context_mm: float = _size(0.9, "The most that smoothing may move a clear frame's flesh.")
     clear_weights: tuple[float, float] = _size(
         (0.5, 0.9), "The weights at which a frame starts to count as clear, and counts fully.", 0
     )
@@ -89,6 +89,7 @@ class CostConstants(Constants):
     unclear_trust: float = _size(0.03, "The trust left to formants that the ear finds spoilt.", 0)
     clear_k: float = _size(4.0, "Below this k, smoothing may move even clear frames further.")
     departure_pull: float = _size(0.4, "The pull toward the expected path, in each 10 ms.", 0)
+    setting_time: float = _size(3.0, "The SD, in s, over which a lasting departure is free.")
     unseen_share: float = _size(0.04, "The price of a parameter, besides the flesh that it moves.")
     own_prices: ByName = _by_name(
         "The same, for those that differ.", dorsum_shape=1.0, larynx_height=0.03

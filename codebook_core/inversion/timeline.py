@@ -62,3 +62,9 @@ def summed_squares(differences: np.ndarray, path: np.ndarray) -> float:
     windows = [path[lag : lag + len(differences)] for lag in range(differences.shape[1])]
     found = np.einsum("tl,ltn->tn", differences, windows)
     return float(np.vdot(found, found))
+
+
+def slots(elapsed: np.ndarray, length: float) -> tuple[np.ndarray, np.ndarray]:
+    """The first and the middle of the frames in each slot of so many seconds that has any."""
+    first = np.flatnonzero(np.diff(np.floor(elapsed / length + 1e-3), prepend=-1))
+    return first, (first + np.append(first[1:], len(elapsed)) - 1) // 2

@@ -18,7 +18,6 @@ from codebook_core.files.audio import open_recording
 from codebook_core.files.hdf5 import Record
 from codebook_core.files.results import Result
 from codebook_core.files.writing import guarding
-from codebook_core.inversion.consonants.score import Score
 from codebook_core.inversion.terms.departure import flesh_metric
 from codebook_core.pipeline.arguments import is_path
 from codebook_core.pipeline.options import InvertOptions, TeachOptions
@@ -48,7 +47,9 @@ def teach(speech: Any, **options: Any) -> Ear:
         require_weights(chosen.ear_model)
         same = ("jobs", "glob", "textgrid", "phones", "alphabet")
         teacher = InvertOptions().changed(
-            ear="none", **{name: getattr(chosen, name) for name in same}
+            ear="none",
+            k=chosen.teaching.teacher_k,
+            **{name: getattr(chosen, name) for name in same},
         )
         corpus = run_stage(partial(_lessons, chosen), teacher, paths, None)[1]
         taught = sorted((x for x in corpus.value if not x.error), key=lambda x: x.item.name)
@@ -75,7 +76,7 @@ def _seconds(item: Item) -> float:
 
 def _lessons(options: TeachOptions, job: Job, item: Item, pooled: None) -> Result:
     movement, weights = invert_one(job, item, pooled), get_weights(options.ear_model)
-    answers = _answers(movement, job)
+    answers = _answers(movement)
     with item.open() as source, open_recording(source) as recording:
         rng = np.random.default_rng([options.seed, int(source.sha256[:8], 16)])
         heard = survey(recording, job.reading.track)  # mended, as the ear is given it
@@ -83,10 +84,8 @@ def _lessons(options: TeachOptions, job: Job, item: Item, pooled: None) -> Resul
         return Result(list(make_lessons(weights, *sound, answers, options.teaching, rng)))
 
 
-def _answers(movement: Movement, job: Job) -> np.ndarray:
-    """For each frame: the shape less its consonants' postures, the gestures, and the voicing."""
+def _answers(movement: Movement) -> np.ndarray:
+    """For each frame: the shape, the gestures, and the voicing."""
     gestures = movement.gestures.copy()
     gestures[(movement.label == "") & np.isnan(gestures[:, 0])] = 0  # an aligner's pauses
-    score = Score.held_as_given(movement.time, np.nan_to_num(gestures), job.inversion.consonants)
-    vowels = movement.shapes - score.postures()[:, : len(PARAMETERS)]
-    return np.column_stack([vowels, gestures, movement.voicing])
+    return np.column_stack([movement.shapes, gestures, movement.voicing])

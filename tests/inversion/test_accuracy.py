@@ -30,7 +30,10 @@ def test_movement_follows_the_sensors_with_their_size_and_fits(data, codebook, o
     assert (mean_r(result) >= floors).all()
     ratios = np.median(result[:, 1, 1], axis=0)
     assert (ratios > 0.5).all() and (ratios < 2).all()
-    assert "phones" in options or (np.array(acoustic_fit(found)) >= (0.7, 0.9)).all()
+    if "phones" in options:
+        assert ratios.min() >= 0.6 and np.abs(measured.peak_speeds(ema, found) - 1).max() <= 0.3
+    else:
+        assert (np.array(acoustic_fit(found)) >= (0.7, 0.9)).all()
 
 
 def test_the_ear_closes_what_an_aligner_says_is_closed(data, codebook):

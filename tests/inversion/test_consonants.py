@@ -56,6 +56,18 @@ def test_a_vowels_length_changes_neither_its_sound_nor_its_shape(codebook, conte
     assert np.ptp(shapes_to_flesh_points(peaks), axis=0).max() < 1.5
 
 
+@pytest.mark.parametrize("formants", [[320, 1900, 2300], [450, 1500, 3000]])
+def test_an_unusual_vowel_is_not_given_up_in_every_gap(codebook, formants):
+    weight = 1.0 * (np.arange(210) % 30 < 15)
+    heard = Observations(0.01 * np.arange(210), np.tile(formants, (210, 1)) * 1.0, weight)
+    paths = (
+        invert(heard, codebook, InversionSettings().changed(**x), speaker=REFERENCE).shapes
+        for x in ({}, {"setting_time": 0.01})
+    )
+    kept, given_up = (np.ptp(shapes_to_flesh_points(x[30:180]), axis=0).max() for x in paths)
+    assert kept < min(1.5, 0.6 * given_up)
+
+
 @pytest.mark.parametrize("vowel", "aiu")
 @pytest.mark.parametrize(
     ("gesture", "gap"),

@@ -153,6 +153,7 @@ def test_every_constant_of_the_cost_acts(small_codebook, part, rng):
 
     def answer(**changes):
         usual = [InversionSettings(k=k, order=2, k_is_tuned=k > 1) for k in (0.25, 1000)]
+        changes = {"setting_time": 0.3} | changes  # shorter than the path
         found = [
             invert(one, small_codebook, x.changed(**changes), speaker=REFERENCE)
             for x in usual

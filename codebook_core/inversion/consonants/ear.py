@@ -3,7 +3,8 @@
 import numpy as np
 
 from codebook_core.ear.settings import EAR_COLUMNS, EAR_SHAPE
-from codebook_core.inversion.consonants.timing import blur
+from codebook_core.inversion.consonants.score import heard_postures
+from codebook_core.inversion.consonants.timing import blur, mean_nearby
 from codebook_core.inversion.terms.base import Situation
 from codebook_core.speech.observations import FRAME, ramp
 
@@ -14,7 +15,7 @@ def clarity(situation: Situation) -> np.ndarray:
     if "ear" not in observations.evidence or observations.time is None:
         return np.ones(len(observations))
     heard = observations.evidence["ear"][:, EAR_COLUMNS.index("clarity")]
-    clear = _mean_nearby(observations.time, heard[:, None], observations.weight, 1.0)[:, 0]
+    clear = mean_nearby(observations.time, heard[:, None], observations.weight, 1.0)[:, 0]
     least = situation.settings.cost.unclear_trust
     return least + (1 - least) * ramp(clear, 0.1, 0.5)
 
@@ -31,15 +32,12 @@ def with_ear(situation: Situation, path: np.ndarray) -> np.ndarray:
         timeline.time, ramp(ear[:, [EAR_COLUMNS.index("confidence")]], 0, 0.5), 3 * FRAME
     )
     weight = timeline.spread(situation.targets.weight, 0)
-    difference = constants.expected_gain * ear[:, EAR_SHAPE] - path
-    difference -= _mean_nearby(timeline.time, difference, weight, constants.ear_anchor_time)
+    # Its shape has consonants in it. The score will add theirs, which labels may have overruled.
+    vowels = ear[:, EAR_SHAPE] - heard_postures(situation)[:, EAR_SHAPE]
+    difference = constants.expected_gain * vowels - path
+    difference -= mean_nearby(timeline.time, difference, weight, constants.ear_anchor_time)
     unheard, clear = constants.ear_shares
     trusted = blur(
         timeline.time, timeline.spread(situation.targets.fitted_weight, 0)[:, None], 2 * FRAME
     )
     return path + confidence * (unheard + (clear - unheard) * trusted) * difference
-
-
-def _mean_nearby(time: np.ndarray, values: np.ndarray, weight: np.ndarray, sd: float) -> np.ndarray:
-    sums = blur(time, np.column_stack([values, np.ones(len(time))]) * weight[:, None], sd)
-    return sums[:, :-1] / (sums[:, -1:] + 1e-4)

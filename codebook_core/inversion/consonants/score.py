@@ -29,12 +29,6 @@ class Score:
     is_labelled: bool = True
 
     @classmethod
-    def held_as_given(
-        cls, time: np.ndarray, given: np.ndarray, constants: ConsonantConstants
-    ) -> "Score":
-        return cls(time, given, given >= 0.5, constants)
-
-    @classmethod
     def of(cls, situation: Situation) -> "Score | None":
         """From the labels wherever there are any, and elsewhere from the ear."""
         evidence, timeline = situation.observations.evidence, situation.timeline
@@ -47,8 +41,7 @@ class Score:
         constants, size = situation.settings.consonants, (len(timeline.time), len(GESTURES))
         strength, holds = np.zeros(size, np.float32), np.zeros(size, bool)
         if "ear" in evidence:
-            chances = np.nan_to_num(evidence["ear"][:, EAR_GESTURES]).clip(0, 1)
-            strength[timeline.observed] = chances * (chances >= constants.least_chance)
+            strength = _heard_chances(situation)
             weight = timeline.spread(situation.targets.weight, 0)
             holds = heard_holds(timeline.time, strength, weight, constants)
         if "gestures" in evidence:
@@ -91,12 +84,7 @@ class Score:
         )
 
     def postures(self) -> np.ndarray:
-        """(frames, ALL_PARAMETERS). Neighbours overlap, and so coarticulate."""
-        table = np.array([posture(name) for name in GESTURE_SHAPES])
-        columns = [GESTURES.index(name) for name in GESTURE_SHAPES]
-        return blur(
-            self.time, self.strength[:, columns] @ table, self.constants.coarticulation_time
-        )
+        return _postures(self.time, self.strength, self.constants)
 
     def constricted(self, path: np.ndarray, metric: np.ndarray) -> np.ndarray:
         """The path with each constriction made, by the movement that `metric` finds least."""
@@ -126,3 +114,22 @@ class Score:
         oral = reach(self.time, self.held(*OBSTRUENTS) & ~nasal, 0.03, 0.03)
         lowered = reach(self.time, nasal, *self.constants.velum_opening_and_closing_time)
         return np.where(nasal, 1 - 0.4 * oral, lowered * (1 - oral))
+
+
+def heard_postures(situation: Situation) -> np.ndarray:
+    """Those of the gestures that the ear heard, whatever any labels say."""
+    chances = _heard_chances(situation)
+    return _postures(situation.timeline.time, chances, situation.settings.consonants)
+
+
+def _heard_chances(situation: Situation) -> np.ndarray:
+    chances = np.nan_to_num(situation.observations.evidence["ear"][:, EAR_GESTURES]).clip(0, 1)
+    chances *= chances >= situation.settings.consonants.least_chance
+    return situation.timeline.spread(chances, 0).astype(np.float32)
+
+
+def _postures(time: np.ndarray, strength: np.ndarray, constants: ConsonantConstants) -> np.ndarray:
+    """(frames, ALL_PARAMETERS). Neighbours overlap, and so coarticulate."""
+    table = np.array([posture(name) for name in GESTURE_SHAPES])
+    columns = [GESTURES.index(name) for name in GESTURE_SHAPES]
+    return blur(time, strength[:, columns] @ table, constants.coarticulation_time)

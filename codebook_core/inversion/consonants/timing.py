@@ -28,3 +28,9 @@ def blur(time: np.ndarray, values: np.ndarray, sd: float) -> np.ndarray:
         sums = amounts.cumsum(axis=0).take(whole, axis=0) - left_out
         values = (sums[1] - sums[0]) / (end - start)[:, None]
     return values
+
+
+def mean_nearby(time: np.ndarray, values: np.ndarray, weight: np.ndarray, sd: float) -> np.ndarray:
+    """The same, weighted. Far from any weight it fades to 0."""
+    sums = blur(time, np.column_stack([values, np.ones(len(time))]) * weight[:, None], sd)
+    return sums[:, :-1] / (sums[:, -1:] + 1e-4)

@@ -8,6 +8,7 @@ from codebook_core.inversion.adaptation import exact_mapping
 from codebook_core.inversion.consonants.mapping import OnMaedas, WithAdditions
 from codebook_core.inversion.consonants.score import Score
 from codebook_core.inversion.consonants.shapes import TIP
+from codebook_core.inversion.consonants.timing import mean_nearby
 from codebook_core.inversion.cost import Problem
 from codebook_core.inversion.solving.candidates import find_seeds, keep_feasible
 from codebook_core.inversion.solving.expectation import expected_path, steadiness
@@ -19,12 +20,13 @@ from codebook_core.inversion.terms.dynamics import Dynamics
 from codebook_core.inversion.terms.prior import Prior
 from codebook_core.inversion.terms.sensors import Sensors
 from codebook_core.inversion.terms.wall import Wall
+from codebook_core.inversion.timeline import slots
 from codebook_core.inversion.windows import in_windows
 from codebook_core.tract.parameters import ADDITIONS, ALL_PARAMETERS
 
 # A departure is forgotten within a few frames, so a long path is solved in overlapping windows.
 WINDOW, OVERLAP = 3000, 50  # frames
-OPENING_STEPS = 5
+OPENING_STEPS, SETTING_STEPS = 5, 4
 
 
 def two_step_path(situation: Situation, problem: Problem) -> Refined:
@@ -41,7 +43,31 @@ def two_step_path(situation: Situation, problem: Problem) -> Refined:
     outlier = min(constants.close_outlier_error * strictness, sound.outlier)
     sound = replace(sound, trust=trust * emphasis, slack=forgiven / strictness, outlier=outlier)
     calmed = replace(problem, sound=sound)
-    return depart(situation, calmed, expected_path(situation, problem), calmest)
+    expected = expected_path(situation, problem)
+    expected += lasting_departure(situation, calmed, expected, calmest)
+    return depart(situation, calmed, expected, calmest)
+
+
+def lasting_departure(
+    situation: Situation, problem: Problem, expected: np.ndarray, fallback: np.ndarray
+) -> np.ndarray:
+    """(frames, d): the mean of what the sound asks for, over some seconds.
+
+    It is the speaker's own setting. Charged for, it would be made in every vowel and given up in
+    every gap, and the path would saw between the two.
+    """
+    timeline, constants, search = situation.timeline, situation.settings.cost, problem.search
+    departure, weight = np.zeros(expected.shape), np.zeros(len(expected))
+    if len(heard := problem.sound.heard):
+        keys = heard[
+            slots(timeline.time[heard] - timeline.time[heard[0]], search.key_frame_spacing)[1]
+        ]
+        start = np.clip(expected[keys], problem.low, problem.high)
+        frames = problem.separate(keys).with_k(min(problem.sound.k, constants.clear_k))
+        frames = _round(situation, frames, start, timeline.duration[keys])
+        found = refine(frames, keep_feasible(frames, start, fallback), steps=SETTING_STEPS)
+        departure[keys], weight[keys] = found.shapes - start, frames.sound.trust.max(axis=1)
+    return mean_nearby(timeline.time, departure, weight, constants.setting_time)
 
 
 def depart(

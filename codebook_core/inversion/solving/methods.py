@@ -19,7 +19,7 @@ from codebook_core.inversion.solving.departing import two_step_path
 from codebook_core.inversion.solving.refinement import Refined, refine
 from codebook_core.inversion.solving.search import cheapest_path
 from codebook_core.inversion.terms import Situation
-from codebook_core.inversion.timeline import difference_weights
+from codebook_core.inversion.timeline import difference_weights, slots
 
 Paths = Iterator[tuple[float, Refined]]  # each k, in any order, with its path
 
@@ -58,9 +58,8 @@ def refine_over_k(
 def searched_start(situation: Situation, problem: Problem) -> np.ndarray:
     """`refine`'s start: dynamic programming through candidates from the codebook's cells."""
     time, heard = situation.timeline.time, problem.sound.heard
-    slot = np.floor((time[heard] - time[0]) / problem.search.key_frame_spacing + 1e-3)
-    first = np.flatnonzero(np.diff(slot, prepend=-1))
-    keys = heard[(first + np.append(first[1:], len(heard)) - 1) // 2]
+    first, middle = slots(time[heard] - time[0], problem.search.key_frame_spacing)
+    keys = heard[middle]
     frames = problem.separate(keys)
     candidates = diverse_candidates(frames, find_seeds(situation, problem))
     # A key frame stands for all the frames of its slot.
