@@ -9,6 +9,8 @@ from codebook_core.ear.features import find_phrases, phrase_states, read_phrase
 from codebook_core.ear.readout import Lesson, smoothed
 from codebook_core.ear.settings import EAR_SHAPE, TeachingConstants
 from codebook_core.ear.weights import Weights
+from codebook_core.speech.conditioning.clipping import declipped
+from codebook_core.speech.constants import TrackingConstants
 from codebook_core.speech.recording import Recording
 
 LATEST_START = 0.3  # s into its phrase, for a copy: less than the margin before the voice
@@ -22,6 +24,7 @@ def make_lessons(
     weight: np.ndarray,
     answers: np.ndarray,
     constants: TeachingConstants,
+    tracking: TrackingConstants,
     rng: np.random.Generator,
 ) -> Iterator[Lesson]:
     """Each phrase as it is, and then as other speakers in other rooms might have said it.
@@ -34,6 +37,9 @@ def make_lessons(
             samples, clarity, stretch = clean, 1.0, 1.0
             if copy:
                 samples, clarity = degraded(clean, recording.rate, rng)
+                # An ear is never given clipping as it is, but what is left of it once mended.
+                mended = declipped(Recording.from_array(samples, recording.rate), 0, tracking)
+                samples = mended.read(0, mended.samples)[:, 0].astype(np.float32)
                 stretch = round(float(np.exp(constants.tract_stretch * rng.normal())), 2)
             # A copy starts at another place, or the readout would learn places by heart.
             late = rng.uniform(0, LATEST_START) * bool(copy)

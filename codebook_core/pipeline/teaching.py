@@ -81,7 +81,8 @@ def _lessons(options: TeachOptions, job: Job, item: Item, pooled: None) -> Resul
         rng = np.random.default_rng([options.seed, int(source.sha256[:8], 16)])
         heard = survey(recording, job.reading.track)  # mended, as the ear is given it
         sound = (heard.recording, heard.channel, movement.time, movement.weight)
-        return Result(list(make_lessons(weights, *sound, answers, options.teaching, rng)))
+        constants = (options.teaching, job.reading.track.tracking)
+        return Result(list(make_lessons(weights, *sound, answers, *constants, rng)))
 
 
 def _answers(movement: Movement) -> np.ndarray:

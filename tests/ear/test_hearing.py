@@ -159,7 +159,7 @@ def test_a_taught_ear_hears_its_lessons_and_resuming_notices_it(tmp_path):
 
 
 def test_an_ear_is_taught_on_what_it_will_be_given(monkeypatch):
-    """That is, on the recording once its clipping is mended."""
+    """That is, on the recording and its worse copies once their clipping is mended."""
     vowel = resonator_vowel(A) * signal.windows.hann(6400)
     soundfile.write("a.wav", np.clip(vowel, -0.08, 0.08), RATE)
     write_textgrid("a.TextGrid", phones=[(0, 0.4, "a")])
@@ -167,9 +167,12 @@ def test_an_ear_is_taught_on_what_it_will_be_given(monkeypatch):
 
     def listen(weights, samples, *_):
         given.append(samples)
-        raise KeyboardInterrupt  # the rest of teaching is not needed
+        if len(given) == 2:
+            raise KeyboardInterrupt  # the rest of teaching is not needed
+        return np.zeros((1, 1))
 
     monkeypatch.setattr(lessons, "phrase_states", listen)
+    monkeypatch.setattr(lessons, "degraded", lambda x, *_: (np.clip(x, -0.04, 0.04), 0.0))
     with pytest.raises(KeyboardInterrupt):
         vt.teach("a.wav")
-    assert np.abs(given[0]).max() > 0.12
+    assert np.abs(given[0]).max() > 0.12 and np.abs(given[1]).max() > 0.06
