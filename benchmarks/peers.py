@@ -1,4 +1,7 @@
-"""make bench-peers: ratios against maedeep, against Praat, and against our first release."""
+"""make bench-peers: ratios against maedeep, against Praat, and against our first release.
+
+Rivals are timed in turns, and the best of each is kept, because a shared machine's speed wanders.
+"""
 
 import os
 import shutil
@@ -99,11 +102,15 @@ def long_recordings(folder: Path) -> Iterator[Row]:
     sound = parselmouth.Sound(str(ten))
     with one_core():
         praat = best_time(lambda: (sound.to_formant_burg(0.01), sound.to_pitch(0.01)), 1)
-        deaf, heard = (
-            run_command("invert", ten, "--ear", ear, "-o", folder / "one.h5")[0]
-            for ear in ("none", "default")
-        )
+        deaf = run_command("invert", ten, "--ear", "none", "-o", folder / "deaf.h5")[0]
         longest, memory = run_command("invert", hour, "-o", folder / "hour.h5")
+
+    def seconds_on_one_and_two() -> tuple[float, float]:
+        with one_core():
+            one = run_command("invert", ten, "-o", folder / "one.h5")[0]
+        return one, run_command("invert", ten, "-j", 2, "-o", folder / "two.h5")[0]
+
+    heard, two = np.min([seconds_on_one_and_two() for _ in range(3)], axis=0)
     for name, target, seconds in (("`--ear none`", 1.8, deaf), ("the ear", 3, heard)):
         yield (
             f"Ten minutes of audio with {name}, whole process",
@@ -115,7 +122,6 @@ def long_recordings(folder: Path) -> Iterator[Row]:
         "At most 7 times, under 1.5 GB",
         f"{longest / heard:.1f} ({longest:.0f} s), {memory / 1024:.2f} GB",
     )
-    two = run_command("invert", ten, "-j", 2, "-o", folder / "two.h5")[0]
     is_same = np.array_equal(*(vt.read(folder / x).shapes for x in ("one.h5", "two.h5")))
     yield (
         "Two cores against one, on those ten minutes",
@@ -160,7 +166,6 @@ def two_cores(folder: Path) -> Iterator[Row]:
         "60 recordings of 4 s": ("invert", corpus, "-o", output),
     }
     for name, command in commands.items():
-        # The best of two, taken in turns, because a shared machine's speed wanders.
         one, two = np.min([[seconds(jobs, *command) for jobs in (1, 2)] for _ in range(2)], axis=0)
         yield (
             f"Two cores against one, on {name}",

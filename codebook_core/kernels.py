@@ -13,6 +13,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core.caching import FunctionCache
+from numba.core.registry import cpu_target
 
 from codebook_core.cache import cache_folder
 
@@ -88,6 +89,11 @@ def kernel(function: Function) -> Function:
             compiled._cache = _ForgivingCache(function)
             break
     return cast(Function, compiled)
+
+
+def start_numba() -> None:
+    """What numba does before its first kernel. Done before a fork, it is not done in each child."""
+    cpu_target.target_context.refresh()
 
 
 def inline(function: Function) -> Function:

@@ -14,6 +14,7 @@ from contextvars import ContextVar
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
+from codebook_core.kernels import start_numba
 from codebook_core.workers import WorkerDied, start_worker
 
 Part = TypeVar("Part")
@@ -40,6 +41,7 @@ def spread(
     if cores == 1 or frames < LEAST_FRAMES:
         yield from map(function, parts)
         return
+    start_numba()
     stopped, stop = multiprocessing.Pipe(duplex=False)
     context = multiprocessing.get_context("fork")
     with futures.ProcessPoolExecutor(cores, context, _inherit, (function, stopped)) as pool:

@@ -10,6 +10,7 @@ from codebook_core.bark import hz_to_bark
 from codebook_core.speech import praat_analysis
 from codebook_core.speech.constants import TRACKING, TrackingConstants
 from codebook_core.speech.recording import Stretch
+from codebook_core.spreading import spread
 from codebook_core.tract.vowel_space import log_likelihood
 
 CEILINGS = np.round(5000 * 1.07 ** np.arange(-2, 7), -1)  # Hz: from a large man's to a child's
@@ -29,15 +30,18 @@ class Excerpt(NamedTuple):
     pitch: float  # Hz: the median of its whole recording
 
 
-def choose_ceiling(excerpts: Sequence[Excerpt], tuned: TrackingConstants) -> float:
-    """The ceiling whose formants are steadiest, sharpest and most like one mouth's."""
+def choose_ceiling(excerpts: Sequence[Excerpt], tuned: TrackingConstants, frames: int = 0) -> float:
+    """The ceiling whose formants are steadiest, sharpest and most like one mouth's.
+
+    Cores share the work if the excerpts' recording has many `frames`.
+    """
     if not excerpts:
         return REFERENCE_CEILING
     # Pitch only breaks near ties: a child's 300 Hz suggests a third more than a man's 100 Hz.
     pitch = np.clip(np.median([excerpt.pitch for excerpt in excerpts]), *tuned.telling_pitches)
     suggested = tuned.ceiling_at_100_hz * (pitch / 100) ** tuned.ceiling_pitch_exponent
     surprise = 0.5 * (np.log(CEILINGS / suggested) / tuned.ceiling_pitch_spread) ** 2
-    merits = [_merit(ceiling, excerpts, tuned) for ceiling in CEILINGS]
+    merits = list(spread(lambda ceiling: _merit(ceiling, excerpts, tuned), CEILINGS, frames))
     return float(CEILINGS[np.argmax(merits - surprise)])
 
 

@@ -178,7 +178,7 @@ def track(
 def _formants(found: Survey, settings: TrackSettings) -> Measured:
     tuned = settings.tracking
     ceiling = settings.ceiling or formants.choose_ceiling(
-        found.excerpts(tuned.ceiling_excerpts), tuned
+        found.excerpts(tuned.ceiling_excerpts), tuned, len(found.frames)
     )
     peaks = found.measure(lambda part, _: np.hstack(praat_analysis.formant_peaks(part, ceiling)))
     frequencies, bandwidths = np.hsplit(peaks, 2)

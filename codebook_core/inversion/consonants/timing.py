@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from codebook_core.kernels import kernel
+
 
 def reach(time: np.ndarray, held: np.ndarray, before: float, after: float) -> np.ndarray:
     """1 where `held`, and falling as a cosine to 0 so many seconds before and after."""
@@ -18,16 +20,30 @@ def blur(time: np.ndarray, values: np.ndarray, sd: float) -> np.ndarray:
     edges = np.concatenate([time[:1], (time[1:] + time[:-1]) / 2, time[-1:]]) - time[0]
     start, end = (np.clip(time - time[0] + side, 0, edges[-1]) for side in (-sd, sd))
     # Each end of a running mean, as a number of whole frames and a share of the next.
-    widths, numbers = np.diff(edges)[:, None], np.arange(len(edges))
-    ends = np.interp([start, end], edges, numbers)
+    ends = np.interp([start, end], edges, np.arange(len(edges)))
     whole = np.minimum(ends.astype(int), len(time) - 1)
-    share = (ends - whole)[..., None]
-    for _ in range(3):
-        amounts = values * widths
-        left_out = (1 - share) * amounts.take(whole, axis=0)
-        sums = amounts.cumsum(axis=0).take(whole, axis=0) - left_out
-        values = (sums[1] - sums[0]) / (end - start)[:, None]
+    values = np.array(values, float, order="C")
+    _take_running_means(values, np.diff(edges), whole, ends - whole, end - start)
     return values
+
+
+@kernel
+def _take_running_means(
+    values: np.ndarray, widths: np.ndarray, whole: np.ndarray, share: np.ndarray, spans: np.ndarray
+) -> None:
+    """Three times, in place. `whole` and `share` are (2, frames): each mean's start and end."""
+    frames, columns = values.shape
+    sums = np.zeros((frames + 1, columns))
+    for _ in range(3):
+        for t in range(frames):
+            for n in range(columns):
+                sums[t + 1, n] = sums[t, n] + values[t, n] * widths[t]
+        for t in range(frames):
+            first, last = whole[0, t], whole[1, t]
+            for n in range(columns):
+                before = share[0, t] * (sums[first + 1, n] - sums[first, n])
+                after = share[1, t] * (sums[last + 1, n] - sums[last, n])
+                values[t, n] = (sums[last, n] - sums[first, n] + after - before) / spans[t]
 
 
 def mean_nearby(time: np.ndarray, values: np.ndarray, weight: np.ndarray, sd: float) -> np.ndarray:
