@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -43,6 +44,15 @@ def one_core() -> Iterator[None]:
     os.sched_setaffinity(0, cores)
 
 
+def plain_write(path: Path, size: int) -> float:
+    """Seconds to put so many bytes on the disk."""
+    start, piece = time.perf_counter(), bytes(2**18)
+    with path.open("wb") as file:
+        file.writelines([piece] * (size // len(piece)))
+        os.fsync(file.fileno())
+    return time.perf_counter() - start
+
+
 def against_maedeep(folder: Path, peer_python: str) -> Iterator[Row]:
     shapes, codebook = random_shapes(200_000, np.random.default_rng(0))[0], default_codebook()
     np.save(folder / "shapes.npy", shapes[:300])
@@ -63,13 +73,15 @@ def against_maedeep(folder: Path, peer_python: str) -> Iterator[Row]:
     )
 
     start_up, million = (
-        min(run_command("synth", "--random", n, "-o", folder / "shapes.h5")[0] for _ in range(2))
+        min(run_command("synth", "--random", n, "-o", folder / "shapes.h5")[0] for _ in range(3))
         for n in (1, 10**6)
     )
+    writing = plain_write(folder / "plain", (folder / "shapes.h5").stat().st_size)
     yield (
         "`synth --random 1000000`, whole process less start-up",
         "1,000 times maedeep",
-        f"{10**6 * peer / (million - start_up):,.0f} ({million - start_up:.1f} s)",
+        f"{10**6 * peer / (million - start_up):,.0f} ({million - start_up:.1f} s; "
+        f"a plain write of that size takes {writing:.1f} s)",
     )
     vowels = Simulation().predict(speech_like_shapes(100_000))
     np.savetxt(folder / "vowels.csv", vowels, "%.0f", ",", header="F1,F2,F3", comments="")

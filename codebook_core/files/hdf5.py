@@ -4,9 +4,10 @@ import io
 import json
 import math
 import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import h5py
 import numpy as np
@@ -20,6 +21,7 @@ FORMAT_VERSION = 2
 MAX_BYTES = 8 * 2**30  # of all the datasets in a file
 MAX_EXPANSION = 50  # times the file's own size; leaves room for a user's h5repack
 MAX_DATASETS = 5000
+CHUNK_BYTES = 2**18
 PLAIN: dict[str, Any] = {"fletcher32": True}
 DEFLATED = PLAIN | {"shuffle": True, "compression": "gzip", "compression_opts": 9}
 TEXT = np.dtypes.StringDType()
@@ -59,16 +61,25 @@ class Contents:
         return array
 
 
+class Rest(NamedTuple):
+    """Further rows of every array, for a file that is written without being held."""
+
+    rows: int  # with the first ones
+    parts: Iterable[dict[str, np.ndarray]]  # all but the last as long as the first rows
+
+
 def inconsistent(cause: str) -> InputError:
     return InputError(f"the file is inconsistent: {cause}")
 
 
-def write_hdf5(output: Output, contents: Contents, *, deflated: bool = False) -> None:
+def write_hdf5(
+    output: Output, contents: Contents, *, deflated: bool = False, rest: Rest | None = None
+) -> None:
     with open_output(output) as stream:
         # HDF5 seeks and reads back, so for a pipe or a caller's stream it is built in memory.
         image = stream if stream is not output and stream.readable() else io.BytesIO()
         with errors_deferred(image) as safe:
-            _write_image(safe, contents, DEFLATED if deflated else PLAIN)
+            _write_image(safe, contents, DEFLATED if deflated else PLAIN, rest)
             size = sum(array.nbytes for array in contents.arrays.values())
             if deflated and size > MAX_EXPANSION * safe.seek(0, io.SEEK_END):
                 safe.truncate(0)  # reading would refuse a file that swells so much
@@ -78,7 +89,9 @@ def write_hdf5(output: Output, contents: Contents, *, deflated: bool = False) ->
             stream.write(image.getbuffer())
 
 
-def _write_image(image: BinaryIO, contents: Contents, filters: dict[str, Any]) -> None:
+def _write_image(
+    image: BinaryIO, contents: Contents, filters: dict[str, Any], rest: Rest | None = None
+) -> None:
     # Given an open file, HDF5 takes no locks. Its 1.10 layout has checksums on its own structure.
     with h5py.File(image, "w", libver=("v110", "v110"), track_order=True) as file:
         record = contents.record
@@ -98,12 +111,21 @@ def _write_image(image: BinaryIO, contents: Contents, filters: dict[str, Any]) -
                 )
             elif not len(array):
                 dataset = file.create_dataset(name, data=array)
+            elif rest:  # no chunk spans two parts, so none is read back
+                rows = math.gcd(len(array), 2 ** int(math.log2(CHUNK_BYTES / array[:1].nbytes)))
+                shape, chunks = ((length, *array.shape[1:]) for length in (rest.rows, rows))
+                dataset = file.create_dataset(name, shape, array.dtype, chunks=chunks, **filters)
+                dataset[: len(array)], done = array, len(array)
             else:
-                rows = max(1, 2**18 // max(array[:1].nbytes, 1))
+                rows = max(1, CHUNK_BYTES // max(array[:1].nbytes, 1))
                 rows = -(-len(array) // -(-len(array) // rows))  # equal chunks waste no space
                 chunks = (rows, *array.shape[1:])
                 dataset = file.create_dataset(name, data=array, chunks=chunks, **filters)
             dataset.attrs.update(contents.labels[name])
+        for part in rest.parts if rest else ():
+            for name, array in part.items():
+                file[name][done : done + len(array)] = array
+            done += len(array)
 
 
 def is_sealed(path: Path) -> bool:

@@ -1,6 +1,6 @@
 """Trajectories: rows of frames or tokens, as HDF5 files or tables."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import quote
@@ -9,7 +9,7 @@ import numpy as np
 
 from codebook_core.errors import InputError
 from codebook_core.files.columns import FIELDS
-from codebook_core.files.hdf5 import TEXT, Contents, Record, inconsistent, write_hdf5
+from codebook_core.files.hdf5 import TEXT, Contents, Record, Rest, inconsistent, write_hdf5
 from codebook_core.files.tables.writing import write_table
 from codebook_core.files.writing import TRAJECTORY_FORMATS, Output, output_format
 from codebook_core.tract.parameters import ADDITION_LIMITS, LIMIT
@@ -64,7 +64,7 @@ class Trajectory:
     def __len__(self) -> int:
         return len(next(iter(self.fields.values())))
 
-    def take(self, rows: np.ndarray) -> "Trajectory":
+    def take(self, rows: np.ndarray | slice) -> "Trajectory":
         fields, text = (
             {name: x[rows] for name, x in part.items()} for part in (self.fields, self.text)
         )
@@ -148,6 +148,17 @@ def write_trajectory(output: Output, trajectory: Trajectory, form: str | None = 
     form = form or output_format(output, TRAJECTORY_FORMATS)
     if form != "h5":
         return write_table(output, [trajectory.columns()], form)
+    write_hdf5(output, _to_contents(trajectory))
+
+
+def write_in_parts(output: Output, parts: Iterator[Trajectory], rows: int) -> None:
+    """One trajectory of so many rows, with no text or context, and with its first part's record."""
+    if (form := output_format(output, TRAJECTORY_FORMATS)) != "h5":
+        return write_table(output, (part.columns() for part in parts), form)
+    write_hdf5(output, _to_contents(next(parts)), rest=Rest(rows, (x.fields for x in parts)))
+
+
+def _to_contents(trajectory: Trajectory) -> Contents:
     arrays, labels = {}, dict[str, dict]()
     for group, fields in (("", trajectory.fields), ("context/", trajectory.context)):
         for name in filter(fields.__contains__, FIELDS):
@@ -159,7 +170,7 @@ def write_trajectory(output: Output, trajectory: Trajectory, form: str | None = 
     for place, (header, values) in enumerate(trajectory.text.items()):
         name = "text/" + quote(header, safe=" ()[]").replace(".", "%2E")
         arrays[name], labels[name] = values, {"units": "text", "column": header, "place": place}
-    write_hdf5(output, Contents("trajectory", arrays, labels, trajectory.record))
+    return Contents("trajectory", arrays, labels, trajectory.record)
 
 
 def to_trajectory(contents: Contents) -> Trajectory:

@@ -236,7 +236,7 @@ class BuildOptions(ClusterOptions):
 
 @dataclass(frozen=True)
 class SynthOptions(RunOptions):
-    random: int | None = setting(None, "Use N random allowed shapes.", within=ROWS)
+    random: int | None = setting(None, "Use N random allowed shapes.", within=(1, 15_000_000))
     walk: int | None = setting(
         None, "Use a random walk of 10 ms frames, observed through noise.", "FRAMES", within=ROWS
     )

@@ -1,14 +1,15 @@
 """The results of the commands, and reading them back."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from codebook_core.files import codebooks, ears, speakers, trajectories, tunings
-from codebook_core.files.hdf5 import read_hdf5
+from codebook_core.files.hdf5 import Record, read_hdf5
 from codebook_core.files.results import Result, checked_output
 from codebook_core.files.sources import Source
 from codebook_core.files.table_contents import read_trajectory
@@ -38,6 +39,17 @@ class Movement(Result):
 
     def write_hdf5(self, output: Output) -> None:
         trajectories.write_trajectory(output, replace(self.value, record=self.record), "h5")
+
+
+class DeferredMovement(Movement):
+    """One that was written in parts. It is worked out whole only if it is used."""
+
+    def __init__(self, make: Callable[[], trajectories.Trajectory], record: Record) -> None:
+        vars(self).update(_make=make, record=record, speakers={})
+
+    @cached_property
+    def value(self) -> trajectories.Trajectory:
+        return self._make()
 
 
 @dataclass(frozen=True, repr=False)

@@ -1,6 +1,9 @@
 """synth: shapes to areas, formants, flesh points and sound."""
 
+from collections.abc import Callable
 from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +17,13 @@ from codebook_core.files.hdf5 import Record
 from codebook_core.files.sources import Source
 from codebook_core.files.speakers import pick_profile
 from codebook_core.files.table_contents import read_trajectory
-from codebook_core.files.trajectories import BOUNDS, MEASURED, Trajectory, out_of_bounds
+from codebook_core.files.trajectories import (
+    BOUNDS,
+    MEASURED,
+    Trajectory,
+    out_of_bounds,
+    write_in_parts,
+)
 from codebook_core.files.writing import guarding
 from codebook_core.inversion.adaptation import SpeakerAdaptedModel
 from codebook_core.pipeline.arguments import as_typed, opened
@@ -27,7 +36,7 @@ from codebook_core.pipeline.fields import (
 )
 from codebook_core.pipeline.options import SynthOptions
 from codebook_core.pipeline.origins import protect_origins
-from codebook_core.pipeline.results import Movement
+from codebook_core.pipeline.results import DeferredMovement, Movement
 from codebook_core.pipeline.speech.jobs import read_speakers
 from codebook_core.pipeline.speech.reading import kept_settings
 from codebook_core.speech.observations import FRAME
@@ -41,6 +50,7 @@ from codebook_core.tract.speaker import REFERENCE, Speaker
 
 f32 = np.float32
 LONGEST_SOUND = 2 * 3600  # s
+PART = 2**16  # random shapes that are written at a time; their answers are nine times their size
 READ = ("shapes", "additions", "velum", "speaker", "token_row", "solution", *MEASURED)
 RECORDED = ("random", "walk", "step", "noise", "areas", "codebook", "features", "speaker", "seed")
 
@@ -58,14 +68,16 @@ def synth(shapes: Any = None, **options: Any) -> Movement:
     chosen = SynthOptions().changed(**options)
     outputs = [(chosen.output, Movement.formats, None), (chosen.audio, ["wav"], None)]
     with guarding(outputs, [shapes, chosen.codebook, chosen.speaker, chosen.config]):
+        if chosen.output and not chosen.audio and (chosen.random or 0) > PART:
+            return _written_in_parts(chosen.output, chosen)
         is_made = shapes is None or isinstance(shapes, np.ndarray | list | tuple)
         with nullcontext() if is_made else opened(shapes, "shapes") as source:
             source = source and source.with_columns(chosen.table.column)
-            result = (
-                _from_areas(source)
-                if source and chosen.areas
-                else _from_shapes(source or shapes, chosen)
-            )
+            if source and chosen.areas:
+                result = _from_areas(source)
+            else:
+                asked, answer = _prepared(source or shapes, chosen)
+                result = answer(asked)
             protect_origins([chosen.output, chosen.audio], result.record, source)
             inputs = [source.describe()] if source else []
             if chosen.audio:
@@ -73,20 +85,31 @@ def synth(shapes: Any = None, **options: Any) -> Movement:
 
                 sound = trajectory_to_sound(result, seed=chosen.seed, constants=chosen.sound)
                 write_wav(chosen.audio, sound, RATE)
-        used = {name: getattr(chosen, name) for name in RECORDED}
-        used |= {name: as_typed(used[name]) for name in ("codebook", "speaker")}
-        settings = (
-            kept_settings(result.record)
-            | used
-            | {"group_by": result.record.settings.get("group_by")}
-        )
-        movement = Movement(result, Record(chosen.command, settings, inputs))
+        movement = Movement(result, _record(chosen, result.record, inputs))
         if chosen.output:
             movement.save(chosen.output)
     return movement
 
 
-def _from_shapes(given: Any, options: SynthOptions) -> Trajectory:
+def _record(options: SynthOptions, earlier: Record, inputs: list[dict[str, Any]]) -> Record:
+    used = {name: getattr(options, name) for name in RECORDED}
+    used |= {name: as_typed(used[name]) for name in ("codebook", "speaker")}
+    settings = kept_settings(earlier) | used | {"group_by": earlier.settings.get("group_by")}
+    return Record(options.command, settings, inputs)
+
+
+def _written_in_parts(output: str, options: SynthOptions) -> Movement:
+    asked, answer = _prepared(None, options)
+    record = _record(options, asked.record, [])
+    parts = (asked.take(slice(start, start + PART)) for start in range(0, len(asked), PART))
+    write_in_parts(output, (replace(answer(part), record=record) for part in parts), len(asked))
+    return DeferredMovement(partial(answer, asked), record)
+
+
+def _prepared(
+    given: Any, options: SynthOptions
+) -> tuple[Trajectory, Callable[[Trajectory], Trajectory]]:
+    """The shapes, and what adds the model's answers to any of them."""
     codebook, profiles = None, read_speakers(options.speaker)
     if options.codebook is not None:
         with opened(options.codebook, "codebook") as source:
@@ -109,7 +132,9 @@ def _from_shapes(given: Any, options: SynthOptions) -> Trajectory:
         shapes = shapes.plus(
             {"speaker": np.tile([speaker.pharynx, speaker.mouth], (len(shapes), 1))}
         )
-    return synthesise(shapes, codebook=codebook, features=options.features, jobs=options.jobs)
+    return shapes, partial(
+        synthesise, codebook=codebook, features=options.features, jobs=options.jobs
+    )
 
 
 def _from_array(whole: np.ndarray) -> Trajectory:

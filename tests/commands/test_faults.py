@@ -113,12 +113,13 @@ def test_workers_warnings_reach_the_user_as_one_line_each(files, codebook, start
 
 
 @pytest.mark.parametrize("name", ["out.h5", "out.csv"])
-def test_a_full_disk_leaves_the_old_output(tmp_path, name):
+@pytest.mark.parametrize("count", [5000, 140_000])  # held whole, and written in parts
+def test_a_full_disk_leaves_the_old_output(tmp_path, name, count):
     (tmp_path / name).write_text("old")
     done = run(
         "synth",
         "--random",
-        5000,
+        count,
         "-o",
         name,
         expect=1,
