@@ -115,17 +115,17 @@ def _write_image(
                 rows = math.gcd(len(array), 2 ** int(math.log2(CHUNK_BYTES / array[:1].nbytes)))
                 shape, chunks = ((length, *array.shape[1:]) for length in (rest.rows, rows))
                 dataset = file.create_dataset(name, shape, array.dtype, chunks=chunks, **filters)
-                dataset[: len(array)], done = array, len(array)
+                dataset[: len(array)] = array
             else:
                 rows = max(1, CHUNK_BYTES // max(array[:1].nbytes, 1))
                 rows = -(-len(array) // -(-len(array) // rows))  # equal chunks waste no space
                 chunks = (rows, *array.shape[1:])
                 dataset = file.create_dataset(name, data=array, chunks=chunks, **filters)
             dataset.attrs.update(contents.labels[name])
-        for part in rest.parts if rest else ():
+        for number, part in enumerate(rest.parts if rest else (), 1):
             for name, array in part.items():
-                file[name][done : done + len(array)] = array
-            done += len(array)
+                start = number * len(contents.arrays[name])
+                file[name][start : start + len(array)] = array
 
 
 def is_sealed(path: Path) -> bool:

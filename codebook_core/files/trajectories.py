@@ -1,7 +1,8 @@
 """Trajectories: rows of frames or tokens, as HDF5 files or tables."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any
 from urllib.parse import quote
 
@@ -144,21 +145,18 @@ def with_text(columns: dict[str, np.ndarray], text: dict[str, np.ndarray]) -> di
     return joined
 
 
-def write_trajectory(output: Output, trajectory: Trajectory, form: str | None = None) -> None:
+def write_trajectory(
+    output: Output,
+    trajectory: Trajectory,
+    form: str | None = None,
+    *,
+    later: Iterable[Trajectory] = (),
+    rows: int = 0,
+) -> None:
+    """`later` parts, which have no text or context, bring it to so many `rows`."""
     form = form or output_format(output, TRAJECTORY_FORMATS)
     if form != "h5":
-        return write_table(output, [trajectory.columns()], form)
-    write_hdf5(output, _to_contents(trajectory))
-
-
-def write_in_parts(output: Output, parts: Iterator[Trajectory], rows: int) -> None:
-    """One trajectory of so many rows, with no text or context, and with its first part's record."""
-    if (form := output_format(output, TRAJECTORY_FORMATS)) != "h5":
-        return write_table(output, (part.columns() for part in parts), form)
-    write_hdf5(output, _to_contents(next(parts)), rest=Rest(rows, (x.fields for x in parts)))
-
-
-def _to_contents(trajectory: Trajectory) -> Contents:
+        return write_table(output, (x.columns() for x in chain([trajectory], later)), form)
     arrays, labels = {}, dict[str, dict]()
     for group, fields in (("", trajectory.fields), ("context/", trajectory.context)):
         for name in filter(fields.__contains__, FIELDS):
@@ -170,7 +168,8 @@ def _to_contents(trajectory: Trajectory) -> Contents:
     for place, (header, values) in enumerate(trajectory.text.items()):
         name = "text/" + quote(header, safe=" ()[]").replace(".", "%2E")
         arrays[name], labels[name] = values, {"units": "text", "column": header, "place": place}
-    return Contents("trajectory", arrays, labels, trajectory.record)
+    rest = Rest(rows, (part.fields for part in later)) if rows else None
+    write_hdf5(output, Contents("trajectory", arrays, labels, trajectory.record), rest=rest)
 
 
 def to_trajectory(contents: Contents) -> Trajectory:

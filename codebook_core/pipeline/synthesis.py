@@ -22,7 +22,7 @@ from codebook_core.files.trajectories import (
     MEASURED,
     Trajectory,
     out_of_bounds,
-    write_in_parts,
+    write_trajectory,
 )
 from codebook_core.files.writing import guarding
 from codebook_core.inversion.adaptation import SpeakerAdaptedModel
@@ -101,8 +101,8 @@ def _record(options: SynthOptions, earlier: Record, inputs: list[dict[str, Any]]
 def _written_in_parts(output: str, options: SynthOptions) -> Movement:
     asked, answer = _prepared(None, options)
     record = _record(options, asked.record, [])
-    parts = (asked.take(slice(start, start + PART)) for start in range(0, len(asked), PART))
-    write_in_parts(output, (replace(answer(part), record=record) for part in parts), len(asked))
+    parts = (answer(asked.take(slice(at, at + PART))) for at in range(0, len(asked), PART))
+    write_trajectory(output, replace(next(parts), record=record), later=parts, rows=len(asked))
     return DeferredMovement(partial(answer, asked), record)
 
 
