@@ -27,10 +27,11 @@ def test_a_parts_error_or_its_workers_death_is_reported():
             list(spreading.spread(os._exit, range(20), 10**6))
 
 
-def test_one_recording_is_the_same_on_two_cores(codebook, monkeypatch):
+@pytest.mark.parametrize("given", [{"ceiling": 5000}, {}])  # cores also share its choice
+def test_one_recording_is_the_same_on_two_cores(codebook, monkeypatch, given):
     monkeypatch.setattr(spreading, "LEAST_FRAMES", 1)
     monkeypatch.setattr(departing, "WINDOW", 200)
     monkeypatch.setattr(recording, "LONGEST_STRETCH", 200)
     samples = np.tile(np.pad(speak_example()[0], 8000), 2)
-    one, two = (vt.invert(samples, RATE, ceiling=5000, jobs=n).value.fields for n in (1, 2))
+    one, two = (vt.invert(samples, RATE, jobs=n, **given).value.fields for n in (1, 2))
     np.testing.assert_equal(one, two)
