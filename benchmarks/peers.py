@@ -1,6 +1,6 @@
 """make bench-peers: ratios against maedeep, against Praat, and against our first release.
 
-Rivals are timed in turns, and the best of each is kept, because a shared machine's speed wanders.
+Where a timing is repeated, its best is kept, because a shared machine's speed wanders.
 """
 
 import os
@@ -112,17 +112,19 @@ def against_maedeep(folder: Path, peer_python: str) -> Iterator[Row]:
 def long_recordings(folder: Path) -> Iterator[Row]:
     ten, hour = (write_speech(folder / f"{n}.wav", 60 * n) for n in (10, 60))
     sound = parselmouth.Sound(str(ten))
-    with one_core():
-        praat = best_time(lambda: (sound.to_formant_burg(0.01), sound.to_pitch(0.01)), 1)
-        deaf = run_command("invert", ten, "--ear", "none", "-o", folder / "deaf.h5")[0]
-        longest, memory = run_command("invert", hour, "-o", folder / "hour.h5")
 
-    def seconds_on_one_and_two() -> tuple[float, float]:
+    def invert(name: str, *options: object) -> float:
+        return run_command("invert", ten, *options, "-o", folder / name)[0]
+
+    def one_turn() -> tuple[float, ...]:
         with one_core():
-            one = run_command("invert", ten, "-o", folder / "one.h5")[0]
-        return one, run_command("invert", ten, "-j", 2, "-o", folder / "two.h5")[0]
+            praat = best_time(lambda: (sound.to_formant_burg(0.01), sound.to_pitch(0.01)), 1)
+            alone = invert("deaf.h5", "--ear", "none"), invert("one.h5")
+        return praat, *alone, invert("two.h5", "-j", 2)
 
-    heard, two = np.min([seconds_on_one_and_two() for _ in range(3)], axis=0)
+    praat, deaf, heard, two = np.min([one_turn() for _ in range(3)], axis=0)
+    with one_core():
+        longest, memory = run_command("invert", hour, "-o", folder / "hour.h5")
     for name, target, seconds in (("`--ear none`", 1.8, deaf), ("the ear", 3, heard)):
         yield (
             f"Ten minutes of audio with {name}, whole process",
