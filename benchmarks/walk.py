@@ -23,7 +23,7 @@ def tune_walk(frames: int, step: float, ratio: float, seed: int) -> Tuning:
 def main(config: str, picture: str) -> None:
     experiment, rows = read_config(config, "experiment"), []
     with style.house_style():
-        figure = style.new_figure(11, 3.6)
+        figure = style.new_figure(14, 3.6)
         panels = figure.subplots(1, len(experiment["ratios"]), squeeze=False)[0]
         for axes, ratio in zip(panels, experiment["ratios"], strict=True):
             tunings = [
