@@ -385,7 +385,7 @@ class _InvertConstants(TypedDict, total=False):
     gap_errors_mm: Sequence[float]
     open_gaps_mm: Sequence[float]
     gesture_slack_mm: float
-    even_posteriors: Sequence[float]
+    neutral_posteriors: Sequence[float]
     gesture_persistence: float
     velum_opening_and_closing_time: Sequence[float]
     target_gain: float
@@ -478,7 +478,7 @@ class _TuneKConstants(TypedDict, total=False):
     gap_errors_mm: Sequence[float]
     open_gaps_mm: Sequence[float]
     gesture_slack_mm: float
-    even_posteriors: Sequence[float]
+    neutral_posteriors: Sequence[float]
     gesture_persistence: float
     velum_opening_and_closing_time: Sequence[float]
     target_gain: float

@@ -169,11 +169,11 @@ def find_phrases(fields: dict[str, np.ndarray]) -> Iterator[Phrase]:
 
 
 def speech_frames(fields: dict[str, np.ndarray]) -> np.ndarray:
-    """The voiced ones, and any consonant that is held beside them, or with no voice at all."""
+    """Which frames are speech: voiced ones, and long voiceless consonants beside them or alone."""
     is_voiced, level = fields["weight"] > 0, fields["loudness"]
-    loud = np.percentile(level[is_voiced], 95) if is_voiced.any() else level.max()
     if is_voiced.sum() < FEWEST_VOICED:
         return is_voiced | (level > level.max() - AUDIBLE / 2)
+    loud = np.percentile(level[is_voiced], 95)
     is_audible = (level > max(loud - AUDIBLE, np.percentile(level, 5) + ABOVE_ROOM)) | (
         fields["sibilance"] > 0.5
     )
@@ -197,10 +197,10 @@ def read_phrase(recording: Recording, channel: int, phrase: Phrase) -> tuple[np.
     return samples[spare + shift :][: stop - start], moved
 
 
-def phrase_mels(samples: np.ndarray, rate: float, phrase: Phrase, warp: float = 1.0) -> np.ndarray:
+def phrase_mels(samples: np.ndarray, rate: float, phrase: Phrase) -> np.ndarray:
     """What the encoder takes: two spectra for each of the phrase's times."""
     centres = FRAME * np.arange(2 * len(phrase.times()))
-    return levelled_mels(power_spectra(samples, rate, centres), warp)
+    return levelled_mels(power_spectra(samples, rate, centres))
 
 
 def read_layers(outputs: list[np.ndarray]) -> np.ndarray:

@@ -65,11 +65,8 @@ WALL_MARGIN = 1.15  # the soft wall starts at this times the least allowed width
 def build_problem(situation: Situation) -> Problem:
     """The cost above, and then the user's own terms."""
     settings, constants, timeline = situation.settings, situation.settings.cost, situation.timeline
-    gestural_score, duration, user_terms = (
-        situation.score,
-        timeline.duration,
-        _users_terms(situation),
-    )
+    gestural_score, duration = situation.score, timeline.duration
+    user_terms = _users_terms(situation)
     low, high, unit = *_bounds(situation), situation.space.unit
 
     # 1. The acoustic fit.
@@ -86,10 +83,8 @@ def build_problem(situation: Situation) -> Problem:
     # searches have neither, and a soft wall keeps their shapes inside the codebook's allowed space.
     if gestural_score:
         low, high = gestural_score.bounds(low, high)
-        unit, user_terms = (
-            np.ones(len(ALL_PARAMETERS)),
-            tuple(map(OnCodebookParameters, user_terms)),
-        )
+        unit = np.ones(len(ALL_PARAMETERS))
+        user_terms = tuple(map(OnCodebookParameters, user_terms))
         limits: tuple[Term, ...] = (constrictions(gestural_score.activation, duration, constants),)
     else:
         limits = _wall(situation, sound)

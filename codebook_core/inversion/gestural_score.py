@@ -6,7 +6,7 @@ import numpy as np
 
 from codebook_core.ear.settings import EAR_GESTURES
 from codebook_core.inversion.settings import CostConstants
-from codebook_core.inversion.timeline import Timeline, blur, reach
+from codebook_core.inversion.timeline import Timeline, blur, reach, taper, time_since_and_until
 from codebook_core.speech.decoding import decode
 from codebook_core.speech.gestures import FRICATIVES, GESTURES, STOPS
 from codebook_core.speech.observations import FRAME, ramp
@@ -20,7 +20,7 @@ RARE_ADDITIONS = {
 }
 ONSET = 0.022  # s over which a labelled gesture's activation rises, and falls
 LONGEST_NASAL_VOWEL = 0.6  # s between two nasals, through which the velum stays open
-REST = (0.3, 0.5)  # s from any speech, over which the velum opens for breathing
+BREATHING_PAUSE = (0.3, 0.5)  # s from any speech, over which the velum opens for breathing
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,9 @@ class GesturalScore:
         if "ear" in evidence:
             posteriors = np.nan_to_num(evidence["ear"][:, EAR_GESTURES]).clip(0, 1)
             activation[timeline.observed], confidence[timeline.observed] = decode(
-                posteriors.astype(float), constants.even_posteriors, constants.gesture_persistence
+                posteriors.astype(float),
+                constants.neutral_posteriors,
+                constants.gesture_persistence,
             )
         if "gestures" in evidence:
             given = timeline.scatter(evidence["gestures"], np.nan)
@@ -74,18 +76,12 @@ class GesturalScore:
         pressure = (self.strongest(*OBSTRUENTS) >= 0.6) & ~nasal
         oral = reach(time, pressure, 0.03, 0.03)
         # It opens toward a nasal, and stays open between two, unless an obstruent comes between.
-        since, until = _time_since_and_until(time, nasal)
-        since_oral, until_oral = _time_since_and_until(time, pressure)
+        since, until = time_since_and_until(time, nasal)
+        since_oral, until_oral = time_since_and_until(time, pressure)
         since[since > since_oral], until[until > until_oral] = np.inf, np.inf
         opening, closing = self.constants.velum_opening_and_closing_time
-        lowered = np.cos(np.pi / 2 * np.minimum(until / opening, since / closing).clip(max=1)) ** 2
+        lowered = taper(np.minimum(until / opening, since / closing))
         lowered[since + until <= LONGEST_NASAL_VOWEL] = 1
         is_speech = is_sounding | (self.strongest(*GESTURES) >= 1)
-        resting = ramp(np.minimum(*_time_since_and_until(time, is_speech)), *REST)
+        resting = ramp(np.minimum(*time_since_and_until(time, is_speech)), *BREATHING_PAUSE)
         return np.where(nasal, 1 - 0.4 * oral, np.maximum(lowered.round(9) * (1 - oral), resting))
-
-
-def _time_since_and_until(time: np.ndarray, marked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each frame, in s from the last marked one and to the next. Infinite if there is none."""
-    since = time - np.maximum.accumulate(np.where(marked, time, -np.inf))
-    return since, np.minimum.accumulate(np.where(marked, time, np.inf)[::-1])[::-1] - time

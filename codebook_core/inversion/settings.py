@@ -76,9 +76,9 @@ class CostConstants(Constants):
         (1.4, 2.5), "The least gap away from a constriction: usually, and during a fricative.", -20
     )
     gesture_slack_mm: float = _size(8.0, "How much wider a gesture of half activation may stay.")
-    even_posteriors: tuple[float, float] = setting(
+    neutral_posteriors: tuple[float, float] = setting(
         (0.15, 0.5),
-        "The ear's posterior that speaks neither for nor against a constriction, and a nasal.",
+        "The ear's posteriors above which a frame is evidence for a constriction, and a nasal.",
         within=(0.01, 0.99),
     )
     gesture_persistence: float = setting(

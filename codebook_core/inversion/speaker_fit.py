@@ -42,7 +42,7 @@ FORMANT_BIN = np.array([1.0, 1.5])  # Bark of F1 and F2, within which frames are
 
 # The voice's evidence of log size. The line is that of 50 LibriSpeech speakers' fitted tracts.
 FEW_SOUNDS = 7.0  # with so many different sounds, the formants count half
-HEARD_SIZE_SD, PITCH_SIZE_SD = 0.08, 0.055
+EAR_SIZE_SD, PITCH_SIZE_SD = 0.08, 0.055
 SIZE_BY_PITCH, REFERENCE_PITCH = -0.34, 117.0  # the slope on log pitch, and Hz at a size of 1
 
 # Two voices in one recording.
@@ -108,12 +108,12 @@ def main_voice(observations: Observations, settings: InversionSettings) -> Obser
     # Formants that were sought below one ceiling make two tracts look more alike than they are,
     # and the ear, which goes by pitch too, makes them look less so. Both must agree.
     fitted = [fit_speaker([replace(x, evidence={})], settings).size for x in voices]
-    heard = [_heard_size([x]) or size for x, size in zip(voices, fitted, strict=True)]
-    are_two = fitted[0] > VOICES_SIZES**0.5 * fitted[1] and heard[0] > VOICES_SIZES * heard[1]
+    by_ear = [_ear_size([x]) or size for x, size in zip(voices, fitted, strict=True)]
+    are_two = fitted[0] > VOICES_SIZES**0.5 * fitted[1] and by_ear[0] > VOICES_SIZES * by_ear[1]
     return max(voices, key=lambda x: x.weight.sum()) if are_two else None
 
 
-def _heard_size(tracks: Sequence[Observations]) -> float | None:
+def _ear_size(tracks: Sequence[Observations]) -> float | None:
     """The tract's size as the ear predicts it, if it does."""
     if not all("ear_size" in one.evidence for one in tracks):
         return None
@@ -159,13 +159,13 @@ def _likelihood(tracks: Sequence[Observations]) -> np.ndarray:
     tables = range(len(LOG_PROPORTIONS))
     likelihoods = np.array([log_likelihood(scaled, table) for table in tables])
     by_formants = likelihoods.reshape(len(tables), len(LOG_SIZES), -1) @ evidence
-    if not (heard := _heard_size(tracks)):
+    if not (by_ear := _ear_size(tracks)):
         return by_formants
     # Rounded lips lower the formants as a larger head does, until other vowels tell them apart.
     share = evidence.sum() ** 2 / (evidence.sum() ** 2 + FEW_SOUNDS**2)
-    by_voice = -0.5 * ((LOG_SIZES - np.log(heard)) / HEARD_SIZE_SD) ** 2
+    by_voice = -0.5 * ((LOG_SIZES - np.log(by_ear)) / EAR_SIZE_SD) ** 2
     pitch = np.concatenate([x.evidence.get("pitch", np.zeros(len(x))) for x in tracks])[frames]
-    if pitch.any():  # Student's t, since anyone can sing
+    if pitch.any():  # Student's t, whose heavy tails allow for a sung or raised pitch
         usual = SIZE_BY_PITCH * np.log(np.median(pitch[pitch > 0]) / REFERENCE_PITCH)
         by_voice -= 2 * np.log1p(((LOG_SIZES - usual) / PITCH_SIZE_SD) ** 2 / 3)
     return share * by_formants + by_voice

@@ -101,12 +101,21 @@ def penalised_smoothing(
     ])  # fmt: skip
 
 
+def time_since_and_until(time: np.ndarray, marked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each frame, in s from the last marked one and to the next. Infinite if there is none."""
+    since = time - np.maximum.accumulate(np.where(marked, time, -np.inf))
+    return since, np.minimum.accumulate(np.where(marked, time, np.inf)[::-1])[::-1] - time
+
+
+def taper(distance: np.ndarray) -> np.ndarray:
+    """A raised cosine, from 1 at a distance of 0 to 0 at 1 and beyond."""
+    return np.where(distance < 1, np.cos(np.pi / 2 * np.minimum(distance, 1)) ** 2, 0)
+
+
 def reach(time: np.ndarray, held: np.ndarray, before: float, after: float) -> np.ndarray:
     """1 where `held`, and falling as a cosine to 0 so many seconds before and after."""
-    holds = np.concatenate([[-np.inf], time[held], [np.inf]])
-    following = np.searchsorted(holds, time)
-    away = np.minimum((holds[following] - time) / before, (time - holds[following - 1]) / after)
-    return np.where(away < 1, np.cos(np.pi / 2 * np.minimum(away, 1)) ** 2, 0)
+    since, until = time_since_and_until(time, held)
+    return taper(np.minimum(until / before, since / after))
 
 
 def blur(time: np.ndarray, values: np.ndarray, sd: float) -> np.ndarray:

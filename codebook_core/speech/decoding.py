@@ -19,28 +19,30 @@ NEAR_PEAK = 0.9  # the share of that peak from which it is held, and no longer b
 
 
 def decode(
-    posteriors: np.ndarray, even: tuple[float, float], persistence: float
+    posteriors: np.ndarray, neutral: tuple[float, float], persistence: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each gesture's activation, (frames, GESTURES), and the confidence in them, (frames,).
 
-    A hidden Markov model finds the gestures. `even` is the posterior that speaks neither for nor
-    against a constriction, and a nasal. A state stays so from frame to frame with the probability
-    `persistence`. A constriction's posterior also rises while it is only being formed, so it is
+    A hidden Markov model finds the gestures. `neutral` holds the posteriors at which the likelihood
+    ratio is 1, for a constriction and for a nasal. `persistence` is the probability of staying
+    in a state.
+
+    A constriction's posterior also rises while it is only being formed, so it is
     held from its first peak to its last. An activation is 1 where held, and falls to 0 smoothly.
     """
     activation, confidence = np.minimum(_odds(posteriors), 1), np.ones(len(posteriors))
-    nasal = _odds(posteriors[:, [NASAL]]) / _odds(even[1])
-    activation[:, [NASAL]] = _presence(nasal.astype(float), persistence)
+    nasal = _odds(posteriors[:, [NASAL]]) / _odds(neutral[1])
+    activation[:, [NASAL]] = _presence(nasal, persistence)
     weighted = 1 - 1 / (1 + PRIOR_ODDS * _odds(posteriors))
     totals = np.column_stack([weighted[:, x].sum(axis=1) for x in RIVALS]).clip(0, 1)
     # Doubt about a consonant's place must not close two places.
     shares = _against_likeliest(ndimage.gaussian_filter1d(totals, CONTEXT, axis=0))
-    # A vowel speaks against every constriction, but for that of a likely ɚ.
+    # A vowel is evidence against every constriction, except that of a rhotic vowel.
     outside_vowels = 1 - posteriors[:, [VOWEL]] * (1 - posteriors * np.equal(GESTURES, "rhotic"))
     for rivals, total, share in zip(RIVALS, totals.T, shares.T, strict=True):
         pooled = (total * share)[:, None] * _against_likeliest(weighted[:, rivals])
         pooled *= outside_vowels[:, rivals] ** 2
-        presence = _presence(_odds(pooled) / _odds(even[0]), persistence)
+        presence = _presence(_odds(pooled) / _odds(neutral[0]), persistence)
         peak = NEAR_PEAK * ndimage.maximum_filter1d(pooled, 2 * PEAK_REACH + 1, axis=0) + 1e-9
         activation[:, rivals] = _between_peaks(np.minimum(_odds(pooled) / _odds(peak), 1), presence)
         # A consonant is as sure as it is at its peak.

@@ -27,7 +27,7 @@ def decoded(**columns):
     frames = len(next(iter(columns.values())))
     posteriors = np.column_stack([columns.get(x, np.zeros(frames)) for x in GESTURES])
     cost = DEFAULTS.cost
-    activation, confidence = decode(posteriors, cost.even_posteriors, cost.gesture_persistence)
+    activation, confidence = decode(posteriors, cost.neutral_posteriors, cost.gesture_persistence)
     return dict(zip(GESTURES, activation.T, strict=True)), confidence
 
 

@@ -175,6 +175,8 @@ def test_every_constant_of_the_cost_acts(small_codebook, rng):
     usual = answer()
     for spec in fields(InversionSettings().cost):
         other = {"jaw": 0.4} if spec.type is ByName else np.multiply(2, spec.default).tolist()
-        other = {"even_posteriors": (0.6, 0.9), "gesture_persistence": 0.95}.get(spec.name, other)
+        other = {"neutral_posteriors": (0.6, 0.9), "gesture_persistence": 0.95}.get(
+            spec.name, other
+        )
         assert np.abs(answer(**{spec.name: other}) - usual).max() > 1e-5, spec.name
     np.testing.assert_array_equal(answer(), usual)
