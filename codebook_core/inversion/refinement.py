@@ -118,21 +118,20 @@ def _banded_hessian(
 ) -> np.ndarray:
     """Row r has column r from the diagonal down. A held parameter gets the identity's."""
     (frames, span), d = couplings.shape, len(stiffness)
-    band = np.zeros((frames * d, span * d))
+    band, row = np.empty((frames * d, span * d)), np.zeros((span + 1) * d)
+    is_free = np.zeros((frames + span) * d)
+    is_free[: len(held)] = ~held
     for t in range(frames):
         for i in range(d):
+            for lag in range(span):
+                for j in range(d):
+                    row[np.uint64(lag * d + j)] = couplings[t, lag] * stiffness[i, j]
+            for j in range(d):
+                row[j] += blocks[t, i, j]
             r = t * d + i
-            if held[r]:
-                band[r, 0] = 1
-                continue
-            for lag in range(min(span, frames - t)):
-                for j in range(0 if lag else i, d):
-                    if not held[np.uint64((t + lag) * d + j)]:
-                        value = couplings[t, lag] * stiffness[i, j] + (
-                            0 if lag else blocks[t, i, j]
-                        )
-                        band[r, np.uint64(lag * d + j - i)] = value
-            band[r, 0] *= 1 + RIDGE
+            for j in range(span * d):
+                band[r, j] = row[np.uint64(i + j)] * is_free[np.uint64(r + j)] * is_free[r]
+            band[r, 0] = 1 if held[r] else band[r, 0] * (1 + RIDGE)
     return band
 
 

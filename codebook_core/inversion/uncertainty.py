@@ -3,11 +3,12 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.linalg import eigh
 
 from codebook_core.inversion.cost import rest_weights
 from codebook_core.inversion.problem import Problem
 from codebook_core.inversion.refinement import covariances
-from codebook_core.inversion.terms import Situation
+from codebook_core.inversion.terms import Situation, System
 from codebook_core.inversion.timeline import ACCELERATION_FRAMES
 from codebook_core.tract.flesh import FLESH_SD, mean_jacobian
 from codebook_core.workers import in_windows
@@ -59,12 +60,9 @@ def _covariance(
 ) -> np.ndarray:
     """(frames, d, d)."""
     whole = problem.gauss_newton(shapes, [term for term in problem.terms if term.is_evidence])
-    prior = replace(whole, blocks=np.zeros_like(whole.blocks))
     if situation.prior_strength:
-        weights = (
-            situation.prior_strength * rest_weights(situation.settings.cost)[: shapes.shape[1]]
-        )
-        prior.diagonals[:] = np.outer(duration, weights)
+        weights = rest_weights(situation.settings.cost)[: shapes.shape[1]]
+        precision = situation.prior_strength * np.diag(weights)
     else:
         # The paper's cost leaves a lasting offset free, so it is given a weak prior at rest.
         memory, precision = MEMORY_FRAMES, np.diag(problem.unit**-2.0)
@@ -72,10 +70,16 @@ def _covariance(
             precision = whole.stiffness / memory**2
         elif problem.order == 2:
             precision = whole.stiffness * (ACCELERATION_FRAMES / (memory / 2) ** 2) ** 2
-        prior.blocks[:] = duration[:, None, None] * precision
-        whole.blocks[:] += prior.blocks
+        whole.blocks[:] += duration[:, None, None] * precision
     held = np.broadcast_to(problem.low == problem.high, shapes.shape)
     # Where an addition is free for only a few frames, its prior variance is that of a free one.
-    free = np.einsum("tii->ti", covariances(prior, np.zeros(shapes.shape, bool)))
-    scale = free**-0.5
+    scale = _prior_variances(whole, precision, duration) ** -0.5
     return covariances(whole, held) * scale[:, :, None] * scale[:, None]
+
+
+def _prior_variances(system: System, precision: np.ndarray, duration: np.ndarray) -> np.ndarray:
+    """(frames, d), from a frame's `precision` and the stiffness, whose modes are independent."""
+    stiffnesses, modes = eigh(system.stiffness, precision)
+    free, blocks = np.zeros((len(duration), 1), bool), duration[:, None, None].astype(float)
+    each = (replace(system, blocks=blocks, stiffness=np.array([[x]])) for x in stiffnesses)
+    return np.hstack([covariances(mode, free)[:, 0] for mode in each]) @ modes.T**2

@@ -37,6 +37,7 @@ FAINT_COHERENCE = 0.85  # phase coherence that is enough for a sound in the back
 MACHINE_DRIFT = 0.01  # coherence that a machine may lose; a voice's jitter loses more
 BRIEF_FRAMES = 50  # a voice can keep nearly still for fewer frames than this
 BRIEF_COHERENCE = 0.995  # so a tone that brief needs this much
+BRIEF_SHARE = 0.95  # of its power in partials, since a short vowel's formants pass for some
 MAINS_SLACK = 1.5  # Hz by which partials may miss the mains' harmonics
 SQUARE_KURTOSIS = 1.3  # a square wave has 1, and a sine 1.5
 
@@ -179,6 +180,7 @@ class Partials(NamedTuple):
     levels: np.ndarray  # dB
     coherence: np.ndarray  # 0 to 1
     prominence: np.ndarray  # dB above their surroundings
+    share: float  # of the sound's power that they hold
 
 
 def kind_of_sound(segment: AudioSegment, *, loud: bool) -> Literal["drone", "vowel", "unsteady"]:
@@ -235,16 +237,17 @@ def _find_partials(samples: np.ndarray, rate: float) -> Partials:
     prominence = level - ndimage.percentile_filter(level, 30, 49)
     peak &= prominence > PARTIAL_PROMINENCE
     peak &= (level > level.max() - PARTIAL_RANGE) & (hz > 30)
+    share = power[ndimage.binary_dilation(peak, iterations=8)].sum() / (power.sum() + 1e-30)
     if (peak & (hz < HIGHEST)).any():
         peak &= hz < HIGHEST
-    return Partials(hz[peak], level[peak], coherence[peak], prominence[peak])
+    return Partials(hz[peak], level[peak], coherence[peak], prominence[peak], share)
 
 
 def _is_mechanical(partials: Partials, *, brief: bool) -> bool:
     """Whether partials wander no more than the noise round them explains."""
     coherence = float(np.median(partials.coherence))
     if brief:
-        return coherence > BRIEF_COHERENCE
+        return coherence > BRIEF_COHERENCE and partials.share > BRIEF_SHARE
     for mains in MAINS:  # which drifts a little too
         if np.median(_off_harmonics(partials.hz, mains)) < MAINS_SLACK:
             return coherence > FAINT_COHERENCE

@@ -5,6 +5,7 @@ import pytest
 import soundfile
 from scipy import ndimage, signal
 
+import codebook_core as vt
 from codebook_core.errors import InputError
 from codebook_core.speech.recording import Recording
 from codebook_core.speech.settings import TrackSettings
@@ -83,6 +84,14 @@ def test_no_synthetic_vowel_is_taken_for_a_buzz(pitch):
         found = analysed(sound)
         assert (found.weight > 0).mean() > 0.9
         assert np.median(found.voicing.pitch) == pytest.approx(pitch, rel=0.01)
+
+
+@pytest.mark.parametrize("seconds", [0.08, 0.09, 0.1, 0.11, 0.12])
+@pytest.mark.parametrize("formants", [(280, 2250, 2950), (730, 1100, 2450), (320, 900, 2300)])
+def test_a_short_steady_vowel_is_no_beep(formants, seconds):
+    vowel = resonator_vowel([*formants, 3500, 4500], seconds)
+    faded = np.pad(vowel * signal.windows.tukey(len(vowel), 0.03 / seconds), 1600)
+    assert vt.track(faded, 16_000, ear="none").weight.max() > 0.5
 
 
 def test_a_very_steady_voice_in_an_echoing_room_is_no_buzz(rng):
