@@ -1,4 +1,7 @@
-"""Decoding: which constrictions each articulator holds, and when, from each frame's posteriors."""
+"""Decoding by hidden Markov models: which gesture is held in each frame.
+
+From the ear alone, any gesture may follow any other. Labels or a text give a chain of states.
+"""
 
 import numpy as np
 from scipy import ndimage
@@ -90,3 +93,47 @@ def _between_peaks(nearness: np.ndarray, presence: np.ndarray) -> np.ndarray:
             onward[t, n] = max(onward[t, n], onward[t - 1, n] * presence[t, n])
             backward[-t - 1, n] = max(backward[-t - 1, n], backward[-t, n] * presence[-t - 1, n])
     return np.minimum(onward, backward)
+
+
+@kernel
+def decode_chain(
+    costs: np.ndarray,
+    offsets: np.ndarray,
+    first: np.ndarray,
+    stop: np.ndarray,
+    left_out: np.ndarray,
+    beam: int,
+) -> np.ndarray:
+    """Each frame's state, by Viterbi's search through states that come in a known order.
+
+    State s may take the frames t from first[s] up to stop[s], at costs[offsets[s] + t] each, or
+    none at left_out[s]. Only `beam` states round the best are followed, so memory is linear.
+    """
+    frames, states = stop.max(), len(first)
+    # For each frame, its first state in the beam, and how far back each one's best path came from.
+    lowest, rows = np.empty(frames, np.int64), np.zeros(frames + 1, np.int64)
+    steps_back = [np.uint16(0) for _ in range(0)]
+    totals, low, best, high = np.full(states, np.inf), 0, 0, 0
+    for t in range(frames):
+        lowest[t], high = low, min(max(best + beam, high), states)
+        entering, source, least = (np.inf if t else 0.0), 0, np.inf
+        for s in range(low, high):
+            if first[s] > t:
+                break
+            before = totals[s]
+            totals[s] = min(before, entering) + costs[offsets[s] + t] if t < stop[s] else np.inf
+            steps_back.append(np.uint16(0 if before <= entering else s - source))
+            if totals[s] < least:
+                least, best = totals[s], s
+            entering += left_out[s]
+            if before <= entering:
+                entering, source = before, s
+        rows[t + 1] = len(steps_back)
+        while low < best and (totals[low] == np.inf or low < best - beam):
+            totals[low], low = np.inf, low + 1
+    path, after = np.empty(frames, np.int64), left_out.sum() - left_out.cumsum()
+    state = (totals + after).argmin()
+    for t in range(frames - 1, -1, -1):
+        path[t] = state
+        state -= steps_back[rows[t] + state - lowest[t]]
+    return path
