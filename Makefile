@@ -166,7 +166,7 @@ TEACHING ?= $(VTCODEBOOK_DATA)/teaching/teach
 # It runs in that folder, so that the ear's record holds no path.
 ear: | $(INSTALLED)
 	@mkdir -p $(OUT)
-	cd "$(TEACHING)" && "$(CURDIR)/$(VT)" teach . > "$(abspath $(OUT))/default.h5"
+	cd "$(TEACHING)" && "$(CURDIR)/$(VT)" teach . -c - < "$(CURDIR)/configs/ear.toml" > "$(abspath $(OUT))/default.h5"
 	cd "$(TEACHING)" && "$(CURDIR)/$(VT)" teach . --encoder small > "$(abspath $(OUT))/large.h5"
 	cp $(OUT)/default.h5 $(OUT)/large.h5 codebook_core/ear/
 

@@ -3,8 +3,9 @@
 Each is also augmented, as if said by other speakers in worse rooms.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -49,6 +50,9 @@ VOICES = (
 )
 SILENCE = 40  # frames on either side of a word, as the encoder is given them
 KEPT_SILENCE = 20  # of those, the ones that are trained on
+BACKWARD_SHARE = 0.2  # of the cut words, since English starts no syllable with ŋ
+OWN_SHARE = 0.35  # of the synthetic words, which our own tract says. eSpeak says the rest
+AUGMENTED_SHARE = 0.7  # of all words
 HELD_SHARE = 0.15  # of words, in which one continuant lasts up to two seconds
 FROM_BURST_SHARE = 0.75  # of initial stops, whose closure is replaced by silence
 SILENT_CLOSURE = 6  # frames before its burst for which such a stop is taught as closed
@@ -58,6 +62,11 @@ NOISE_SHARE = 0.05  # of words, which are replaced by noise that is no speech
 Curve = np.ndarray | list[float]
 OCTAVES = 62.5 * 2 ** np.arange(8)  # Hz
 LATEST_START = 30  # frames into its phrase, for a copy: less than the margin before the voice
+
+# The IPA of words that our own tract says. A sound that is listed twice is twice as likely.
+OWN_CONSONANTS = "ppbmtdnkɡŋqcɟɲʈɖɳɾɾɾlxɣχʁçsʃfhjw"
+OWN_VOWELS = [*"iiɪeɛæaɑɔoʊuuəʌyyøœɨʉɯɤ", "ẽ", "ɛ̃", "ã", "ɑ̃", "ɔ̃", "õ"]
+LONE_VOWEL_SHARE = 0.4  # of those words
 
 
 @dataclass(frozen=True)
@@ -78,7 +87,11 @@ class Utterance:
 
 
 def make_examples(
-    weights: Weights, phrase: Utterance, constants: TeachingConstants, rng: np.random.Generator
+    weights: Weights,
+    phrase: Utterance,
+    own_word: Callable[[np.random.Generator], Utterance],
+    constants: TeachingConstants,
+    rng: np.random.Generator,
 ) -> Iterator[TrainingExample]:
     """A phrase as it is, augmented copies of it, and its share of single words."""
     frames = len(phrase.linear)
@@ -86,25 +99,19 @@ def make_examples(
         # A copy starts at another place, or the readout would learn places by heart.
         moved = phrase.part(int(rng.integers(LATEST_START)) if copy else 0, frames)
         yield _example(weights, moved, np.arange(len(moved.linear)), constants, rng, bool(copy))
-    yield from word_examples(weights, phrase, 1, constants.synthetic_share, constants, rng)
-
-
-def word_examples(
-    weights: Weights,
-    speech: Utterance,
-    cut: float,
-    nonsense: float,
-    constants: TeachingConstants,
-    rng: np.random.Generator,
-) -> Iterator[TrainingExample]:
-    """Words `cut` from the speech, and `nonsense` ones, each as a share of its usual number."""
-    count = constants.words_per_second * FRAME * max(len(speech.linear) - 2 * SILENCE, 0)
-    words = [_cut_word(speech, rng) for _ in range(rng.poisson(count * cut))]
-    words += [_nonsense_word(rng) for _ in range(rng.poisson(count * nonsense))]
+    count = constants.words_per_second * FRAME * max(frames - 2 * SILENCE, 0)
+    backward = _backward(phrase)
+    sources: list[tuple[float, Callable[[np.random.Generator], Utterance | None]]] = [
+        (1 - BACKWARD_SHARE, partial(_cut_word, phrase)),
+        (BACKWARD_SHARE, partial(_cut_word, backward)),
+        (constants.synthetic_share * (1 - OWN_SHARE), _espeak_word),
+        (constants.synthetic_share * OWN_SHARE, own_word),
+    ]
+    words = [make(rng) for share, make in sources for _ in range(rng.poisson(count * share))]
     for word in filter(None, words):
         alone = _in_silence(word, rng)
         order = _slowed(alone.gestures, rng)
-        example = _example(weights, alone, order, constants, rng, rng.random() < 0.6)
+        example = _example(weights, alone, order, constants, rng, rng.random() < AUGMENTED_SHARE)
         margin = (SILENCE - KEPT_SILENCE) // 2  # in states
         yield TrainingExample(*(x[margin:-margin] for x in vars(example).values()))
 
@@ -144,13 +151,15 @@ def _cut_word(phrase: Utterance, rng: np.random.Generator) -> Utterance | None:
     """A few phones in a row. Most start with a consonant, which is where a word is hardest."""
     edges = _runs(phrase.gestures)
     firsts = phrase.gestures[edges[:-1]]
-    odds = firsts[:, : len(CONSTRICTIONS)].max(axis=1) + 0.2 * firsts[:, VOWEL]
-    # English has twice as many closures of the tip as other languages have, against the others.
-    odds = np.nan_to_num(odds * (1 - 0.5 * firsts[:, GESTURES.index("alveolar_stop")]))
-    odds *= np.diff(edges) > 2
+    known = np.nan_to_num(firsts[:, : len(GESTURES)]).round() * (np.diff(edges) > 2)[:, None]
+    # Each kind of phone starts words equally often, since other languages have other frequencies.
+    kinds, counts = np.unique(known, axis=0, return_inverse=True, return_counts=True)[1:]
+    odds = known.max(axis=1) * (1 + known[:, IS_STOP[:-1]].any(axis=1)) / counts[kinds]
     if not odds.any():
         return None
     first = rng.choice(len(odds), p=odds / odds.sum())
+    unknown = np.append(np.isnan(firsts[first:, 0]), True).argmax()  # where its word must end
+    odds[first + unknown :] = 0
     ends = edges[first + 1 :][(odds[first:] > 0) & (edges[first + 1 :] < edges[first] + 60)]
     if not len(ends):
         return None
@@ -164,11 +173,20 @@ def _cut_word(phrase: Utterance, rng: np.random.Generator) -> Utterance | None:
     return phrase.part(start, stop) if stop - start > 4 else None
 
 
+def _backward(phrase: Utterance) -> Utterance:
+    """Played backward. A burst then sounds like no speech, so its stop is left unknown."""
+    whole = phrase.part(0, int(len(phrase.samples) / phrase.rate / FRAME))
+    gestures = whole.gestures[::-1].copy()
+    is_stop = gestures[:, IS_STOP].any(axis=1) & ~(gestures[:, NASAL] > 0.5)
+    gestures[is_stop] = np.nan
+    return Utterance(whole.samples[::-1], whole.rate, whole.linear[::-1], gestures)
+
+
 def _is_oral_stop(frame: np.ndarray) -> bool:
     return bool((frame[IS_STOP] > 0.5).any() and not frame[NASAL] > 0.5)
 
 
-def _nonsense_word(rng: np.random.Generator) -> Utterance | None:
+def _espeak_word(rng: np.random.Generator) -> Utterance | None:
     """From eSpeak, whose own labels time the gestures. Its flesh and its size are unknown."""
     language = rng.choice(list(SPELLINGS))
     consonants, vowels = (letters.split() for letters in SPELLINGS[language])
@@ -229,15 +247,15 @@ def _in_silence(word: Utterance, rng: np.random.Generator) -> Utterance:
 def _slowed(gestures: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """An order of frames in which phones last as long as in a word list, or one is held."""
     edges = np.unique(_runs(gestures).clip(SILENCE, len(gestures) - SILENCE))
-    # Consonants are held more often than vowels, and a nasal most often.
+    # A nasal is held most often.
     firsts = np.nan_to_num(gestures[edges[:-1]])
-    odds = 0.3 + firsts[:, : len(CONSTRICTIONS)].max(axis=1) * (1 + 2 * firsts[:, NASAL])
+    odds = 1 + firsts[:, : len(CONSTRICTIONS)].max(axis=1) * firsts[:, NASAL]
     held = rng.choice(len(odds), p=odds / odds.sum()) if rng.random() < HELD_SHARE else -1
     parts, tempo = [np.arange(SILENCE)], rng.uniform(1, 1.7)
     for n, (start, stop) in enumerate(pairwise(edges)):
         frames = np.arange(start, stop)
         if len(frames) > 4:  # a burst or a tap keeps its length
-            more = len(frames) * (tempo * rng.uniform(0.8, 1.3) - 1)
+            more = len(frames) * (tempo * rng.uniform(0.8, 1.3 + 0.7 * firsts[n, VOWEL]) - 1)
             # Long silence is never a stop, but a long voice bar is.
             middle = gestures[frames[len(frames) // 2]]
             if n == held and (middle[-1] > 0.5 or not _is_oral_stop(middle)):
@@ -309,3 +327,13 @@ def _microphone(
 
 # In the order that sound meets them. Each gives the samples, and its harm to formants from 0 to 1.
 AUGMENTATIONS = (_echo, _noise, _microphone, _clipping, _telephone)
+
+
+def random_phones(rng: np.random.Generator) -> Intervals:
+    """A nonsense word from 0 s, or one vowel that lasts from 0.1 to 1.5 s."""
+    labels, seconds = [rng.choice(OWN_VOWELS)], [0.1 * 15 ** rng.random()]
+    if rng.random() > LONE_VOWEL_SHARE:
+        labels = [rng.choice(x) for x in ([*OWN_CONSONANTS], OWN_VOWELS) * rng.integers(1, 4)]
+        seconds = [rng.uniform(0.07, 0.15) / (3 if x == "ɾ" else 1) for x in labels]
+    ends = np.cumsum(seconds)
+    return Intervals(np.append(0, ends[:-1]), ends, np.array(labels), np.arange(len(ends)))

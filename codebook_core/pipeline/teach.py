@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from codebook_core.corpus.plan import Item
 from codebook_core.ear.encoder import find_phrases, read_phrase
-from codebook_core.ear.examples import Utterance, make_examples, word_examples
+from codebook_core.ear.examples import Utterance, make_examples, random_phones
 from codebook_core.ear.settings import ENCODERS
 from codebook_core.ear.training import train
 from codebook_core.ear.weights import get_weights, require_weights
@@ -20,6 +20,7 @@ from codebook_core.files.sources import Input, paths_of
 from codebook_core.inversion.cost import build_situation
 from codebook_core.inversion.expected_flesh import teachers_flesh
 from codebook_core.inversion.inverting import check_observations, invert
+from codebook_core.inversion.speaker_fit import REFERENCE_PITCH, SIZE_BY_PITCH
 from codebook_core.options import InvertOptions, TeachOptions
 from codebook_core.pipeline.command import command, guarded_output, required_paths
 from codebook_core.pipeline.job import Job, open_job
@@ -28,8 +29,10 @@ from codebook_core.pipeline.speech import read_speech, to_observations
 from codebook_core.provenance import Provenance, fingerprint
 from codebook_core.results import Ear, Result
 from codebook_core.speakers import SpeakerProfile
+from codebook_core.speech.by_rule import observations_by_rule
 from codebook_core.speech.gestures import NASAL, VOWEL
 from codebook_core.speech.observations import FRAME, Observations
+from codebook_core.speech.phones import parse_phone
 from codebook_core.speech.tracking import pre_analyse
 from codebook_core.tract.flesh import FLESH_MEAN, FLESH_SD, FleshModel
 from codebook_core.tract.parameters import SOUND_RATE
@@ -38,7 +41,6 @@ from codebook_core.tract.speaker import Speaker
 
 TEACHERS_K = 0.3  # low, so that the model's mismatch with each speaker is not taught
 MOST_HOURS = 5  # each takes about 3 GB of memory, with the smallest encoder
-NASALISED_SHARE = 0.4  # of the vowels in a resynthesis
 
 
 @command(TeachOptions)
@@ -95,7 +97,7 @@ def _examples(
         observations, time = to_observations(track), track.fields["time"]
         check_observations(observations, job.features)
         rng = np.random.default_rng([options.seed, int(source.sha256[:8], 16)])
-        targets, speaker = _teachers_targets(job, observations, track.text["label"])
+        targets = _teachers_targets(job, observations, track.text["label"])
         sound = pre_analyse(recording, job.reading.track)  # as the ear is given it
         weights, examples = get_weights(options.ear_model, ENCODERS[options.encoder]), list[Any]()
         for found in find_phrases(track.fields):
@@ -103,15 +105,11 @@ def _examples(
             at = np.arange(phrase.start, phrase.end, FRAME)
             rows = np.column_stack([np.interp(at, time, x) for x in targets.T]).astype(np.float32)
             said = Utterance(samples, sound.recording.rate, rows[:, :13], rows[:, 13:])
-            examples += make_examples(weights, said, options.teaching, rng)
-        twin = _resynthesis(job, observations, speaker, targets, rng)
-        share = options.teaching.synthetic_share / 2
-        return Result([*examples, *word_examples(weights, twin, share, 0, options.teaching, rng)])
+            examples += make_examples(weights, said, partial(_own_word, job), options.teaching, rng)
+        return Result(examples)
 
 
-def _teachers_targets(
-    job: Job, labelled: Observations, labels: np.ndarray
-) -> tuple[np.ndarray, Speaker]:
+def _teachers_targets(job: Job, labelled: Observations, labels: np.ndarray) -> np.ndarray:
     """For each frame: the teacher's flesh in SDs, the log size, the gestures, and the voicing."""
     codebook, gestures = job.codebook.load(), labelled.evidence["gestures"].copy()
     found = invert(replace(labelled, evidence={}), codebook, job.inversion.changed(k=TEACHERS_K))
@@ -123,7 +121,7 @@ def _teachers_targets(
     size = np.where(labelled.weight > 0, np.log(found.speaker.size), np.nan)
     return np.column_stack(
         [(flesh - FLESH_MEAN) / FLESH_SD, size, gestures, labelled.evidence["voicing"]]
-    ), found.speaker
+    )
 
 
 def _nasalise_vowels(gestures: np.ndarray) -> None:
@@ -138,23 +136,19 @@ def _nasalise_vowels(gestures: np.ndarray) -> None:
                 nasal[own.start if follows else (own.start + own.stop) // 2 : own.stop] = 1
 
 
-def _resynthesis(
-    job: Job,
-    labelled: Observations,
-    speaker: Speaker,
-    targets: np.ndarray,
-    rng: np.random.Generator,
-) -> Utterance:
-    """The same words from our own tract, with the velum open in some of the vowels."""
-    assert labelled.time is not None
-    found = invert(labelled, job.codebook.load(), job.inversion, speaker=speaker)
-    gestures, evidence = targets[:, 13:].copy(), labelled.evidence
-    vowels, count = ndimage.label(gestures[:, VOWEL] == 1)
-    is_nasal = np.append(False, rng.random(count) < NASALISED_SHARE)[vowels]
-    gestures[is_nasal, NASAL] = 1
-    velum = ndimage.uniform_filter1d(np.nan_to_num(gestures[:, NASAL]), 4)
-    voice: dict[str, Any] = {name: evidence[name] for name in ("pitch", "loudness", "voicing")}
-    samples = speak(labelled.time, found.whole_shapes, speaker, velum=velum.clip(0, 1), **voice)
-    time = FRAME * np.arange(int(len(samples) / SOUND_RATE / FRAME))
-    rows = np.column_stack([np.interp(time, labelled.time, x) for x in gestures.T])
-    return Utterance(samples, SOUND_RATE, np.full((len(time), 13), np.nan), rows.astype(np.float32))
+def _own_word(job: Job, rng: np.random.Generator) -> Utterance:
+    """Nonsense that our own tract says, so that its size, gestures and velum are known."""
+    tier, size = random_phones(rng), float(np.exp(rng.uniform(-0.3, 0.08)))
+    speaker = Speaker.from_size(size, size**0.35)
+    first, last = REFERENCE_PITCH * size ** (1 / SIZE_BY_PITCH) * np.exp(rng.normal(0, 0.12, 2))
+    pitch = np.geomspace(first, last, int(tier.ends[-1] / FRAME))
+    said = observations_by_rule(tier, [parse_phone(x) for x in tier.labels], pitch, size)
+    said = replace(said, values=said.values * np.exp(rng.normal(0, 0.04, 3)))
+    found = invert(said, job.codebook.load(), job.inversion, speaker=speaker)
+    voice: dict[str, Any] = {name: said.evidence[name] for name in ("pitch", "loudness", "voicing")}
+    assert said.time is not None
+    samples = speak(said.time, found.whole_shapes, speaker, velum=found.velum, **voice)
+    linear = np.tile([*[np.nan] * len(FLESH_SD), np.log(size)], (len(pitch), 1))
+    gestures = np.column_stack([said.evidence["gestures"], voice["voicing"]])
+    _nasalise_vowels(gestures)
+    return Utterance(samples, SOUND_RATE, linear.astype(np.float32), gestures.astype(np.float32))

@@ -61,6 +61,7 @@ SECONDARY = {
 }
 TIES, NASALISED, DENTAL, RETRACTED = "\u0361\u035c", "\u0303", "\u032a", "\u0320"
 RAISED, UNRELEASED, RHOTIC = "\u031d", "\u031a", "\u02de"
+DEVOICED = "\u0325\u030a"
 PRENASALS = "ᵐᶬⁿᶯᶮᵑᶰ"
 LIGATURES = str.maketrans(
     {"ʦ": "ts", "ʣ": "dz", "ʧ": "tʃ", "ʤ": "dʒ", "ʨ": "tɕ", "ʥ": "dʑ"}
@@ -109,6 +110,8 @@ class Segment:
     is_nasal: bool = False
     # A vowel's letters in IPA. Alphabets that differ only in these read a tier equally well.
     quality: str = field(default="", compare=False)
+    letter: str = field(default="", compare=False)  # a consonant's, in IPA
+    is_voiced: bool = field(default=True, compare=False)
 
     @property
     def articulator(self) -> str | None:
@@ -127,7 +130,10 @@ def parse_phone(ipa: str) -> Phone:
     ipa = re.sub(r"(?<=\D)[\d¹²³⁴⁵]+$", "", ipa.translate(LIGATURES))  # tones
     ipa = ipa.replace("l\u0334", "ɫ")
     letters = _letters(ipa)
-    segments = [_segment(letter, marks) for letter, marks in letters]
+    segments = [
+        replace(_segment(letter, marks), letter=letter, is_voiced=_is_voiced(letter, marks))
+        for letter, marks in letters
+    ]
     if not 1 <= len(segments) <= 4:
         return ()
     if any(one.manner == "vowel" for one in segments):
@@ -143,6 +149,11 @@ def parse_phone(ipa: str) -> Phone:
     if phone and late:
         return (*phone, Segment("approximant", _one_for_each_articulator(late)))
     return phone
+
+
+def _is_voiced(letter: str, marks: str) -> bool:
+    is_voiceless = "voiceless" in UNICODE_TO_IPA[letter].descriptors
+    return not is_voiceless and not set(marks) & set(DEVOICED)
 
 
 def _secondary(marks: str) -> list[str]:
