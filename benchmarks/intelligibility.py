@@ -21,7 +21,9 @@ CONDITIONS: dict[str, tuple[str, dict[str, Any]]] = {
     "audio": ("From audio alone", {}),
     "phones": ("With `--phones`", {"phones": "phones"}),
     "none": ("With `--ear none`", {"ear": "none"}),
+    "text": ("From the words alone, by `synth --text`", {}),
 }
+SAID_FROM_TEXT = 20  # utterances
 
 
 def word_errors(said: list[str], heard: list[str]) -> list[tuple[str, str]]:
@@ -72,14 +74,23 @@ def main() -> None:
     (folder := given.folder / given.precision).mkdir(parents=True, exist_ok=True)
     said = transcribe((soundfile.read(x)[0] for x in recordings), command, folder)
     words, rows = sum(map(len, said)), []
-    for title, options in map(CONDITIONS.__getitem__, given.conditions):
-        sounds = (trajectory_to_sound(vt.invert(x, **options).value) for x in recordings)
-        heard = transcribe(sounds, command, folder)
+    for condition in given.conditions:
+        title, options = CONDITIONS[condition]
+        movements = (vt.invert(x, **options) for x in recordings)
+        if condition == "text":  # the recogniser's own transcripts, so that they are spelt alike
+            movements = (vt.synth(text=" ".join(x)) for x in said[:SAID_FROM_TEXT])
+        heard = transcribe((trajectory_to_sound(x.value) for x in movements), command, folder)
         errors = Counter(
-            error for pair in zip(said, heard, strict=True) for error in word_errors(*pair)
+            error for pair in zip(said, heard, strict=False) for error in word_errors(*pair)
         )
         commonest = (f"{a or '∅'} → {b or '∅'} ({n})" for (a, b), n in errors.most_common(8))
-        rows.append((title, f"{errors.total() / words:.1%}", ", ".join(commonest)))
+        rows.append(
+            (
+                title,
+                f"{errors.total() / sum(map(len, said[: len(heard)])):.1%}",
+                ", ".join(commonest),
+            )
+        )
     print(f"{len(recordings)} utterances, {words:,} words\n")
     print_table(("Movement", "Word errors", "Commonest confusions"), rows)
 

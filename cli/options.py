@@ -22,6 +22,7 @@ SECTIONS = {
     "The model and the search": "codebook method features n_best solutions",
     "Recordings": "ear ear_model channel ceiling pitch_floor pitch_ceiling",
     "Labels": "textgrid tier labels words phones alphabet labels_are_speakers",
+    "Text": "text transcripts language",
     "Tables": "tokens group_by column encoding",
     "Corpora": "list glob pool summary shard jobs scheduler",
 }

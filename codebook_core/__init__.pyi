@@ -60,6 +60,7 @@ class Movement(results.Movement):
     velum: np.ndarray
     voicing: np.ndarray
     consonant_confidence: np.ndarray
+    match: np.ndarray
     parameters: np.ndarray
     formants: np.ndarray
     bandwidths: np.ndarray
@@ -361,6 +362,9 @@ def track(
     phones: str | int | None = ...,
     alphabet: Literal["ipa", "arpabet", "timit", "mocha", "sampa", "x-sampa", "pinyin", "romaji"]
     | None = ...,
+    text: str | None = ...,
+    transcripts: bool = ...,
+    language: str | None = ...,
     labels_are_speakers: bool = ...,
     ceiling: float | None = ...,
     channel: int | None = ...,
@@ -447,6 +451,9 @@ def invert(
     phones: str | int | None = ...,
     alphabet: Literal["ipa", "arpabet", "timit", "mocha", "sampa", "x-sampa", "pinyin", "romaji"]
     | None = ...,
+    text: str | None = ...,
+    transcripts: bool = ...,
+    language: str | None = ...,
     labels_are_speakers: bool = ...,
     tokens: bool = ...,
     group_by: str | None = ...,
@@ -645,6 +652,9 @@ def synth(
     encoding: str | None = ...,
     random: int | None = ...,
     walk: int | None = ...,
+    text: str | None = ...,
+    language: str | None = ...,
+    speech_rate: float = ...,
     step: float = ...,
     noise: float = ...,
     areas: bool = ...,
@@ -695,6 +705,7 @@ def export(
     mix: bool = ...,
     intervals: bool = ...,
     points: int | None = ...,
+    frame_rate: float | None = ...,
     common_head: bool = ...,
     velocities: bool = ...,
     landmarks: bool = ...,

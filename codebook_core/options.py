@@ -18,6 +18,7 @@ FEATURE_KINDS = tuple(FEATURE_COUNTS)
 CELL_OPTIONS = ("degree", "split", "boundary", "min_volume", "max_cells")
 EAR_MODEL = "A folder that holds the ear's pretrained model, if it is not to be downloaded."
 GLOB = "The recordings to take from a folder, if not all."
+LANGUAGE = "The text's language, such as en-gb, fr or cmn, if not American English."
 SEED = "Seed of whatever is random."
 CODEBOOK_FILE: dict[str, Any] = {"accepts": "File | CodebookResult", "is_input": True}
 SPEAKER_FILE: dict[str, Any] = {"accepts": "File | Speakers", "is_input": True}
@@ -108,6 +109,11 @@ class InputOptions(LabelOptions):
     alphabet: str | None = setting(
         None, "The alphabet of those labels, where several would fit.", among=tuple(ALPHABETS)
     )
+    text: str | None = setting(
+        None, "What was said, in ordinary spelling or as IPA between slashes.", "TEXT"
+    )
+    transcripts: bool = setting(False, "The same, from NAME.txt or NAME.lab beside each recording.")
+    language: str | None = setting(None, LANGUAGE, "CODE")
     labels_are_speakers: bool = setting(
         False, "Analyse only the chosen intervals, not the whole tier."
     )
@@ -120,6 +126,15 @@ class InputOptions(LabelOptions):
 
     def check(self) -> None:
         super().check()
+        asked = self.given("text", "transcripts")
+        self.refuse(
+            self.language and not asked, "`language` needs `text` or `transcripts`", "language"
+        )
+        rivals = asked + self.given(
+            "phones", "textgrid", "tier", "words", "labels_are_speakers", "tokens"
+        )
+        if asked and len(rivals) > 1:
+            self.refuse(True, f"give `{rivals[0]}` or `{rivals[1]}`, not both", *rivals[:2])
         self.refuse(self.phones == "", "`phones` needs a tier's name or number")
         self.refuse(self.alphabet and not self.phones, "`alphabet` needs `phones`", "alphabet")
         self.refuse(
@@ -153,7 +168,7 @@ class TrackOptions(CorpusOptions):
 
 @dataclass(frozen=True)
 class TuneOptions(TrackOptions):
-    omitted: ClassVar[tuple[str, ...]] = ("k", "solutions")
+    omitted: ClassVar[tuple[str, ...]] = ("k", "solutions", "text", "transcripts", "language")
     codebook: Any = setting(
         None, "A file from build. The default is built on first use.", "FILE", **CODEBOOK_FILE
     )
@@ -299,6 +314,11 @@ class SynthOptions(RunOptions):
     walk: int | None = setting(
         None, "Use a random walk of 10 ms frames, observed through noise.", "FRAMES", within=ROWS
     )
+    text: str | None = setting(
+        None, "Say this, in ordinary spelling or as IPA between slashes.", "TEXT"
+    )
+    language: str | None = setting(None, LANGUAGE, "CODE")
+    speech_rate: float = setting(150.0, "The text's words a minute.", "WPM", within=(30, 300))
     step: float = setting(0.1, "The walk's step on each parameter.", "SD", within=(0, 1.5))
     noise: float = setting(
         0.0, "The SD of the noise on the walk's formants.", "BARK", within=(0, 5)
@@ -321,7 +341,11 @@ class SynthOptions(RunOptions):
     def check(self) -> None:
         for name in self.given("step", "noise"):
             self.refuse(not self.walk, f"`{name}` needs `walk`", name)
-        for name in self.given("random", "walk", "codebook", "audio", "speaker", "features"):
+        for name in self.given("language", "speech_rate"):
+            self.refuse(self.text is None, f"`{name}` needs `text`", name)
+        for name in self.given(
+            "random", "walk", "text", "codebook", "audio", "speaker", "features"
+        ):
             self.refuse(self.areas, f"`{name}` needs shapes, and not `areas`", name)
 
 
@@ -355,6 +379,9 @@ class ExportOptions(RunOptions):
     points: int | None = setting(
         None, "With `intervals`, N evenly spaced rows for each.", within=(1, 1000)
     )
+    frame_rate: float | None = setting(
+        None, "Rows at 0, 1/HZ, 2/HZ and so on, to the recording's end.", "HZ", within=(1, 1000)
+    )
     common_head: bool = setting(False, "Give positions and sizes in the reference speaker's head.")
     velocities: bool = setting(False, "Add velocities, in each column's unit a second.")
     landmarks: bool = setting(
@@ -379,6 +406,10 @@ class ExportOptions(RunOptions):
             self.labelling.given("tier", "words") and not self.labelling.textgrid,
             "`tier` and `words` need `textgrid`",
         )
+        for name in self.given("intervals", "landmarks"):
+            self.refuse(
+                self.frame_rate, f"`frame_rate` gives rows of its own: leave out `{name}`", name
+            )
         self.refuse(self.points and not self.intervals, "`points` needs `intervals`", "points")
         for name in self.given("outlines", "areas"):
             for other in self.given("velocities", "landmarks"):

@@ -174,3 +174,13 @@ def _elan_tiers(root: ElementTree.Element) -> dict[str, Spans]:
         )
         for name, tier in tiers.items()
     }
+
+
+def read_transcript(source: Source) -> str:
+    """Its words, without the times that TIMIT and HTK put before them, or the recording's name."""
+    text = read_text(source).strip()
+    if re.match(r"0(\.0+)?\s+(\d{4,}|\d+\.\d+)\s", text):
+        text = re.sub(rf"(?m)^\s*{_NUMBER}\s+{_NUMBER}", "", text)
+    # "Hello" may well be the name of a recording of that word, and a name with digits is not.
+    name = source.path.stem + " " if re.search(r"\d", source.path.stem) else ""
+    return " ".join(text.split()).removeprefix(name)

@@ -184,6 +184,13 @@ class Input:
             self, textgrid=LabelPath.of(next(filter(Path.exists, paths), paths[0]), stem)
         )
 
+    def with_transcript(self) -> Self:
+        """With the text file beside it, in a TextGrid's place."""
+        if self.source or self.path == "-":
+            raise OptionError("an input that is no file has no transcript beside it: give `text`")
+        paths = [Path(self.path).with_suffix(x) for x in (".txt", ".TXT", ".lab", ".LAB")]
+        return replace(self, textgrid=next(filter(Path.exists, paths), paths[0]))
+
 
 class LabelPath(type(Path())):  # type: ignore[misc]
     """A label file, with the name of the recording that is wanted from it: a CTM may have many."""

@@ -82,6 +82,10 @@ class Job:
 
     def with_textgrid(self, given: Given) -> Given:
         labels = self.reading
+        if labels.transcripts:
+            return given.with_transcript()
+        if labels.text is not None:
+            return given
         beside = bool(labels.tier or labels.labels or labels.phones)
         return given.with_textgrid(labels.textgrid, beside=beside)
 
@@ -116,6 +120,12 @@ def _tracking_job(options: TrackOptions, features: str, ear: Any, stack: ExitSta
     elif ear is not None and not (isinstance(ear, str) and ear == "none"):
         chosen = EarChoice(stack.enter_context(as_source(ear, "ear")), options.ear_model)
         chosen.layers()  # a bad file is refused before any work
+    for name in reading.given("text", "transcripts"):
+        from codebook_core.speech.text import language_name
+
+        language_name(reading.language)  # an unknown one is refused before any work
+        cause = f"`{name}` is aligned by the ear, which `ear` none and `priors` 0 leave out"
+        options.refuse(not chosen, cause, name)
     # Provenance has the TextGrid among the inputs, and a track names its own ear.
     more = {"textgrid": None, "ear": None, "ear_sha256": chosen and chosen.source.sha256}
     return Job(options.command, reading, asdict(reading) | more | {"pool": options.pool}, chosen)

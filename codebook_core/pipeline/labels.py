@@ -1,23 +1,32 @@
-"""What an input's TextGrid says: which frames are wanted, whose they are, and their phones."""
+"""What an input's TextGrid or text says: which frames are wanted, whose, and their phones."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from warnings import catch_warnings
 
 import numpy as np
 
-from codebook_core.errors import InputError, warn
+from codebook_core.errors import InputError, errors_naming, warn
+from codebook_core.files.label_files import read_transcript
 from codebook_core.files.sources import Source, open_source
-from codebook_core.files.textgrids import Tier, choose_tier, labelled_tier, read_tiers, to_intervals
+from codebook_core.files.textgrids import (
+    Tier,
+    annotate,
+    choose_tier,
+    labelled_tier,
+    read_tiers,
+    to_intervals,
+)
 from codebook_core.options import InputOptions
-from codebook_core.speech.intervals import Annotation, Intervals
+from codebook_core.speech.intervals import TEXT, Annotation, Intervals
 from codebook_core.trajectory import Trajectory
 
 if TYPE_CHECKING:
     from codebook_core.speech.phones import Transcription
+    from codebook_core.speech.text import Script
 
 
 OVERRUN = 0.25  # s by which labels may outlast their recording without a warning
@@ -31,6 +40,7 @@ class PhoneTier:
     name: str
     intervals: Intervals
     transcription: "Transcription"
+    words: Intervals | None = None  # if it is a text's, which says only what was meant
 
 
 @dataclass(frozen=True)
@@ -43,6 +53,7 @@ class Labels:
     chooses_frames: bool = False  # which a tier that is only for `phones` does not
     spoken: Intervals | None = None  # the speaker's own intervals, if the tier chooses and has any
     phones: PhoneTier | None = None
+    script: "Script | None" = None  # a text, which gives the tiers once it is aligned
 
     @property
     def has_speaker(self) -> bool:
@@ -66,6 +77,8 @@ class Labels:
 
 
 def read_labels(textgrid: Path | None, options: InputOptions) -> Labels:
+    if options.text is not None or options.transcripts:
+        return _read_text(textgrid, options)
     if not textgrid:
         return Labels()
     with open_source(textgrid) as grid:
@@ -80,6 +93,62 @@ def read_labels(textgrid: Path | None, options: InputOptions) -> Labels:
         chooses = bool(options.tier or options.labels or not options.phones)
         spoken = tier.take(is_spoken) if chooses and is_spoken.any() else None
         return Labels([grid.describe()], tier, annotation, chooses, spoken, phones)
+
+
+def _read_text(transcript: Path | None, options: InputOptions) -> Labels:
+    from codebook_core.speech.text import read_script
+
+    if not transcript:
+        with errors_naming("`text`"):
+            return Labels(script=read_script(options.text or "", options.language))
+    with open_source(transcript) as file:
+        return Labels(
+            [file.describe()], script=read_script(read_transcript(file), options.language)
+        )
+
+
+def aligned_labels(labels: Labels, track: Trajectory, options: InputOptions) -> Labels:
+    """With the tiers that its text has in this track."""
+    from codebook_core.speech.alignment import align, is_other_speech
+
+    if not {"ear", "ear_flesh", "loudness"} <= track.fields.keys() or not track.is_track:
+        raise InputError(
+            "a text is aligned by the ear, so it needs a recording or a file from track"
+        )
+    assert labels.script
+    found = align(labels.script, track.fields)
+    if is_other_speech(found, labels.script):
+        text = f"the transcript {labels.described[0]['name']}" if labels.described else "`text`"
+        raise InputError(
+            f"it does not say {text}: do they belong together, and is `language` right?"
+        )
+    return tiers_as_labels(labels, found.phones, found.words, options.labels)
+
+
+def tiers_as_labels(
+    labels: Labels, phones: Intervals, words: Intervals, pattern: str | None
+) -> Labels:
+    from codebook_core.speech.phones import Transcription
+    from codebook_core.speech.text import phone_of
+
+    tiers = [
+        Tier(
+            name,
+            x.starts[0],
+            x.ends[-1],
+            list(zip(x.starts, x.ends, x.labels.tolist(), strict=True)),
+        )
+        for name, x in (("phones", phones), ("words", words))
+    ]
+    read = Transcription("ipa", [phone_of(x) for x in phones.labels.tolist()], [])
+    return replace(
+        labels,
+        tier=phones,
+        annotation=annotate(tiers, tiers[0], phones, pattern, "words"),
+        chooses_frames=bool(pattern),
+        spoken=phones,
+        phones=PhoneTier("text", phones, read, words),
+    )
 
 
 def _tiers(grid: Source, path: Path, options: InputOptions) -> tuple[list[Tier], str | None]:
@@ -126,6 +195,7 @@ def _read_phone_tier(
 
 def with_gestures(track: Trajectory, phones: PhoneTier, options: InputOptions) -> Trajectory:
     """With each frame's gestures and vowel targets. Several tracks must share one recording."""
+    from codebook_core.speech.alignment import as_heard, phone_matches
     from codebook_core.speech.gesture_timing import time_gestures, time_vowels
 
     time, tier = track.need("time", "a TextGrid").astype(float), phones.intervals
@@ -138,12 +208,22 @@ def with_gestures(track: Trajectory, phones: PhoneTier, options: InputOptions) -
             "all: with `phones`, give each recording a table and a TextGrid of its own"
         )
     loudness = track.fields["loudness"][order].astype(float) if "loudness" in track.fields else None
-    read = phones.transcription
-    gestures = time_gestures(tier, read.phones, time[order], loudness)
-    vowels = time_vowels(tier, read.phones, time[order])
-    fields = {"gestures": gestures[order.argsort()], "vowel_targets": vowels[order.argsort()]}
-    about = {"tier": phones.name, "alphabet": read.alphabet}
+    said, fields = phones.transcription.phones, {}
+    if {"ear", "ear_flesh"} <= track.fields.keys():
+        matches = phone_matches(tier, said, track.take(order).fields)
+        fields["match"] = np.append(matches, np.nan)[tier.index_of(time)].astype(np.float32)
+        said = as_heard(said, matches) if phones.words else said
+    fields["gestures"] = time_gestures(tier, said, time[order], loudness)[order.argsort()]
+    fields["vowel_targets"] = time_vowels(tier, said, time[order])[order.argsort()]
+    if phones.words:
+        track = with_words(track, phones.words)
+    about = {"tier": phones.name, "alphabet": phones.transcription.alphabet}
     return track.plus(fields).with_settings(phone_labels=about)
+
+
+def with_words(track: Trajectory, words: Intervals) -> Trajectory:
+    column = np.append(words.labels, np.array([""], TEXT))[words.index_of(track.fields["time"])]
+    return replace(track, text=track.text | {"word": column})
 
 
 def checked_groups(trajectory: Trajectory, options: InputOptions) -> dict[str, np.ndarray]:

@@ -66,6 +66,9 @@ def pooled_speaker(job: Job, items: Sequence[Input]) -> SpeakerProfile:
     """One ceiling and one anatomy for a speaker's inputs. Bad ones are reported in their turn."""
     places = np.unique(np.linspace(0, len(items) - 1, POOL_SAMPLE).round().astype(int))
     sample, tracks = [items[place] for place in places], list[Observations]()
+    if job.reading.given("text", "transcripts"):  # which need the ear, and do not change a speaker
+        sample = [replace(item, textgrid=None) for item in sample]
+        job = replace(job, reading=InputOptions(track=job.reading.track))
     with catch_warnings(action="ignore"):
         pooled = SpeakerProfile(REFERENCE, _shared_ceiling(sample, job.reading))
         if job.speakers:
@@ -76,7 +79,7 @@ def pooled_speaker(job: Job, items: Sequence[Input]) -> SpeakerProfile:
                 if speech.has_speaker:
                     tracks += observations_by_group(job, speech.track).values()
     if not tracks:
-        rest = [item for item in items if item not in sample]
+        rest = [item for n, item in enumerate(items) if n not in places]
         return pooled_speaker(job, rest) if rest else SpeakerProfile(REFERENCE)
     by_fold = (
         fold_speakers(tracks, job.folds, job.codebook.load(), job.inversion) if job.folds else ()

@@ -41,7 +41,20 @@ from codebook_core.trajectory import BOUNDS, MEASURED, Trajectory, out_of_bounds
 f32 = np.float32
 PART = 2**16  # random shapes that are written at a time; their answers are nine times their size
 READ = ("shapes", "additions", "velum", "speaker", "token_row", "solution", *MEASURED)
-RECORDED = ("random", "walk", "step", "noise", "areas", "codebook", "features", "speaker", "seed")
+RECORDED = (
+    "random",
+    "walk",
+    "text",
+    "language",
+    "speech_rate",
+    "step",
+    "noise",
+    "areas",
+    "codebook",
+    "features",
+    "speaker",
+    "seed",
+)
 
 
 @command(SynthOptions)
@@ -52,7 +65,7 @@ def synth(shapes: Any = None, *, options: SynthOptions) -> Movement:
     ----------
     shapes : File | Movement | Table | ArrayLike, optional
         A trajectory, a table, or an array (n, 7) in standard deviations from -3 to 3. An array
-        (n, 12) has the additions too. Leave it out to use `random` or `walk`.
+        (n, 12) has the additions too. Leave it out to use `random`, `walk` or `text`.
     {options}
 
     Returns
@@ -66,8 +79,8 @@ def synth(shapes: Any = None, *, options: SynthOptions) -> Movement:
     >>> vt.synth(np.zeros((1, 7))).formants.shape
     (1, 4)
     """
-    rivals = options.given("random", "walk") + ["shapes"] * (shapes is not None)
-    options.refuse(len(rivals) != 1, "give one of shapes, `random` and `walk`", *rivals[:2])
+    rivals = options.given("random", "walk", "text") + ["shapes"] * (shapes is not None)
+    options.refuse(len(rivals) != 1, "give one of shapes, `random`, `walk` and `text`", *rivals[:2])
     outputs = [(options.output, Movement.formats, None), (options.audio, ["wav"], None)]
     read = [shapes, *options.inputs()]
     if options.audio:  # before millions of shapes are made
@@ -127,6 +140,10 @@ def _prepared(
     speaker = pick_profile(profiles, name).speaker if profiles else REFERENCE
     if isinstance(given, Source):
         shapes = read_trajectory(given, READ)
+    elif options.text is not None:
+        from codebook_core.pipeline.say import say
+
+        shapes = say(options.text, options.language, options.speech_rate, speaker)
     elif options.walk:
         walk = (options.walk, options.step, options.noise, options.seed)
         shapes = noisy_walk(*walk, features=options.features, speaker=speaker)

@@ -17,11 +17,18 @@ def speak_text(
     text: str, language: str, voice: str, words_per_minute: float = 140, pitch: float = 1.0
 ) -> tuple[np.ndarray, parselmouth.Data]:
     """The same in any of eSpeak's languages and voices, by Praat's names. `pitch` is a factor."""
-    synthesiser = call("Create SpeechSynthesizer", language, voice)
-    call(synthesiser, "Speech output settings", RATE, 0.0, pitch, 1.0, words_per_minute, "IPA")
-    made = {x.class_name: x for x in call(synthesiser, "To Sound", text, True)}
-    sound, grid = made["Sound"], made["TextGrid"]
+    sound, grid = run_espeak(text, language, voice, words_per_minute, pitch)
     for _ in ("sentence", "clause"):
         call(grid, "Remove tier", 1)
     call(grid, "Set tier name", 2, "phone")
     return sound.values[0], grid
+
+
+def run_espeak(
+    text: str, language: str, voice: str, speed: float, pitch: float = 1.0, rate: int = RATE
+) -> tuple[parselmouth.Sound, parselmouth.Data]:
+    """Its sound, and its TextGrid of sentences, clauses, words and phonemes."""
+    synthesiser = call("Create SpeechSynthesizer", language, voice)
+    call(synthesiser, "Speech output settings", rate, 0.0, pitch, 1.0, speed, "IPA")
+    made = {x.class_name: x for x in call(synthesiser, "To Sound", text, True)}
+    return made["Sound"], made["TextGrid"]

@@ -1,0 +1,221 @@
+"""Words to phones: ordinary spelling through Praat's eSpeak, and IPA between slashes as it is."""
+
+import re
+import unicodedata
+from bisect import bisect_right
+from collections.abc import Iterator
+from functools import cache
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+import numpy as np
+from parselmouth.praat import call
+
+from codebook_core.errors import InputError, OptionError
+from codebook_core.speech.example import run_espeak
+from codebook_core.speech.phones import LIGATURES, PRENASALS, TIES, Phone, parse_phone
+
+LONGEST_TEXT, LONGEST_WORD = 500_000, 200  # characters. An hour of speech has about 55,000
+WORDS_AT_ONCE = 60  # the most that eSpeak is given, from a text with no full stops
+WORDS_PER_MINUTE = 150
+ESPEAK_RATE = 22_050  # Hz: its own, which needs no resampling
+ALIASES = {"en": "en-us", "en-gb": "en", "en-uk": "en", "zh": "cmn", "no": "nb"}
+IPA = re.compile(r"(?<![\w/])/([^/\s][^/]*)/(?![\w/])")
+READ_ALOUD = "'-.,;:!?%&+=°@。、"  # beside letters, digits and currencies
+APOSTROPHES = str.maketrans(dict.fromkeys("’‘ʼ`´", "'") | dict.fromkeys("‐‑", "-") | {"\xad": ""})
+# Where eSpeak's IPA is left in its own code.
+ESPEAK_CODES = {
+    "ts.": "ʈʂ", "s.": "ʂ", "i.": "ɨ", "r.": "ɽ", "n^": "ɲ", "ε": "ɛ", "?": "ʔ", "S": "ʃ", "Z": "ʒ",
+    "N": "ŋ", "A": "ɑ", ":": "ː",
+}  # fmt: skip
+CLOSURE = (
+    0.045  # s: eSpeak starts a voiceless stop at its burst, so its closure is in what precedes
+)
+# For IPA, which eSpeak cannot say: s by manner, and factors for length, stress and a phrase's end.
+SECONDS = {"vowel": 0.11, "fricative": 0.11, "stop": 0.11, "tap": 0.03, "open": 0.06}
+OTHER_SECONDS, LONG, STRESSED, FINAL = 0.08, 1.5, 1.3, 1.4
+FALLING_PITCH = (120.0, 88.0)  # Hz
+
+
+class Said(NamedTuple):
+    """One phone of a text or, with no label, a pause."""
+
+    label: str  # in IPA
+    word: int  # which of the text's
+    seconds: float  # at WORDS_PER_MINUTE
+    pitch: float = np.nan  # Hz at its middle, for a man
+
+    @property
+    def phone(self) -> Phone:
+        return phone_of(self.label)
+
+
+class Script(NamedTuple):
+    words: list[str]
+    phones: list[Said]
+
+
+phone_of = cache(parse_phone)
+
+
+@cache
+def _languages() -> dict[str, str]:
+    """Praat's name for each of eSpeak's codes."""
+    rows = call(call("Extract espeak data", "Language properties"), "List", False).splitlines()
+    return {code.lower(): name for code, name, _ in (row.split("\t") for row in rows[1:])}
+
+
+def language_name(code: str | None) -> str:
+    """By eSpeak's code. A region that it does not know is left out, as in de-AT."""
+    whole = (code or "en").strip().lower().replace("_", "-")
+    for one in (whole, whole.partition("-")[0]):
+        if name := _languages().get(ALIASES.get(one, one)):
+            return name
+    known = ", ".join(sorted({*_languages(), *ALIASES}))
+    raise OptionError(f"`language` must be one of {known}; not {code!r}")
+
+
+def read_script(text: str, language: str | None, *, with_pitch: bool = False) -> Script:
+    """The text's words and phones."""
+    if len(text) > LONGEST_TEXT:
+        raise InputError(f"the text is longer than the limit of {LONGEST_TEXT:,} characters")
+    script, name = Script([], []), language_name(language)
+    for number, part in enumerate(IPA.split(unicodedata.normalize("NFC", text))):
+        is_ipa = number % 2
+        for words in [part.split()] if is_ipa else _sentences(part):
+            if max(map(len, words)) > LONGEST_WORD:
+                raise InputError(f"the text has a word of over {LONGEST_WORD} characters")
+            found = _ipa_phones(words) if is_ipa else _espeak_phones(words, name, with_pitch)
+            script.phones.extend(x._replace(word=x.word + len(script.words)) for x in found)
+            script.words.extend(words if is_ipa else (x.strip("'-.,;:!?。、") or x for x in words))
+    if not any(x.label for x in script.phones):
+        raise InputError("the text has no words")
+    return script
+
+
+def _sentences(text: str) -> Iterator[list[str]]:
+    """Their words, without any sign that eSpeak or Praat could take for a command."""
+
+    def is_read(sign: str) -> bool:
+        kind = unicodedata.category(sign)
+        return kind[0] in "LMN" or kind == "Sc" or sign in READ_ALOUD
+
+    text = unicodedata.normalize("NFKC", text.translate(APOSTROPHES))
+    kept = (x for x in text if unicodedata.category(x) != "Cf" and x != "\ufe0f")
+    text = "".join(x if is_read(x) else " " for x in kept)
+    # A script without spaces has them put in: each Chinese character is a word.
+    text = re.sub(r"([\u3400-\u9fff](?![。、,.!?])|[。、]|[,!?](?=[^\0-\x7f]))", r"\1 ", text)
+    sentence: list[str] = []
+    for word in text.replace("--", " ").split():
+        if any(x.isalnum() or x not in "'-.,;:!?。、" for x in word):
+            sentence.append(word)
+        elif sentence and word[0] != "-":
+            sentence[-1] += word[0]  # French sets a space before some stops
+        if sentence and (
+            len(sentence) == WORDS_AT_ONCE or re.search(r"[!?。]$|\w{4}\.$", sentence[-1])
+        ):
+            yield sentence
+            sentence = []
+    if sentence:
+        yield sentence
+
+
+def _espeak_phones(words: list[str], language: str, with_pitch: bool) -> list[Said]:
+    text = "\u200b ".join(words)  # that space of no width keeps "in the" from being one word
+    text = text.lower() if text.isupper() else text  # or IT and US would be spelt out
+    sound, grid = run_espeak(text, language, "Male1", WORDS_PER_MINUTE, rate=ESPEAK_RATE)
+    table = call(call(grid, "Down to Table", False, 6, True, False), "List", False)
+    rows = [row.split("\t") for row in table.splitlines()[1:]]
+    # eSpeak's words are pieces of the text, and a number may be several.
+    starts, numbers, at = [0.0], [0], 0
+    for start, _, piece, _ in (row for row in rows if row[1] == "word"):
+        at = max(text.find(piece, at), at)
+        starts.append(float(start))
+        numbers.append(text.count("\u200b", 0, at + len(piece) - len(piece.lstrip("\u200b "))))
+        at += len(piece) * text.startswith(piece, at)
+    contour = sound.to_pitch(0.02, 60, 250) if with_pitch and sound.duration > 0.1 else None
+    said, reached = list[Said](), 0.0
+    for first, _, code, last in (row for row in rows if row[1] == "phoneme"):
+        start, end = float(first), float(last)
+        word = numbers[bisect_right(starts, start + 1e-4) - 1]
+        if code == "(en)" and not re.search(r"[A-Za-z\d]", words[word]):
+            raise InputError(f"eSpeak cannot read '{words[word]}' in {language}: write it in IPA")
+        if start > reached + 1e-4:
+            said.append(Said("", word, start - reached))
+        labels, reached = _espeak_labels(code, language), end
+        if said and not labels and code.isalpha():  # a mark that it gives a time of its own
+            said[-1] = said[-1]._replace(
+                label=said[-1].label and said[-1].label + code,
+                seconds=said[-1].seconds + end - start,
+            )
+        pitch = contour.get_value_at_time((start + end) / 2) if contour else np.nan
+        said += [Said(x, word, (end - start) / len(labels), pitch) for x in labels]
+    for n, (before, one) in enumerate(pairwise(said)):
+        if one.label and one.phone[0].manner == "stop" and not one.phone[0].is_voiced:
+            moved = min(CLOSURE, said[n].seconds / 2 if before.label else said[n].seconds)
+            said[n] = said[n]._replace(seconds=said[n].seconds - moved)
+            said[n + 1] = one._replace(seconds=one.seconds + moved)
+    return [*said, Said("", len(words) - 1, max(sound.duration - reached, 0))]
+
+
+def _espeak_labels(code: str, language: str) -> list[str]:
+    """One of eSpeak's phonemes may be several phones, as əl is. (en) marks another language."""
+    if code.startswith("("):
+        return []
+    for own, ipa in ESPEAK_CODES.items():
+        code = code.replace(own, ipa)
+    if language == "English (America)":
+        code = code.replace("ɜː", "ɝ")
+    if language.startswith("Chinese"):
+        code = re.sub(r"(?<=.)h", "ʰ", code.replace("ər", "ɚ"))
+    labels = [x for x in split_ipa(re.sub(r"[-#^\[\"\d]", "", code)) if phone_of(x)]
+    joined = []
+    for is_vowel, run in groupby(labels, lambda x: phone_of(x)[0].quality not in ("", "ɚ")):
+        parts = list(run)
+        joined += ["".join(parts)] if is_vowel else parts
+    return joined
+
+
+def split_ipa(word: str) -> list[str]:
+    """Each letter with its marks. Tied letters, affricates and closing diphthongs stay whole."""
+    labels, before = list[str](), ""
+    signs = unicodedata.normalize("NFD", word.translate(LIGATURES).replace("g", "ɡ"))
+    for sign, following in zip(signs, signs[1:] + " ", strict=False):
+        is_letter = unicodedata.category(sign) in ("Ll", "Lo", "Lu")
+        is_prenasal = sign in PRENASALS and any(x.constrictions for x in phone_of(following))
+        if sign in "ˈˌ" or is_prenasal or not (is_letter or labels):
+            before += sign
+        elif not is_letter or (
+            labels and not before and _is_one_phone(labels[-1], sign, following)
+        ):
+            labels[-1] += sign
+        else:
+            labels.append(before + sign)
+            before = ""
+    return [unicodedata.normalize("NFC", x).rstrip(".‿-|‖,;!?") for x in labels]
+
+
+def _is_one_phone(label: str, letter: str, following: str) -> bool:
+    if not phone_of(label + letter):
+        return False
+    is_affricate = label[-1] in "tdʈɖ" and letter in "ʃʒɕʑʂʐ"
+    is_glide = letter in "ɪʊ" or following == "\u032f"
+    return label[-1] in TIES or is_affricate or (is_glide and label[-1] not in ".ː")
+
+
+def _ipa_phones(words: list[str]) -> list[Said]:
+    said, stress = list[Said](), 1.0
+    for number, word in enumerate(words):
+        for marked in split_ipa(word):
+            stress = STRESSED if "ˈ" in marked else stress
+            label = marked.lstrip("ˈˌ'.‿-")
+            if not (phone := phone_of(label)):
+                raise InputError(f"in /{word}/, '{label}' is no phone in IPA")
+            seconds = SECONDS.get(phone[0].manner, OTHER_SECONDS)
+            seconds *= LONG if set(label) & set("ː:") or len(phone[0].quality) > 1 else 1
+            if phone[0].manner == "vowel":
+                seconds, stress = seconds * stress * (0.6 if label == "ə" else 1), 1.0
+            said.append(Said(label, number, seconds))
+    said[-2:] = [x._replace(seconds=FINAL * x.seconds) for x in said[-2:]]
+    pitches = np.geomspace(*FALLING_PITCH, len(said)).tolist()
+    return [x._replace(pitch=pitch) for x, pitch in zip(said, pitches, strict=True)]
