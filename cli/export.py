@@ -15,13 +15,15 @@ def command(files: tuple[str, ...], output: str | None, **options: Any) -> None:
 
     By default there is one row for each frame. Times are in s, parameters in standard deviations,
     formants in Hz and flesh points in mm. Missing values are empty cells.
-    The output is .csv or .tsv, .TextGrid or .Collection for Praat, or .mat for MVIEW.
+    The output is .csv, .tsv, .npz or .parquet, .TextGrid or .Collection for Praat, or .mat for
+    MVIEW. A folder as the output gets one table for each trajectory.
 
     \b
     Example:
       vtcodebook export speech.h5 -o frames.csv
       vtcodebook export results/ --intervals --points 5 -o all.csv
       vtcodebook export speech.h5 --intervals --outlines -o vowels.csv
+      vtcodebook export results/ --frame-rate 50 --format npz -o features/
       vtcodebook export speech.h5 -o speech.Collection
     """
     report_voices(output, vt.export(files, output=output or "-", **options))

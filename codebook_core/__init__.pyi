@@ -700,7 +700,7 @@ def export(
     output: File | None = ...,
     jobs: int = ...,
     encoding: str | None = ...,
-    format: Literal["csv", "tsv"] = ...,
+    format: Literal["csv", "tsv", "npz", "parquet"] = ...,
     glob: str | None = ...,
     mix: bool = ...,
     intervals: bool = ...,

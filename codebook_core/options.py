@@ -372,7 +372,9 @@ class EvaluateOptions(RunOptions):
 
 @dataclass(frozen=True)
 class ExportOptions(RunOptions):
-    format: str = setting("csv", "The format on standard output.", among=("csv", "tsv"))
+    format: str = setting(
+        "csv", "The format of a folder's files, or a pipe.", among=("csv", "tsv", "npz", "parquet")
+    )
     glob: str | None = setting(None, "The files to take from a folder, such as '*.h5'.", "PATTERN")
     mix: bool = setting(False, "Join files whose settings differ, and say how in a column.")
     intervals: bool = setting(False, "One row for each labelled interval: the frame at its middle.")

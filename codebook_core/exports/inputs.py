@@ -100,6 +100,12 @@ def is_our_table(path: Path) -> bool:
     return any(pair <= header for pair in OUR_HEADERS)
 
 
+def refuse_replacing_table(path: Path) -> None:
+    """In an output folder, only an earlier export may be replaced."""
+    if path.suffix in TABLES and path.is_file() and _header(path)[:2] != ["file", "speaker"]:
+        raise InputError("it is not an export, and would be lost: choose another folder", path)
+
+
 def _header(table: Path) -> list[str]:
     """Empty if it cannot be read."""
     with suppress(OSError), table.open(encoding="utf-8-sig", errors="replace") as file:
@@ -194,8 +200,13 @@ def differences(methods: Sequence[dict[str, str]]) -> list[str]:
     return list(filter(differs, dict.fromkeys(name for method in methods for name in method)))
 
 
-def joined(files: Iterable[tuple[str, Method, Iterable[Columns]]], mix: bool) -> Iterator[Columns]:
-    """Each file has its name, its settings and its rows. The table has any column that one has."""
+def joined(
+    files: Iterable[tuple[str, Method, Iterable[Columns]]], mix: bool
+) -> Iterator[tuple[str, Columns]]:
+    """Each file has its name, its settings and its rows. The table has any column that one has.
+
+    Its parts come with their files' names, and only once every file has been read.
+    """
     kinds: dict[str, np.dtype] = {}
     methods: list[Method] = []
     examples, count = list[str](), 0
@@ -208,14 +219,14 @@ def joined(files: Iterable[tuple[str, Method, Iterable[Columns]]], mix: bool) ->
                     _refuse_mixture(methods, examples)
             for part in parts:
                 kinds |= {header: x.dtype for header, x in part.items() if header not in kinds}
-                pickle.dump((methods.index(method), part), spool)
+                pickle.dump((name, methods.index(method), part), spool)
                 count += 1
         if not count:
             raise InputError("none of the files is a trajectory")
         spool.seek(0)
         differing = differences(methods)
         for _ in range(count):
-            which, part = pickle.load(spool)
+            name, which, part = pickle.load(spool)
             rows = len(next(iter(part.values())))
             blank = np.full(rows, "", TEXT)
             whole = {
@@ -225,7 +236,7 @@ def joined(files: Iterable[tuple[str, Method, Iterable[Columns]]], mix: bool) ->
             if mix:
                 said = "; ".join(f"{key}={methods[which].get(key, '')}" for key in differing)
                 whole = with_text(whole, {"settings": np.full(rows, said, TEXT)})
-            yield whole
+            yield name, whole
 
 
 def _refuse_mixture(methods: list[Method], examples: list[str]) -> None:

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from codebook_core.errors import InputError
+from codebook_core.exports.grid import grid_times, on_grid
 from codebook_core.exports.landmarks import channels_of, find_gestures
 from codebook_core.exports.tracks import NO_LABELS, Track, intervals_of, nearest, split_tracks
 from codebook_core.options import ExportOptions
@@ -20,7 +21,7 @@ BATCH = 2000  # frames turned into long form at a time
 
 
 def rows_of(trajectory: Trajectory, options: ExportOptions) -> Trajectory:
-    asked = options.given("points", "velocities", "landmarks", "intervals")
+    asked = options.given("frame_rate", "points", "velocities", "landmarks", "intervals")
     if not asked:
         return trajectory
     is_labelled = trajectory.text_column("label") is not None
@@ -34,13 +35,20 @@ def rows_of(trajectory: Trajectory, options: ExportOptions) -> Trajectory:
             raise InputError(NO_LABELS)
         return trajectory
     tracks = split_tracks(trajectory, f"`{asked[0]}`")
+    if rate := options.frame_rate:
+        about = trajectory.metadata
+        grids = zip(tracks, grid_times(tracks, rate, about.recording.duration_s), strict=True)
+        return _as_one(trajectory, [on_grid(*x, rate, about, options.velocities) for x in grids])
     if not options.intervals and not options.landmarks:
         return _with_velocities(trajectory, tracks)
     intervals = intervals_of(tracks, trajectory.metadata.intervals)
     if options.intervals and len(trajectory) and not any(intervals):
         raise InputError(NO_LABELS)
     make = _interval_rows if options.intervals else _gesture_rows
-    parts = [make(*pair, options) for pair in zip(tracks, intervals, strict=True)]
+    return _as_one(trajectory, [make(*x, options) for x in zip(tracks, intervals, strict=True)])
+
+
+def _as_one(trajectory: Trajectory, parts: list[Trajectory]) -> Trajectory:
     fields, text = _joined([x.fields for x in parts]), _joined([x.text for x in parts])
     return replace(trajectory, fields=fields, text=text, context={})
 

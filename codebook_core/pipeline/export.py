@@ -1,24 +1,30 @@
-"""export: trajectories as one table for R, or one of them as a file for Praat or MVIEW."""
+"""export: trajectories as tables or arrays, or one of them as a file for Praat or MVIEW."""
 
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from importlib.util import find_spec
+from itertools import groupby
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from codebook_core.arguments import memory_source
 from codebook_core.corpus.plan import Item
-from codebook_core.errors import errors_naming, report_progress, warn
+from codebook_core.errors import errors_naming, missing_extra, report_progress, warn
 from codebook_core.exports.inputs import (
     Method,
     find_results,
     joined,
     method_of,
     read_found,
+    refuse_replacing_table,
     speaker_namer,
 )
 from codebook_core.exports.rows import long_form, rows_of
 from codebook_core.exports.tracks import relabelled, with_anatomy, with_chosen_labels
+from codebook_core.files.arrays import write_arrays
 from codebook_core.files.origins import protect_origins
 from codebook_core.files.sources import MemorySource, Source, paths_of
 from codebook_core.files.table_cells import write_table
@@ -29,7 +35,7 @@ from codebook_core.results import Media, Movement, data_frame
 from codebook_core.speech.intervals import TEXT
 from codebook_core.trajectory import Columns, Trajectory, with_text
 
-TABLES, FOR_TOOLS = ("csv", "tsv"), ("textgrid", "collection", "mat")
+TABLES, FOR_TOOLS = ("csv", "tsv", "npz", "parquet"), ("textgrid", "collection", "mat")
 
 
 @command(ExportOptions)
@@ -61,33 +67,63 @@ def export(file: Any, *, options: ExportOptions) -> Any:
         source = memory_source(file, "file")
         items, is_alone = [Item(source.name, "input", source=source)], True
     items = [item.with_textgrid(options.labelling.textgrid, beside=False) for item in items]
-    outputs = [(options.output, TABLES + FOR_TOOLS, None)]
-    with guard_outputs(outputs, [*options.inputs(), *paths_of(items)], command="export"):
-        form = output_format(options.output or "-", TABLES + FOR_TOOLS, options.format)
+    items = _with_outputs(items, is_alone, options)
+    own_files = {item.path: item.output for item in items if item.output}
+    output = None if own_files else options.output
+    form = output_format(output or "-", TABLES + FOR_TOOLS, options.format)
+    if options.output and form == "parquet" and not find_spec("pyarrow"):
+        raise missing_extra("Parquet", "parquet")
+    outputs, inputs = [(output, TABLES + FOR_TOOLS, form)], [*options.inputs(), *paths_of(items)]
+    with guard_outputs(outputs, inputs, own_files.values(), command="export"):
         if form in FOR_TOOLS:
             return _for_tool(items[0], form, is_alone, options)
         options.refuse(options.audio, "`audio` is for Praat or MVIEW, and not for tables", "audio")
         is_idle = options.channels and not options.landmarks
         options.refuse(is_idle, "in a table, `channels` needs `landmarks`", "channels")
         numeric = dict[str, str]()
-        files = _files(items, is_alone, options, numeric)
+        files = _files(items, is_alone and not own_files, options, numeric)
+        if own_files:
+            for path in own_files.values():
+                refuse_replacing_table(path)
+            for name, named in groupby(joined(files, options.mix), key=lambda x: x[0]):
+                _write(own_files[name], (part for _, part in named), form, numeric)
+            return None
         if is_alone:
             parts: Iterable[Columns] = (part for _, _, own in files for part in own)
         else:
-            parts = joined(files, options.mix)
-        if options.output:
-            return write_table(options.output, parts, form)
+            parts = (part for _, part in joined(files, options.mix))
+        if output:
+            return _write(output, parts, form, numeric)
         import pandas
 
         frames = [data_frame(part, numeric) for part in parts]
         return pandas.concat([x for x in frames if len(x)] or frames[:1], ignore_index=True)
 
 
+def _with_outputs(items: list[Item], is_alone: bool, options: ExportOptions) -> list[Item]:
+    """Each with its own file, if the output is a folder."""
+    output = options.output or "-"
+    folder = Path(output)
+    is_new = not (is_alone or folder.suffix or folder.exists())
+    if output == "-" or not (output.endswith(("/", os.sep)) or folder.is_dir() or is_new):
+        return items
+    return [replace(item, output=folder / f"{item.name}.{options.format}") for item in items]
+
+
+def _write(
+    output: str | Path, parts: Iterable[Columns], form: str, numeric: dict[str, str]
+) -> None:
+    if form in ("csv", "tsv"):
+        return write_table(output, parts, form)
+    floats = dict.fromkeys(Movement.numeric, "float")  # alike in every file, with or without gaps
+    return write_arrays(output, (data_frame(part, numeric | floats) for part in parts), form)
+
+
 def _for_tool(item: Item, form: str, is_alone: bool, options: ExportOptions) -> Media:
     from codebook_core.exports.tools import write_for_tool  # loads Praat
 
     options.refuse(not is_alone, "a file for Praat or MVIEW holds one trajectory: give one")
-    for name in options.given("intervals", "outlines", "areas", "velocities", "mix"):
+    for name in options.given("intervals", "outlines", "areas", "velocities", "mix", "frame_rate"):
         options.refuse(True, f"`{name}` is for tables, and not for Praat or MVIEW", name)
     with item.open() as source:
         trajectory = _read(item, source, options)
@@ -100,7 +136,7 @@ def _read(item: Item, source: Source, options: ExportOptions) -> Trajectory | No
     trajectory, labelling = read_found(item, source, options), options.labelling
     if trajectory is None:
         return None
-    protect_origins([options.output], trajectory, source)
+    protect_origins([str(item.output) if item.output else options.output], trajectory, source)
     if item.textgrid:
         trajectory = relabelled(source, trajectory, item.textgrid, labelling)
     elif labelling.labels:
@@ -133,7 +169,7 @@ def _files(
                 wordless.append(item.path)
             if not is_alone or options.given("intervals", "landmarks"):
                 rows = _with_origin(rows, item.name, speaker_of(item, trajectory.provenance))
-        yield source.name, method, _parts(source.name, rows, is_alone, options)
+        yield item.path, method, _parts(source.name, rows, is_alone, options)
         if not is_alone:
             report_progress("files", done / len(items))
     if unrecorded and len(items) > 1:
