@@ -24,6 +24,6 @@ def command(file: str, second: str | None, output: str | None, **options: Any) -
       vtcodebook plot speech.h5 -o speech.png
       vtcodebook plot speech.h5 --at 0.42 -o vowel.pdf
       vtcodebook plot speech.h5 -o speech.gif
-      vtcodebook plot teacher.h5 pupil.h5 -o lesson.html
+      vtcodebook plot teacher.h5 pupil.h5 --name Teacher --name Pupil -o lesson.html
     """
     report_voices(output, vt.plot(file, second, output=output or "-", **options))

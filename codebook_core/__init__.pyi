@@ -745,6 +745,7 @@ def plot(
     label_column: str | None = ...,
     axes: Sequence[str] | None = ...,
     title: str | None = ...,
+    name: Sequence[str] | str = ...,
     reference: File | Table | Movement | None = ...,
     sensor: Mapping[str, str | int] | None = ...,
     sensor_rate: float | None = ...,

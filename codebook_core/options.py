@@ -451,6 +451,7 @@ class PlotOptions(RunOptions):
         None, f"The plane of a codebook's slice, if not {' '.join(PARAMETERS[1:3])}.", "X Y"
     )
     title: str | None = setting(None, "A title for the picture.", "TEXT")
+    name: tuple[str, ...] = setting((), "What to call an input. Repeatable.", "TEXT")
     reference: Any = setting(
         None, "Measured sensors, to draw over the estimate.", "SENSORS", **SENSOR_FILE
     )
@@ -460,6 +461,8 @@ class PlotOptions(RunOptions):
     def check(self) -> None:
         for name in self.sensors.given("sensor", "palate"):
             self.refuse(self.reference is None, f"`{name}` needs `reference`", name)
+        names = {name.strip() for name in self.name} - {""}
+        self.refuse(len(names) < len(self.name), "each `name` needs a text of its own", "name")
         asked, output = self.given("at", "row", "view"), str(self.output).lower()
         is_film, is_page = output.endswith((".gif", ".mp4")), output.endswith(".html")
         cause = "choose one of `at`, `row`, `view`, a film and a page"

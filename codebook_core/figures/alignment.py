@@ -1,12 +1,14 @@
 """Which moment of a second track goes with each moment of a first."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+from scipy.ndimage import gaussian_filter1d, median_filter
 from scipy.spatial.distance import cdist
 
+from codebook_core.figures.labels import pairing_keys
 from codebook_core.figures.plot_data import PlotData
 from codebook_core.speech.observations import FRAME
 from codebook_core.tract.scales import hz_to_bark
@@ -16,6 +18,13 @@ MOST_STEPS = 2000  # of each track; the warping's memory is their product
 STRETCH_COST = 0.5  # in the features' SDs, for a step along only one of the tracks
 LOUDNESS_RANGE = 45  # dB below the loudest, beneath which all is silence
 LOUDNESS_WEIGHT = 2.0  # against each formant
+# Speech lies between the first and last sounds that are within so many dB of the loudest. The
+# margin, in s, takes in a faint consonant at either end.
+SPEECH_RANGE, MARGIN = 20, 0.15
+MOST_COST = (
+    0.57  # along the path, as a share of the mean between any two frames, for the same words
+)
+DOUBT = "do not seem to say the same thing, so their alignment by sound may mean little"
 
 
 @dataclass(frozen=True)
@@ -24,12 +33,19 @@ class Warp:
 
     first: np.ndarray
     second: np.ndarray
+    is_doubtful: bool = False
 
     def to_second(self, time: np.ndarray | float) -> np.ndarray:
         return time + np.interp(time, self.first, self.second - self.first)
 
     def to_first(self, time: np.ndarray | float) -> np.ndarray:
         return time + np.interp(time, self.second, self.first - self.second)
+
+
+def shared_span(plots: Sequence[PlotData], warp: Warp | None) -> tuple[float, float]:
+    """The first input's, or of two that are aligned by time, as much as either has."""
+    spans = [x.span for x in (plots if warp and len(warp.first) == 1 else plots[:1])]
+    return min(start for start, _ in spans), max(end for _, end in spans)
 
 
 def alignments(first: PlotData, second: PlotData) -> dict[str, Warp]:
@@ -44,7 +60,7 @@ def alignments(first: PlotData, second: PlotData) -> dict[str, Warp]:
 
 def _by_labels(first: PlotData, second: PlotData) -> Warp | None:
     """The edges of the labels that both have, in order, whatever else lies between them."""
-    ours, theirs = ([label.text for label in plotted.labels] for plotted in (first, second))
+    ours, theirs = (pairing_keys([x.text for x in one.labels]) for one in (first, second))
     blocks = SequenceMatcher(None, ours, theirs, autojunk=False).get_matching_blocks()
     if sum(block.size for block in blocks) < max(LEAST_SHARED * min(len(ours), len(theirs)), 1):
         return None
@@ -60,15 +76,18 @@ def _by_labels(first: PlotData, second: PlotData) -> Warp | None:
 def _by_sound(first: PlotData, second: PlotData) -> Warp:
     shared = first.fields.keys() & second.fields.keys()
     (time, ours), (other_time, theirs) = (_features(plotted, shared) for plotted in (first, second))
-    rows, columns = _cheapest_path(cdist(ours, theirs))
+    costs = cdist(ours, theirs)
+    (rows, columns), cost = _cheapest_path(costs)
     # Smoothed, so that neither mouth stands still and then jumps.
     moments = gaussian_filter1d([time[rows], other_time[columns]], 2, mode="nearest")
     moments[:, [0, -1]] = time[[0, -1]], other_time[[0, -1]]
-    return Warp(*(moments + 1e-6 * np.arange(len(rows))))  # and both always rise
+    moments += 1e-6 * np.arange(len(rows))  # and both always rise
+    is_doubtful = cost > MOST_COST * sum(costs.shape) * costs.mean()
+    return Warp(moments[0], moments[1], bool(is_doubtful))
 
 
-def _cheapest_path(costs: np.ndarray) -> np.ndarray:
-    """Dynamic time warping: the rows and the columns of a path from corner to corner."""
+def _cheapest_path(costs: np.ndarray) -> tuple[np.ndarray, float]:
+    """Dynamic time warping: the rows and columns of a path from corner to corner, and its cost."""
     total = np.full(np.add(costs.shape, 1), np.inf)
     total[0, 0] = 0
     for i, cost in enumerate(costs):
@@ -85,15 +104,25 @@ def _cheapest_path(costs: np.ndarray) -> np.ndarray:
             (i, j - 1): STRETCH_COST,
         }
         path.append(min(steps, key=lambda step: total[step] + steps[step]))
-    return np.transpose(path[::-1]) - 1
+    return np.transpose(path[::-1]) - 1, float(total[-1, -1])
+
+
+def _speech_span(plotted: PlotData) -> tuple[float, float]:
+    """Without the room's noise before and after, which would draw the other's speech to itself."""
+    time, (start, end) = plotted.fields["time"], plotted.span
+    level = np.nan_to_num(plotted.fields.get("loudness", 0 * time), nan=-300)
+    level = median_filter(level, 5)  # a click is no speech
+    loud = time[level >= level.max() - SPEECH_RANGE]
+    return max(start, loud[0] - MARGIN), min(end, loud[-1] + MARGIN)
 
 
 def _features(plotted: PlotData, shared: set[str]) -> tuple[np.ndarray, np.ndarray]:
     """Even times, and the sound at each, in its own SDs so that any two speakers compare."""
-    fields, (start, end) = plotted.fields, plotted.span
+    fields, (start, end) = plotted.fields, _speech_span(plotted)
     time = np.linspace(start, end, int(np.clip(round((end - start) / FRAME) + 1, 2, MOST_STEPS)))
     tracks = [(x, 1.0) for x in hz_to_bark(fields["formants"][:, :2]).T]
-    tracks += [(fields[name], 1.0) for name in ("weight", "sibilance") if name in shared]
+    tracks += [(x, 1.0) for x in np.sqrt(fields["gaps"]).T]  # which differ less between voices
+    tracks += [(fields[x], 1.0) for x in ("weight", "sibilance", "velum", "voicing") if x in shared]
     if "loudness" in shared:
         floor = np.nanmax(fields["loudness"], initial=-300) - LOUDNESS_RANGE
         tracks.append((np.fmax(fields["loudness"], floor), LOUDNESS_WEIGHT))

@@ -1,56 +1,90 @@
-"""The moving vocal tract, in real time."""
+"""The moving vocal tract in real time, or two side by side."""
 
 import io
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from PIL import Image
 
-from codebook_core.figures import style
-from codebook_core.figures.outline import Pose, draw_areas, draw_head, frame_areas, frame_head
+from codebook_core.figures import outline, style
+from codebook_core.figures.alignment import Warp, shared_span
+from codebook_core.figures.labels import Label
 from codebook_core.figures.plot_data import LEVELS, PlotData, Sound
+from codebook_core.tract.speaker import Speaker
 
 FRAME_RATE = 25  # a GIF counts in hundredths of a second, and can keep this rate exactly
-WIDTH, HEIGHT = 720, 380  # pixels
 NEAR = 0.03  # s from a frame, beyond which an estimate is a guess
 SOUND_RATE = 48_000  # Hz, in an MP4
+STRIP = 1.0  # s of labels that are in view
+
+# Pixels from a panel's lower left corner: left, bottom, width and height. One film has one panel
+# of the first layout, or two of the second. Each has a line for the title above it.
+LAYOUTS = (
+    {
+        "panel": (0, 0, 720, 430),
+        "head": (0, 50, 390, 380),
+        "caption": (440, 345, 270, 80),
+        "meter": (515, 315, 55, 11),
+        "areas": (440, 105, 265, 185),
+        "strip": (10, 4, 700, 44),
+    },
+    {
+        "panel": (0, 0, 480, 670),
+        "head": (10, 180, 460, 410),
+        "caption": (30, 590, 420, 80),
+        "meter": (200, 160, 55, 11),
+        "areas": (70, 92, 380, 58),
+        "strip": (15, 4, 450, 44),
+    },
+)
+TITLE_HEIGHT = 26
 
 
-def to_gif(plotted: PlotData, title: str | None) -> bytes:
+def to_gif(plots: Sequence[PlotData], warp: Warp | None, title: str | None) -> bytes:
+    times = _times(shared_span(plots, warp))
     first, *rest = (
         Image.fromarray(image).quantize(64, Image.Quantize.FASTOCTREE)
-        for image in _images(plotted, title)
+        for image in _images(plots, warp, title, [(times, [""] * len(plots))])
     )
     data = io.BytesIO()
     first.save(data, "GIF", save_all=True, append_images=rest, duration=1000 // FRAME_RATE, loop=0)
     return data.getvalue()
 
 
-def to_mp4(plotted: PlotData, sound: Sound, title: str | None, comment: str) -> bytes:
+def to_mp4(
+    plots: Sequence[PlotData],
+    warp: Warp | None,
+    title: str | None,
+    sounds: Sequence[tuple[str, Sound]],
+    comment: str,
+) -> bytes:
+    """Each input's named sound plays in turn, at its own pace, and the other input follows."""
     import av  # it is slow to load
 
-    times = _times(plotted)
-    # Silence fills any part of the film that the sound does not reach.
-    samples = np.zeros(round(len(times) / FRAME_RATE * sound.rate), np.float32)
-    covered = samples[max(round((sound.start - times[0]) * sound.rate), 0) :][: len(sound.samples)]
-    covered[:] = sound.samples[: len(covered)]
-    audio_frame = av.AudioFrame.from_ndarray(samples[None], "fltp", "mono")
-    audio_frame.sample_rate, audio_frame.pts = sound.rate, 0
-    data = io.BytesIO()
+    turns, samples = [], []
+    for n, (plotted, (name, sound)) in enumerate(zip(plots, sounds, strict=True)):
+        times = _times(plotted.span)
+        notes = [f"♪ {name}" if other is plotted else "" for other in plots]
+        turns.append((warp.to_first(times) if n and warp else times, notes))
+        samples.append(_soundtrack(sound, times))
+    audio_frame = av.AudioFrame.from_ndarray(np.concatenate(samples)[None], "fltp", "mono")
+    audio_frame.sample_rate, audio_frame.pts = SOUND_RATE, 0
+    data, (width, height) = io.BytesIO(), _size(len(plots))
     with av.open(data, "w", "mp4") as file:
         file.metadata["comment"] = comment
-        video = file.add_stream("h264", FRAME_RATE, width=WIDTH, height=HEIGHT, pix_fmt="yuv420p")
+        video = file.add_stream("h264", FRAME_RATE, width=width, height=height, pix_fmt="yuv420p")
         video.thread_count = 1
         audio = file.add_stream("aac", SOUND_RATE, layout="mono")
         # The whole sound is encoded first, and its packets then go beside their pictures.
         waiting = deque([*audio.encode(audio_frame), *audio.encode(None)])
-        for count, image in enumerate(_images(plotted, title)):
+        for count, image in enumerate(_images(plots, warp, title, turns)):
             file.mux(video.encode(av.VideoFrame.from_ndarray(image, "rgb24")))
             while waiting and (waiting[0].pts or 0) < count * SOUND_RATE / FRAME_RATE:
                 file.mux(waiting.popleft())
@@ -58,61 +92,132 @@ def to_mp4(plotted: PlotData, sound: Sound, title: str | None, comment: str) -> 
     return data.getvalue()
 
 
-def _times(plotted: PlotData) -> np.ndarray:
-    start, end = plotted.span
-    return start + np.arange(int((end - start) * FRAME_RATE) + 1) / FRAME_RATE
+def _soundtrack(sound: Sound, times: np.ndarray) -> np.ndarray:
+    """At SOUND_RATE. Silence fills any part of the pictures' time that the sound does not reach."""
+    from scipy.signal import resample_poly  # it is slow to load
+
+    own = resample_poly(sound.samples, SOUND_RATE, sound.rate)
+    samples = np.zeros(len(times) * SOUND_RATE // FRAME_RATE, np.float32)
+    covered = samples[max(round((sound.start - times[0]) * SOUND_RATE), 0) :][: len(own)]
+    covered[:] = own[: len(covered)]
+    return samples
 
 
-def _images(plotted: PlotData, title: str | None) -> Iterator[np.ndarray]:
-    """In RGB. The axes are drawn once, and only what moves is drawn again."""
-    figure, speaker = Figure((WIDTH / 100, HEIGHT / 100), dpi=100), plotted.pose(0).speaker
+def _times(span: tuple[float, float]) -> np.ndarray:
+    return span[0] + np.arange(int((span[1] - span[0]) * FRAME_RATE) + 1) / FRAME_RATE
+
+
+def _size(inputs: int) -> tuple[int, int]:
+    _, _, width, height = LAYOUTS[inputs - 1]["panel"]
+    return inputs * width, height + TITLE_HEIGHT
+
+
+def _images(
+    plots: Sequence[PlotData],
+    warp: Warp | None,
+    title: str | None,
+    turns: Sequence[tuple[np.ndarray, Sequence[str]]],
+) -> Iterator[np.ndarray]:
+    """In RGB. A turn has times on the first input's clock, and a note for each input.
+
+    The axes are drawn once, and only what moves is drawn again.
+    """
+    width, height = _size(len(plots))
+    figure = Figure((width / 100, height / 100), dpi=100)
     canvas = FigureCanvasAgg(figure)
-    head, areas = figure.add_axes((0, 0, 0.52, 1)), figure.add_axes((0.61, 0.16, 0.37, 0.48))
-    frame_head(head, speaker)
-    frame_areas(areas, 20 * speaker.size)
-    head.set_axis_off()
-    figure.text(0.795, 0.94, title or "", ha="center")
-    meters = _add_meters(figure, [name for name in LEVELS if name in plotted.fields])
+    figure.text(0.5, 1 - 18 / height, title or "", ha="center", fontsize=11)
+    largest = outline.largest([plotted.pose(0) for plotted in plots])
+    panels = [_Panel(figure, x, largest, n if warp else None) for n, x in enumerate(plots)]
     canvas.draw()
     background = canvas.copy_from_bbox(figure.bbox)
-    for now, pose, levels in _moments(plotted):
-        moving = [*draw_head(head, pose), *draw_areas(areas, pose)]
-        moving.append(figure.text(0.61, 0.8, f"{now:.2f} s", fontsize=12))
-        moving.append(figure.text(0.76, 0.8, pose.title, fontsize=15))
-        for name, level in levels.items():
-            moving.append(meters[name].add_artist(Rectangle((0, 0), level, 1, fc=style.BLUE)))
-        canvas.restore_region(background)
-        for artist in moving:
-            figure.draw_artist(artist)
-            artist.remove()
-        yield np.asarray(canvas.buffer_rgba())[..., :3].copy()
+    for times, notes in turns:
+        for now in times:
+            canvas.restore_region(background)
+            for panel, note in zip(panels, notes, strict=True):
+                own = warp.to_second(now) if warp and panel.number else now
+                for artist in panel.moving(float(own), note):
+                    figure.draw_artist(artist)
+                    artist.remove()
+            yield np.asarray(canvas.buffer_rgba())[..., :3].copy()
 
 
-def _add_meters(figure: Figure, names: list[str]) -> dict[str, Axes]:
-    meters = {}
-    for n, name in enumerate(names):
-        meters[name] = meter = figure.add_axes((0.71 + 0.18 * n, 0.7, 0.08, 0.03))
-        meter.set(xticks=(), yticks=(), facecolor="0.9")
-        meter.spines[:].set_visible(False)
-        meter.set_ylabel(LEVELS[name], rotation=0, ha="right", va="center")
-    return meters
+class _Panel:
+    """One input's part of a film. `number` is its place in a pair."""
 
+    def __init__(self, figure: Figure, plotted: PlotData, room: Speaker, number: int | None):
+        self.plotted, self.number, self.colour = plotted, number, style.INPUTS[number or 0]
+        layout = LAYOUTS[number is not None]
 
-def _moments(plotted: PlotData) -> Iterator[tuple[float, Pose, dict[str, float]]]:
-    """Each picture's time, its pose between the frames with the label as its title, and LEVELS."""
-    fields, time, times = plotted.fields, plotted.fields["time"], _times(plotted)
-    whole = np.hstack([fields[name] for name in ("shapes", "additions") if name in fields])
-    shapes = np.column_stack([np.interp(times, time, x) for x in whole.T])
-    levels = {name: np.interp(times, time, fields[name]) for name in LEVELS if name in fields}
-    nearest = np.rint(np.interp(times, time, np.arange(len(time)))).astype(int)
-    said = np.full(len(times), "", object)
-    for start, end, text in plotted.labels:
-        said[np.searchsorted(times, start) : np.searchsorted(times, end)] = text
-    for n, (now, row) in enumerate(zip(times, nearest, strict=True)):
-        pose, own = plotted.pose(row, said[n]), {name: x[n] for name, x in levels.items()}
-        has_evidence = pose.has_evidence and ("weight" not in fields or abs(time[row] - now) < NEAR)
-        yield (
-            now,
-            replace(pose, shape=shapes[n], velum=own.get("velum", 0), has_evidence=has_evidence),
-            own,
+        def axes(name: str, shift: int = 0) -> Axes:
+            box = np.add(layout[name], (shift + (number or 0) * layout["panel"][2], 0, 0, 0))
+            return figure.add_axes(tuple(box / np.tile(figure.bbox.size, 2)))
+
+        self.head, self.areas = axes("head"), axes("areas")
+        self.caption, self.strip = axes("caption"), axes("strip")
+        outline.frame_head(self.head, room, outline.WIDE_VIEW)
+        outline.frame_areas(self.areas, 20 * room.size)
+        for plain in (self.head, self.caption, self.strip):
+            plain.set_axis_off()
+        if number is not None:
+            self.caption.text(0, 0.75, plotted.name, color=self.colour, size=12, weight="bold")
+        if plotted.sensors:
+            self.areas.set_title(f"○ {plotted.sensors}", size=7, loc="right", y=1, pad=-7)
+        self.meters = {}
+        for n, name in enumerate(x for x in LEVELS if x in plotted.fields):
+            self.meters[name] = meter = axes("meter", 130 * n)
+            meter.set(xticks=(), yticks=(), facecolor="0.9")
+            meter.spines[:].set_visible(False)
+            meter.set_ylabel(LEVELS[name], rotation=0, ha="right", va="center")
+
+    def moving(self, now: float, note: str) -> list[Artist]:
+        """What is drawn anew at a time on its own clock."""
+        fields, time = self.plotted.fields, self.plotted.fields["time"]
+        index = float(np.interp(now, time, np.arange(len(time))))
+        row, share = round(index), index % 1
+
+        def between(name: str) -> np.ndarray:
+            near = fields[name][int(index) :][:2]
+            return (1 - share) * near[0] + share * near[-1]
+
+        pose = self.plotted.pose(row)
+        in_gap = "weight" in fields and time[0] < now < time[-1] and abs(time[row] - now) >= NEAR
+        pose = replace(
+            pose,
+            shape=np.hstack([between(x) for x in ("shapes", "additions") if x in fields]),
+            velum=float(between("velum")) if "velum" in fields else 0,
+            has_evidence=pose.has_evidence and not in_gap,
+            number=self.number,
         )
+        label = next((x for x in self.plotted.labels if x.start <= now < x.end), Label(0, 0, ""))
+        said = label.text + "  low match" * label.is_low
+        notes = [f"{np.clip(now, time[0], time[-1]):.2f} s", not pose.has_evidence and "a guess"]
+        return [
+            *outline.draw_head(self.head, pose, front=True),
+            *outline.draw_areas(self.areas, pose),
+            self.caption.text(0, 0.38, said, size=15, **style.label_look(label.is_low)),
+            self.caption.text(0, 0.05, " · ".join(x for x in (*notes, note) if x), size=10),
+            *(
+                meter.add_artist(Rectangle((0, 0), float(between(name)), 1, fc=self.colour))
+                for name, meter in self.meters.items()
+            ),
+            *self._labels(now),
+        ]
+
+    def _labels(self, now: float) -> Iterator[Artist]:
+        """A phone passes too quickly to be read alone, so its neighbours are in view."""
+        strip, (first, last) = self.strip, self.plotted.span
+        start = max(min(now - STRIP / 2, last - STRIP), first)
+        end = max(min(start + STRIP, last), start + 1 / FRAME_RATE)
+        strip.set(xlim=(start, end), ylim=(2, 0))
+        for line, tier in enumerate((self.plotted.labels, self.plotted.words)):
+            for label in (x for x in tier if x.end > start and x.start < end):
+                left, right = max(label.start, start), min(label.end, end)
+                fill, ink = (style.LOW, "white") if label.is_low else (style.LABEL, "black")
+                box = Rectangle((left, line), right - left, 1, fc=fill, ec="white")
+                yield strip.add_artist(box)
+                room = (right - left) / (end - start) * strip.bbox.width  # pixels
+                if (size := min(room / max(len(label.text), 1), 10)) > 5:
+                    look: dict = {"size": size, "color": ink, "ha": "center", "va": "center"}
+                    yield strip.text((left + right) / 2, line + 0.5, label.text, **look)
+        if self.plotted.labels:
+            yield strip.axvline(now, color="black", linewidth=1)

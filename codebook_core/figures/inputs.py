@@ -1,17 +1,18 @@
 """Trajectories made ready to draw: cut to a time range, named, with their sound and sensors."""
 
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from codebook_core.arguments import opened, read_traces
+from codebook_core.arguments import is_path, opened, read_traces
 from codebook_core.errors import InputError, errors_naming, warn
-from codebook_core.figures import style
-from codebook_core.figures.alignment import Warp, alignments
+from codebook_core.figures.alignment import DOUBT, Warp, alignments
+from codebook_core.figures.labels import row_names, shorten, track_labels, track_words
 from codebook_core.figures.plot_data import PlotData, Sound
-from codebook_core.figures.spectrogram import Label
 from codebook_core.files.origins import (
     find_recording,
     open_shown,
@@ -27,12 +28,9 @@ from codebook_core.sensors.placement import Placement
 from codebook_core.sensors.reading import Sensors, read_sensors
 from codebook_core.sensors.scores import check_reference
 from codebook_core.sensors.settings import SensorOptions
-from codebook_core.speech.phones import to_ipa
 from codebook_core.synthesis import acoustics, anatomy, by_speaker, merge, trajectory_to_sound
 from codebook_core.tract.parameters import SOUND_RATE
-from codebook_core.trajectory import RecordingFile, Trajectory, interval_span, labelled_runs
-
-LABEL_COLUMNS = ("label", "ipa", "vowel", "phone", "name")
+from codebook_core.trajectory import RecordingFile, Trajectory
 
 
 @dataclass(frozen=True)
@@ -42,6 +40,7 @@ class PlotInput:
     trajectory: Trajectory
     audio: str | None
     audio_option: str
+    sensors: str  # whose are drawn in its head, and how
 
     @property
     def is_track(self) -> bool:
@@ -92,10 +91,10 @@ class PlotInput:
         trajectory = self.trajectory
         with errors_naming(self.source.name):
             fields = _modelled(trajectory) if modelled else trajectory.fields
-            names = _names(trajectory, options.label_column)
-            runs = labelled_runs(trajectory) if self.is_track else []
-            labels = [Label(*interval_span(trajectory, run), names[run[0]]) for run in runs]
-        return PlotData(self.name, fields, names, labels)
+            names = row_names(trajectory, options.label_column)
+            labels = track_labels(trajectory, names) if self.is_track else []
+        words = track_words(trajectory, labels) if self.is_track else []
+        return PlotData(self.name, fields, names, labels, words, self.sensors)
 
 
 def to_input(
@@ -109,9 +108,10 @@ def to_input(
     reference = options.reference if is_first else None
     marks = sensors_in_head(trajectory, reference, options.sensors, options.table.column)
     audio_option = "audio" if is_first else "second_audio"
-    return PlotInput(
-        name, source, trajectory.plus(marks), getattr(options, audio_option), audio_option
-    )
+    whose = f" of {shorten(Path(str(reference)).name)}" if is_path(reference) else ""
+    sensors = "" if reference is None else f"sensors{whose},\nturned and shifted to fit {name}"
+    audio = getattr(options, audio_option)
+    return PlotInput(name, source, trajectory.plus(marks), audio, audio_option, sensors)
 
 
 def stretches(
@@ -139,12 +139,14 @@ def stretches(
         align = "time"
     warps = dict(sorted(warps.items(), key=lambda item: item[0] != align))
     first, second = wholes[0].between(options.start, options.end), wholes[1]
+    chosen, warp = next(iter(warps.items()))
+    if warp.is_doubtful:
+        warn(f"{first.name} and {second.name} {DOUBT}")
     if options.given("start", "end"):
-        # Another alignment would need sound that the chosen one never shows.
-        chosen = next(iter(warps))
-        warps, ends = {chosen: warps[chosen]}, first.trajectory.fields["time"][[0, -1]]
+        warps = {chosen: warp}  # another would need sound that this one never shows
         step = np.median(np.diff(second.trajectory.fields["time"]))
-        second = second.between(*warps[chosen].to_second(ends) + (-step, step))
+        ends = ((options.start, -step), (options.end, step))
+        second = second.between(*(x if x is None else warp.to_second(x) + by for x, by in ends))
     return [first, second], warps
 
 
@@ -172,19 +174,6 @@ def _modelled(trajectory: Trajectory) -> dict[str, np.ndarray]:
     if "estimated" in fields:  # where this speaker's sensors were glued
         fields["flesh_points"] = fields["estimated"].reshape(len(shapes), -1)
     return marked_as(fields, trajectory.fields)
-
-
-def _names(trajectory: Trajectory, column: str | None) -> list[str]:
-    for name in [column] if column else LABEL_COLUMNS:
-        if (text := trajectory.text_column(name)) is not None:
-            kinds, which = np.unique(text, return_inverse=True)
-            shown = [style.shorten(label) for label in to_ipa(kinds.tolist())]
-            return [shown[n] for n in which]
-    if column:
-        raise InputError(
-            f"it has no column '{column}'; its text columns: {', '.join(trajectory.text) or 'none'}"
-        )
-    return [""] * len(trajectory)
 
 
 def sensors_in_head(
@@ -243,7 +232,18 @@ def _at_rows(sensors: Sensors, trajectory: Trajectory) -> np.ndarray:
     return points
 
 
-def recorded(plotted: PlotData) -> Sound | None:
+def sounds_of(
+    plotted: PlotData, given: PlotInput, options: PlotOptions
+) -> Iterator[tuple[str, Sound]]:
+    """Its recording, if there is one and it is wanted, and then its resynthesis."""
+    with ExitStack() as stack:
+        voice = _recorded(with_recording(plotted, given, options, stack))
+    if voice:
+        yield "recording", voice
+    yield "resynthesis", _resynthesis(given.trajectory)
+
+
+def _recorded(plotted: PlotData) -> Sound | None:
     """From the first frame to the last, so that a file holds no more of a voice than it seems."""
     if not (recording := plotted.recording):
         return None
@@ -257,7 +257,7 @@ def recorded(plotted: PlotData) -> Sound | None:
     return Sound(samples, round(recording.rate), first / recording.rate)
 
 
-def resynthesis(trajectory: Trajectory) -> Sound:
+def _resynthesis(trajectory: Trajectory) -> Sound:
     """From the first frame to the last, however late in its recording they lie."""
     time = trajectory.fields["time"]
     moved = trajectory.plus({"time": time - time[0]}).with_metadata(recording=RecordingFile())

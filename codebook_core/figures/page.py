@@ -6,8 +6,6 @@ import json
 import re
 import zlib
 from base64 import b64encode
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from importlib.resources import files
 from typing import Any
@@ -18,9 +16,10 @@ from PIL import Image
 
 from codebook_core.errors import InputError, report_progress
 from codebook_core.figures import outline, style
-from codebook_core.figures.alignment import Warp
-from codebook_core.figures.inputs import PlotInput, recorded, resynthesis, with_recording
-from codebook_core.figures.outline import head_parts
+from codebook_core.figures.alignment import DOUBT, Warp
+from codebook_core.figures.inputs import PlotInput, sounds_of
+from codebook_core.figures.labels import pairing_keys, shorten
+from codebook_core.figures.lips import front_parts
 from codebook_core.figures.plot_data import (
     PlotData,
     Sound,
@@ -39,7 +38,9 @@ from codebook_core.speech.recording import Recording
 MOST_TOKENS = 5000
 SHORTEST_STEP = 0.005  # s: closer frames are thinned
 
-SCRIPTS = ("unpack", "elements", "clock", "player", "heads", "graphs", "timeline", "chart", "main")
+SCRIPTS = "unpack elements controls clock player heads graphs tiers gestures timeline chart main"
+VIEW = np.array([[-52.0, -70.0], [78.0, 68.0]])  # mm, round the reference speaker
+SPEAKER_COLUMNS = ("speaker", "subject", "subj", "talker")
 FINEST_MM = 0.05  # to which the head is stored: a third of a pixel on a projector
 
 MISSING = -(2**29)
@@ -58,26 +59,22 @@ class Page(Media):
 def make_page(inputs: list[PlotInput], warps: dict[str, Warp], options: PlotOptions) -> Page:
     title = options.title or " and ".join(given.name for given in inputs)
     if not all(given.is_track for given in inputs):
-        for given in inputs:
-            if (count := len(given.trajectory)) > MOST_TOKENS:
-                cause = f"it has {count:,} tokens, and the viewer's limit is {MOST_TOKENS:,}"
-                raise InputError(cause, given.source.name)
-        return Page(
-            html=token_page([x.to_plot_data(options, modelled=True) for x in inputs], title)
-        )
+        takes = [_tokens(given, options) for given in inputs]
+        return Page(html=_page(title, {"kind": "tokens", "takes": takes}))
     inputs[0].refuse_long("the viewer")
-    plots, sounds = [], []
-    for given in map(_thinned, inputs):
-        plotted = given.to_plot_data(options, modelled=True)
-        with ExitStack() as stack:
-            voice = recorded(with_recording(plotted, given, options, stack))
-        own = {"recording": voice} if voice else {}
-        plots.append(plotted)
-        sounds.append(own | {"resynthesis": resynthesis(given.trajectory)})
-    voices = (
-        plotted.name for plotted, own in zip(plots, sounds, strict=True) if "recording" in own
-    )
-    return Page(tuple(voices), track_page(plots, sounds, warps, title))
+    inputs = [_thinned(given) for given in inputs]
+    plots = [given.to_plot_data(options, modelled=True) for given in inputs]
+    top, takes = max(highest_frequency(plotted.fields) for plotted in plots), []
+    for plotted, given in zip(plots, inputs, strict=True):
+        sounds = {name: pack_sound(x, top) for name, x in sounds_of(plotted, given, options)}
+        takes.append(_mouths(plotted) | _track(plotted) | {"sounds": sounds})
+    # The first of the sounds and of the warps is the one that the page opens with.
+    ways = {
+        name: {"moments": np.round([x.first, x.second], 7).tolist(), "doubt": DOUBT * x.is_doubtful}
+        for name, x in warps.items()
+    }
+    voices = tuple(take["name"] for take in takes if "recording" in take["sounds"])
+    return Page(voices, _page(title, {"kind": "tracks", "takes": takes, "warps": ways, "top": top}))
 
 
 def _thinned(given: PlotInput) -> PlotInput:
@@ -88,43 +85,34 @@ def _thinned(given: PlotInput) -> PlotInput:
     return replace(given, trajectory=given.trajectory.take(rows))
 
 
-def track_page(
-    plots: Sequence[PlotData],
-    sounds: Sequence[Mapping[str, Sound]],
-    warps: Mapping[str, Warp],
-    title: str,
-) -> str:
-    """Each take has its sounds by name. The first of the sounds and of the warps is chosen."""
-    top = max(highest_frequency(plotted.fields) for plotted in plots)
-    described = [
-        _mouths(plotted)
-        | _track(plotted)
-        | {"sounds": {name: pack_sound(sound, top) for name, sound in own.items()}}
-        for plotted, own in zip(plots, sounds, strict=True)
-    ]
-    moments = {name: np.round([x.first, x.second], 7).tolist() for name, x in warps.items()}
-    return _page(title, {"kind": "tracks", "takes": described, "warps": moments, "top": top})
-
-
-def token_page(plots: Sequence[PlotData], title: str) -> str:
-    described = []
-    for plotted in plots:
-        fitted = plotted.fields["formants"][:, :2]
-        observed = plotted.fields.get("observed", fitted)[:, :2]
-        formants = pack_numbers(np.where(np.isfinite(observed), observed, fitted), 1)
-        described.append(
-            _mouths(plotted) | {"names": list(plotted.row_names), "formants": formants}
-        )
-    return _page(title, {"kind": "tokens", "takes": described})
+def _tokens(given: PlotInput, options: PlotOptions) -> dict[str, Any]:
+    if (count := len(table := given.trajectory)) > MOST_TOKENS:
+        cause = f"it has {count:,} tokens, and the viewer's limit is {MOST_TOKENS:,}"
+        raise InputError(cause, given.source.name)
+    plotted = given.to_plot_data(options, modelled=True)
+    fitted = plotted.fields["formants"][:, :2]
+    observed = plotted.fields.get("observed", fitted)[:, :2]
+    columns = (table.text_column(x) for x in (table.metadata.group_by, *SPEAKER_COLUMNS) if x)
+    return _mouths(plotted) | {
+        "names": list(plotted.row_names),
+        "keys": pairing_keys(plotted.row_names),
+        "speakers": next((list(map(shorten, x)) for x in columns if x is not None), [""] * count),
+        "formants": pack_numbers(np.where(np.isfinite(observed), observed, fitted), 1),
+        "ranks": pack_numbers(table.fields.get("solution", np.ones(count)), 1),
+    }
 
 
 def _mouths(plotted: PlotData) -> dict[str, Any]:
     fields, heads, corners = plotted.fields, [], []
     for row in range(count := len(fields["shapes"])):
         pose = plotted.pose(row)
-        parts = head_parts(pose.shape, pose.velum)
-        heads.append(pose.speaker.place(np.vstack(list(parts.values()))).astype(np.float32))
-        corners.append(pose.speaker.place(outline.VIEW))
+        side = outline.head_parts(pose.shape, pose.velum)
+        front = front_parts(pose.shape, side)
+        # Cut to the view here, since some programs that read SVG cannot clip.
+        profile = pose.speaker.place(np.vstack(list(side.values())).clip(*VIEW))
+        lips = pose.speaker.mouth * np.vstack(list(front.values()))
+        heads.append(np.vstack([profile, lips], dtype=np.float32))
+        corners.append(pose.speaker.place(VIEW))
         report_progress("drawing", (row + 1) / count)
     measured = fields.get("measured", np.array(np.nan))
     return {
@@ -133,17 +121,19 @@ def _mouths(plotted: PlotData) -> dict[str, Any]:
             {
                 "name": name,
                 "points": len(points),
-                "fill": (fill := outline.FILLS.get(name, outline.TONGUE)),
+                "fill": (fill := outline.FILLS.get(name)),
                 "edge": "none" if fill == outline.BONE else outline.EDGE,
                 "moves": name in outline.MOVING,
+                "isFront": name in front,
             }
-            for name, points in parts.items()
+            for name, points in (side | front).items()
         ],
         "view": [*np.min(corners, axis=(0, 1)), *np.max(corners, axis=(0, 1))],
         "heads": pack_numbers(np.array(heads), FINEST_MM),
         "mouth": pack_numbers(fields["speaker"][:, 1], 1e-4),
         "flesh": pack_numbers(fields["flesh_points"], FINEST_MM),
         "measured": pack_numbers(measured, FINEST_MM) if np.isfinite(measured).any() else None,
+        "sensors": plotted.sensors,
         "unmeasured": {name: pack_numbers(x, 1) for name, x in unmeasured_parts(fields).items()},
         "known": pack_numbers(is_known(fields), 1),
     }
@@ -156,7 +146,10 @@ def _track(plotted: PlotData) -> dict[str, Any]:
     return {
         "time": fields["time"].round(6).tolist(),
         "longestStep": longest_step(fields["time"]),
-        "labels": [label._asdict() for label in plotted.labels],
+        **{
+            name: [{"start": a, "end": b, "text": text, "isLow": low} for a, b, text, low in tier]
+            for name, tier in (("labels", plotted.labels), ("words", plotted.words))
+        },
         "heard": pack_numbers(has_evidence, 1),
         "fitted": pack_numbers(fields["formants"][:, :3], 1),
         "observed": pack_numbers(np.where(has_evidence, observed, np.nan), 1),
@@ -179,12 +172,13 @@ def _page(title: str, data: dict[str, Any]) -> str:
         "observed": style.ORANGE,
         "measured": style.MEASURED,
         "contact": style.RED,
-        "guess": outline.FADED_TONGUE,
+        "low": style.LOW,
+        "tongues": [outline.TONGUES[n] for n in ((0, 1) if len(data["takes"]) > 1 else [None])],
     }
     # With no "<" left in it, no label can end the script that holds the data.
     text = json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
     # The modules become one, since a page on disk may not import.
-    script = re.sub(r"(?ms)^import .*?;\n", "", "".join(source(f"{x}.js") for x in SCRIPTS))
+    script = re.sub(r"(?ms)^import .*?;\n", "", "".join(source(f"{x}.js") for x in SCRIPTS.split()))
     pieces = {
         "title": html.escape(title),
         "style": f"<style>\n{source('page.css')}</style>",

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from codebook_core.ear.settings import EAR_GESTURES
+from codebook_core.figures.labels import Label
 from codebook_core.figures.outline import Pose, marks_at
-from codebook_core.figures.spectrogram import Label
 from codebook_core.speech.gestures import CONSTRICTIONS
 from codebook_core.speech.recording import Recording
 from codebook_core.tract.parameters import FLESH_POINTS, PARAMETERS
@@ -49,6 +49,8 @@ class PlotData:
     fields: dict[str, np.ndarray]  # a trajectory's, and maybe those of sensors.Marks
     row_names: Sequence[str] = ()
     labels: Sequence[Label] = ()
+    words: Sequence[Label] = ()
+    sensors: str = ""  # whose are drawn in its head, and how
     recording: Recording | None = None  # of one channel
 
     @property

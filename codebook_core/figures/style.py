@@ -2,13 +2,14 @@
 
 import io
 from contextlib import AbstractContextManager
+from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
 
 BLUE, ORANGE, RED, GREY = "#0072b2", "#e69f00", "#d55e00", "#8a8a8a"  # safe for colour blindness
 INPUTS, MEASURED = (BLUE, "#882255"), "#222222"  # of two that are compared, and of sensors
-LONGEST_LABEL = 40
+LABEL, LOW = "#dbe6ee", "#c62828"  # behind a label, and behind one whose `match` is low
 MOST_POINTS = 6000  # along a line; no picture is wider
 
 
@@ -39,9 +40,9 @@ def render(figure: Figure, form: str, dpi: int = 150) -> bytes:
     return image.getvalue()
 
 
-def shorten(label: str) -> str:
-    label = "".join(c if c.isprintable() else " " for c in label)
-    return label if len(label) <= LONGEST_LABEL else label[: LONGEST_LABEL - 1] + "…"
+def label_look(is_low: bool) -> dict[str, Any]:
+    box = {"fc": LOW, "ec": "none", "pad": 1.5}
+    return {"color": "white", "weight": "bold", "bbox": box} if is_low else {}
 
 
 def plain_log_axis(axis: matplotlib.axis.Axis) -> None:

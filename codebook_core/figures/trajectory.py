@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from codebook_core.figures import style
-from codebook_core.figures.alignment import Warp
+from codebook_core.figures.alignment import Warp, shared_span
 from codebook_core.figures.plot_data import (
     Channel,
     PlotData,
@@ -23,7 +23,6 @@ from codebook_core.figures.plot_data import (
 )
 from codebook_core.figures.spectrogram import (
     SIZE,
-    Label,
     count_lines,
     draw_labels,
     draw_spectrogram,
@@ -31,9 +30,9 @@ from codebook_core.figures.spectrogram import (
 )
 from codebook_core.tract.parameters import FLESH_POINTS
 
-WIDEST_GAP = 25  # mm
+WIDEST_GAP, LANE = 25, 4  # mm. Beneath 0, each input's contacts have a lane
 WIDTH, MARGINS = 10, 1.7  # inches: of the picture, and the most that the channels' names take
-HEIGHTS = {"gap": 0.6, "level": 0.3, "flesh": 0.55, "parameter": 0.65}
+HEIGHTS = {"gap": 0.7, "level": 0.3, "flesh": 0.55, "parameter": 0.65}
 VIEWS = {"parameters": ("gap", "level", "parameter"), "mm": ("gap", "level", "flesh")}
 
 LEAST_SPAN = 16.0  # mm up each panel, so that a still sensor looks still
@@ -43,12 +42,15 @@ PANEL_WIDTH = 72 * 4.8  # points, at least
 
 def trajectory_figure(plots: Sequence[PlotData], view: str, warp: Warp | None = None) -> Figure:
     """A second take is drawn on the first one's clock."""
-    span, is_pair = plots[0].span, len(plots) > 1
+    span, is_pair = shared_span(plots, warp), len(plots) > 1
     plots = [_as_drawn(plotted, warp if n else None) for n, plotted in enumerate(plots)]
     every = [channels(plotted.fields) for plotted in plots]
     shown = [key for key, channel in every[0].items() if channel.kind in VIEWS[view]]
-    placed = [place_labels(plotted.labels, span, 72 * (WIDTH - MARGINS)) for plotted in plots]
-    heights = _heights(plots, placed, [every[0][key] for key in shown])
+    tiers = [
+        [(x, place_labels(x, span, 72 * (WIDTH - MARGINS))) for x in (one.labels, one.words) if x]
+        for one in plots
+    ]
+    heights = _heights(plots, tiers, [every[0][key] for key in shown])
     figure = style.new_figure(WIDTH, 0.9 * sum(heights) + 0.9)
     rows = list(figure.subplots(len(heights), sharex=True, height_ratios=heights))
     rows[-1].set(xlabel=f"time in {plots[0].name} (s)" if is_pair else "time (s)", xlim=span)
@@ -62,12 +64,12 @@ def trajectory_figure(plots: Sequence[PlotData], view: str, warp: Warp | None = 
         axes.set(ylabel="frequency (Hz)", ylim=(0, top))
         if is_pair:
             axes.set_title(plotted.name, loc="left", color=style.INPUTS[n])
-        if plotted.labels:
-            draw_labels(rows.pop(0), plotted.labels, placed[n])
+        for tier in tiers[n]:
+            draw_labels(rows.pop(0), *tier)
     for n, (plotted, own) in enumerate(zip(plots, every, strict=True)):
         for axes, key in zip(rows, shown, strict=False):
             if key in own:
-                _draw_channel(axes, plotted.fields, own[key], n)
+                _draw_channel(axes, plotted.fields, own[key], n, is_pair)
     _scale_rows(rows, [every[0][key] for key in shown])
     fields = plots[0].fields
     if "shapes" not in fields:
@@ -76,19 +78,20 @@ def trajectory_figure(plots: Sequence[PlotData], view: str, warp: Warp | None = 
     if not is_pair:
         _shade_guesses(rows, fields)
     keys = _keys(plots, view)
-    figure.legend(handles=keys, loc="outside lower center", ncols=max(len(keys), 1))
+    figure.legend(
+        handles=keys, loc="outside lower center", ncols=min(max(len(keys), 1), 4 if is_pair else 7)
+    )
     return figure
 
 
 def _heights(
-    plots: Sequence[PlotData], placed: Sequence[list], shown: Sequence[Channel]
+    plots: Sequence[PlotData], tiers: Sequence[list], shown: Sequence[Channel]
 ) -> list[float]:
     """Of each take's spectrogram and labels, and then of the channels, or else of the weight."""
     heights = []
-    for plotted, texts in zip(plots, placed, strict=True):
+    for own in tiers:
         heights.append(2.0 if len(plots) > 1 else 3.2)
-        if plotted.labels:
-            heights.append(0.26 * count_lines(texts))
+        heights += [0.26 * count_lines(placed) for _, placed in own]
     heights += [HEIGHTS[channel.kind] for channel in shown]
     if "shapes" not in plots[0].fields:
         heights.append(0.8)
@@ -104,15 +107,18 @@ def _shade_guesses(rows: Sequence[Axes], fields: dict[str, np.ndarray]) -> None:
 def _as_drawn(plotted: PlotData, warp: Warp | None) -> PlotData:
     """Thinned, and with an empty row at each end of every gap in time, which no line crosses."""
     fields = {name: x[:: ceil(len(x) / style.MOST_POINTS)] for name, x in plotted.fields.items()}
-    time, labels = fields["time"], plotted.labels
+    time = fields["time"]
     after = np.flatnonzero(np.diff(time) > longest_step(time)).repeat(2) + 1
     broken = {name: np.insert(x.astype(float), after, np.nan, axis=0) for name, x in fields.items()}
     time = np.insert(time, after, time[after - np.resize([1, 0], len(after))])
-    if warp:
-        time = warp.to_first(time)
-        moved = warp.to_first
-        labels = [Label(float(moved(x.start)), float(moved(x.end)), x.text) for x in labels]
-    return replace(plotted, fields=broken | {"time": time}, labels=labels)
+    if not warp:
+        return replace(plotted, fields=broken | {"time": time})
+    moved = warp.to_first
+    labels, words = (
+        [x._replace(start=float(moved(x.start)), end=float(moved(x.end))) for x in tier]
+        for tier in (plotted.labels, plotted.words)
+    )
+    return replace(plotted, fields=broken | {"time": moved(time)}, labels=labels, words=words)
 
 
 def _keys(plots: Sequence[PlotData], view: str) -> list:
@@ -131,8 +137,11 @@ def _keys(plots: Sequence[PlotData], view: str) -> list:
         keys.append(line("fitted", style.BLUE))
     if any(np.isfinite(plotted.fields.get("measured", np.nan)).any() for plotted in plots):
         keys.append(line("measured", style.MEASURED))
-    if any((plotted.fields.get("gaps", np.ones(1)) == 0).any() for plotted in plots):
-        keys.append(Patch(color=style.RED, label="contact"))
+    for plotted, color in zip(plots, style.INPUTS if is_pair else [style.RED], strict=True):
+        if (plotted.fields.get("gaps", np.ones(1)) == 0).any():
+            keys.append(line("contact" + f": {plotted.name}" * is_pair, color, linewidth=4))
+    if any(label.is_low for plotted in plots for label in plotted.labels):
+        keys.append(Patch(color=style.LOW, label="low match"))
     if "shape_sd" in has and view == "parameters":
         keys.append(Patch(color=style.BLUE, alpha=0.2, linewidth=0, label="± 1 SD"))
     if not all(is_known(plotted.fields).all() for plotted in plots):
@@ -160,7 +169,9 @@ def _draw_formants(axes: Axes, fields: dict[str, np.ndarray], color: str) -> Non
         )
 
 
-def _draw_channel(axes: Axes, fields: dict[str, np.ndarray], channel: Channel, number: int) -> None:
+def _draw_channel(
+    axes: Axes, fields: dict[str, np.ndarray], channel: Channel, number: int, is_pair: bool
+) -> None:
     time, values, color = fields["time"], channel.values, style.INPUTS[number]
     if channel.kind == "level":
         axes.fill_between(time, values, color=color, alpha=0.5, linewidth=0)
@@ -173,8 +184,8 @@ def _draw_channel(axes: Axes, fields: dict[str, np.ndarray], channel: Channel, n
     axes.plot(time, values, color=color, linewidth=0.9, linestyle=":", alpha=0.7)
     axes.plot(time, np.where(is_known(fields), values, np.nan), color=color, linewidth=1.4)
     if channel.kind == "gap":
-        contact = np.where(values == 0, 0, np.nan)
-        axes.plot(time, contact, "s-", color=style.RED, linewidth=3, markersize=2)
+        contact = np.where(values == 0, -LANE * (number + 0.7), np.nan)
+        axes.plot(time, contact, "s-", color=color if is_pair else style.RED, lw=3, markersize=2)
 
 
 def _scale_rows(rows: Sequence[Axes], shown: Sequence[Channel]) -> None:
@@ -187,7 +198,7 @@ def _scale_rows(rows: Sequence[Axes], shown: Sequence[Channel]) -> None:
             axes.set_ylim(middle - reach, middle + reach)
             axes.locator_params("y", nbins=3, steps=[1, 2, 5])
         elif channel.kind == "gap":
-            axes.set(ylim=(-2, max(WIDEST_GAP, axes.dataLim.y1)), yticks=(0, 20))
+            axes.set(ylim=(-2.4 * LANE, max(WIDEST_GAP, axes.dataLim.y1)), yticks=(0, 20))
         elif channel.kind == "level":
             axes.set(ylim=(0, 1), yticks=())
         else:
@@ -237,6 +248,8 @@ def _draw_sound_and_labels(axes: Axes, plotted: PlotData) -> None:
         axes.set(ylabel="Hz", ylim=(0, SPECTRUM_TOP))
     if placed := place_labels(plotted.labels, plotted.span, PANEL_WIDTH):
         above = axes.secondary_xaxis("top")
-        texts = [text + "\n" * line for _, line, text in placed]
+        texts = [label.text + "\n" * line for _, line, label in placed]
         above.set_xticks([time for time, _, _ in placed], texts)
         above.tick_params(length=0, labelsize=SIZE)
+        for text, (_, _, label) in zip(above.get_xticklabels(), placed, strict=True):
+            text.set(**style.label_look(label.is_low))

@@ -1,6 +1,5 @@
 """plot: choose and save the natural picture of a file, or of two."""
 
-from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
@@ -11,13 +10,13 @@ from matplotlib.figure import Figure
 from codebook_core.arguments import as_source
 from codebook_core.errors import InputError, errors_naming, warn
 from codebook_core.figures import animation, style
-from codebook_core.figures.alignment import Warp
+from codebook_core.figures.alignment import Warp, shared_span
 from codebook_core.figures.diagnostics import codebook_figure, tuning_figure
-from codebook_core.figures.inputs import PlotInput, stretches, to_input, with_recording
+from codebook_core.figures.inputs import PlotInput, sounds_of, stretches, to_input, with_recording
+from codebook_core.figures.labels import input_names, pairing_keys
 from codebook_core.figures.outline import Pose, outlines_figure, pairs_figure
 from codebook_core.figures.plot_data import PlotData, is_known
 from codebook_core.figures.trajectory import channels_figure, trajectory_figure
-from codebook_core.files.sources import Source
 from codebook_core.files.writing import guard_outputs, open_output, output_format, signature
 from codebook_core.options import PlotOptions
 from codebook_core.pipeline.command import command
@@ -66,6 +65,7 @@ def plot(file: Any, second: Any = None, *, options: PlotOptions) -> Figure | Med
         "second_audio",
     )
     things = {"file": file} | ({} if second is None else {"second": second})
+    options.refuse(len(options.name) > len(things), "give `name` once for each input", "name")
     read = [*things.values(), *options.inputs()]
     with (
         guard_outputs([(options.output, FORMATS, None)], read, command="plot"),
@@ -73,12 +73,11 @@ def plot(file: Any, second: Any = None, *, options: PlotOptions) -> Figure | Med
     ):
         stack.enter_context(style.house_style())
         form = output_format(options.output or "-", FORMATS)
-        options.refuse(second is not None and form in FILMS, "a film shows one input: try .html")
         sources = [stack.enter_context(as_source(thing, name)) for name, thing in things.items()]
         if options.reference is None:
             sources = [source.with_columns(options.table.column) for source in sources]
         inputs: list[PlotInput] = []
-        for source, name in zip(sources, _short_names(sources), strict=True):
+        for source, name in zip(sources, input_names(sources, options.name), strict=True):
             with errors_naming(source.name):
                 found = read_result(source, *DRAWN)
                 if isinstance(found, Movement):
@@ -101,29 +100,22 @@ def _needs_trajectory(form: str, options: PlotOptions) -> bool:
 def _draw_trajectories(
     inputs: list[PlotInput], form: str, options: PlotOptions, stack: ExitStack
 ) -> Figure | Media:
+    if len(inputs) == 1 and options.name and not options.title:  # its name has no other place
+        options = replace(options, title=inputs[0].name)
     shown, warps = stretches(inputs, options)
+    warp = next(iter(warps.values()), None)
     if form in FILMS:
-        return _film(shown[0], form, options, stack)
+        return _film(shown, warp, form, options)
     if form == "html":
         from codebook_core.figures.page import make_page  # PyAV is slow to load
 
         page = make_page(shown, warps, options)
         _write(page.html.encode(errors="replace"), options)
         return page
-    warp = next(iter(warps.values()), None)
     if all(given.is_track for given in shown) and not options.given("at", "row"):
         return _save(_over_time(shown, warp, options, stack), form, options)
     options.refuse(options.view, "`view` needs a track over time", "view")
     return _save(_outlines(shown, warp, options), form, options)
-
-
-def _short_names(sources: Sequence[Source]) -> list[str]:
-    """Never with their folders, which often bear people's names."""
-    for names in ([x.path.stem for x in sources], [x.path.name for x in sources]):
-        names = [style.shorten(name) for name in names]
-        if len(set(names)) == len(names) and not any(source.piped for source in sources):
-            return names
-    return ["first", "second"] if len(sources) > 1 else ["vocal tract"]
 
 
 def _save(figure: Figure, form: str, options: PlotOptions) -> Figure:
@@ -212,11 +204,13 @@ def _partner(first: PlotData, row: int, second: PlotData, warp: Warp | None) -> 
     """The second's row at the same moment, or else for the same token or the same label."""
     if warp:
         return _row_at(second, round(float(warp.to_second(first.fields["time"][row])), 6))
-    if first.row_names == second.row_names:
+    ours, theirs = (pairing_keys(plotted.row_names) for plotted in (first, second))
+    if ours == theirs:
         return row
-    if (name := first.row_names[row]) not in second.row_names:
+    if ours[row] not in theirs:
+        name = first.row_names[row]
         raise InputError(f"it has no token labelled '{name}': `row` picks others of the first's")
-    return _typical(second, name)
+    return _typical(second, second.row_names[theirs.index(ours[row])])
 
 
 def _one_of_each(plotted: PlotData) -> list[int]:
@@ -242,30 +236,27 @@ def _typical(plotted: PlotData, name: str) -> int:
     return int(rows[((shapes - np.median(shapes, axis=0)) ** 2).sum(axis=1).argmin()])
 
 
-def _film(given: PlotInput, form: str, options: PlotOptions, stack: ExitStack) -> Media:
-    given.trajectory.need("shapes", "an animation")
-    if not given.trajectory.is_track:
+def _film(inputs: list[PlotInput], warp: Warp | None, form: str, options: PlotOptions) -> Media:
+    for given in inputs:
+        with errors_naming(given.source.name):
+            given.trajectory.need("shapes", "an animation")
+            if not given.trajectory.is_track or (len(inputs) > 1 and not warp):
+                raise InputError(
+                    "an animation needs one track whose time rises, not tokens or several tracks"
+                )
+    plots = [given.to_plot_data(options) for given in inputs]
+    if (duration := np.ptp(shared_span(plots, warp))) > LONGEST_FILMS[form]:
         raise InputError(
-            "an animation needs one track whose time rises, not tokens or several tracks"
-        )
-    if given.duration > LONGEST_FILMS[form]:
-        raise InputError(
-            f"it lasts {given.duration:.0f} s, and the limit for {form.upper()} is "
+            f"it lasts {duration:.0f} s, and the limit for {form.upper()} is "
             f"{LONGEST_FILMS[form]} s: use `start` and `end`"
         )
-    plotted = given.to_plot_data(options)
     if form == "gif":
-        _write(animation.to_gif(plotted, options.title), options)
+        _write(animation.to_gif(plots, warp, options.title), options)
         return Media()
-    from codebook_core.figures.inputs import (
-        recorded,  # loads the synthesiser
-        resynthesis,  # loads the synthesiser
+    sounds = [next(sounds_of(x, given, options)) for x, given in zip(plots, inputs, strict=True)]
+    voices = tuple(
+        x.name for x, (kind, _) in zip(plots, sounds, strict=True) if kind == "recording"
     )
-
-    voice = recorded(with_recording(plotted, given, options, stack))
-    sound, comment = (
-        voice or resynthesis(given.trajectory),
-        signature("plot", has_voice=bool(voice)),
-    )
-    _write(animation.to_mp4(plotted, sound, options.title, comment), options)
-    return Media((plotted.name,) if voice else ())
+    comment = signature("plot", has_voice=bool(voices))
+    _write(animation.to_mp4(plots, warp, options.title, sounds, comment), options)
+    return Media(voices)

@@ -1,15 +1,19 @@
 """Labels, millimetres and two inputs in still pictures, and what the viewer refuses."""
 
-from itertools import combinations
+from itertools import combinations, groupby
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import codebook_core as vt
+from codebook_core.errors import InputWarning
 from codebook_core.figures import style
+from codebook_core.figures.labels import input_names
 from codebook_core.tract.flesh import shapes_to_flesh_points
 from codebook_core.tract.parameters import PARAMETERS
-from tests.figures.tracks import HOSTILE, SHAPES, sensors, slower, tokens, track
+from tests.figures.tracks import HOSTILE, SHAPES, lesson, sensors, sentence, slower, tokens, track
 from tests.helpers import run, write_csv
 
 
@@ -18,16 +22,12 @@ def lines(figure, name, colour):
     return next(line for line in axes.lines if line.get_color() == colour).get_data()
 
 
-def test_the_phones_of_a_fast_sentence_are_all_there_and_apart(rng):
-    edges = np.cumsum(rng.choice([0.03, 0.04, 0.06, 0.13], 39)).round(2)
-    time = np.arange(round(100 * edges[0]), round(100 * edges[-1])) / 100
-    which = np.searchsorted(edges, time + 1e-9) - 1
-    phones = np.resize(["OW1", "DH", "AH0", "N", "EY1"], 38)
-    table = {"time": time, "label": phones[which]} | dict.fromkeys(PARAMETERS, 0 * time)
-    figure = vt.plot(table | {"interval_start": edges[which], "interval_end": edges[which + 1]})
+def test_the_phones_of_a_fast_sentence_are_all_there_and_apart():
+    table = sentence(38)
+    figure = vt.plot(table)
     figure.draw_without_rendering()
     texts = figure.axes[1].texts
-    assert [text.get_text() for text in texts] == phones.tolist()
+    assert [text.get_text() for text in texts] == [label for label, _ in groupby(table["label"])]
     boxes = [text.get_window_extent() for text in texts]
     assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
 
@@ -36,6 +36,56 @@ def test_praats_codes_are_shown_as_ipa():
     assert [text.get_text() for text in vt.plot(track()).axes[1].texts] == ["i", "ɑ", HOSTILE, "u"]
     figure = vt.plot(tokens() | {"vowel": np.array([r"\ic", r"\ae", r"\ct", "r\\"])})
     assert [axes.get_title().split()[0] for axes in figure.axes[::2]] == ["ɪ", "æ", "ɔ", "r\\"]
+
+
+@pytest.mark.parametrize(
+    ("labels", "shown"),
+    [("IY1 AA2 AH0 uw", "i ɑ ə u"), ("iy ah oa oo", "iy ah oa oo"), ("y r y r", "y r y r")],
+)
+def test_tokens_are_shown_as_ipa_only_if_all_are_arpabet(labels, shown):
+    figure = vt.plot(tokens() | {"vowel": np.array(labels.split())})
+    assert [axes.get_title().split()[0] for axes in figure.axes[::2]] == shown.split()
+
+
+def test_a_still_picture_shows_words_a_low_match_and_who_made_contact():
+    figure = vt.plot(slower(), lesson(), name=["Target", HOSTILE])
+    assert figure.axes[0].get_xlim() == pytest.approx((0.1, 1.89))
+    phones, words = (axes.texts for axes in figure.axes[3:5])
+    assert [text.get_text() for text in phones if text.get_bbox_patch()] == ["ɑ"]
+    assert [text.get_text() for text in words] == ["one", "two"]
+    keys = [text.get_text() for text in figure.legends[0].texts]
+    assert [x for x in keys if "contact" in x or "match" in x] == [
+        f"contact: {HOSTILE}",
+        "low match",
+    ]
+
+
+def test_the_end_of_a_longer_second_track_is_drawn_by_time():
+    assert vt.plot(track(), slower(), align="time").axes[0].get_xlim() == pytest.approx((0.1, 1.89))
+
+
+def test_long_names_are_shortened_where_they_agree():
+    stem = "a_study_of_the_vowels_of_children_in_their_second_year_"
+    sources = [SimpleNamespace(path=Path(f"{stem}{x}.h5"), piped=False) for x in ("ann", "bob")]
+    assert input_names(sources, ()) == ["a_study_…nd_year_ann", "a_study_…nd_year_bob"]
+    assert input_names(sources, ["Ann"])[0] == "Ann"
+
+
+@pytest.mark.filterwarnings("error::codebook_core.errors.InputWarning")
+def test_noise_before_a_recording_does_not_move_its_alignment(rng):
+    noise = {"time": np.arange(180) / 100} | {x: rng.uniform(-1, 1, 180) for x in PARAMETERS}
+    noise |= {"weight": np.zeros(180), "loudness": rng.normal(-50, 2, 180)}
+    said = track((1.8, 2.0, 2.7, 2.9, 3.6)) | {"loudness": np.full(180, -20.0)}
+    noisy = {name: np.append(values, said[name]) for name, values in noise.items()}
+    figure = vt.plot(track() | {"loudness": np.full(120, -20.0)}, noisy)
+    time, values = lines(figure, "dorsum position\n(+ back)", style.INPUTS[1])
+    assert np.interp([0.4, 0.65, 0.95, 1.25], time, values) == pytest.approx(SHAPES[:, 1])
+
+
+def test_unrelated_tracks_are_aligned_with_a_warning():
+    walks = [vt.synth(walk=200, seed=seed) for seed in (1, 2)]
+    with pytest.warns(InputWarning, match="first and second do not seem to say the same"):
+        vt.plot(*walks)
 
 
 def test_the_view_in_mm_shows_the_shapes_own_points_beside_the_measured():
@@ -63,6 +113,7 @@ def test_a_stretch_with_no_measurement_is_refused():
     [
         (("i", r"\as", HOSTILE, "u"), None, [0.5, 0.8, 1.1]),
         (("i", "other", HOSTILE, "u"), "labels", [0.5, 0.8, 1.1]),
+        (("IY1", "AA1", "EH1", "UW0"), "labels", [0.5, 0.8, 1.1]),
         (("", r"\as", "", "u"), "labels", [0.5, 0.8, 1.1]),
         ("wxyz", None, [0.5, 0.8, 1.1]),  # so by sound
         ("wxyz", "time", [0.3, 1.0, 1.2]),
@@ -83,7 +134,11 @@ def test_a_stretch_of_the_first_brings_the_matching_stretch_of_the_second():
 
 @pytest.mark.parametrize(
     ("first", "second", "options"),
-    [(track(), slower(), {"at": 0.55}), (tokens(), tokens((3, 2, 1, 0)), {})],
+    [
+        (track(), slower(), {"at": 0.55}),
+        (tokens(), tokens((3, 2, 1, 0)), {}),
+        (tokens((0, 1)), tokens((1, 0)) | {"vowel": np.array(["AA1", "IY0"])}, {}),
+    ],
 )
 def test_two_outlines_are_paired_by_moment_or_by_label(first, second, options):
     for axes in vt.plot(first, second, **options).axes[1::2]:
@@ -101,6 +156,8 @@ def test_two_outlines_are_paired_by_moment_or_by_label(first, second, options):
         ([track(), slower(labels=tuple("wxyz"))], {"align": "labels"}, "fewer than half"),
         ([track()], {"align": "sound"}, "needs two tracks"),
         ([track()], {"second_audio": "b.wav"}, "needs a second input"),
+        ([track()], {"name": ["a", "b"]}, "once for each input"),
+        ([track(), track()], {"name": ["a", "a"]}, "a text of its own"),
         ([track()], {"at": 0.3}, "choose one of"),
         (
             [track()],

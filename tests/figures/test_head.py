@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 from matplotlib.path import Path
 
+from codebook_core.figures.lips import front_parts
 from codebook_core.figures.outline import Pose, head_parts, strip_figure
 from codebook_core.figures.plot_data import is_known
 from codebook_core.speech.gestures import GESTURES
 from codebook_core.tract.gaps import shapes_to_gaps
-from codebook_core.tract.geometry import shapes_to_outline
+from codebook_core.tract.geometry import shapes_to_outline, shapes_to_tubes
 from codebook_core.tract.speaker import REFERENCE
 from codebook_core.tract.vowels import VOWEL_SHAPES, VOWELS
 from tests.tract.consonants import least_distance, with_gap
@@ -77,6 +78,21 @@ def test_the_velum_seals_the_nose_until_it_is_lowered():
     shut, lowered = (head_parts(NEUTRAL[0], velum) for velum in (0, 1))
     assert Path(shut["head"]).contains_points(shut["soft palate"]).any()
     assert apart(lowered, "soft palate", "head") > 4
+
+
+def test_the_lips_from_the_front_have_the_models_opening_and_show_rounding():
+    widths = {}
+    for vowel, shape in VOWELS.items():
+        parts = front_parts(np.array(shape), head_parts(np.array(shape), 0))
+        area = np.pi / 4 * np.ptp(parts["opening"], axis=0).prod() / 100
+        assert area == pytest.approx(shapes_to_tubes(np.array([shape])).areas[0, -1], rel=1e-3)
+        widths[vowel] = np.ptp(parts["front of upper lip"][:, 0])
+    assert widths["uw"] < 0.75 * widths["iy"]
+
+
+def test_shut_lips_have_no_opening_from_the_front():
+    (shape,) = with_gap(NEUTRAL, "labial", "lip_height", -1)
+    assert np.ptp(front_parts(shape, head_parts(shape, 0))["opening"][:, 1]) < 0.01
 
 
 def test_a_consonant_is_known_without_formants():

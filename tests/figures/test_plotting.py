@@ -9,7 +9,7 @@ from PIL import Image
 
 import codebook_core as vt
 from codebook_core.errors import InputError, InputWarning
-from tests.figures.tracks import BURST, track
+from tests.figures.tracks import BURST, lesson, slower, tokens, track
 from tests.helpers import ROOT
 
 
@@ -108,6 +108,31 @@ def test_an_mp4_keeps_its_sound_in_step_with_its_pictures(draw, burst):
     time, samples = film_sound(draw(track(), "mp4", audio=burst, start=0.5, end=0.805))
     assert 0.5 + time[np.abs(samples) > 0.3][[0, -1]] == pytest.approx(BURST, abs=0.002)
     assert time[-1] == pytest.approx(8 / 25, abs=0.025)
+
+
+def test_a_film_of_two_plays_each_in_turn_and_flags_a_low_match(tmp_path, burst):
+    path, cut = tmp_path / "a.mp4", {"start": 0.8, "end": 0.96, "second_audio": burst}
+    first, second = track((0.2, 0.8, 0.97, 1.1, 1.4)), lesson()
+    assert vt.plot(first, second, name=["A", "B"], output=path, **cut).voices == ("B",)
+    assert b"holds a recorded voice" in path.read_bytes()
+    with av.open(path) as file:
+        images = [frame.to_ndarray(format="rgb24") for frame in file.decode(video=0)]
+    with av.open(path) as file:
+        samples = np.hstack([frame.to_ndarray()[0] for frame in file.decode(audio=0)])
+    # The second's turn is its stretch from 0.5 s, after the first's 4 or 5 pictures.
+    turn = samples[-round(0.32 * 48_000) :]
+    assert len(images) in (12, 13) and np.abs(turn).max() == pytest.approx(0.5, abs=0.1)
+    assert (np.abs(turn) > 0.05).mean() == pytest.approx(0.1 / 0.32, abs=0.04)
+    left, right = np.split(np.abs(images[2] - np.array([198, 40, 40])).max(axis=2) < 20, 2, axis=1)
+    assert left.sum() < 50 and right.sum() > 2000
+    assert vt.plot(first, second, no_recording=True, output=path, **cut).voices == ()
+    assert b"holds a recorded voice" not in path.read_bytes()
+
+
+def test_a_film_refuses_tokens_beside_a_track(tmp_path):
+    with pytest.raises(InputError, match="`second`: it is not one track"):
+        vt.plot(slower(), tokens(), output=tmp_path / "a.gif")
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_film_of_a_late_stretch_speaks_only_that_stretch(draw):

@@ -1,224 +1,246 @@
-"""The page, used in real Chromium. One test runs every step, so that the browser starts once."""
+"""The page, used in real browsers. One test runs every step, so that each browser starts once."""
 
 import shutil
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
 
 import codebook_core as vt
-from codebook_core.figures.outline import FADED_TONGUE, TONGUE, head_parts
-from tests.figures.tracks import BURST, HOSTILE, SHAPES, sensors, slower, tokens, track
+from codebook_core.figures.lips import front_parts
+from codebook_core.figures.outline import TONGUES, head_parts
+from codebook_core.figures.page import VIEW
+from codebook_core.tract.gaps import shapes_to_gaps
+from tests.figures import browsers, tracks
+from tests.figures.tracks import BURST, HOSTILE, SHAPES
+from tests.figures.viewer import PHONE, Viewer
+from tests.helpers import write_csv
 
-OFFLINE = (
-    "--disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync"
-)
-PHONE, PROJECTOR = {"width": 360, "height": 640}, {"width": 1280, "height": 720}
-# Keeps whatever was last sent to the loudspeaker.
-LISTEN = """
-const start = AudioBufferSourceNode.prototype.start;
-AudioBufferSourceNode.prototype.start = function (...times) {
-  window.played = this;
-  start.apply(this, times);
-};
-"""
+TONGUE = '[data-part="tongue"]'
 
 
-class Viewer:
-    def __init__(self, page, folder):
-        self.page, self.folder, self.faults = page, folder, []
-        page.set_default_timeout(30_000)
-        page.add_init_script(LISTEN)
-        page.on("pageerror", lambda error: self.faults.append(error))
-        page.on("console", lambda message: self.faults.append(message.text))
-        page.on("request", lambda x: x.url[:5] in ("file:", "data:") or self.faults.append(x.url))
-
-    def open(self, *inputs, **options):
-        vt.plot(*inputs, output=self.folder / "page.html", **options)
-        self.page.set_viewport_size(PROJECTOR)
-        self.page.goto((self.folder / "page.html").as_uri())
-        self.page.wait_for_selector("#notice", state="hidden")
-        return self.page
-
-    def press(self, *keys):
-        for key in keys:
-            self.page.keyboard.press(key)
-
-    @property
-    def time(self):
-        return float(self.page.get_attribute("#graphs", "aria-valuenow"))
-
-    def wait_until_past(self, time):
-        self.page.wait_for_function(f"() => graphs.ariaValueNow > {time}")
-
-    def place(self, label, share=0.5, tier=0):
-        """A point on the graphs, above a share of the way through a label."""
-        box = self.page.locator(".tier").nth(tier).get_by_text(label, exact=True).bounding_box()
-        return box["x"] + share * box["width"], box["y"] - 30
-
-    def captions(self):
-        return self.page.locator(".caption text").all_text_contents()
-
-    def part(self, name, head=0):
-        path = self.page.locator(f'[data-part="{name}"]').nth(head).get_attribute("d")
-        return np.array(path[1:-1].split(), float).reshape(-1, 2)
-
-    def played(self):
-        """Times from its start, and samples."""
-        code = "() => [played.buffer.sampleRate, [...played.buffer.getChannelData(0)].join()]"
-        rate, text = self.page.evaluate(code)
-        samples = np.array(text.split(","), float)
-        return np.arange(len(samples)) / rate, samples
-
-    def check_fit(self):
-        for size in (PHONE, PROJECTOR):
-            self.page.set_viewport_size(size)
-            for element in self.page.locator("#heads, main > .tracks, #vowels, footer > *").all():
-                if box := element.bounding_box():
-                    assert 0 <= box["x"] <= size["width"] - box["width"]
-                    assert 0 <= box["y"] <= size["height"] - box["height"]
-                    assert min(box["width"], box["height"]) > 30
-            assert self.page.locator("main > :visible").count() == 2
+@pytest.fixture(scope="module")
+def pages(tmp_path_factory, burst):
+    folder, sensors = tmp_path_factory.mktemp("pages"), tracks.sensors()
+    write_csv(folder / "ann.csv", list(sensors), np.column_stack(list(sensors.values())))
+    arpabet = tracks.tokens((3, 1, 1, 1)) | {"vowel": np.array(["UW1", "AA1", "AA2", "AE1"])}
+    arpabet["speaker"] = np.array(["ann", "ann", "bob", "bob"])
+    solved = vt.invert({"F1": [300], "F2": [2200], "F3": [2900]}, tokens=True, solutions=2)
+    for name, inputs, options in (
+        ("one", [tracks.lesson()], {"audio": burst, "reference": folder / "ann.csv"}),
+        ("long", [tracks.sentence()], {}),
+        ("two", [tracks.lesson(), tracks.slower()], {"name": ["Ann", "Bob"]}),
+        ("chart", [tracks.tokens(), arpabet], {}),
+        ("solved", [solved], {}),
+    ):
+        vt.plot(*inputs, output=folder / f"{name}.html", title=HOSTILE, **options)
+    page = (folder / "solved.html").read_text("utf-8")
+    (folder / "unreadable.html").write_text(page.replace("await ", "too new "), "utf-8")
+    return folder
 
 
-def the_head_is_the_still_pictures_and_shows_guesses(viewer, burst):
-    page = viewer.open(track(), audio=burst, title=HOSTILE, reference=sensors())
-    page.mouse.click(*viewer.place("ɑ"))
-    assert viewer.time == pytest.approx(0.65, abs=0.005) and viewer.captions()[0] == "ɑ"
-    for name, points in head_parts(SHAPES[1], 0).items():
-        assert viewer.part(name) == pytest.approx(points, abs=0.04)
-    tongue, ring = page.locator('[data-part="tongue"]'), page.locator(".measured").first
-    assert tongue.get_attribute("fill") == TONGUE and "guess" not in viewer.captions()[1]
-    height = float(ring.get_attribute("cy"))
+def the_head_is_the_still_pictures_and_its_values_can_be_read(viewer):
+    viewer.open("one")
+    viewer.browser.drag(viewer.place("ɑ", 0.6))
+    assert viewer.time == pytest.approx(0.68, abs=0.005) and not viewer.text("#about")
+    side = head_parts(SHAPES[1], 0)
+    for name, points in (side | front_parts(SHAPES[1], side)).items():
+        assert viewer.part(name) == pytest.approx(points.clip(*VIEW), abs=0.04)
+    assert viewer.attribute(TONGUE, "fill") == [TONGUES[None][0]]
+    assert viewer.text(".label") == "ɑ: low match" and viewer.text(".tier .low") == "ɑ"
+    first = vt.synth(tracks.tokens()).formants[1, 0]
+    assert float(viewer.text(".reading").split()[1]) == pytest.approx(first, abs=1)
+    height = float(viewer.attribute(".measured", "cy")[0])
 
-    page.mouse.down()
-    page.mouse.move(*viewer.place(HOSTILE))
-    page.mouse.up()
-    assert tongue.get_attribute("fill") == FADED_TONGUE and "a guess" in viewer.captions()[1]
-    assert float(ring.get_attribute("cy")) - height == pytest.approx(3, abs=0.5)
-
-
-def labels_stay_text_on_the_page_and_in_a_saved_frame(viewer):
-    page = viewer.page
-    assert page.title() == page.inner_text("h1") == HOSTILE and not page.locator("b").count()
-    with page.expect_download() as saving:
-        page.click("#save")
-    picture = ElementTree.parse(saving.value.path())
-    assert picture.find(".//{*}text").text == HOSTILE
-    shown = page.get_attribute('[data-part="tongue"]', "d")
-    assert picture.find(".//{*}path[@data-part='tongue']").get("d") == shown
+    viewer.press("ArrowDown")
+    assert viewer.attribute(TONGUE, "fill") == [TONGUES[None][1]]
+    assert "a guess" in viewer.text(".moment") and "measured" in viewer.text(".reading")
+    assert float(viewer.attribute(".measured", "cy")[0]) - height == pytest.approx(2.7, abs=0.5)
 
 
-def keys_step_and_zoom_and_channels_can_be_chosen(viewer):
-    page, canvas = viewer.page, "() => canvas.toDataURL()"
-    viewer.press("Home", "ArrowRight", "ArrowRight", "ArrowRight", "ArrowLeft")
-    assert viewer.time == 0.22
-    width = page.get_by_title("i", exact=True).bounding_box()["width"]
-    viewer.press("+")
-    zoomed = page.get_by_title("i", exact=True).bounding_box()["width"]
-    assert zoomed == pytest.approx(2 * width, rel=0.05)
+def a_saved_frame_is_flat_and_keeps_text_and_keys(viewer):
+    assert viewer.js("document.title") == viewer.text("h1") == HOSTILE and not viewer.each("b")
+    viewer.press("d")
+    picture = ElementTree.fromstring(viewer.js("saved.text()"))
+    assert {x.tag.split("}")[1] for x in picture.findall(".//*")} == {"g", "path", "circle", "text"}
+    texts = [text.text for text in picture.findall(".//{*}text")]
+    assert {HOSTILE, "○ sensors of ann.csv,", "turned and shifted to fit vocal tract"} <= {*texts}
+    assert [picture.find(".//{*}path[@data-part='tongue']").get("d")] == viewer.attribute(
+        TONGUE, "d"
+    )
+
+
+def panels_spare_the_mouth_and_controls_leave_the_keys_alone(viewer):
+    viewer.click("#choose")
+    assert viewer.boxes("#channels")[0, 0] >= viewer.boxes("#heads")[0, [0, 2]].sum()
+    viewer.click("#channels label")
+    viewer.press("Home", "ArrowRight", "ArrowRight", "ArrowRight", "ArrowLeft", " ")
+    assert viewer.text("#play") == "Pause" and viewer.each("#channels input", "e.checked")[0]
+    viewer.press(" ", "Escape", "Home")
+    gap = shapes_to_gaps(SHAPES).lip_aperture[0]
+    assert float(viewer.each(".channel .reading")[0]) == pytest.approx(gap, abs=0.06)
+    assert not viewer.each(".panel")
+    viewer.choose("speed", "1×")
+    viewer.press("ArrowRight", "ArrowRight", "?")
+    assert viewer.time == 0.22 and "Download the head as SVG" in viewer.text("#keys")
+    viewer.click("h1")
+    assert not viewer.each(".panel")
+    width = viewer.boxes('[title="i"]')[0, 2]
+    viewer.press("Home", "+")
+    assert viewer.boxes('[title="i"]')[0, 2] == pytest.approx(2 * width, rel=0.02)
     viewer.press("End")
-    assert page.locator("#cursor").bounding_box()["x"] < PROJECTOR["width"]
+    assert viewer.each("#cursor")
     viewer.press("-")
-    before = page.evaluate(canvas)
-    page.click("summary")
-    page.get_by_label("jaw (+ closed)").check()
-    page.click("summary")
-    assert page.evaluate(canvas) != before
 
 
 def the_sound_keeps_the_recordings_clock_and_pitch(viewer):
-    page = viewer.page
-    page.mouse.click(*viewer.place("i"))
-    viewer.press("Home", " ")
-    viewer.wait_until_past(0.3)
-    viewer.press(" ")
-    assert page.inner_text("#play") == "Play"
+    viewer.press("Home", " ", " ")
     time, samples = viewer.played()
     assert 0.2 + time[np.abs(samples) > 0.3][[0, -1]] == pytest.approx(BURST, abs=0.001)
-
-    page.select_option("#speed", "0.25")
-    page.get_by_title("ɑ").tap()
+    viewer.choose("speed", "¼×")
+    viewer.click(".tier .low")
     time, samples = viewer.played()
-    assert page.evaluate("() => played.loop") and time[-1] == pytest.approx(1.2, abs=0.001)
+    assert viewer.js("played.loop") and time[-1] == pytest.approx(1.2, abs=0.001)
     assert 0.5 + time[np.abs(samples) > 0.3][[0, -1]] / 4 == pytest.approx(BURST, abs=0.015)
     assert np.abs(np.fft.rfft(samples)).argmax() / 1.2 == pytest.approx(1000, abs=10)
-
     viewer.press("r", "s", "s")  # the resynthesis, at full speed
     time, samples = viewer.played()
-    assert page.input_value("#sound") == "resynthesis" and samples[time < 0.09].std() > 0.01
-    viewer.wait_until_past(0.65)
-    page.wait_for_function("() => graphs.ariaValueNow < 0.65")
-    assert 0.5 <= viewer.time <= 0.8
+    assert "resynthesis" in viewer.text(".heading") and samples[time < 0.09].std() > 0.01
+    viewer.press("Escape")
+
+
+def a_word_or_any_stretch_loops_and_stays_framed(viewer):
+    viewer.click('[title="two"]')
+    assert viewer.played()[0][-1] == pytest.approx(0.595, abs=0.001)
+    viewer.browser.drag(viewer.place("i"), viewer.place("ɑ", 0), viewer.place("ɑ"))
+    assert viewer.text("#play") == "Loop" and viewer.time == pytest.approx(0.65, abs=0.005)
+    viewer.press(" ", *"++++")
+    assert viewer.js("played.loop") and viewer.played()[0][-1] == pytest.approx(0.3, abs=0.005)
+    assert viewer.boxes("#looped") == pytest.approx(viewer.boxes("#rows"), abs=1)
+    viewer.press("Escape", *"----", "Home", *["Shift+ArrowRight"] * 5, " ")
+    assert viewer.played()[0][-1] == pytest.approx(0.05, abs=0.001)
+    viewer.browser.drag(viewer.place("u"))
+    assert viewer.text("#play") == "Play" and not viewer.each("#looped")
+
+
+def the_cursor_follows_the_sound(viewer):
+    viewer.click(".tier .low")
+    viewer.press(*"++++")
+    framed = viewer.boxes(".tier .low")
+    viewer.until("graphs.ariaValueNow > 0.65")
+    viewer.until("graphs.ariaValueNow < 0.65")
+    assert 0.5 <= viewer.time <= 0.8 and (viewer.boxes(".tier .low") == framed).all()
     viewer.press("Escape", " ")
-    expect(page.locator("#graphs")).to_have_attribute("aria-valuenow", "1.3900", timeout=30_000)
-    assert page.inner_text("#play") == "Play"
+    viewer.until("play.textContent === 'Play'")
+    assert viewer.time == 1.39
+    viewer.press(*"----")
 
 
-def fingers_drag_and_pinch(viewer):
-    session, (x, y) = viewer.page.context.new_cdp_session(viewer.page), viewer.place("i")
+def a_finger_selects_and_a_pinch_only_zooms(viewer):
+    (x, y), touch = viewer.place("i"), viewer.browser.touch
+    touch(y, [x], [x + 30], [viewer.place("u")[0]])
+    viewer.until("play.textContent === 'Loop'")
+    assert viewer.text(".label") == "u"
+    touch(y, [x - 30])
+    viewer.until("play.textContent === 'Play'")
+    time = viewer.time
+    touch(y, [x], [x + 40], [x + 40, x + 140], [x + 40, x + 300])  # the second finger is late
+    viewer.until("!pan.disabled")
+    assert viewer.time == time and not viewer.each("#looped")
+    viewer.press("l")
+    touch(y, [x], [x, x + 300], [x, x + 50])
+    viewer.until("pan.disabled")
+    assert viewer.text("#play") == "Pause"
 
-    def touch(start, end):
-        for kind, places in (("touchStart", start), ("touchMove", end), ("touchEnd", [])):
-            points = [{"x": place, "y": y, "id": n} for n, place in enumerate(places)]
-            session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
 
-    touch([x], [viewer.place("u")[0]])
-    expect(viewer.page.locator(".caption text").first).to_have_text("u")
-    touch([x, x + 100], [x, x + 300])
-    expect(viewer.page.locator("#pan")).to_be_enabled()
+def a_phone_opens_on_labels_that_can_be_read_under_a_large_head(viewer):
+    viewer.open("long", PHONE)
+    readable, slivers = (viewer.boxes(f".tier :{state}") for state in ("enabled", "disabled"))
+    assert len(readable) >= 5 and readable[:, 2].min() >= 16 and readable[:, 3].min() >= 44
+    assert viewer.boxes('[data-part="head"]')[0, 2] > 0.6 * PHONE[0]
+    assert "are synthetic" in viewer.text("#about")
+    viewer.press(*"---")
+    x, y, width, height = viewer.boxes(".tier :disabled")[30]
+    viewer.browser.drag((x + width / 2, y + height / 2))
+    assert viewer.text("#play") == "Play" and viewer.time > 1 and len(slivers) < len(readable)
+    viewer.open("long", PHONE)
+    viewer.press("Tab")
+    assert viewer.js("document.activeElement.id") == "save"
+    viewer.press(*["Tab"] * 5)
+    assert viewer.js("document.activeElement.closest('footer') !== null")
+    viewer.click("#choose")
+    assert viewer.boxes("#channels")[0, 1] >= viewer.boxes("#heads")[0, [1, 3]].sum()
 
 
-def two_tracks_share_the_cursor(viewer):
-    page = viewer.open(track(), slower())
-    page.mouse.click(*viewer.place("ɑ", 0.2))
-    first, _, second, detail = viewer.captions()
-    assert first == second == "ɑ" and float(detail.split()[0]) == pytest.approx(0.44, abs=0.01)
-    tongues = page.locator('[data-part="tongue"]').all()
-    assert tongues[0].bounding_box()["x"] < tongues[1].bounding_box()["x"] - 100
+def two_tracks_share_the_cursor_and_say_who_is_who(viewer):
+    viewer.open("two")
+    viewer.browser.drag(viewer.place("ɑ", 0.2))
+    assert viewer.each(".label") == ["ɑ: low match", "ɑ"] and viewer.text(".name") == "Ann Bob"
+    assert float(viewer.each(".moment")[1].split()[0]) == pytest.approx(0.44, abs=0.01)
+    assert viewer.attribute(TONGUE, "fill") == [TONGUES[0][0], TONGUES[1][0]]
+    assert "Bob, ▬ its contacts, lower shading: its guesses" in viewer.text("#legend")
+    _, top, _, height = viewer.boxes(".plot.channel")[0]
+    assert viewer.lanes(top + height) == [True, False]
+    assert np.diff(viewer.boxes(TONGUE)[:, 0]) > 100
     viewer.press("o")
-    assert tongues[0].bounding_box() == pytest.approx(tongues[1].bounding_box(), abs=6)
-    assert tongues[1].get_attribute("fill") == "none"
-    page.select_option("#sound", "resynthesis: second")
+    assert np.ptp(viewer.boxes(TONGUE), axis=0).max() < 6
+    assert viewer.attribute(TONGUE, "fill")[1] == "none" and viewer.text(".name") == "■ Ann □ Bob"
+    assert "□ is an outline, scaled × 1.00" in viewer.text("#heads")
+    viewer.choose("sound", "resynthesis: Bob")
     viewer.press("l")
     assert viewer.played()[0][-1] == pytest.approx(0.7, abs=0.001)
-    viewer.press("Escape", "Home")
-    page.select_option("#align", "time")
-    page.mouse.click(*viewer.place("i", 0.8))
-    assert viewer.captions()[::2] == ["i", "ɑ"]
+    viewer.press("Escape")
+    viewer.choose("align", "by time")
+    viewer.browser.drag(viewer.place("i", 0.8))
+    assert viewer.each(".label") == ["i", "ɑ"]
+    viewer.press("End", "ArrowLeft")
+    assert viewer.each(".moment") == ["ended", "1.880 s"]
 
 
-def a_chart_shows_the_chosen_vowels_mouth(viewer):
-    page = viewer.open(tokens(), tokens((3, 2, 1)))
-    i, a, u = (page.locator(f"#token-0-{row}").bounding_box() for row in (0, 1, 3))
-    assert i["x"] < a["x"] and i["x"] < u["x"] and a["y"] > max(i["y"], u["y"])
-    assert viewer.captions()[3].startswith("no such token")
-    page.touchscreen.tap(a["x"], a["y"])
-    for head in (0, 1):
-        assert viewer.part("tongue", head) == pytest.approx(
-            head_parts(SHAPES[1], 0)["tongue"], abs=0.04
-        )
-    viewer.press("ArrowRight")
-    assert viewer.captions()[::2] == [HOSTILE, HOSTILE]
+def a_chart_pairs_filters_and_names_its_vowels(viewer):
+    viewer.open("chart")
+    i, a, u = (viewer.boxes(f"#token-0-{row}")[0] for row in (0, 1, 3))
+    assert i[0] < a[0] and i[0] < u[0] and a[1] > max(i[1], u[1])
+    assert viewer.each(".moment")[1] == "no such token"
+    colours = viewer.attribute("[role=option]", "fill")
+    assert len(set(colours)) == 5 and colours[3] == colours[4]
+    viewer.click("#token-0-1")
+    assert viewer.each(".label") == ["ɑ", "ɑ · speaker ann"]
+    assert viewer.part("tongue", 1) == pytest.approx(head_parts(SHAPES[1], 0)["tongue"], abs=0.04)
+    viewer.choose("speaker", "second: bob")
+    assert viewer.attribute("[role=option]", "aria-label") == ["ɑ", "æ"]
+    viewer.choose("vowel", "æ")
+    viewer.press("o")
+    assert viewer.each(".label") == ["", "æ · speaker bob"]
+    assert viewer.attribute('[data-part="head"]', "fill")[-1] != "none"
+    viewer.choose("vowel", "i")  # which he never said
+    viewer.press("ArrowRight", "s")
+    assert viewer.each(".label") == ["i", ""]
+    viewer.check_looks()
+    viewer.open("solved")
+    viewer.click("#token-0-0")
+    assert viewer.text(".label") == "alternative 1" and "alternative" in viewer.text("#legend")
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")
-def test_the_page_in_a_browser(tmp_path, burst):
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=OFFLINE.split()
-        )
-        viewer = Viewer(browser.new_page(has_touch=True, offline=True), tmp_path)
-        the_head_is_the_still_pictures_and_shows_guesses(viewer, burst)
-        labels_stay_text_on_the_page_and_in_a_saved_frame(viewer)
-        keys_step_and_zoom_and_channels_can_be_chosen(viewer)
+@pytest.mark.parametrize("name", ["chromium", "firefox"])
+def test_the_page_in_a_browser(name, request, tmp_path):
+    if not (program := shutil.which(name)):
+        pytest.skip(f"needs {name} on the PATH")
+    with getattr(browsers, name)(program, tmp_path) as browser:
+        viewer = Viewer(browser, request.getfixturevalue("pages"))
+        the_head_is_the_still_pictures_and_its_values_can_be_read(viewer)
+        a_saved_frame_is_flat_and_keeps_text_and_keys(viewer)
+        panels_spare_the_mouth_and_controls_leave_the_keys_alone(viewer)
         the_sound_keeps_the_recordings_clock_and_pitch(viewer)
-        fingers_drag_and_pinch(viewer)
-        viewer.check_fit()
-        two_tracks_share_the_cursor(viewer)
-        viewer.check_fit()
-        a_chart_shows_the_chosen_vowels_mouth(viewer)
-        viewer.check_fit()
-        assert viewer.faults == []
+        a_word_or_any_stretch_loops_and_stays_framed(viewer)
+        the_cursor_follows_the_sound(viewer)
+        if name == "chromium":
+            a_finger_selects_and_a_pinch_only_zooms(viewer)
+        viewer.check_looks()
+        a_phone_opens_on_labels_that_can_be_read_under_a_large_head(viewer)
+        two_tracks_share_the_cursor_and_say_who_is_who(viewer)
+        viewer.check_looks()
+        a_chart_pairs_filters_and_names_its_vowels(viewer)
+        assert browser.faults == []
+        browser.goto((viewer.pages / "unreadable.html").as_uri())
+        assert "needs a browser from 2023" in viewer.text("#notice") and not viewer.each("button")

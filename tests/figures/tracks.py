@@ -31,6 +31,28 @@ def slower(**changes):
     return track((0.1, 0.3, 1.0, 1.2, 1.9), **changes)
 
 
+def lesson():
+    """Two words. The sound does not bear out the second vowel, and the lips shut in the last."""
+    table = track()
+    time = table["time"] + 1e-9
+    return table | {
+        "word": np.where(time < 0.8, "one", "two"),
+        "match": np.where(table["label"] == LABELS[1], 0.2, 0.9),
+        "lip_height": np.where(time > 1.25, -3, table["lip_height"]),
+        **{f"{name}_sd": 0 * time + 1 for name in PARAMETERS},
+    }
+
+
+def sentence(phones=60):
+    """Too many phones for a phone's screen. Every tenth is a sliver."""
+    edges = np.cumsum([0, *np.resize([0.02, *[0.06] * 9], phones)]).round(2)
+    time = np.arange(round(100 * edges[-1] / 2)) / 50
+    which = np.searchsorted(edges, time + 1e-9) - 1
+    table = {"time": time, "label": np.resize(["OW1", "DH", "AH0", "N", "EY1"], phones)[which]}
+    spans = {"interval_start": edges[which], "interval_end": edges[which + 1]}
+    return table | spans | dict.fromkeys(PARAMETERS, 0 * time)
+
+
 def tokens(order=(0, 1, 2, 3)):
     shapes = dict(zip(PARAMETERS, SHAPES[list(order)].T, strict=True))
     return shapes | {"vowel": np.array(LABELS)[list(order)]}

@@ -1,55 +1,96 @@
 // Tokens: a vowel chart, which shows the mouth of the vowel that is chosen.
 
-import { add, addKey, byId, onKey, onPress, rem, setAttributes } from "./elements.js";
+import { onChoice, onKey, onPress } from "./controls.js";
+import { add, addKey, byId, GREY, rem, setAttributes } from "./elements.js";
 import { extremes, roundStep } from "./graphs.js";
 
+// Each is dark enough for text on white. Neighbours in the list differ most.
+const VOWEL_COLOURS =
+  "#0060c0 #c43c00 #007a3d #a0209a #806600 #007a8a #c2185b #3d2b9e #5d4037 #4f7a00 #222222 #8a1c1c";
+const RING = "#b84a00";
+const MOST_NAMED = 60; // tokens; of more, each vowel is named once, at its mean
+
+const mean = (tokens, key) => tokens.reduce((sum, x) => sum + (x[key] || 0), 0) / tokens.length;
+const distinct = (tokens, key) => [...new Map(tokens.map((x) => [x[key], x])).values()];
+// A closed mouth has no formants, so only the arrows reach it.
+const placed = (tokens) => tokens.filter(({ f1, f2 }) => f1 + f2 > 0);
+
 export class Chart {
-  constructor({ takes, colours }, heads) {
-    Object.assign(this, { takes, colours, heads, root: byId("chart") });
-    this.tokens = takes.flatMap(({ names, formants, known }, n) =>
+  constructor({ takes }, heads) {
+    Object.assign(this, { takes, heads, root: byId("chart") });
+    this.tokens = takes.flatMap(({ names, keys, speakers, formants, ranks, known }, n) =>
       names.map((name, row) => {
-        const [f1, f2] = formants.map((column) => column[row]);
-        return { n, row, name, f1, f2, known: known[0][row] > 0 };
+        const [f1, f2, rank, isKnown] = [...formants, ...ranks, ...known].map((x) => x[row]);
+        const speaker = speakers[row];
+        const who = [takes.length > 1 && takes[n].name, speaker].filter(Boolean).join(": ");
+        return { n, row, name, key: keys[row], speaker, who, f1, f2, rank, known: isKnown > 0 };
       }),
     );
-    // A closed mouth has no formants, so only the arrows reach it.
-    this.placed = this.tokens.filter(({ f1, f2 }) => f1 + f2 > 0);
-    this.chosen = this.tokens[0];
+    this.vowels = distinct(this.tokens, "key");
+    this.speakers = distinct(this.tokens, "who");
+    const palette = VOWEL_COLOURS.split(" ");
+    this.colours = new Map(this.vowels.map(({ key }, n) => [key, palette[n % palette.length]]));
+    [this.shown, this.chosen] = [this.tokens, this.tokens[0]];
   }
 
   start() {
-    const { tokens, root } = this;
-    const step = (by) =>
-      this.#choose(tokens.at((tokens.indexOf(this.chosen) + by) % tokens.length));
-    onPress("back", "ArrowLeft", () => step(-1));
-    onPress("forward", "ArrowRight", () => step(1));
-    onKey("ArrowUp", () => step(-1));
-    onKey("ArrowDown", () => step(1));
-    const chooseNearest = ({ clientX, clientY, buttons }) => {
+    const { root, takes, tokens } = this;
+    const step = (by) => () => {
+      const { shown } = this;
+      if (shown.length) this.#choose(shown.at((shown.indexOf(this.chosen) + by) % shown.length));
+    };
+    onPress("back", "ArrowLeft", step(-1), "The token before, or after", "← →");
+    onPress("forward", "ArrowRight", step(1));
+    onKey("ArrowUp", step(-1));
+    onKey("ArrowDown", step(1));
+    for (const { who } of this.speakers) add(byId("speaker"), "option", {}, who || "unnamed");
+    for (const { name } of this.vowels) add(byId("vowel"), "option", {}, name || "unnamed");
+    for (const id of ["speaker", "vowel"]) {
+      byId(id).hidden = byId(id).length < 3;
+      if (!byId(id).hidden) onChoice(id, id[0], () => this.#filter(), `One ${id} at a time`);
+    }
+    const chooseNearest = ({ clientX, clientY, buttons, type }) => {
       const { left, top } = root.getBoundingClientRect();
       const distance = ({ x, y }) => Math.hypot(left + x - clientX, top + y - clientY);
-      if (!buttons || !this.placed.length) return;
-      this.#choose(this.placed.reduce((a, b) => (distance(b) < distance(a) ? b : a)));
+      const near = placed(this.shown);
+      if (!buttons || !near.length) return;
+      const nearest = near.reduce((a, b) => (distance(b) < distance(a) ? b : a));
+      // Tokens in one place, as alternatives are, take turns.
+      const pile = near.filter(({ x, y }) => x === nearest.x && y === nearest.y);
+      const turn = pile.indexOf(this.chosen) + 1;
+      if (type === "pointerdown" || !turn) this.#choose(pile[turn % pile.length]);
     };
     root.addEventListener("pointerdown", chooseNearest);
     root.addEventListener("pointermove", chooseNearest);
-    this.takes.forEach((take, n) => {
-      addKey(this.colours.inputs[n], `● ${take.name}`);
-    });
-    addKey("#666", "Choose a vowel to see its mouth. Pale: a guess");
+    if (takes.length > 1) addKey(GREY, `● ${takes[0].name} \u2003 ◆ ${takes[1].name}`);
+    if (tokens.some(({ rank }) => rank > 1)) {
+      addKey(GREY, "◌ an alternative mouth for the same sound: choose it again");
+    }
+    addKey(RING, "◯ the chosen vowel, whose mouth is shown");
+    if (tokens.some(({ known }) => !known)) addKey(GREY, "pale: a guess");
     new ResizeObserver(() => this.#draw()).observe(root);
     this.#draw();
   }
 
+  #filter() {
+    const speaker = this.speakers[byId("speaker").selectedIndex - 1];
+    const vowel = this.vowels[byId("vowel").selectedIndex - 1];
+    this.shown = this.tokens.filter(
+      ({ who, key }) => who === (speaker?.who ?? who) && key === (vowel?.key ?? key),
+    );
+    if (!this.shown.includes(this.chosen)) this.chosen = this.shown[0];
+    this.#draw();
+  }
+
   #draw() {
-    const { root, placed } = this;
+    const { root } = this;
     const { width, height } = root.getBoundingClientRect();
     const em = rem();
     const [right, top] = [width - 3.6 * em, 3 * em];
     root.replaceChildren();
     const axes = add(root, "g", { "font-size": 0.8 * em, "aria-hidden": true });
     const scale = (name, from, to, drawTick) => {
-      const [least, most] = extremes([placed.map((token) => token[name])]);
+      const [least, most] = extremes([placed(this.tokens).map((token) => token[name])]);
       const spare = 0.06 * (most - least) + 30;
       const [low, high] = [least - spare, most + spare];
       const toPixel = (hz) => from + ((hz - low) / (high - low)) * (to - from);
@@ -69,39 +110,69 @@ export class Chart {
     add(axes, "text", { x: right / 2, y: 0.8 * em, ...centred }, "F2 (Hz)");
     const turned = `translate(${width - 0.6 * em} ${(top + height) / 2}) rotate(90)`;
     add(axes, "text", { transform: turned, ...centred }, "F1 (Hz)");
-    const size = (placed.length > 300 ? 0.8 : 1.3) * em;
-    for (const token of placed) {
-      const { n, row, name, known } = Object.assign(token, { x: toX(token.f2), y: toY(token.f1) });
-      const look = { fill: this.colours.inputs[n], opacity: known ? 1 : 0.35, "font-size": size };
-      const about = { x: token.x, y: token.y, id: `token-${n}-${row}`, role: "option" };
-      add(root, "text", { ...about, ...look, ...centred }, name || "•");
-    }
-    const ring = { r: em, fill: "none", stroke: this.colours.contact, "stroke-width": 0.15 * em };
+    for (const token of placed(this.tokens)) [token.x, token.y] = [toX(token.f2), toY(token.f1)];
+    this.#drawTokens(placed(this.shown), em);
+    const ring = { r: 0.9 * em, fill: "none", stroke: RING, "stroke-width": 0.15 * em };
     this.rings = this.takes.map(() => add(root, "circle", ring));
     this.#choose(this.chosen);
   }
 
+  #drawTokens(tokens, em) {
+    const isFew = tokens.length <= MOST_NAMED;
+    const size = (isFew ? 0.3 : 0.17) * Math.min(em, this.root.clientWidth / 36);
+    for (const { n, row, x, y, name, key, rank, known } of tokens) {
+      const [colour, r] = [this.colours.get(key), size * rank * (n ? 1.4 : 1)];
+      const circle = `M${x - r} ${y}a${r} ${r} 0 0 0 ${2 * r} 0a${r} ${r} 0 0 0 ${-2 * r} 0`;
+      add(this.root, "path", {
+        d: n ? `M${x - r} ${y}l${r} ${r} ${r} ${-r} ${-r} ${-r}z` : circle,
+        ...(rank > 1 ? { fill: "none", stroke: colour, "stroke-dasharray": 2 } : { fill: colour }),
+        opacity: known ? 0.75 : 0.25,
+        id: `token-${n}-${row}`,
+        role: "option",
+        "aria-label": name,
+      });
+    }
+    const best = tokens.filter(({ rank }) => rank === 1);
+    const middles = distinct(best, "key").map((token) => {
+      const alike = best.filter(({ key }) => key === token.key);
+      return { ...token, x: mean(alike, "x"), y: mean(alike, "y") + 0.5 * em };
+    });
+    const look = {
+      stroke: "white",
+      "stroke-width": 0.5 * em,
+      "paint-order": "stroke",
+      "stroke-linejoin": "round",
+    };
+    const font = { "font-size": (isFew ? 1.2 : 1.6) * em, "text-anchor": "middle" };
+    const names = add(this.root, "g", { ...look, ...font, "aria-hidden": true });
+    for (const { x, y, name, key } of isFew ? best : middles) {
+      add(names, "text", { x, y: isFew ? y - 1.1 * em : y, fill: this.colours.get(key) }, name);
+    }
+  }
+
   /** The other input's token of the same row and label, or else the label's most central. */
-  #partner({ row, name }, n) {
-    const alike = this.tokens.filter((token) => token.n === n && token.name === name);
-    const mean = (key) => alike.reduce((sum, token) => sum + (token[key] || 0), 0) / alike.length;
-    const [f1, f2] = [mean("f1"), mean("f2")];
+  #partner({ row, key }, n) {
+    const alike = this.tokens.filter((token) => token.n === n && token.key === key);
+    const [f1, f2] = [mean(alike, "f1"), mean(alike, "f2")];
     const distance = (token) => Math.hypot(token.f1 / f1 - 1, token.f2 / f2 - 1);
-    const same = alike.find((token) => token.row === row);
+    const same = alike.find((token) => token.row === row && token.rank === this.chosen.rank);
     return same ?? alike.sort((a, b) => distance(a) - distance(b))[0];
   }
 
+  /** There is none if the filters leave none. */
   #choose(chosen) {
     this.chosen = chosen;
-    byId("vowels").setAttribute("aria-activedescendant", `token-${chosen.n}-${chosen.row}`);
+    const id = chosen ? `token-${chosen.n}-${chosen.row}` : "";
+    byId("vowels").setAttribute("aria-activedescendant", id);
     const moments = this.rings.map((ring, n) => {
-      const token = n === chosen.n ? chosen : this.#partner(chosen, n);
+      const token = !chosen || n === chosen.n ? chosen : this.#partner(chosen, n);
       const isPlaced = token?.x !== undefined;
       setAttributes(ring, isPlaced ? { cx: token.x, cy: token.y, opacity: 1 } : { opacity: 0 });
       if (!token) return null;
-      const formants = isPlaced ? `, ${token.f1} and ${token.f2} Hz` : "";
-      const detail = `row ${token.row + 1}${formants}`;
-      return { index: token.row, known: token.known, label: token.name, detail };
+      const { row, known, name, speaker, rank, f1, f2 } = token;
+      const label = [name, speaker && `speaker ${speaker}`, rank > 1 && `alternative ${rank - 1}`];
+      const detail = `row ${row + 1}${isPlaced ? `, ${f1} and ${f2} Hz` : ""}`;
+      return { index: row, known, label: label.filter(Boolean).join(" · "), detail };
     });
     this.heads.show(moments);
   }

@@ -37,11 +37,14 @@ export function momentAt(take, shared) {
   const index = indexAt(take.time, time);
   const row = Math.round(index);
   const isNear = Math.abs(take.time[row] - time) <= take.longestStep / 2;
+  const isOutside = !isNear && (time < take.time[0] || time > take.time.at(-1));
   const label = take.labels.find(({ start, end }) => start <= time && time < end);
   return {
     index: isNear ? index : row,
-    known: isNear && take.known[0][row] > 0,
+    isNear,
+    known: (isNear || isOutside) && take.known[0][row] > 0,
     label: label?.text ?? "",
-    detail: `${time.toFixed(3)} s`,
+    isLow: label?.isLow,
+    detail: isOutside ? (row ? "ended" : "not begun") : `${time.toFixed(3)} s`,
   };
 }

@@ -14,35 +14,18 @@ export function add(parent, tag, attributes = {}, text = "") {
   return parent.appendChild(setAttributes(element, attributes));
 }
 
+export const GREY = "#595959";
+
 export function addKey(colour, text) {
   add(byId("legend"), "span", { style: `color: ${colour}` }, text);
 }
 
-/** Makes a key press a button, or choose the next of a list, unless a control needs that key. */
-export function onKey(key, action) {
-  addEventListener("keydown", (event) => {
-    const isOwn =
-      (key === " " && event.target.matches("button, summary, select, [type=checkbox]")) ||
-      (/^(Arrow|Home|End)/.test(key) && event.target.matches("select, [type=range]"));
-    const isBrowsers = event.ctrlKey || event.metaKey || event.altKey;
-    if (event.key.toLowerCase() !== key.toLowerCase() || isOwn || isBrowsers) return;
-    event.preventDefault();
-    action();
-  });
-}
+const ruler = document.createElement("canvas").getContext("2d");
 
-export function onPress(id, key, action) {
-  byId(id).addEventListener("click", action);
-  onKey(key, action);
-}
-
-export function onChoice(id, key, action) {
-  const list = byId(id);
-  list.addEventListener("change", action);
-  onKey(key, () => {
-    list.selectedIndex = (list.selectedIndex + 1) % list.length;
-    action();
-  });
+/** In units of the font's size. */
+export function textWidth(text, family = "system-ui, sans-serif") {
+  ruler.font = `100px ${family}`;
+  return ruler.measureText(text).width / 100;
 }
 
 export const rem = () => Number.parseFloat(getComputedStyle(document.documentElement).fontSize);

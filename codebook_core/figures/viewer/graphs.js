@@ -1,9 +1,10 @@
-// The spectrograms and channels, drawn on one canvas whenever the view changes.
+// The spectrograms and channels, drawn on one canvas whenever the view changes, and their values.
 
-import { indexAt } from "./clock.js";
-import { byId, rem } from "./elements.js";
+import { indexAt, valueAt } from "./clock.js";
+import { add, addKey, byId, GREY, rem } from "./elements.js";
 
 const SLICE = 4; // pixels of a spectrogram that are stretched as one
+const LANE = 0.3; // em beneath a gap's zero, for each input's contacts
 const FIXED_LIMITS = { level: [0, 1], parameter: [-3, 3] };
 
 /** A round step that cuts a range into no more than `count` parts. */
@@ -34,9 +35,58 @@ function channelLimits(channels) {
 
 export class Graphs {
   constructor(data) {
-    this.data = data;
-    this.canvas = byId("canvas");
-    this.pen = this.canvas.getContext("2d");
+    const { takes } = data;
+    Object.assign(this, { data, canvas: byId("canvas"), pen: byId("canvas").getContext("2d") });
+    this.spectra = takes.map(() => this.#addRow(1, "sound"));
+    const keys = new Set(takes.flatMap((take) => Object.keys(take.channels)));
+    this.channels = [...keys].map((key) => {
+      const each = takes.map((take) => take.channels[key]);
+      const present = each.filter(Boolean);
+      const row = this.#addRow(takes.length, "channel");
+      row.title.textContent = present.some(({ sd }) => sd) ? `${key}, with ± 1 SD` : key;
+      const label = add(byId("channels"), "label");
+      const box = add(label, "input", { type: "checkbox" });
+      label.append(key);
+      return { ...row, key, each, box, kind: present[0].kind, limits: channelLimits(present) };
+    });
+    const sensed = this.channels.filter(({ key, each }) => each[0]?.measured && / up /.test(key));
+    const gaps = this.channels.filter(({ kind }) => kind === "gap");
+    for (const { box } of sensed.length ? sensed : gaps) box.checked = true;
+    // Just beneath the labels, where a phone shows it without scrolling.
+    this.spectra.at(-1).plot.after(add(byId("rows"), "div", { id: "times" }));
+    this.#addKeys();
+  }
+
+  #addRow(count, kind) {
+    const heading = add(byId("rows"), "div", { class: `heading ${kind}` });
+    const title = add(heading, "span");
+    const readings = Array.from({ length: count }, () => add(heading, "div", { class: "reading" }));
+    return { heading, title, readings, plot: add(byId("rows"), "div", { class: `plot ${kind}` }) };
+  }
+
+  #addKeys() {
+    const { takes, colours } = this.data;
+    const isPair = takes.length > 1;
+    if (takes.some((take) => take.observed[0].some(Number.isFinite))) {
+      addKey("#8a5f00", "▪ observed formants");
+    }
+    takes.forEach(({ name, known }, n) => {
+      const guesses = known[0].includes(0) ? `, ${["upper", "lower"][n]} shading: its guesses` : "";
+      addKey(colours.inputs[n], isPair ? `━ ${name}, ▬ its contacts${guesses}` : "━ estimate");
+    });
+    if (!isPair) addKey("#a84a00", "▬ contact");
+    if (takes[0].measured) addKey(colours.measured, "─ measured");
+    if (takes.some((take) => take.labels.some(({ isLow }) => isLow))) {
+      addKey(colours.low, "■ low match: the sound does not bear out this label");
+    }
+    if (takes.some(({ known }) => known[0].includes(0))) {
+      addKey(GREY, "dotted, shaded or pale: a guess");
+    }
+  }
+
+  /** The width in pixels that a view is drawn across. */
+  get room() {
+    return byId("rows").clientWidth;
   }
 
   toX(time) {
@@ -49,60 +99,83 @@ export class Graphs {
     return start + ((x - this.left) / (this.width - this.left)) * (end - start);
   }
 
-  /** Returns the room left for each input's labels, as its top and height in pixels. */
-  draw(view, keys, soundName) {
+  /** `sounds` names each input's spectrogram. */
+  draw(view, sounds) {
     const { pen, canvas, data } = this;
+    for (const { heading, plot, box } of this.channels) heading.hidden = plot.hidden = !box.checked;
+    this.spectra.forEach(({ title }, n) => {
+      const whose = data.takes.length > 1 ? `${data.takes[n].name}: ` : "";
+      title.textContent = `${whose}${sounds[n]} (Hz)`;
+    });
     const { width, height } = canvas.getBoundingClientRect();
-    const em = rem();
-    Object.assign(this, { view, width, em, left: 2.7 * em });
+    Object.assign(this, { view, width, em: rem(), left: byId("rows").offsetLeft });
     [canvas.width, canvas.height] = [width, height].map((x) => Math.round(x * devicePixelRatio));
     pen.scale(devicePixelRatio, devicePixelRatio);
-    pen.font = `${0.8 * em}px system-ui, sans-serif`;
+    pen.font = `${0.8 * this.em}px system-ui, sans-serif`;
     pen.textBaseline = "middle";
     pen.lineJoin = "round";
-    const tiers = data.takes.map((take) => (take.labels.length ? 2 * em : 0.4 * em));
-    const share = data.takes.length > 1 ? 1.8 : 3; // of a spectrogram, against a channel
-    const free = height - 1.4 * em - tiers.reduce((a, b) => a + b);
-    const unit = free / (share * data.takes.length + keys.length);
-    let top = 0;
-    const rooms = data.takes.map((take, n) => {
-      const name = soundName in take.sounds ? soundName : Object.keys(take.sounds)[0];
-      const title = data.takes.length > 1 ? `${take.name}: ${name}` : name;
-      this.#row(top, share * unit, [0, data.top], `${title} (Hz)`, () => this.#sound(n, name));
-      top += share * unit + tiers[n];
-      return { top: top - tiers[n], height: tiers[n] };
+    this.spectra.forEach(({ plot }, n) => {
+      this.#row(plot, [0, data.top], 0, () => this.#sound(n, sounds[n]));
     });
-    for (const key of keys) {
-      const channels = data.takes.map((take) => take.channels[key]);
-      const limits = channelLimits(channels.filter(Boolean));
-      this.#row(top + 0.2 * em, unit - 0.2 * em, limits, key, () => this.#channels(channels));
-      top += unit;
+    for (const { plot, limits, each, kind } of this.#shown) {
+      const lanes = kind === "gap" ? LANE * this.em * each.length : 0;
+      this.#row(plot, limits, lanes, () => this.#channels(each));
     }
-    this.#times(top);
-    return rooms;
+    this.#times(byId("times").offsetTop);
   }
 
-  #row(top, height, [low, high], title, drawInside) {
+  get #shown() {
+    return this.channels.filter(({ box }) => box.checked);
+  }
+
+  /** Writes each row's values at the inputs' moments. */
+  read(moments) {
+    const { takes, colours } = this.data;
+    const write = (reading, n, text, detail = "") => {
+      reading.style.color = colours.inputs[n];
+      reading.textContent = text;
+      if (detail) add(reading, "small", { class: "detail", style: `color: ${GREY}` }, detail);
+    };
+    moments.forEach(({ index, isNear }, n) => {
+      const at = (column, digits) => {
+        const value = valueAt(column, index);
+        return isNear && Number.isFinite(value) ? value.toFixed(digits) : "–";
+      };
+      const fitted = takes[n].fitted.map((column, k) => `F${k + 1} ${at(column, 0)}`).join(" · ");
+      const observed = takes[n].observed.map((column) => at(column, 0)).join(" · ");
+      const detail = /\d/.test(observed) ? ` (observed ${observed})` : "";
+      write(this.spectra[n].readings[0], n, fitted, detail);
+      for (const { each, readings, kind } of this.#shown) {
+        const { values, measured } = each[n] ?? {};
+        const text = values ? at(values[0], FIXED_LIMITS[kind] ? 2 : 1) : "–";
+        write(readings[n], n, measured ? `${text} (measured ${at(measured[0], 1)})` : text);
+      }
+    });
+  }
+
+  /** `lanes` is the height in pixels that is kept free beneath the lower limit. */
+  #row({ offsetTop: top, offsetHeight: height }, [low, high], lanes, drawInside) {
     const { pen, em, left, width } = this;
     Object.assign(this, { top, height });
-    this.toY = (value) => top + 2 + ((high - value) / (high - low)) * (height - 4);
+    const room = height - lanes - 2;
+    this.toY = (value) => top + 1 + ((high - value) / (high - low)) * room;
+    const step = roundStep(high - low, Math.max(room / (0.95 * em), 2));
+    pen.textAlign = "right";
+    const round = [];
+    for (let n = Math.ceil(low / step); n * step <= high; n++) round.push(n * step);
+    for (const tick of round.length > 1 ? round : [low, high]) {
+      const y = this.toY(tick);
+      pen.fillStyle = "#ddd";
+      pen.fillRect(left - 0.2 * em, y, width, 1);
+      pen.fillStyle = "#222";
+      pen.fillText(Number(tick.toFixed(2)), left - 0.3 * em, Math.max(y, 0.4 * em));
+    }
     pen.save();
     pen.beginPath();
     pen.rect(left, top, width - left, height);
     pen.clip();
     drawInside();
     pen.restore();
-    pen.fillStyle = "#bbb";
-    pen.fillRect(left, top + height - 1, width - left, 1);
-    pen.fillStyle = "#ffffffc0";
-    pen.fillRect(left, top, pen.measureText(title).width + 0.6 * em, em);
-    pen.fillStyle = "#222";
-    pen.textAlign = "left";
-    pen.fillText(title, left + 0.3 * em, top + 0.5 * em);
-    pen.textAlign = "right";
-    if (height < 1.6 * em) return;
-    pen.fillText(high, left - 0.3 * em, top + 0.5 * em);
-    pen.fillText(low, left - 0.3 * em, top + height - 0.4 * em);
   }
 
   #times(top) {
@@ -192,16 +265,21 @@ export class Graphs {
       const [take, colour, [values]] = [takes[n], colours.inputs[n], channel.values];
       // Each input's guesses shade its own share of the height.
       const band = [n, n + 1].map((edge) => this.top + (edge * this.height) / takes.length);
-      this.#bars(take, "#00000012", (row) => !take.known[0][row] && band);
-      if (channel.spread) {
-        const edge = (row, side) => this.toY(values[row] + side * channel.spread[0][row]);
+      this.#bars(
+        take,
+        takes.length > 1 ? `${colour}20` : "#00000012",
+        (row) => !take.known[0][row] && band,
+      );
+      if (channel.sd) {
+        const edge = (row, side) => this.toY(values[row] + side * channel.sd[0][row]);
         this.#bars(take, `${colour}30`, (row) => [edge(row, 1), edge(row, -1)]);
       }
       if (channel.measured) this.#line(take, channel.measured[0], colours.measured, 0.09);
       this.#estimate(take, values, colour);
       if (channel.kind === "gap") {
-        const floor = [this.toY(0) - 0.15 * this.em, this.toY(0) + 2];
-        this.#bars(take, colours.contact, (row) => values[row] === 0 && floor);
+        const lane = [n, n + 1].map((edge) => this.toY(0) + 1 + edge * LANE * this.em);
+        const ink = takes.length > 1 ? colour : colours.contact;
+        this.#bars(take, ink, (row) => values[row] === 0 && lane);
       }
     });
   }

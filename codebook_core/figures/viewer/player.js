@@ -5,6 +5,7 @@ import { toBytes } from "./unpack.js";
 const RATE = 24000;
 const GRAIN = 720; // samples: two periods of the lowest voice
 const SLACK = 160; // samples by which a grain may move, to continue the one before
+const PATIENCE = 0.5; // s for a loudspeaker to start, after which the cursor moves without one
 const FADE = 72; // samples at each end, without which a loop would tick
 
 /** The samples from the sound's start, which the click in its lead-in marks. */
@@ -49,6 +50,7 @@ function excerpt(samples, first, count, speed) {
 
 export class Player {
   #context;
+  #asked;
   #now = null;
 
   get isPlaying() {
@@ -70,6 +72,7 @@ export class Player {
     source.connect(this.#context.destination);
     source.start(0, (time - from) / speed);
     this.#now = { source, start, end, time, speed, loops, began: this.#context.currentTime };
+    this.#asked = performance.now();
   }
 
   stop() {
@@ -80,7 +83,9 @@ export class Player {
   /** The time that is now heard. It stops the player at the end. */
   advance() {
     const { start, end, time, speed, loops, began } = this.#now;
-    const elapsed = this.#context.currentTime - began - (this.#context.outputLatency ?? 0);
+    const { state, currentTime, outputLatency = 0 } = this.#context;
+    const waited = (performance.now() - this.#asked) / 1000 - PATIENCE;
+    const elapsed = state === "running" ? currentTime - began - outputLatency : waited;
     const reached = time + speed * Math.max(elapsed, 0);
     if (reached < end) return reached;
     if (loops) return start + ((reached - start) % (end - start));

@@ -1,33 +1,38 @@
 // Tracks: one cursor for the sound, the heads, the graphs and the labels.
 
 import { clamp, indexAt, makeClock, momentAt } from "./clock.js";
-import { add, addKey, byId, onChoice, onKey, onPress, setAttributes } from "./elements.js";
+import { explain, onChoice, onKey, onPanel, onPress } from "./controls.js";
+import { add, byId, setAttributes } from "./elements.js";
+import { listenToGestures } from "./gestures.js";
 import { Graphs } from "./graphs.js";
 import { decode, Player } from "./player.js";
+import { Tiers } from "./tiers.js";
 
 const SHORTEST_VIEW = 0.05; // s
+const SHORTEST_LOOP = 0.005; // s
 const LONGEST_SLOWED = 20; // s that are prepared at a time, so that playing starts at once
 
 export class Timeline {
   player = new Player();
-  loop = null; // the label that is looped
+  loop = null; // a label or a dragged stretch, on the clock of its `take`
 
   constructor(data, heads) {
     Object.assign(this, { data, heads, takes: data.takes, graphs: new Graphs(data) });
-    const { time } = data.takes[0];
-    this.whole = { start: time[0], end: time.at(-1) };
-    this.view = this.whole;
-    this.time = time[0];
+    const above = this.graphs.spectra.map(({ plot }) => plot);
+    this.tiers = new Tiers(data, above, (label) => this.#toggleLoop(label));
     this.sounds = this.takes.flatMap((take) =>
       Object.entries(take.sounds).map(([name, sound]) => ({ take, name, sound })),
     );
+    for (const { take, name } of this.sounds) {
+      add(byId("sound"), "option", {}, this.takes.length > 1 ? `${name}: ${take.name}` : name);
+    }
+    for (const value of Object.keys(data.warps)) {
+      add(byId("align"), "option", { value }, `by ${value}`);
+    }
   }
 
   async start() {
     for (const { sound } of this.sounds) sound.samples = await decode(sound);
-    this.#addChoices();
-    this.#addLabels();
-    this.#addKeys();
     this.#listenToControls();
     this.#listenToPointers();
     this.#align();
@@ -38,136 +43,118 @@ export class Timeline {
     return this.sounds[byId("sound").selectedIndex];
   }
 
-  #addChoices() {
-    for (const { take, name } of this.sounds) {
-      add(byId("sound"), "option", {}, this.takes.length > 1 ? `${name}: ${take.name}` : name);
-    }
-    for (const value of Object.keys(this.data.warps)) {
-      add(byId("align"), "option", { value }, `by ${value}`);
-    }
-    const channels = Object.entries(this.takes[0].channels);
-    const sensed = channels.filter(([key, { measured }]) => measured && key.includes(" up "));
-    const first = sensed.length ? sensed : channels.filter(([, { kind }]) => kind === "gap");
-    for (const [key] of channels) {
-      const label = add(byId("channels"), "label");
-      const box = add(label, "input", { type: "checkbox", value: key });
-      box.checked = first.some(([chosen]) => chosen === key);
-      label.append(` ${key}`);
-    }
-  }
-
-  #addLabels() {
-    for (const take of this.takes) {
-      take.tier = add(byId("tiers"), "div", { class: "tier" });
-      for (const label of take.labels) {
-        const about = { type: "button", title: label.text, "aria-pressed": false };
-        label.take = take;
-        label.button = add(take.tier, "button", about, label.text);
-        label.button.addEventListener("click", () => this.#toggleLoop(label));
-        label.button.addEventListener("focus", () => {
-          if (label.button.matches(":focus-visible")) this.#reveal(this.#spanOf(label).start);
-        });
-      }
-    }
-  }
-
-  #addKeys() {
-    const { colours } = this.data;
-    addKey(colours.observed, "▪ observed formants");
-    this.takes.forEach((take, n) => {
-      addKey(colours.inputs[n], `━ ${this.takes.length > 1 ? take.name : "estimate"}`);
-    });
-    if (this.takes[0].measured) addKey(colours.measured, "○ ─ measured");
-    addKey(colours.contact, "▬ contact");
-    addKey("#666", "dotted, shaded or pale: a guess");
-  }
-
   #listenToControls() {
-    onPress("play", " ", () => (this.player.isPlaying ? this.#pause() : this.#play()));
-    onPress("back", "ArrowLeft", () => this.#step(-1));
-    onPress("forward", "ArrowRight", () => this.#step(1));
-    onPress("in", "+", () => this.#zoom(2));
+    const [first] = this.takes;
+    const toggle = () => (this.player.isPlaying ? this.#pause() : this.#play());
+    const step = (by) => (event) => this.#step(by, event.shiftKey);
+    const loopHere = (labels) => () => {
+      const label = labels.find(({ end }) => this.time < end);
+      if (label) this.#toggleLoop(labels.includes(this.loop) ? this.loop : label);
+    };
+    onPress("play", " ", toggle, "Play or pause", "Space");
+    onPress("back", "ArrowLeft", step(-1), "Step by a frame; with Shift, select", "← →");
+    onPress("forward", "ArrowRight", step(1));
+    onKey("ArrowUp", () => this.#stepLabel(-1), "The label before, or after", "↑ ↓");
+    onKey("ArrowDown", () => this.#stepLabel(1));
+    onKey("Home", () => this.#seek(this.whole.start), "The start, or the end", "Home End");
+    onKey("End", () => this.#seek(this.whole.end));
+    onPress("in", "+", () => this.#zoom(2), "Zoom; so do the wheel and a pinch", "+ −");
     onPress("out", "-", () => this.#zoom(0.5));
     onKey("=", () => this.#zoom(2));
-    onKey("Home", () => this.#seek(this.whole.start));
-    onKey("End", () => this.#seek(this.whole.end));
-    onKey("Escape", () => this.loop && this.#toggleLoop(this.loop));
-    onKey("l", () => {
-      const label = this.takes[0].labels.find(({ end }) => this.time < end);
-      if (this.loop ?? label) this.#toggleLoop(this.loop ?? label);
-    });
-    onChoice("speed", "s", () => this.#resume());
-    onChoice("sound", "r", () => this.#resume());
-    onChoice("align", "a", () => this.#align());
+    explain("Drag", "Select a stretch to loop");
+    onKey("l", loopHere(first.labels), "Loop the label; so does a click on it");
+    onKey("w", loopHere(first.words), "Loop the word");
+    const stop = () => this.loop && this.#toggleLoop(this.loop);
+    onKey("Escape", stop, "End the loop; so does a click outside it", "Esc");
+    onChoice("speed", "s", () => this.#resume(), "Speed");
+    onChoice("sound", "r", () => this.#resume(), "Recording or resynthesis");
+    if (this.takes.length > 1) onChoice("align", "a", () => this.#align(), "Alignment");
+    onPanel("choose", "c", "Channels");
     byId("channels").addEventListener("change", () => this.#redraw());
     byId("pan").addEventListener("input", ({ target }) => {
       const { start, end } = this.whole;
       this.#look(start + target.valueAsNumber * (end - start - this.#length), this.#length);
     });
-    // A button that was clicked would otherwise take the space bar for itself.
-    addEventListener("click", ({ target, detail }) => {
-      if (detail && target.matches("button")) byId("graphs").focus({ focusVisible: false });
-    });
   }
 
-  /** One pointer drags the cursor, and two pinch. */
   #listenToPointers() {
-    const area = byId("graphs");
-    const down = new Map();
-    const xOf = (event) => event.clientX - area.getBoundingClientRect().left;
-    area.addEventListener("pointerdown", (event) => {
-      area.setPointerCapture(event.pointerId);
-      down.set(event.pointerId, xOf(event));
-      if (down.size === 1) this.#drag(xOf(event));
+    const timeAt = (x) => clamp(this.graphs.toTime(x), this.view.start, this.view.end);
+    let before;
+    listenToGestures(byId("sheet"), {
+      tap: (x) => {
+        const { start, end } = this.#spanOf(this.loop ?? this.whole);
+        if (timeAt(x) < start || timeAt(x) > end) this.loop = null;
+        this.#seek(timeAt(x));
+        this.#redraw();
+      },
+      begin: () => {
+        before = { time: this.time, loop: this.loop, wasPlaying: this.player.isPlaying };
+      },
+      drag: (from, x) => this.#select(timeAt(from), timeAt(x)),
+      undo: () => {
+        Object.assign(this, { time: before.time, loop: before.loop });
+        this.#redraw();
+        if (before.wasPlaying) this.#play();
+      },
+      zoom: (factor, x) => this.#zoom(factor, this.graphs.toTime(x)),
+      pan: (by) => this.#look(this.graphs.toTime(this.graphs.left + by), this.#length),
     });
-    area.addEventListener("pointermove", (event) => {
-      if (!down.has(event.pointerId)) return;
-      const [x, before] = [xOf(event), down.get(event.pointerId)];
-      const other = [...down].find(([id]) => id !== event.pointerId)?.[1];
-      down.set(event.pointerId, x);
-      const apart = (from) => Math.max(Math.abs(from - other), 20);
-      if (other === undefined) this.#drag(x);
-      else this.#zoom(apart(x) / apart(before), this.graphs.toTime(other));
-    });
-    area.addEventListener("lostpointercapture", (event) => down.delete(event.pointerId));
-    const onWheel = (event) => {
-      event.preventDefault();
-      if (Math.abs(event.deltaX) > Math.abs(event.deltaY)) {
-        this.#look(this.graphs.toTime(this.graphs.left + event.deltaX), this.#length);
-      } else this.#zoom(2 ** (-event.deltaY / 200), this.graphs.toTime(xOf(event)));
-    };
-    area.addEventListener("wheel", onWheel, { passive: false });
   }
 
+  /** Sets the clocks, and then a view in which the labels can be read. */
   #align() {
-    this.takes.forEach((take, n) => {
-      take.clock = makeClock(n ? this.data.warps[byId("align").value] : undefined);
+    const { takes } = this;
+    const { moments, doubt } = this.data.warps[byId("align").value] ?? {};
+    takes.forEach((take, n) => {
+      take.clock = makeClock(n ? moments : undefined);
+      const [start, end] = [take.time[0], take.time.at(-1)].map(take.clock.toShared);
+      take.span = { start, end };
     });
+    const edge = (name, most) => most(...takes.map(({ span }) => span[name]));
+    this.whole = { start: edge("start", Math.min), end: edge("end", Math.max) };
+    const silent = takes.filter(({ sounds }) => !sounds.recording).map(({ name }) => name);
+    const whose = silent.length < takes.length ? ` of ${silent[0]}` : "";
+    byId("about").textContent = [
+      silent.length ? `The sound and spectrogram${whose} are synthetic, not recorded.` : "",
+      doubt ? `The two ${doubt}.` : "",
+    ]
+      .join(" ")
+      .trim();
+    const { start, end } = byId("align").value === "time" ? this.whole : takes[0].span;
+    const scale = this.tiers.readableScale(takes[0].labels);
+    const length = Math.min(Math.max(this.graphs.room / scale, SHORTEST_VIEW), end - start);
+    const from = clamp(this.time ?? takes[0].labels[0]?.start ?? start, start, end - length);
+    this.time = clamp(this.time ?? from, this.whole.start, this.whole.end);
+    this.#look(from, length);
     this.#resume();
   }
 
   // ---- Playing
 
-  #spanOf({ take, start, end }) {
+  /** On the shared clock. */
+  #spanOf({ take = this.takes[0], start, end }) {
     const shared = (time) => clamp(take.clock.toShared(time), this.whole.start, this.whole.end);
     return { start: shared(start), end: shared(end) };
   }
 
+  get #isLooping() {
+    return this.loop !== null && this.player.isPlaying;
+  }
+
   #play() {
     const { take, sound } = this.#heard;
-    const span = this.loop ? this.#spanOf(this.loop) : this.whole;
+    const span = this.loop ? this.#spanOf(this.loop) : take.span;
     if (this.time < span.start || this.time >= span.end - 1e-3) this.time = span.start;
     const [start, last, time] = [span.start, span.end, this.time].map(take.clock.toOwn);
     const speed = Number(byId("speed").value);
     const end = speed < 1 && !this.loop ? Math.min(last, time + LONGEST_SLOWED * speed) : last;
     this.player.play(sound, { start, end, time, speed, loops: !!this.loop && end > start });
-    byId("play").textContent = "Pause";
+    if (this.loop) this.#zoom(1);
     cancelAnimationFrame(this.request);
     const follow = () => {
       this.#move(take.clock.toShared(this.player.advance()));
       if (this.player.isPlaying) this.request = requestAnimationFrame(follow);
       else if (end < last - 0.01) this.#play();
-      else this.#pause();
     };
     follow();
   }
@@ -175,7 +162,7 @@ export class Timeline {
   #pause() {
     this.player.stop();
     cancelAnimationFrame(this.request);
-    byId("play").textContent = "Play";
+    this.#showCursor();
   }
 
   /** After a change to what is heard. */
@@ -185,9 +172,7 @@ export class Timeline {
   }
 
   #toggleLoop(label) {
-    this.loop?.button.setAttribute("aria-pressed", false);
     this.loop = label === this.loop ? null : label;
-    this.loop?.button.setAttribute("aria-pressed", true);
     this.#redraw();
     if (this.loop) this.#play();
     else this.#pause();
@@ -195,15 +180,32 @@ export class Timeline {
 
   // ---- The cursor and the view
 
-  #drag(x) {
-    this.#seek(clamp(this.graphs.toTime(x), this.view.start, this.view.end));
+  /** The stretch from `anchor` to the cursor's new time becomes the loop. */
+  #select(anchor, time) {
+    const [start, end] = [Math.min(anchor, time), Math.max(anchor, time)];
+    this.loop = end - start < SHORTEST_LOOP ? null : { start, end, anchor };
+    this.#seek(time);
+    this.#redraw();
   }
 
-  #step(by) {
-    const { time } = this.takes[0];
-    const index = indexAt(time, this.time);
-    const row = by > 0 ? Math.floor(index + 1e-6) + 1 : Math.ceil(index - 1e-6) - 1;
-    this.#seek(time[clamp(row, 0, time.length - 1)]);
+  /** By the frames of the first input that has any there. */
+  #step(by, selects) {
+    const next = this.takes.map(({ time, clock }) => {
+      const index = indexAt(time, clock.toOwn(this.time));
+      const row = by > 0 ? Math.floor(index + 1e-6) + 1 : Math.ceil(index - 1e-6) - 1;
+      return clock.toShared(time[clamp(row, 0, time.length - 1)]);
+    });
+    const { start, end } = this.takes[0].span;
+    const inOrder = this.time < start || this.time > end ? next.reverse() : next;
+    const time = inOrder.find((each) => by * (each - this.time) > 1e-9) ?? this.time;
+    if (selects) this.#select(this.loop?.anchor ?? this.time, time);
+    else this.#seek(time);
+  }
+
+  #stepLabel(by) {
+    const middles = this.takes[0].labels.map(({ start, end }) => (start + end) / 2);
+    const beyond = middles.filter((time) => by * (time - this.time) > 1e-9);
+    this.#seek(beyond.at(by > 0 ? 0 : -1) ?? this.time);
   }
 
   #seek(time) {
@@ -213,24 +215,22 @@ export class Timeline {
 
   #move(time) {
     this.time = clamp(time, this.whole.start, this.whole.end);
-    this.#reveal(this.time);
-    this.#showCursor();
-  }
-
-  #reveal(time) {
-    if (time < this.view.start - 1e-9 || time > this.view.end + 1e-9) {
-      this.#look(time - 0.1 * this.#length, this.#length);
-    }
+    const isInView = this.time > this.view.start - 1e-9 && this.time < this.view.end + 1e-9;
+    if (isInView || this.#isLooping) this.#showCursor();
+    else this.#look(this.time - 0.1 * this.#length, this.#length);
   }
 
   get #length() {
     return this.view.end - this.view.start;
   }
 
+  /** A loop that is playing stays in view, whole. */
   #zoom(factor, about = clamp(this.time, this.view.start, this.view.end)) {
-    const { start, end } = this.whole;
-    const length = clamp(this.#length / factor, SHORTEST_VIEW, end - start);
-    this.#look(about - ((about - this.view.start) * length) / this.#length, length);
+    const loop = this.#isLooping && this.#spanOf(this.loop);
+    const shortest = Math.max(SHORTEST_VIEW, loop ? loop.end - loop.start : 0);
+    const length = clamp(this.#length / factor, shortest, this.whole.end - this.whole.start);
+    const from = about - ((about - this.view.start) * length) / this.#length;
+    this.#look(loop ? clamp(from, loop.end - length, loop.start) : from, length);
   }
 
   #look(from, length) {
@@ -243,8 +243,10 @@ export class Timeline {
     const { graphs, time, view, whole } = this;
     const moments = this.takes.map((take) => momentAt(take, time));
     this.heads.show(moments);
+    graphs.read(moments);
+    byId("play").textContent = this.player.isPlaying ? "Pause" : this.loop ? "Loop" : "Play";
     byId("cursor").style.transform = `translateX(${graphs.toX(time)}px)`;
-    byId("cursor").hidden = time < view.start - 1e-9;
+    byId("cursor").hidden = time < view.start - 1e-9 || time > view.end + 1e-9;
     setAttributes(byId("graphs"), {
       "aria-valuemin": whole.start,
       "aria-valuemax": whole.end,
@@ -255,31 +257,25 @@ export class Timeline {
 
   #redraw() {
     const { graphs, view, whole } = this;
-    const keys = [...byId("channels").querySelectorAll(":checked")].map((box) => box.value);
-    const rooms = graphs.draw(view, keys, this.#heard.name);
-    const place = (element, label, origin) => {
-      const { start, end } = this.#spanOf(label);
-      const [from, to] = [start, end].map((t) => graphs.toX(clamp(t, view.start, view.end)));
-      Object.assign(element.style, { left: `${from - origin}px`, width: `${to - from}px` });
-      return to - from;
-    };
-    this.takes.forEach((take, n) => {
-      const { top, height } = rooms[n];
-      const box = { top: `${top}px`, height: `${height}px`, left: `${graphs.left}px` };
-      Object.assign(take.tier.style, box);
-      for (const label of take.labels) {
-        // A label shrinks to fit, down to what can be read. Zooming in shows the rest.
-        const room = place(label.button, label, graphs.left) - 3;
-        const fit = (0.8 * room) / graphs.pen.measureText(label.text).width;
-        label.button.style.fontSize = `${clamp(fit, 0.6, 1.1)}rem`;
-        label.button.style.color = fit < 0.5 ? "transparent" : "";
-      }
-    });
-    byId("looped").hidden = !this.loop;
-    if (this.loop) place(byId("looped"), this.loop, 0);
     const spare = whole.end - whole.start - this.#length;
     byId("pan").disabled = spare < 1e-6;
     byId("pan").value = spare < 1e-6 ? 0 : (view.start - whole.start) / spare;
+    // Recordings are shown, unless a resynthesis was chosen in place of one.
+    const { take, name } = this.#heard;
+    const shown = take.sounds.recording ? name : "recording";
+    const sounds = this.takes.map(({ sounds }) => (shown in sounds ? shown : "resynthesis"));
+    graphs.draw(view, sounds);
+    // A phone may cut off the name in that list.
+    byId("sound").style.color = this.data.colours.inputs[this.takes.indexOf(take)];
+    const edgesOf = (label) =>
+      Object.values(this.#spanOf(label)).map(
+        (time) => graphs.toX(clamp(time, view.start, view.end)) - graphs.left,
+      );
+    this.tiers.place(edgesOf, this.loop);
+    const [from, to] = this.loop ? edgesOf(this.loop) : [0, 0];
+    byId("looped").hidden = to <= from;
+    const box = { left: `${graphs.left + from}px`, width: `${to - from}px` };
+    Object.assign(byId("looped").style, box);
     this.#showCursor();
   }
 }

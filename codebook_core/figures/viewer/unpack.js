@@ -1,4 +1,4 @@
-// Reads what packing.py wrote.
+// Reads what page.py wrote.
 
 export function toBytes(base64) {
   const text = atob(base64);
