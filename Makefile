@@ -14,7 +14,7 @@ CODE := $(wildcard $(addprefix codebook_core/,*.py */*.py */*/*.py */*.json */*.
 CODEBOOK_CODE := $(filter codebook_core/tract/% codebook_core/codebook/%,$(CODE))
 
 .PHONY: demo test table1 error-against-size sigmoid walk speech accuracy bench bench-peers \
-	words ear intelligibility sensors pictures compiled stub clean FORCE
+	words text ear intelligibility sensors pictures compiled stub clean FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
 .DEFAULT_GOAL := demo
@@ -132,6 +132,9 @@ $(OUT)/sigmoid.md $(OUT)/walk.md $(OUT)/accuracy.md: $(OUT)/%.md: configs/%.toml
 
 words: | $(INSTALLED)
 	$(PY) -m benchmarks.words default large
+
+text: | $(INSTALLED)
+	$(PY) -m benchmarks.text
 
 sensors: | $(INSTALLED)
 	@mkdir -p $(OUT)

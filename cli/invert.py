@@ -18,6 +18,7 @@ def command(inputs: tuple[str, ...], output: str | None, **options: Any) -> None
     \b
     Example:
       vtcodebook invert speech.wav -o speech.h5
+      vtcodebook invert key.wav --text "key" -o key.h5
       vtcodebook invert vowels.csv --tokens --group-by speaker -o shapes.csv
       vtcodebook invert corpus/ --pool folder --format csv -o results/
     """

@@ -11,7 +11,7 @@ from codebook_core.options import SynthOptions
 @flags.command("synth", SynthOptions())
 @click.argument("shapes", required=False)
 def command(output: str | None, **options: Any) -> None:
-    """Turn shapes into areas, formants, flesh points and sound.
+    """Turn shapes, or a text, into areas, formants, flesh points and sound.
 
     SHAPES is a trajectory file, or a table with the columns jaw, dorsum_position, dorsum_shape,
     apex, lip_height, lip_protrusion and larynx_height, in standard deviations from -3 to 3.
@@ -20,6 +20,7 @@ def command(output: str | None, **options: Any) -> None:
     \b
     Example:
       vtcodebook synth --random 100 -o shapes.csv
+      vtcodebook synth --text "key" --audio key.wav -o key.h5
       vtcodebook synth speech.h5 --audio again.wav -o again.h5
     """
     # Someone who asks only for sound, at a terminal or in a pipe of its own, wants nothing else.

@@ -51,12 +51,13 @@ VOICES = (
 SILENCE = 40  # frames on either side of a word, as the encoder is given them
 KEPT_SILENCE = 20  # of those, the ones that are trained on
 BACKWARD_SHARE = 0.2  # of the cut words, since English starts no syllable with ŋ
-OWN_SHARE = 0.35  # of the synthetic words, which our own tract says. eSpeak says the rest
+OWN_SHARE = 0.3  # of the synthetic words, which our own tract says. eSpeak says the rest
 AUGMENTED_SHARE = 0.7  # of all words
-HELD_SHARE = 0.15  # of words, in which one continuant lasts up to two seconds
+HELD_SHARE = 0.22  # of words, in which one continuant lasts up to two seconds
 FROM_BURST_SHARE = 0.75  # of initial stops, whose closure is replaced by silence
 SILENT_CLOSURE = 6  # frames before its burst for which such a stop is taught as closed
 IS_STOP = np.isin([*GESTURES, "voicing"], STOPS)
+BUZZ_SHARE = 0.15  # of rooms
 NOISE_SHARE = 0.05  # of words, which are replaced by noise that is no speech
 
 Curve = np.ndarray | list[float]
@@ -66,7 +67,7 @@ LATEST_START = 30  # frames into its phrase, for a copy: less than the margin be
 # The IPA of words that our own tract says. A sound that is listed twice is twice as likely.
 OWN_CONSONANTS = "ppbmtdnkɡŋqcɟɲʈɖɳɾɾɾlxɣχʁçsʃfhjw"
 OWN_VOWELS = [*"iiɪeɛæaɑɔoʊuuəʌyyøœɨʉɯɤ", "ẽ", "ɛ̃", "ã", "ɑ̃", "ɔ̃", "õ"]
-LONE_VOWEL_SHARE = 0.4  # of those words
+LONE_VOWEL_SHARE = 0.15  # of those words
 
 
 @dataclass(frozen=True)
@@ -227,8 +228,11 @@ def _in_silence(word: Utterance, rng: np.random.Generator) -> Utterance:
     fades = np.minimum(at / rng.uniform(0.003, 0.02), (at[-1] - at) / rng.uniform(0.01, 0.08))
     samples = np.pad(samples * fades.clip(max=1), size)
     colour = rng.uniform(-6, 0) * np.arange(8) + rng.normal(0, 3, 8)
-    room = _filtered(rng.normal(size=len(samples)), word.rate, OCTAVES, colour)
-    room *= np.abs(samples).max() / room.std() * 10 ** (-rng.uniform(32, 70) / 20)
+    room = rng.normal(size=len(samples))
+    if rng.random() < BUZZ_SHARE:  # which must not pass for a voice bar or a nasal
+        room[:: round(word.rate / rng.uniform(50, 180))] += rng.uniform(5, 40)
+    room = _filtered(room - room.mean(), word.rate, OCTAVES, colour)
+    room *= np.abs(samples).max() / room.std() * 10 ** (-rng.uniform(28, 70) / 20)
     for side in (room[:size], room[: -size - 1 : -1]):  # a file may be cut close to its word
         side[: int(size * rng.uniform(0.5, 1)) * (rng.random() < 0.5)] = 0
     linear = np.pad(linear, ((SILENCE, SILENCE), (0, 0)), constant_values=np.nan)
@@ -247,9 +251,9 @@ def _in_silence(word: Utterance, rng: np.random.Generator) -> Utterance:
 def _slowed(gestures: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """An order of frames in which phones last as long as in a word list, or one is held."""
     edges = np.unique(_runs(gestures).clip(SILENCE, len(gestures) - SILENCE))
-    # A nasal is held most often.
+    # Consonants are held more often than vowels, and a nasal most often.
     firsts = np.nan_to_num(gestures[edges[:-1]])
-    odds = 1 + firsts[:, : len(CONSTRICTIONS)].max(axis=1) * firsts[:, NASAL]
+    odds = 0.3 + firsts[:, : len(CONSTRICTIONS)].max(axis=1) * (1 + 2 * firsts[:, NASAL])
     held = rng.choice(len(odds), p=odds / odds.sum()) if rng.random() < HELD_SHARE else -1
     parts, tempo = [np.arange(SILENCE)], rng.uniform(1, 1.7)
     for n, (start, stop) in enumerate(pairwise(edges)):

@@ -67,7 +67,7 @@ class TeachingConstants(Constants):
         2, "Noisy or filtered copies of each phrase, beside the clean one.", within=(0, 20)
     )
     words_per_second: float = setting(
-        2.0, "Words that are cut out and set in silence, for each second of speech.", within=(0, 20)
+        1.5, "Words that are cut out and set in silence, for each second of speech.", within=(0, 20)
     )
     synthetic_share: float = setting(
         0.5, "Synthetic words of other languages, as a share of those words.", within=(0, 20)

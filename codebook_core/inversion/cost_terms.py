@@ -13,7 +13,7 @@ from codebook_core.kernels import inline, kernel
 from codebook_core.speech.gestures import GESTURES
 from codebook_core.tract.gaps import ALL_GAPS, PLACE_LINES, SIGNED_GAPS
 
-STOP, FRICATIVE = -0.6, 1.3  # mm across the airway; a stop presses
+STOP, FRICATIVE = -1.0, 1.3  # mm across the airway; a stop presses
 # The most that each gesture leaves open at each of its places, in mm.
 DEGREES = {
     name: {place: STOP if manner == "stop" else FRICATIVE}
@@ -279,7 +279,8 @@ class Constrictions(Term):
                     continue
                 floor = DEEPEST if gap < 0 else gap - 0.2
                 lines = _contact_lines(place)
-                least[lines] = np.minimum(least[lines], airway + strength * (floor - airway))
+                # The airway gives way only to a gesture that is nearly sure.
+                least[lines] = np.minimum(least[lines], airway + strength**3 * (floor - airway))
         return least.T.copy(), most.T.copy()
 
 

@@ -77,7 +77,7 @@ class CostConstants(Constants):
     )
     gesture_slack_mm: float = _size(8.0, "How much wider a gesture of half activation may stay.")
     neutral_posteriors: tuple[float, float] = setting(
-        (0.15, 0.5),
+        (0.15, 0.4),
         "The ear's posteriors above which a frame is evidence for a constriction, and a nasal.",
         within=(0.01, 0.99),
     )

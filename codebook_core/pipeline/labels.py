@@ -109,7 +109,8 @@ def _read_text(transcript: Path | None, options: InputOptions) -> Labels:
 
 def aligned_labels(labels: Labels, track: Trajectory, options: InputOptions) -> Labels:
     """With the tiers that its text has in this track."""
-    from codebook_core.speech.alignment import align, is_other_speech
+    from codebook_core.ear.alignment import align
+    from codebook_core.ear.match import is_other_speech
 
     if not {"ear", "ear_flesh", "loudness"} <= track.fields.keys() or not track.is_track:
         raise InputError(
@@ -117,7 +118,7 @@ def aligned_labels(labels: Labels, track: Trajectory, options: InputOptions) -> 
         )
     assert labels.script
     found = align(labels.script, track.fields)
-    if is_other_speech(found, labels.script):
+    if is_other_speech(found, labels.script, track.fields):
         text = f"the transcript {labels.described[0]['name']}" if labels.described else "`text`"
         raise InputError(
             f"it does not say {text}: do they belong together, and is `language` right?"
@@ -195,7 +196,7 @@ def _read_phone_tier(
 
 def with_gestures(track: Trajectory, phones: PhoneTier, options: InputOptions) -> Trajectory:
     """With each frame's gestures and vowel targets. Several tracks must share one recording."""
-    from codebook_core.speech.alignment import as_heard, phone_matches
+    from codebook_core.ear.match import as_heard, phone_matches
     from codebook_core.speech.gesture_timing import time_gestures, time_vowels
 
     time, tier = track.need("time", "a TextGrid").astype(float), phones.intervals

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from codebook_core.ear.alignment import runs
 from codebook_core.errors import errors_naming
 from codebook_core.inversion.inverting import invert
 from codebook_core.inversion.speaker_fit import SIZE_BY_PITCH
 from codebook_core.pipeline.codebooks import default_codebook
 from codebook_core.pipeline.labels import Labels, tiers_as_labels, with_words
-from codebook_core.speech.alignment import runs
 from codebook_core.speech.by_rule import observations_by_rule
 from codebook_core.speech.observations import FRAME
 from codebook_core.speech.text import WORDS_PER_MINUTE, phone_of, read_script

@@ -7,16 +7,27 @@ import numpy as np
 from scipy import ndimage
 
 from codebook_core.kernels import inline, kernel
-from codebook_core.speech.gestures import CONSTRICTIONS, GESTURES, NASAL, VOWEL, articulator_of
+from codebook_core.speech.gestures import (
+    CONSTRICTIONS,
+    GESTURES,
+    NASAL,
+    STOPS,
+    VOWEL,
+    articulator_of,
+)
 
 # An articulator makes one of its own at a time, so their posteriors add up.
 RIVALS = [
     [n for n, x in enumerate(CONSTRICTIONS) if articulator_of(x) == name and "glide" not in x]
     for name in ("lips", "tip", "body", "root")
 ]
-# The ear learns mostly from English, in which the tongue's body constricts seldom.
-PRIOR_ODDS = np.where(np.isin(np.arange(len(GESTURES)), RIVALS[2]), 2.0, 1.0)
+# The ear learns mostly from English, in which the tip makes most consonants.
+ARTICULATOR_ODDS = {"lips": 2.5, "tip": 1.0, "body": 2.5, "root": 1.0}
+PRIOR_ODDS = np.array([ARTICULATOR_ODDS[articulator_of(x)] for x in GESTURES])
+NASAL_VOWEL_ODDS = 0.4  # of a vowel's being nasal, against a consonant's
 CONTEXT = 2  # frames: the SD over which articulators compete for one consonant
+HELD_NASAL = 30  # frames, from which a murmur is one held nasal
+HUMMING_ODDS = 2.0  # that such a nasal is an m. Its murmur hardly shows its place
 PEAK_REACH = 8  # frames on either side, within which a gesture has one peak
 NEAR_PEAK = 0.9  # the share of that peak from which it is held, and no longer being formed
 
@@ -33,8 +44,13 @@ def decode(
     A constriction's posterior also rises while it is only being formed, so it is
     held from its first peak to its last. An activation is 1 where held, and falls to 0 smoothly.
     """
+    posteriors = _with_held_nasals(posteriors)
     activation, confidence = np.minimum(_odds(posteriors), 1), np.ones(len(posteriors))
-    nasal = _odds(posteriors[:, [NASAL]]) / _odds(neutral[1])
+    nasal = (
+        _odds(posteriors[:, [NASAL]])
+        * NASAL_VOWEL_ODDS ** posteriors[:, [VOWEL]]
+        / _odds(neutral[1])
+    )
     activation[:, [NASAL]] = _presence(nasal, persistence)
     weighted = 1 - 1 / (1 + PRIOR_ODDS * _odds(posteriors))
     totals = np.column_stack([weighted[:, x].sum(axis=1) for x in RIVALS]).clip(0, 1)
@@ -44,7 +60,7 @@ def decode(
     outside_vowels = 1 - posteriors[:, [VOWEL]] * (1 - posteriors * np.equal(GESTURES, "rhotic"))
     for rivals, total, share in zip(RIVALS, totals.T, shares.T, strict=True):
         pooled = (total * share)[:, None] * _against_likeliest(weighted[:, rivals])
-        pooled *= outside_vowels[:, rivals] ** 2
+        pooled *= outside_vowels[:, rivals] ** 6
         presence = _presence(_odds(pooled) / _odds(neutral[0]), persistence)
         peak = NEAR_PEAK * ndimage.maximum_filter1d(pooled, 2 * PEAK_REACH + 1, axis=0) + 1e-9
         activation[:, rivals] = _between_peaks(np.minimum(_odds(pooled) / _odds(peak), 1), presence)
@@ -56,12 +72,26 @@ def decode(
     return activation, confidence
 
 
+def _with_held_nasals(posteriors: np.ndarray) -> np.ndarray:
+    """Each has one place throughout: the likeliest over all its frames."""
+    murmur = posteriors[:, NASAL] * (1 - posteriors[:, VOWEL] ** 4)
+    runs = ndimage.label(ndimage.gaussian_filter1d(murmur, CONTEXT) > 0.4)[0]
+    pooled, is_stop = posteriors.copy(), np.isin(GESTURES, STOPS)
+    for (run,) in (x for x in ndimage.find_objects(runs) if len(runs[x]) > HELD_NASAL):
+        mean = posteriors[run].mean(axis=0)
+        if mean[is_stop].sum() > mean[VOWEL]:
+            place = (is_stop * mean * HUMMING_ODDS ** np.equal(GESTURES, "labial_stop")).argmax()
+            pooled[run] = 0
+            pooled[run, place], pooled[run, NASAL] = mean[place], mean[NASAL]
+    return pooled
+
+
 def _odds(posteriors: np.ndarray | float) -> np.ndarray:
     return np.asarray(posteriors / np.maximum(1 - posteriors, 1e-3))
 
 
 def _against_likeliest(posteriors: np.ndarray) -> np.ndarray:
-    return (posteriors / (posteriors.max(axis=1, keepdims=True) + 1e-9)) ** 2
+    return (posteriors / (posteriors.max(axis=1, keepdims=True) + 1e-9)) ** 3
 
 
 @kernel

@@ -4,8 +4,8 @@ import re
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterator
-from functools import cache
-from itertools import groupby, pairwise
+from functools import cache, lru_cache
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -21,16 +21,15 @@ WORDS_PER_MINUTE = 150
 ESPEAK_RATE = 22_050  # Hz: its own, which needs no resampling
 ALIASES = {"en": "en-us", "en-gb": "en", "en-uk": "en", "zh": "cmn", "no": "nb"}
 IPA = re.compile(r"(?<![\w/])/([^/\s][^/]*)/(?![\w/])")
-READ_ALOUD = "'-.,;:!?%&+=°@。、"  # beside letters, digits and currencies
+PUNCTUATION = "'-.,;:!?。、"
+READ_ALOUD = PUNCTUATION + "%&+=°@"  # beside letters, digits and currencies
 APOSTROPHES = str.maketrans(dict.fromkeys("’‘ʼ`´", "'") | dict.fromkeys("‐‑", "-") | {"\xad": ""})
 # Where eSpeak's IPA is left in its own code.
 ESPEAK_CODES = {
     "ts.": "ʈʂ", "s.": "ʂ", "i.": "ɨ", "r.": "ɽ", "n^": "ɲ", "ε": "ɛ", "?": "ʔ", "S": "ʃ", "Z": "ʒ",
     "N": "ŋ", "A": "ɑ", ":": "ː",
 }  # fmt: skip
-CLOSURE = (
-    0.045  # s: eSpeak starts a voiceless stop at its burst, so its closure is in what precedes
-)
+CLOSURE = 0.045  # s, of a voiceless stop
 # For IPA, which eSpeak cannot say: s by manner, and factors for length, stress and a phrase's end.
 SECONDS = {"vowel": 0.11, "fricative": 0.11, "stop": 0.11, "tap": 0.03, "open": 0.06}
 OTHER_SECONDS, LONG, STRESSED, FINAL = 0.08, 1.5, 1.3, 1.4
@@ -87,7 +86,7 @@ def read_script(text: str, language: str | None, *, with_pitch: bool = False) ->
                 raise InputError(f"the text has a word of over {LONGEST_WORD} characters")
             found = _ipa_phones(words) if is_ipa else _espeak_phones(words, name, with_pitch)
             script.phones.extend(x._replace(word=x.word + len(script.words)) for x in found)
-            script.words.extend(words if is_ipa else (x.strip("'-.,;:!?。、") or x for x in words))
+            script.words.extend(words if is_ipa else (x.strip(PUNCTUATION) or x for x in words))
     if not any(x.label for x in script.phones):
         raise InputError("the text has no words")
     return script
@@ -107,7 +106,7 @@ def _sentences(text: str) -> Iterator[list[str]]:
     text = re.sub(r"([\u3400-\u9fff](?![。、,.!?])|[。、]|[,!?](?=[^\0-\x7f]))", r"\1 ", text)
     sentence: list[str] = []
     for word in text.replace("--", " ").split():
-        if any(x.isalnum() or x not in "'-.,;:!?。、" for x in word):
+        if any(x.isalnum() or x not in PUNCTUATION for x in word):
             sentence.append(word)
         elif sentence and word[0] != "-":
             sentence[-1] += word[0]  # French sets a space before some stops
@@ -121,6 +120,35 @@ def _sentences(text: str) -> Iterator[list[str]]:
 
 
 def _espeak_phones(words: list[str], language: str, with_pitch: bool) -> list[Said]:
+    """With two faults of eSpeak's timing mended."""
+    said = list[Said]()
+    for one in _espeak_events(words, language, with_pitch):
+        last = said[-1] if said else one
+        if not one.label and last.label and last.phone[0].quality:
+            # Before a pause it gives a last l no time, and Praat then leaves that out.
+            final = _final_phone(words[last.word], language)
+            if final and phone_of(final)[0].manner == "approximant":
+                said[-1:] = [
+                    last._replace(label=x, seconds=last.seconds * share)
+                    for x, share in ((last.label, 0.65), (final, 0.35))
+                ]
+        elif said and one.label and one.phone[0].manner == "stop" and not one.phone[0].is_voiced:
+            # It starts a voiceless stop at its burst, and gives its closure to what precedes.
+            moved = min(CLOSURE, last.seconds / 2 if last.label else last.seconds)
+            said[-1] = last._replace(seconds=last.seconds - moved)
+            one = one._replace(seconds=one.seconds + moved)
+        said.append(one)
+    return said
+
+
+@lru_cache(2**12)
+def _final_phone(word: str, language: str) -> str:
+    """Before another word that starts with a consonant."""
+    events = _espeak_events([word.strip(PUNCTUATION).lower(), "ba"], language, False)
+    return ["", *(x.label for x in events if x.label and not x.word)][-1]
+
+
+def _espeak_events(words: list[str], language: str, with_pitch: bool) -> list[Said]:
     text = "\u200b ".join(words)  # that space of no width keeps "in the" from being one word
     text = text.lower() if text.isupper() else text  # or IT and US would be spelt out
     sound, grid = run_espeak(text, language, "Male1", WORDS_PER_MINUTE, rate=ESPEAK_RATE)
@@ -128,9 +156,9 @@ def _espeak_phones(words: list[str], language: str, with_pitch: bool) -> list[Sa
     rows = [row.split("\t") for row in table.splitlines()[1:]]
     # eSpeak's words are pieces of the text, and a number may be several.
     starts, numbers, at = [0.0], [0], 0
-    for start, _, piece, _ in (row for row in rows if row[1] == "word"):
+    for first, _, piece, _ in (row for row in rows if row[1] == "word"):
         at = max(text.find(piece, at), at)
-        starts.append(float(start))
+        starts.append(float(first))
         numbers.append(text.count("\u200b", 0, at + len(piece) - len(piece.lstrip("\u200b "))))
         at += len(piece) * text.startswith(piece, at)
     contour = sound.to_pitch(0.02, 60, 250) if with_pitch and sound.duration > 0.1 else None
@@ -143,18 +171,10 @@ def _espeak_phones(words: list[str], language: str, with_pitch: bool) -> list[Sa
         if start > reached + 1e-4:
             said.append(Said("", word, start - reached))
         labels, reached = _espeak_labels(code, language), end
-        if said and not labels and code.isalpha():  # a mark that it gives a time of its own
-            said[-1] = said[-1]._replace(
-                label=said[-1].label and said[-1].label + code,
-                seconds=said[-1].seconds + end - start,
-            )
+        if said and said[-1].label and not labels and phone_of(said[-1].label + code):
+            said[-1] = said[-1]._replace(label=said[-1].label + code)  # a mark that comes alone
         pitch = contour.get_value_at_time((start + end) / 2) if contour else np.nan
         said += [Said(x, word, (end - start) / len(labels), pitch) for x in labels]
-    for n, (before, one) in enumerate(pairwise(said)):
-        if one.label and one.phone[0].manner == "stop" and not one.phone[0].is_voiced:
-            moved = min(CLOSURE, said[n].seconds / 2 if before.label else said[n].seconds)
-            said[n] = said[n]._replace(seconds=said[n].seconds - moved)
-            said[n + 1] = one._replace(seconds=one.seconds + moved)
     return [*said, Said("", len(words) - 1, max(sound.duration - reached, 0))]
 
 
@@ -166,6 +186,8 @@ def _espeak_labels(code: str, language: str) -> list[str]:
         code = code.replace(own, ipa)
     if language == "English (America)":
         code = code.replace("ɜː", "ɝ")
+    if language.startswith("English"):
+        code = code.replace("ɐ", "ə").replace("ᵻ", "ɪ")
     if language.startswith("Chinese"):
         code = re.sub(r"(?<=.)h", "ʰ", code.replace("ər", "ɚ"))
     labels = [x for x in split_ipa(re.sub(r"[-#^\[\"\d]", "", code)) if phone_of(x)]

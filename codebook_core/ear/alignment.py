@@ -1,12 +1,9 @@
-"""Forced alignment: where a text's phones are in the sound, and how well it bears each one out."""
+"""Forced alignment: where a text's phones and words are in the sound, by the ear's posteriors."""
 
 from collections.abc import Sequence
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
-from scipy.special import expit
 
 from codebook_core.ear.settings import EAR_COLUMNS, EAR_GESTURES
 from codebook_core.speech.decoding import decode_chain
@@ -14,7 +11,7 @@ from codebook_core.speech.gestures import FRICATIVES, GESTURES, STOPS, articulat
 from codebook_core.speech.intervals import TEXT, Intervals
 from codebook_core.speech.observations import FRAME, ramp
 from codebook_core.speech.phone_targets import vowel_targets
-from codebook_core.speech.phones import Phone, Segment, parse_phone
+from codebook_core.speech.phones import Segment, parse_phone
 from codebook_core.speech.text import Script
 from codebook_core.tract.flesh import FLESH_MEAN, FLESH_SD
 
@@ -37,13 +34,6 @@ PLACES = {
         if articulator_of(x) in ("body", "root") and x != "palatal_fricative"
     ),
 }
-# Sounds that the ear has met only in synthetic speech, and what else it takes them for.
-ALSO_HEARD_AS = {
-    "labial_fricative": ("labiodental_fricative", "labial_glide"),
-    "palatal_stop": ("alveolar_stop", "palatal_glide", "postalveolar_fricative"),
-    "palatal_fricative": ("velar_fricative", "palatal_glide"),
-    "retroflex_stop": ("rhotic",),
-}
 # A frame is described by the probability of each of these groups of gestures, then of voicing and
 # of any sound at all. A segment has each or lacks it.
 GROUPS = (*PLACES.values(), STOPS, FRICATIVES, ("nasal",), ("vowel",))
@@ -61,20 +51,11 @@ SUBSTITUTED, UNWRITTEN = 1.5, 3.0  # the cost of a frame of another consonant, a
 LEFT_OUT = 30.0  # the cost of a frame that a phone is owed and cannot have
 BEAM = 200  # states on either side of the best: about 50 phones
 
-# How well the sound bears out a phone.
-MARGIN = 0.015  # s round its label in which a consonant is sought
-PEAK_FRAMES = 3  # over which a posterior is averaged
-TEXTS_ODDS = 6.0  # that a consonant is the written one, against any one other
-ABSENT = 0.1  # the posterior that stands for no consonant at all
-VOWEL_SPREAD = (1.35, 0.15)  # SDs from its target: where its match is a half, and the scale
-
-CONTRADICTED = 0.15  # the match below which the sound is shown, and not the text
-
 
 class Alignment(NamedTuple):
     phones: Intervals
     words: Intervals
-    misfit: np.ndarray  # (frames,): how much worse the text explains each than any phone would
+    misfit: np.ndarray  # for each frame of speech: how much worse the text fits than any phone
 
 
 def _features(segment: Segment) -> np.ndarray:
@@ -105,16 +86,16 @@ def _frame_costs(track: dict[str, np.ndarray], segments: Sequence[Segment]) -> n
     # Each is measured from the best that the segment could get, so that a half costs nothing.
     yes, no = (WEIGHTS * (2 * x - 1).clip(0) for x in (wanted, 1 - wanted))
     costs = -yes @ np.log(has).T - no @ np.log(1 - has).T
-    flesh = (track["ear_flesh"] - FLESH_MEAN) / (VOWEL_GAIN * FLESH_SD)
     for row, segment in zip(costs, segments, strict=True):
         if segment.quality:
-            row += QUALITY_WEIGHT * _vowel_distances(flesh, segment.quality).clip(max=4)
+            row += QUALITY_WEIGHT * vowel_distances(track["ear_flesh"], segment.quality).clip(max=4)
     return costs
 
 
-def _vowel_distances(flesh: np.ndarray, quality: str) -> np.ndarray:
+def vowel_distances(flesh: np.ndarray, quality: str) -> np.ndarray:
     """(frames,): the mean square, in SDs, from the nearest part of a vowel or a diphthong."""
     targets = np.nan_to_num(vowel_targets(quality, np.linspace(0, 1, 2 * len(quality) - 1)))
+    flesh = (flesh - FLESH_MEAN) / (VOWEL_GAIN * FLESH_SD)
     return np.min([((flesh - x) ** 2).mean(axis=1) for x in targets], axis=0)
 
 
@@ -152,6 +133,7 @@ def align(script: Script, track: dict[str, np.ndarray]) -> Alignment:
     misfit = (own[kind[path], np.arange(len(time))] - np.minimum(consonant, vowel)).clip(0)
     spoken = _without_short_pauses(phone[path])
     word = np.append([x.word for x in said], -1)[spoken]
+    misfit = misfit[(spoken >= 0) | (track["ear"][:, EAR_GESTURES].max(axis=1) > 0.3)]
     return Alignment(
         runs(time, spoken, [x.label for x in said]), runs(time, word, script.words), misfit
     )
@@ -173,66 +155,3 @@ def runs(time: np.ndarray, index: np.ndarray, names: Sequence[str]) -> Intervals
     edges[0] = max(edges[0], min(time[0], 0))
     labels = np.array([*names, ""], TEXT)[index[first]]
     return Intervals(edges[:-1], edges[1:], labels, np.arange(len(first)) + 1)
-
-
-def phone_matches(
-    tier: Intervals, phones: Sequence[Phone], track: dict[str, np.ndarray]
-) -> np.ndarray:
-    """For each interval, from 0 to 1: the probability that its phone was said. NaN if it has none.
-
-    A consonant is weighed against the likeliest one of another place or nasality, and a vowel
-    by its distance from its target.
-    """
-    time, posteriors = track["time"], track["ear"][:, EAR_GESTURES]
-    groups = ndimage.uniform_filter1d(posteriors @ MEMBERS, PEAK_FRAMES, axis=0).clip(0, 1)
-    places, nasal = groups[:, : len(PLACES)], groups[:, [GROUPS.index(("nasal",))]]
-    heard = np.hstack([places * (1 - nasal), places * nasal])
-    flesh = (track["ear_flesh"] - FLESH_MEAN) / (VOWEL_GAIN * FLESH_SD)
-    wanted = np.pad([_accepted(phone) for phone in phones], ((1, 1), (0, 0)))
-    matches = np.full(len(phones), np.nan)
-    for n, (start, end, phone) in enumerate(zip(tier.starts, tier.ends, phones, strict=True)):
-        near = slice(*time.searchsorted([start - MARGIN, end + MARGIN]))
-        if not phone or phone[0].manner == "pause" or near.start == near.stop:
-            continue
-        if phone[0].quality:
-            distances = np.sort(_vowel_distances(flesh[near], phone[0].quality))
-            distance = np.sqrt(distances[len(distances) // 4])  # its edges are its neighbours'
-            matches[n] = expit((VOWEL_SPREAD[0] - distance) / VOWEL_SPREAD[1])
-            continue
-        # Its neighbours reach into its label, and so are no rivals.
-        is_own, is_rival = wanted[n + 1], ~wanted[n : n + 3].any(axis=0)
-        own = heard[near] @ is_own if is_own.any() else 1 - places[near].max(axis=1)
-        # A glide is too like a vowel for its absence to show.
-        rival = (
-            heard[near][:, is_rival].max(initial=0)
-            + ABSENT * (phone[0].manner != "approximant")
-            + 1e-6
-        )
-        matches[n] = 1 - rival / (rival + TEXTS_ODDS * own.max())
-    return matches
-
-
-@cache
-def _accepted(phone: Phone) -> np.ndarray:
-    """Which PLACES bear it out: as oral consonants, and then as nasal ones."""
-    accepted = np.zeros((2, len(PLACES)), bool)
-    for segment in (x for x in phone if x.constrictions):
-        names = [*segment.constrictions, *ALSO_HEARD_AS.get(segment.constrictions[0], ())]
-        names += ["rhotic", "lateral"] * (segment.manner in ("tap", "trill"))
-        places = (np.isin(GESTURES, names) @ MEMBERS)[: len(PLACES)] > 0
-        accepted[[int(segment.is_nasal)] if segment.is_shut else slice(2)] |= places
-    return accepted.ravel()
-
-
-def as_heard(phones: Sequence[Phone], matches: np.ndarray) -> list[Phone]:
-    """Of a phone that the sound contradicts, nothing is known but whether it is a vowel."""
-    vowel = (Segment("vowel"),)
-    return [
-        (vowel if phone[0].quality else ()) if match < CONTRADICTED else phone
-        for phone, match in zip(phones, matches, strict=True)
-    ]
-
-
-def is_other_speech(found: Alignment, script: Script) -> bool:
-    """One word may have been mistaken for another, but not a whole sentence."""
-    return False

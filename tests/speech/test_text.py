@@ -1,0 +1,216 @@
+"""Words as text: their phones, their alignment with a recording, and saying them."""
+
+from itertools import product
+
+import numpy as np
+import parselmouth
+import pytest
+import soundfile
+from parselmouth.praat import call
+
+import codebook_core as vt
+from codebook_core.files.sources import open_source
+from codebook_core.files.textgrids import read_intervals
+from codebook_core.speech.decoding import decode_chain
+from codebook_core.speech.example import RATE, speak_text
+from codebook_core.speech.text import read_script, split_ipa
+from tests.helpers import run
+
+pytestmark = pytest.mark.usefixtures("codebook")
+SENTENCE = "Sam keeps ten big maps"
+OTHER = "Why would you follow a yellow lorry all the way over the river and the valley"
+
+
+def phones(text, language="en"):
+    return " ".join(x.label for x in read_script(text, language).phones if x.label)
+
+
+def spoken(text):
+    samples = speak_text(text, "English (America)", "Male2")[0]
+    return np.pad(samples / np.abs(samples).max() / 2, 3200)
+
+
+@pytest.fixture(scope="module")
+def recording(tmp_path_factory):
+    path = tmp_path_factory.mktemp("text") / "sam.wav"
+    soundfile.write(path, spoken(SENTENCE), RATE)
+    return path
+
+
+def test_the_chains_path_is_the_cheapest_of_all(rng):
+    frames, states = 6, 4
+    paths = [np.array(x) for x in product(range(states), repeat=frames) if list(x) == sorted(x)]
+    for _ in range(30):
+        costs, left_out = rng.random((states, frames)), rng.choice([0, 0.3, 9.0], states)
+        everywhere = np.zeros(states, int), np.full(states, frames)
+        found = decode_chain(costs.ravel(), frames * np.arange(states), *everywhere, left_out, 9)
+        totals = [costs[x, np.arange(frames)].sum() + np.delete(left_out, x).sum() for x in paths]
+        assert found.tolist() == paths[np.argmin(totals)].tolist()
+
+
+def test_a_narrow_beam_follows_a_long_chain(rng):
+    truth = np.arange(3000).repeat(rng.integers(1, 6, 3000))
+    kinds = np.arange(3000) % 7
+    costs = (np.arange(7)[:, None] != kinds[truth]).astype(float)
+    everywhere = np.zeros(3000, int), np.full(3000, len(truth))
+    found = decode_chain(costs.ravel(), kinds * len(truth), *everywhere, np.full(3000, 9.0), 10)
+    assert (found == truth).all()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "key",
+        "KEY",
+        " Key! ",
+        "“key”",
+        "[[key]]",
+        "<key>",
+        "\x01key 🔑",
+        "ｋｅｙ",
+        "/ˈkiː/",
+        "k\xadey",
+    ],
+)
+def test_punctuation_capitals_and_markup_are_ordinary_text(text):
+    assert phones(text) == "k iː"
+
+
+def test_digits_and_other_languages_are_read():
+    assert phones("pool, a ball") == "p uː l ə b ɔː l"
+    assert phones("2 cats") == "t uː k æ t s"
+    assert phones("les amis", "FR_fr") == "l e z a m i"
+    assert phones("car", "en-gb") == "k ɑː" and phones("car") == "k ɑː ɹ"
+    assert phones("是", "cmn") == "ʂ ɨ"
+    assert (
+        "|".join(read_script("In the end, 23 and/or /ə/.", "en").words) == "In|the|end|23|and|or|ə"
+    )
+
+
+def test_ipa_is_split_into_phones():
+    assert split_ipa("ˈtʃaɪ.nə") == ["ˈtʃ", "aɪ", "n", "ə"]
+    assert split_ipa("k͡pãːⁿdʷo˥") == ["k͡p", "ãː", "ⁿdʷ", "o˥"]
+
+
+@pytest.mark.parametrize(
+    ("text", "language", "cause"),
+    [
+        ("…", "en", "no words"),
+        ("", "en", "no words"),
+        ("/kQ/", "en", "'Q' is no phone"),
+        ("世界", "ja", "cannot read"),
+        ("a" * 201, "en", "over 200"),
+        ("a " * 250_001, "en", "limit"),
+        ("key", "klingon", "cmn.*en-gb.*fr"),
+    ],
+    ids=lambda x: x[:10],
+)
+def test_a_text_that_cannot_be_read_is_refused(text, language, cause):
+    with pytest.raises(vt.InputError, match=cause):
+        vt.synth(text=text, language=language)
+
+
+def test_words_are_found_where_they_were_put_with_any_pauses():
+    words = [
+        x[slice(*np.flatnonzero(abs(x) > 0.005)[[0, -1]])] for x in map(spoken, SENTENCE.split())
+    ]
+    pauses = [np.zeros(round(RATE * x)) for x in (0.3, 0.2, 2.5, 0.4, 1.0)]
+    parts = [part for pair in zip(pauses, words, strict=True) for part in pair]
+    edges = np.cumsum(list(map(len, parts))).reshape(-1, 2) / RATE
+    found = vt.invert(np.concatenate([*parts, pauses[0]]), RATE, text=SENTENCE)
+    for word, (start, end) in zip(SENTENCE.split(), edges, strict=True):
+        own = found.time[found["word"] == word]
+        assert start - 0.13 < own[0] < start + 0.06 and abs(own[-1] - end) < 0.1
+    for label, gap in (("p", "lip_aperture"), ("n", "tongue_tip_gap"), ("k", "tongue_body_gap")):
+        assert found[gap][found["label"] == label].min() <= 0.5
+    assert np.isnan(found["match"][found["label"] == ""]).all()
+    assert np.nanmedian(found["match"]) > 0.8
+
+
+@pytest.mark.parametrize(
+    ("said", "meant", "gap"),
+    [("tea", "key", 1), ("sip", "ship", None), ("ship", "sip", None), ("map", "nap", 0)],
+)
+def test_a_phone_that_was_not_said_has_a_low_match_and_is_not_shown(said, meant, gap):
+    track = vt.track(spoken(said), RATE)
+    right, wrong = (vt.invert(track, text=x) for x in (said, meant))
+    first = wrong["interval"] == wrong["interval"][wrong["label"] != ""][0]
+    assert wrong["match"][first].max() < 0.5 < right["match"][right["label"] != ""][0]
+    if gap is not None:
+        assert np.flatnonzero(wrong.gaps[first].min(axis=0) <= 0.5).tolist() == [gap]
+
+
+def test_a_corpus_takes_transcripts_and_refuses_another_recordings(tmp_path, recording):
+    texts = {
+        "a.txt": SENTENCE.encode(),
+        "b1.lab": f"b1 {SENTENCE.upper()}.\r\n".encode("utf-16"),
+        "c.txt": f"0 46797 {SENTENCE}\n".encode(),
+        "d.txt": OTHER.encode(),
+    }
+    (corpus := tmp_path / "corpus").mkdir()
+    for name, text in texts.items():
+        (corpus / name).write_bytes(text)
+        (corpus / name).with_suffix(".wav").write_bytes(recording.read_bytes())
+    options = ("--transcripts", "--pool", "folder", "-j", 1, "-o", tmp_path / "out")
+    said = run("invert", corpus, *options, expect=1).stderr.decode()
+    assert "does not say the transcript" in said and "d.txt" in said
+    first, *others = (vt.read(x) for x in sorted(tmp_path.glob("out/*.h5")))
+    assert len(others) == 2 and all((x.shapes == first.shapes).all() for x in others)
+    (corpus / "d.txt").write_text(SENTENCE)
+    vt.invert(corpus, transcripts=True, output=tmp_path / "each")
+    (corpus / "a.txt").write_text(SENTENCE.replace("maps", "naps"))
+    again = vt.invert(corpus, transcripts=True, output=tmp_path / "each")
+    assert again.tally() == "1 done, 3 skipped, 0 failed"
+
+
+def test_the_alignment_survives_track_and_is_exported(tmp_path, recording):
+    run("track", recording, "--text", SENTENCE, "-o", tmp_path / "track.h5")
+    found, direct = vt.invert(tmp_path / "track.h5"), vt.invert(recording, text=SENTENCE)
+    assert np.allclose(found.shapes, direct.shapes, atol=0.01)
+    assert np.allclose(found["match"], direct["match"], equal_nan=True)
+    vt.export(found, output=tmp_path / "a.TextGrid")
+    with open_source(tmp_path / "a.TextGrid") as source:
+        words, labels = (read_intervals(source, x).matching(None).labels for x in ("word", "label"))
+    assert " ".join(words) == SENTENCE and " ".join(labels) == phones(SENTENCE)
+    assert set(vt.invert(recording, text=SENTENCE, labels="^m$")["label"]) == {"m"}
+
+
+@pytest.mark.parametrize("options", [{"ear": "none"}, {"phones": "1"}, {"transcripts": True}])
+def test_options_that_contradict_a_text_are_refused(recording, options):
+    with pytest.raises(vt.InputError, match="`text`"):
+        vt.invert(recording, text=SENTENCE, **options)
+
+
+def test_a_table_cannot_be_aligned(files):
+    with pytest.raises(vt.InputError, match="needs a recording"):
+        vt.invert(files / "path.csv", text="key")
+
+
+@pytest.mark.parametrize("text", ["pin a key", "/pɪn ə kiː/"])
+def test_a_text_is_said_with_its_gestures(text):
+    said = vt.synth(text=text)
+    closed = {x: (said.gaps[said["label"] == x].min(axis=0) <= 0.5).tolist() for x in "pnk"}
+    assert closed["p"] == [True, False, False] and closed["n"][1] and closed["k"][2]
+    assert (
+        said.velum[said["label"] == "n"].max() == 1 and said.velum[said["label"] == "iː"].max() == 0
+    )
+    assert list(dict.fromkeys(said["word"])) == ["", *text.strip("/").split()]
+    assert len(vt.synth(text=text, speech_rate=75)) - 40 == pytest.approx(
+        2 * (len(said) - 40), abs=6
+    )
+
+
+@pytest.mark.parametrize(("vowel", "hz"), [("iː", (270, 2290)), ("ɑː", (730, 1090))])
+def test_praat_finds_peterson_and_barneys_vowels_in_what_is_said(tmp_path, vowel, hz):
+    run("synth", "--text", f"/{vowel}/", "--audio", tmp_path / "a.wav", "-o", tmp_path / "a.h5")
+    formants = parselmouth.Sound(str(tmp_path / "a.wav")).to_formant_burg(maximum_formant=4800)
+    found = [call(formants, "Get quantile", n, 0.27, 0.37, "hertz", 0.5) for n in (1, 2)]
+    assert found == pytest.approx(hz, rel=0.12)
+
+
+def test_a_smaller_speaker_says_it_higher(tmp_path):
+    vt.invert(spoken(SENTENCE), RATE * 1.25, save_speaker=tmp_path / "small.h5")
+    man, child = (vt.synth(text="/ɛː/", speaker=x) for x in ("reference", tmp_path / "small.h5"))
+    size = np.sqrt(child.speaker[0].prod())
+    assert size < 0.9 and np.median(child.pitch) > 1.2 * np.median(man.pitch)
+    assert child.formants[30, :2] * size == pytest.approx(man.formants[30, :2], rel=0.05)
