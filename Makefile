@@ -46,11 +46,11 @@ stub: $(EXTRAS)
 clean:
 	rm -rf $(OUT)
 
-# ---- The demo: every stage, on WAV=FILE or else on a sentence that Praat speaks.
+# ---- The demo: every stage, on WAV=FILE or else on a synthetic sentence.
 
 DEMO := $(OUT)/demo
 RECORDING := $(or $(WAV),$(DEMO)/example.wav)
-LABELS := $(if $(WAV),,--textgrid $(DEMO)/example.TextGrid)
+LABELS := $(if $(WAV),,--textgrid $(DEMO)/example.TextGrid --tier label)
 # Make reads WAV as it reads any name, so the shell gets it from the environment, in quotes.
 export RECORDING
 
@@ -58,10 +58,11 @@ demo: $(addprefix $(DEMO)/,movement.csv movement.png movement.gif movement.html 
 	$(VT) evaluate $(DEMO)/codebook.h5
 	$(VT) evaluate $(DEMO)/movement.h5
 	@echo "The results are in $(DEMO)."
-	$(if $(WAV),,@echo "Praat's synthesiser spoke this sentence. For a real one: make demo WAV=speech.wav")
+	$(if $(WAV),,@echo "The model's own tract spoke this sentence, which is the best case. For a real one: make demo WAV=speech.wav")
 
 $(DEMO)/example.wav: $(CODE) | $(INSTALLED)
-	$(VT) example -o $@ --textgrid $(DEMO)/example.TextGrid
+	$(VT) synth --text "My sister makes a fine cup of tea." --audio $@ -o $(DEMO)/example.h5
+	$(VT) export $(DEMO)/example.h5 -o $(DEMO)/example.TextGrid
 
 # Changes only when another recording is named, or its content changes.
 $(DEMO)/recording.id: $(if $(WAV),,$(DEMO)/example.wav) FORCE

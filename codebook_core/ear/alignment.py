@@ -65,6 +65,8 @@ def _features(segment: Segment) -> np.ndarray:
     has = (np.isin(GESTURES, names) @ MEMBERS).clip(max=1)
     if segment.manner == "vowel" and not segment.is_nasal:
         has[GROUPS.index(("nasal",))] = 0.3  # it is nasalised by its neighbours
+    elif segment.manner == "vowel":  # the ear often takes a nasal vowel for a nasal stop
+        has[np.isin(GESTURES, STOPS) @ MEMBERS > 0], has[-1] = 0.5, 0.7
     if segment.manner in ("tap", "trill"):
         has[[list(PLACES).index("ɹ"), GROUPS.index(STOPS), -1]] = 0.5
     is_weak = segment.manner in ("stop", "closure", "fricative", "open")

@@ -31,6 +31,8 @@ ALSO_HEARD_AS = {
 VOWEL_LIMIT, VOWEL_SCALE = 1.25, 0.12  # SDs from its target at which a vowel's match is a half
 CONTRADICTED = 0.35  # the match below which the sound is shown, and not the text
 
+CLEAR_RIVAL = 0.6  # the posterior that another consonant needs, for so low a match
+
 # A text of another recording: it misfits the usual frame, and does so for long or in many phones.
 USUAL_MISFIT, MOST_EXCESS_MISFIT = 0.95, 450.0
 FEWEST_PHONES, LEAST_SHARE_MATCHED = 15, 0.7
@@ -62,8 +64,10 @@ def phone_matches(
         # Its neighbours reach into its label, and so are no rivals.
         is_own, is_rival = accepted[n + 1], ~accepted[n : n + 3].any(axis=0)
         own = heard[near] @ is_own if is_own.any() else 1 - places[near].max(axis=1)
-        rival = heard[near][:, is_rival].max(initial=0) + ABSENT
-        matches[n] = 1 - rival / (rival + _odds(phone[0]) * own.max())
+        rival = heard[near][:, is_rival].max(initial=0)
+        matches[n] = 1 - (rival + ABSENT) / (rival + ABSENT + _odds(phone[0]) * own.max())
+        # The sound contradicts it clearly only if another consonant is clear.
+        matches[n] = max(matches[n], CONTRADICTED * (rival < CLEAR_RIVAL))
     return matches
 
 

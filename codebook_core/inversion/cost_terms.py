@@ -13,7 +13,7 @@ from codebook_core.kernels import inline, kernel
 from codebook_core.speech.gestures import GESTURES
 from codebook_core.tract.gaps import ALL_GAPS, PLACE_LINES, SIGNED_GAPS
 
-STOP, FRICATIVE = -1.0, 1.3  # mm across the airway; a stop presses
+STOP, FRICATIVE = -0.8, 1.3  # mm across the airway; a stop presses
 # The most that each gesture leaves open at each of its places, in mm.
 DEGREES = {
     name: {place: STOP if manner == "stop" else FRICATIVE}

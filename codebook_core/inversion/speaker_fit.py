@@ -108,8 +108,10 @@ def main_voice(observations: Observations, settings: InversionSettings) -> Obser
     # Formants that were sought below one ceiling make two tracts look more alike than they are,
     # and the ear, which goes by pitch too, makes them look less so. Both must agree.
     fitted = [fit_speaker([replace(x, evidence={})], settings).size for x in voices]
-    by_ear = [_ear_size([x]) or size for x, size in zip(voices, fitted, strict=True)]
-    are_two = fitted[0] > VOICES_SIZES**0.5 * fitted[1] and by_ear[0] > VOICES_SIZES * by_ear[1]
+    by_ear, ratio = [_ear_size([x]) for x in voices], fitted[0] / fitted[1]
+    are_two = ratio > VOICES_SIZES
+    if by_ear[0] and by_ear[1]:
+        are_two = ratio > VOICES_SIZES**0.5 and by_ear[0] / by_ear[1] > VOICES_SIZES**1.5
     return max(voices, key=lambda x: x.weight.sum()) if are_two else None
 
 

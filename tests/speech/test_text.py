@@ -214,3 +214,14 @@ def test_a_smaller_speaker_says_it_higher(tmp_path):
     size = np.sqrt(child.speaker[0].prod())
     assert size < 0.9 and np.median(child.pitch) > 1.2 * np.median(man.pitch)
     assert child.formants[30, :2] * size == pytest.approx(man.formants[30, :2], rel=0.05)
+
+
+def test_the_readmes_sentence_is_recovered_from_its_sound_alone(tmp_path):
+    said = vt.synth(text="My sister makes a fine cup of tea.", audio=tmp_path / "tea.wav")
+    found = vt.invert(tmp_path / "tea.wav")
+    for phone in ("m", "t", "k", "p"):
+        gap = {"t": 1, "k": 2}.get(phone, 0)
+        for number in set(said["interval"][said["label"] == phone]):
+            own = np.isin(found.time.round(2), said.time[said["interval"] == number].round(2))
+            assert found.gaps[own, gap].min() <= 0.5, (phone, number)
+    assert np.mean(found.misfit[found.weight > 0.5] < 0.3) > 0.8
