@@ -71,7 +71,8 @@ def _features(segment: Segment) -> np.ndarray:
         has[[list(PLACES).index("ɹ"), GROUPS.index(STOPS), -1]] = 0.5
     is_weak = segment.manner in ("stop", "closure", "fricative", "open")
     voiced = segment.is_voiced * (0.5 if is_weak else 1)
-    return np.append(has, [voiced, 0.5 if is_weak else segment.manner != "pause"])
+    is_audible = {"pause": 0, "open": 0.65}.get(segment.manner, 0.5 if is_weak else 1)
+    return np.append(has, [voiced, is_audible])
 
 
 def _frame_costs(track: dict[str, np.ndarray], segments: Sequence[Segment]) -> np.ndarray:

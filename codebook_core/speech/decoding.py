@@ -57,7 +57,10 @@ def decode(
     # Doubt about a consonant's place must not close two places.
     shares = _against_likeliest(ndimage.gaussian_filter1d(totals, CONTEXT, axis=0))
     # A vowel is evidence against every constriction, except that of a rhotic vowel.
-    outside_vowels = 1 - posteriors[:, [VOWEL]] * (1 - posteriors * np.equal(GESTURES, "rhotic"))
+    # But where its posterior dips briefly, as at a tap, it counts for less.
+    vowel = posteriors[:, VOWEL]
+    vowel = (vowel - (ndimage.grey_closing(vowel, PEAK_REACH + 1) - vowel) / 2).clip(0)
+    outside_vowels = 1 - vowel[:, None] * (1 - posteriors * np.equal(GESTURES, "rhotic"))
     for rivals, total, share in zip(RIVALS, totals.T, shares.T, strict=True):
         pooled = (total * share)[:, None] * _against_likeliest(weighted[:, rivals])
         pooled *= outside_vowels[:, rivals] ** 6

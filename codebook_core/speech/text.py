@@ -29,6 +29,7 @@ ESPEAK_CODES = {
     "ts.": "ʈʂ", "s.": "ʂ", "i.": "ɨ", "r.": "ɽ", "n^": "ɲ", "ε": "ɛ", "?": "ʔ", "S": "ʃ", "Z": "ʒ",
     "N": "ŋ", "A": "ɑ", ":": "ː",
 }  # fmt: skip
+SONORANTS = ("approximant", "nasal")
 CLOSURE = 0.045  # s, of a voiceless stop
 # For IPA, which eSpeak cannot say: s by manner, and factors for length, stress and a phrase's end.
 SECONDS = {"vowel": 0.11, "fricative": 0.11, "stop": 0.11, "tap": 0.03, "open": 0.06}
@@ -120,19 +121,20 @@ def _sentences(text: str) -> Iterator[list[str]]:
 
 
 def _espeak_phones(words: list[str], language: str, with_pitch: bool) -> list[Said]:
-    """With two faults of eSpeak's timing mended."""
+    """With the faults of eSpeak's timing mended."""
     said = list[Said]()
     for one in _espeak_events(words, language, with_pitch):
-        last = said[-1] if said else one
-        if not one.label and last.label and last.phone[0].quality:
-            # Before a pause it gives a last l no time, and Praat then leaves that out.
+        last, manner = said[-1] if said else one, one.phone[0].manner if one.label else "pause"
+        ends_word = manner == "pause" or (one.word != last.word and manner in SONORANTS)
+        if said and ends_word and last.label and last.phone[0].quality:
+            # It times a word's last l with the next word, and before a pause not at all.
             final = _final_phone(words[last.word], language)
-            if final and phone_of(final)[0].manner == "approximant":
-                said[-1:] = [
-                    last._replace(label=x, seconds=last.seconds * share)
-                    for x, share in ((last.label, 0.65), (final, 0.35))
-                ]
-        elif said and one.label and one.phone[0].manner == "stop" and not one.phone[0].is_voiced:
+            if one.label and one.label == final:
+                one = one._replace(word=last.word)
+            elif not one.label and final and phone_of(final)[0].manner in SONORANTS:
+                said[-1] = last._replace(seconds=0.65 * last.seconds)
+                said.append(last._replace(label=final, seconds=0.35 * last.seconds))
+        elif said and manner == "stop" and not one.phone[0].is_voiced:
             # It starts a voiceless stop at its burst, and gives its closure to what precedes.
             moved = min(CLOSURE, last.seconds / 2 if last.label else last.seconds)
             said[-1] = last._replace(seconds=last.seconds - moved)
@@ -143,9 +145,12 @@ def _espeak_phones(words: list[str], language: str, with_pitch: bool) -> list[Sa
 
 @lru_cache(2**12)
 def _final_phone(word: str, language: str) -> str:
-    """Before another word that starts with a consonant."""
-    events = _espeak_events([word.strip(PUNCTUATION).lower(), "ba"], language, False)
-    return ["", *(x.label for x in events if x.label and not x.word)][-1]
+    """As it is before a syllable that starts with a consonant."""
+    both, syllable = (
+        [x.label for x in _espeak_events(words, language, False) if x.label]
+        for words in ([word.strip(PUNCTUATION).lower(), "ba"], ["ba"])
+    )
+    return ["", *both[: -len(syllable)]][-1]
 
 
 def _espeak_events(words: list[str], language: str, with_pitch: bool) -> list[Said]:

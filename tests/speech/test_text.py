@@ -78,6 +78,7 @@ def test_punctuation_capitals_and_markup_are_ordinary_text(text):
 
 def test_digits_and_other_languages_are_read():
     assert phones("pool, a ball") == "p uː l ə b ɔː l"
+    assert [x.word for x in read_script("call me", "en").phones if x.label] == [0, 0, 0, 1, 1]
     assert phones("2 cats") == "t uː k æ t s"
     assert phones("les amis", "FR_fr") == "l e z a m i"
     assert phones("car", "en-gb") == "k ɑː" and phones("car") == "k ɑː ɹ"
@@ -217,9 +218,9 @@ def test_a_smaller_speaker_says_it_higher(tmp_path):
 
 
 def test_the_readmes_sentence_is_recovered_from_its_sound_alone(tmp_path):
-    said = vt.synth(text="My sister makes a fine cup of tea.", audio=tmp_path / "tea.wav")
-    found = vt.invert(tmp_path / "tea.wav")
-    for phone in ("m", "t", "k", "p"):
+    said = vt.synth(text="Tommy can see a busy market.", audio=tmp_path / "market.wav")
+    found = vt.invert(tmp_path / "market.wav")
+    for phone in ("m", "t", "k", "b"):
         gap = {"t": 1, "k": 2}.get(phone, 0)
         for number in set(said["interval"][said["label"] == phone]):
             own = np.isin(found.time.round(2), said.time[said["interval"] == number].round(2))
