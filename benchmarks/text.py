@@ -63,7 +63,7 @@ def sentences(data: Path) -> Iterator[Row]:
         try:
             vt.invert(track, text=" ".join(words))
         except vt.InputError as error:
-            refused += "does not say" in error.cause
+            refused += "does not match" in error.cause
     yield "Another utterance's transcript is refused", f"{refused} of {len(tracks)}"
     yield from minimal_pairs(tracks, texts, found)
 

@@ -68,6 +68,7 @@ BOUNDS: dict[str, tuple[Any, Any, bool]] = {
 }
 # Provenance that every later stage passes on.
 INHERITED_SETTINGS = ("analysis", "ear", "phone_labels", "speaker_of_tier")
+TEXT_TIER = "aligned text"  # what provenance calls the phones of a text
 CLOSE_FIT = 0.3  # Bark
 BREAK = 2.5  # usual steps: frames further apart than this are not joined
 Columns = dict[str, np.ndarray]
@@ -276,7 +277,10 @@ class Trajectory:
         labels = {name: np.append(x, np.array([""], TEXT))[index] for name, x in columns.items()}
         if self.metadata.intervals is not None:  # what an earlier stage left out stays out
             chosen = chosen.within(self.metadata.intervals)
-        return replace(self, text=with_text(labels, self.text)).with_metadata(intervals=chosen)
+        carried = dict(self.text)
+        if (self.provenance.settings.get("phone_labels") or {}).get("tier") == TEXT_TIER:
+            carried.pop("word", None)  # it went with the labels that these replace
+        return replace(self, text=with_text(labels, carried)).with_metadata(intervals=chosen)
 
     def groups(self, name: str | None) -> dict[str, np.ndarray]:
         """The rows of each value in that column of text. With no such column, all under ""."""

@@ -16,6 +16,7 @@ from codebook_core.speech.phones import Phone, Segment
 from codebook_core.speech.text import Script, phone_of
 
 MARGIN = 0.015  # s round its label in which a consonant is sought
+SILENT_CLOSURE = 0.1  # s: the same, before a label that follows a pause
 PEAK_FRAMES = 3  # over which a posterior is averaged
 # The odds that a consonant is the written one, against any one other. They are higher for those
 # that the ear often mistakes: glides, and nasals and fricatives of the tongue's body.
@@ -31,11 +32,15 @@ ALSO_HEARD_AS = {
 VOWEL_LIMIT, VOWEL_SCALE = 1.25, 0.12  # SDs from its target at which a vowel's match is a half
 CONTRADICTED = 0.35  # the match below which the sound is shown, and not the text
 
-CLEAR_RIVAL = 0.6  # the posterior that another consonant needs, for so low a match
+# The posterior that another consonant needs for so low a match, and one that sounds alike.
+CLEAR_RIVAL, SURE_RIVAL = 0.25, 0.9
+IS_LIPS_OR_NASAL = np.array(
+    [x.startswith("lip") or x == "w" for x in PLACES] + [True] * len(PLACES)
+)
 
 # A text of another recording: it misfits the usual frame, and does so for long or in many phones.
 USUAL_MISFIT, MOST_EXCESS_MISFIT = 0.95, 450.0
-FEWEST_PHONES, LEAST_SHARE_MATCHED = 15, 0.7
+FEWEST_PHONES, LEAST_SHARE_MATCHED = 10, 0.7
 
 
 def phone_matches(
@@ -61,20 +66,28 @@ def phone_matches(
             distance = np.sqrt(distances[len(distances) // 4])  # its edges are its neighbours'
             matches[n] = expit((VOWEL_LIMIT - distance) / VOWEL_SCALE)
             continue
+        if n and not phones[n - 1]:  # another stop's silent closure would be left to the pause
+            near = slice(
+                time.searchsorted(max(start - SILENT_CLOSURE, tier.starts[n - 1])), near.stop
+            )
         # Its neighbours reach into its label, and so are no rivals.
         is_own, is_rival = accepted[n + 1], ~accepted[n : n + 3].any(axis=0)
         own = heard[near] @ is_own if is_own.any() else 1 - places[near].max(axis=1)
-        rival = heard[near][:, is_rival].max(initial=0)
-        matches[n] = 1 - (rival + ABSENT) / (rival + ABSENT + _odds(phone[0]) * own.max())
-        # The sound contradicts it clearly only if another consonant is clear.
-        matches[n] = max(matches[n], CONTRADICTED * (rival < CLEAR_RIVAL))
+        rivals, is_hard = heard[near].max(axis=0) * is_rival, _is_hard(phone[0])
+        odds = (BENEFIT_OF_DOUBT if is_hard else USUAL_ODDS) * own.max() / (rivals.max() + ABSENT)
+        matches[n] = odds / (1 + odds)
+        if matches[n] < 0.5:  # the sound contradicts it only if another consonant is clear
+            # The body's consonants sound like the lips' or like a nasal, if the burst is weak.
+            is_alike = is_hard | ((phone[0].articulator == "body") & IS_LIPS_OR_NASAL)
+            is_clear = (rivals > np.where(is_alike, SURE_RIVAL, CLEAR_RIVAL)).any()
+            span = (0, CONTRADICTED) if is_clear else (CONTRADICTED, 0.5)
+            matches[n] = np.interp(matches[n], (0, 0.5), span)
     return matches
 
 
-def _odds(segment: Segment) -> float:
+def _is_hard(segment: Segment) -> bool:
     is_glide = segment.manner == "approximant" and "glide" in segment.constrictions[0]
-    is_hard = is_glide or (segment.articulator in ("body", "root") and segment.manner != "stop")
-    return BENEFIT_OF_DOUBT if is_hard else USUAL_ODDS
+    return is_glide or (segment.articulator in ("body", "root") and segment.manner != "stop")
 
 
 @cache

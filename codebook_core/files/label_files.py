@@ -177,10 +177,16 @@ def _elan_tiers(root: ElementTree.Element) -> dict[str, Spans]:
 
 
 def read_transcript(source: Source) -> str:
-    """Its words, without the times that TIMIT and HTK put before them, or the recording's name."""
-    text = read_text(source).strip()
-    if re.match(r"0(\.0+)?\s+(\d{4,}|\d+\.\d+)\s", text):
-        text = re.sub(rf"(?m)^\s*{_NUMBER}\s+{_NUMBER}", "", text)
-    # "Hello" may well be the name of a recording of that word, and a name with digits is not.
-    name = source.path.stem + " " if re.search(r"\d", source.path.stem) else ""
-    return " ".join(text.split()).removeprefix(name)
+    """Its words, without the times and silences of a label file, or the recording's name."""
+    lines = [line.strip() for line in read_text(source).splitlines() if line.strip()]
+    rows = [row for line in lines if (row := _LAB_ROW.fullmatch(line))]
+    # Times rise, and unlike the numbers that people say, they are long or have a fraction.
+    if len(rows) == len(lines) and all(
+        _number(x[1]) < _number(x[2]) and re.search(r"\d{5}|[.,]", x[2]) for x in rows
+    ):
+        lines = [x[3] for x in rows if x[3] and x[3] not in ("sil", "sp", "pau")]
+    text, name = " ".join(lines), source.path.stem
+    if text.startswith(f"{name}|"):  # as in LJ Speech, whose last field is spelt out
+        return text.rpartition("|")[2]
+    # A recording may be named after its word or its number, but none says a mix of the two.
+    return text.removeprefix(name + " ") if re.search(r"\d\D|\D\d", name) else text

@@ -22,7 +22,7 @@ from codebook_core.files.textgrids import (
 )
 from codebook_core.options import InputOptions
 from codebook_core.speech.intervals import TEXT, Annotation, Intervals
-from codebook_core.trajectory import Trajectory
+from codebook_core.trajectory import TEXT_TIER, Trajectory
 
 if TYPE_CHECKING:
     from codebook_core.speech.phones import Transcription
@@ -121,7 +121,7 @@ def aligned_labels(labels: Labels, track: Trajectory, options: InputOptions) -> 
     if is_other_speech(found, labels.script, track.fields):
         text = f"the transcript {labels.described[0]['name']}" if labels.described else "`text`"
         raise InputError(
-            f"it does not say {text}: do they belong together, and is `language` right?"
+            f"it does not match {text}: do they belong together, and is `language` right?"
         )
     return tiers_as_labels(labels, found.phones, found.words, options.labels)
 
@@ -148,7 +148,7 @@ def tiers_as_labels(
         annotation=annotate(tiers, tiers[0], phones, pattern, "words"),
         chooses_frames=bool(pattern),
         spoken=phones,
-        phones=PhoneTier("text", phones, read, words),
+        phones=PhoneTier(TEXT_TIER, phones, read, words),
     )
 
 
@@ -219,6 +219,7 @@ def with_gestures(track: Trajectory, phones: PhoneTier, options: InputOptions) -
     if phones.words:
         track = with_words(track, phones.words)
     about = {"tier": phones.name, "alphabet": phones.transcription.alphabet}
+    track = track.only(track.fields.keys() - {"match"})  # which was of other phones
     return track.plus(fields).with_settings(phone_labels=about)
 
 

@@ -20,7 +20,9 @@ WORDS_AT_ONCE = 60  # the most that eSpeak is given, from a text with no full st
 WORDS_PER_MINUTE = 150
 ESPEAK_RATE = 22_050  # Hz: its own, which needs no resampling
 ALIASES = {"en": "en-us", "en-gb": "en", "en-uk": "en", "zh": "cmn", "no": "nb"}
-IPA = re.compile(r"(?<![\w/])/([^/\s][^/]*)/(?![\w/])")
+# Between slashes, with no space inside the first unless they hold the whole text.
+IPA = re.compile(r"(?:\A\s*/\s+(?=[^/\s])|(?<![\w/])/)([^/\s][^/]*)/(?![\w/])")
+HAN = r"\u3400-\u9fff"
 PUNCTUATION = "'-.,;:!?。、"
 READ_ALOUD = PUNCTUATION + "%&+=°@"  # beside letters, digits and currencies
 APOSTROPHES = str.maketrans(dict.fromkeys("’‘ʼ`´", "'") | dict.fromkeys("‐‑", "-") | {"\xad": ""})
@@ -85,12 +87,27 @@ def read_script(text: str, language: str | None, *, with_pitch: bool = False) ->
         for words in [part.split()] if is_ipa else _sentences(part):
             if max(map(len, words)) > LONGEST_WORD:
                 raise InputError(f"the text has a word of over {LONGEST_WORD} characters")
+            if not is_ipa:
+                _refuse_unreadable(words, name)
             found = _ipa_phones(words) if is_ipa else _espeak_phones(words, name, with_pitch)
             script.phones.extend(x._replace(word=x.word + len(script.words)) for x in found)
             script.words.extend(words if is_ipa else (x.strip(PUNCTUATION) or x for x in words))
     if not any(x.label for x in script.phones):
         raise InputError("the text has no words")
     return script
+
+
+def _refuse_unreadable(words: list[str], language: str) -> None:
+    """eSpeak would say the names of their letters."""
+    unreadable = "" if "Mandarin" in language else HAN
+    unreadable += r"\u0370-\u1cff\u3040-\ud7ff" * language.startswith("English")
+    for word in words:
+        if re.search("[ːˈˌʰʃʒɪʊʌɹɾɑɜɡ]", word):
+            raise InputError(f"'{word}' looks like IPA: put it between slashes, as in /kiː/")
+        if unreadable and re.search(f"[{unreadable}]", word):
+            raise InputError(
+                f"eSpeak cannot read '{word}' in {language}: check `language`, or use IPA"
+            )
 
 
 def _sentences(text: str) -> Iterator[list[str]]:
@@ -104,7 +121,7 @@ def _sentences(text: str) -> Iterator[list[str]]:
     kept = (x for x in text if unicodedata.category(x) != "Cf" and x != "\ufe0f")
     text = "".join(x if is_read(x) else " " for x in kept)
     # A script without spaces has them put in: each Chinese character is a word.
-    text = re.sub(r"([\u3400-\u9fff](?![。、,.!?])|[。、]|[,!?](?=[^\0-\x7f]))", r"\1 ", text)
+    text = re.sub(rf"([{HAN}](?![。、,.!?])|[。、]|[,!?](?=[^\0-\x7f]))", r"\1 ", text)
     sentence: list[str] = []
     for word in text.replace("--", " ").split():
         if any(x.isalnum() or x not in PUNCTUATION for x in word):
@@ -146,6 +163,8 @@ def _espeak_phones(words: list[str], language: str, with_pitch: bool) -> list[Sa
 @lru_cache(2**12)
 def _final_phone(word: str, language: str) -> str:
     """As it is before a syllable that starts with a consonant."""
+    if not re.search("[A-Za-z]", word):
+        return ""
     both, syllable = (
         [x.label for x in _espeak_events(words, language, False) if x.label]
         for words in ([word.strip(PUNCTUATION).lower(), "ba"], ["ba"])
@@ -154,17 +173,22 @@ def _final_phone(word: str, language: str) -> str:
 
 
 def _espeak_events(words: list[str], language: str, with_pitch: bool) -> list[Said]:
-    text = "\u200b ".join(words)  # that space of no width keeps "in the" from being one word
-    text = text.lower() if text.isupper() else text  # or IT and US would be spelt out
+    text = " \u200b".join(words)  # that space of no width keeps "in the" from being one word
+    is_capitals = text.isupper()
+    if language in ("Turkish", "Azerbaijani"):
+        text = text.replace("I", "ı").replace("İ", "i")
+    # It would spell out IT and US in a text of capitals, and it misreads any beyond ASCII.
+    text = text.lower() if is_capitals else re.sub(r"[^\0-\x7f]+", lambda x: x[0].lower(), text)
     sound, grid = run_espeak(text, language, "Male1", WORDS_PER_MINUTE, rate=ESPEAK_RATE)
     table = call(call(grid, "Down to Table", False, 6, True, False), "List", False)
     rows = [row.split("\t") for row in table.splitlines()[1:]]
     # eSpeak's words are pieces of the text, and a number may be several.
     starts, numbers, at = [0.0], [0], 0
     for first, _, piece, _ in (row for row in rows if row[1] == "word"):
+        piece = piece.strip("\u200b ")
         at = max(text.find(piece, at), at)
         starts.append(float(first))
-        numbers.append(text.count("\u200b", 0, at + len(piece) - len(piece.lstrip("\u200b "))))
+        numbers.append(text.count("\u200b", 0, at))
         at += len(piece) * text.startswith(piece, at)
     contour = sound.to_pitch(0.02, 60, 250) if with_pitch and sound.duration > 0.1 else None
     said, reached = list[Said](), 0.0
@@ -172,7 +196,9 @@ def _espeak_events(words: list[str], language: str, with_pitch: bool) -> list[Sa
         start, end = float(first), float(last)
         word = numbers[bisect_right(starts, start + 1e-4) - 1]
         if code == "(en)" and not re.search(r"[A-Za-z\d]", words[word]):
-            raise InputError(f"eSpeak cannot read '{words[word]}' in {language}: write it in IPA")
+            raise InputError(
+                f"eSpeak cannot read '{words[word]}' in {language}: check `language`, or use IPA"
+            )
         if start > reached + 1e-4:
             said.append(Said("", word, start - reached))
         labels, reached = _espeak_labels(code, language), end
@@ -187,6 +213,8 @@ def _espeak_labels(code: str, language: str) -> list[str]:
     """One of eSpeak's phonemes may be several phones, as əl is. (en) marks another language."""
     if code.startswith("("):
         return []
+    if language == "German":  # it has no IPA for a vocalised r
+        code = code.replace("??", "ʊɐ").replace("?", "ɐ")
     for own, ipa in ESPEAK_CODES.items():
         code = code.replace(own, ipa)
     if language == "English (America)":
@@ -194,7 +222,7 @@ def _espeak_labels(code: str, language: str) -> list[str]:
     if language.startswith("English"):
         code = code.replace("ɐ", "ə").replace("ᵻ", "ɪ")
     if language.startswith("Chinese"):
-        code = re.sub(r"(?<=.)h", "ʰ", code.replace("ər", "ɚ"))
+        code = re.sub(r"(?<=.)h", "ʰ", code.replace("ər", "ɚ").replace("nɡ", "ŋ"))
     labels = [x for x in split_ipa(re.sub(r"[-#^\[\"\d]", "", code)) if phone_of(x)]
     joined = []
     for is_vowel, run in groupby(labels, lambda x: phone_of(x)[0].quality not in ("", "ɚ")):
@@ -233,7 +261,8 @@ def _is_one_phone(label: str, letter: str, following: str) -> bool:
 def _ipa_phones(words: list[str]) -> list[Said]:
     said, stress = list[Said](), 1.0
     for number, word in enumerate(words):
-        for marked in split_ipa(word):
+        # An apostrophe is often typed for stress, and brackets hold a sound that may be left out.
+        for marked in split_ipa(re.sub(r"(?<![ptkqcsʃ])'", "ˈ", re.sub(r"[()]", "", word))):
             stress = STRESSED if "ˈ" in marked else stress
             label = marked.lstrip("ˈˌ'.‿-")
             if not (phone := phone_of(label)):

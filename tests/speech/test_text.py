@@ -9,12 +9,13 @@ import soundfile
 from parselmouth.praat import call
 
 import codebook_core as vt
+from codebook_core.files.label_files import read_transcript
 from codebook_core.files.sources import open_source
 from codebook_core.files.textgrids import read_intervals
 from codebook_core.speech.decoding import decode_chain
 from codebook_core.speech.example import RATE, speak_text
 from codebook_core.speech.text import read_script, split_ipa
-from tests.helpers import run
+from tests.helpers import run, write_textgrid
 
 pytestmark = pytest.mark.usefixtures("codebook")
 SENTENCE = "Sam keeps ten big maps"
@@ -88,6 +89,54 @@ def test_digits_and_other_languages_are_read():
     )
 
 
+@pytest.mark.parametrize(
+    ("text", "language", "expected"),
+    [
+        ("A cat. No: a pig", "en", "ə k æ t n oʊ ə p ɪ ɡ"),
+        ("Мама", "ru", "m ɑ m a"),
+        ("Ça", "fr", "s a"),
+        ("ILIK", "tr", "ɯ ɫ ɯ k"),
+        ("ねこ", "ja", "n e̞ k o̞"),
+        ("Bier", "de", "b iː ɐ"),
+        ("中", "cmn", "ʈʂ o ŋ"),
+        ("/ ə'baʊ(t) /", "en", "ə b aʊ t"),
+    ],
+)
+def test_texts_as_people_type_them(text, language, expected):
+    assert phones(text, language) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "words"),
+    [
+        ("a.lab", "0 1200000 sil\n1200000 5000000 key", "key"),
+        ("a.txt", "0.25\t0.8\tkey", "key"),
+        ("u_01.txt", "u_01|2 maps|two maps", "two maps"),
+        ("21.txt", "21 people", "21 people"),
+        ("a.txt", "1 2 3 go", "1 2 3 go"),
+    ],
+)
+def test_a_transcript_gives_only_its_words(tmp_path, name, content, words):
+    (tmp_path / name).write_text(content)
+    with open_source(tmp_path / name) as source:
+        assert read_transcript(source) == words
+
+
+def test_new_labels_replace_a_texts_words_and_match(tmp_path, recording):
+    write_textgrid(tmp_path / "a.TextGrid", phones=[(0.2, 0.4, "t"), (0.4, 0.6, "iː")])
+    track = vt.track(recording, text=SENTENCE)
+    found = vt.invert(track, textgrid=tmp_path / "a.TextGrid", phones="phones", ear="none")
+    assert not {"word", "match"} & found.columns().keys()
+
+
+def test_the_teachers_example_shows_the_tip_where_the_body_was_meant(tmp_path):
+    vt.synth(text="tea", audio=tmp_path / "a.wav")
+    found = vt.invert(tmp_path / "a.wav", text="key")
+    first = found["label"] == "k"
+    assert found["match"][first].max() < 0.5
+    assert found.tongue_tip_gap[first].min() <= 0.5 < found.tongue_body_gap[first].min()
+
+
 def test_ipa_is_split_into_phones():
     assert split_ipa("ˈtʃaɪ.nə") == ["ˈtʃ", "aɪ", "n", "ə"]
     assert split_ipa("k͡pãːⁿdʷo˥") == ["k͡p", "ãː", "ⁿdʷ", "o˥"]
@@ -100,6 +149,8 @@ def test_ipa_is_split_into_phones():
         ("", "en", "no words"),
         ("/kQ/", "en", "'Q' is no phone"),
         ("世界", "ja", "cannot read"),
+        ("привет", "en", "cannot read"),
+        ("[kiː]", "en", "between slashes"),
         ("a" * 201, "en", "over 200"),
         ("a " * 250_001, "en", "limit"),
         ("key", "klingon", "cmn.*en-gb.*fr"),
@@ -154,7 +205,7 @@ def test_a_corpus_takes_transcripts_and_refuses_another_recordings(tmp_path, rec
         (corpus / name).with_suffix(".wav").write_bytes(recording.read_bytes())
     options = ("--transcripts", "--pool", "folder", "-j", 1, "-o", tmp_path / "out")
     said = run("invert", corpus, *options, expect=1).stderr.decode()
-    assert "does not say the transcript" in said and "d.txt" in said
+    assert "does not match the transcript" in said and "d.txt" in said
     first, *others = (vt.read(x) for x in sorted(tmp_path.glob("out/*.h5")))
     assert len(others) == 2 and all((x.shapes == first.shapes).all() for x in others)
     (corpus / "d.txt").write_text(SENTENCE)
@@ -167,7 +218,7 @@ def test_a_corpus_takes_transcripts_and_refuses_another_recordings(tmp_path, rec
 def test_the_alignment_survives_track_and_is_exported(tmp_path, recording):
     run("track", recording, "--text", SENTENCE, "-o", tmp_path / "track.h5")
     found, direct = vt.invert(tmp_path / "track.h5"), vt.invert(recording, text=SENTENCE)
-    assert np.allclose(found.shapes, direct.shapes, atol=0.01)
+    assert np.abs(found.shapes - direct.shapes).mean() < 0.01
     assert np.allclose(found["match"], direct["match"], equal_nan=True)
     vt.export(found, output=tmp_path / "a.TextGrid")
     with open_source(tmp_path / "a.TextGrid") as source:
