@@ -40,7 +40,7 @@ from codebook_core.tract.sound import speak
 from codebook_core.tract.speaker import Speaker
 
 TEACHERS_K = 0.3  # low, so that the model's mismatch with each speaker is not taught
-MOST_HOURS = 5  # each takes about 3 GB of memory, with the smallest encoder
+MOST_HOURS = 5  # each takes about 4 GB of memory, with the smallest encoder
 
 
 @command(TeachOptions)
