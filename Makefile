@@ -61,7 +61,7 @@ demo: $(addprefix $(DEMO)/,movement.csv movement.png movement.gif movement.html 
 	$(if $(WAV),,@echo "The model's own tract spoke this sentence, which is the best case. For a real one: make demo WAV=speech.wav")
 
 $(DEMO)/example.wav: $(CODE) | $(INSTALLED)
-	$(VT) synth --text "Tommy can see a busy market." --audio $@ -o $(DEMO)/example.h5
+	$(VT) synth --text "My sister makes a nice tea." --audio $@ -o $(DEMO)/example.h5
 	$(VT) export $(DEMO)/example.h5 -o $(DEMO)/example.TextGrid
 
 # Changes only when another recording is named, or its content changes.

@@ -18,6 +18,7 @@ from codebook_core.trajectory import Trajectory
 SILENCE = 0.2  # s before the first word and after the last
 # s, by manner. eSpeak hurries some, which its own sound survives and a tract's does not.
 SHORTEST = {"stop": 0.06, "fricative": 0.05, "nasal": 0.05, "approximant": 0.05, "vowel": 0.05}
+SHORTEST_PAUSE = 0.08  # s: eSpeak leaves shorter silences between vowels, where speakers do not
 USUAL_PITCH = 100.0  # Hz, for a text that is too short or too voiceless to have its own
 
 
@@ -28,6 +29,7 @@ def say(text: str, language: str | None, words_per_minute: float, speaker: Speak
     labels, words, seconds, pitches = map(np.array, zip(*script.phones, strict=True))
     spoken = np.flatnonzero(labels != "")
     seconds[: spoken[0]] = seconds[spoken[-1] + 1 :] = 0
+    seconds[(labels == "") & (seconds < SHORTEST_PAUSE)] = 0
     seconds = np.maximum(
         seconds,
         [sum(SHORTEST.get(x.manner, 0) for x in phone_of(label)) for label in labels.tolist()],

@@ -269,10 +269,10 @@ def test_a_smaller_speaker_says_it_higher(tmp_path):
 
 
 def test_the_readmes_sentence_is_recovered_from_its_sound_alone(tmp_path):
-    said = vt.synth(text="Tommy can see a busy market.", audio=tmp_path / "market.wav")
-    found = vt.invert(tmp_path / "market.wav")
-    for phone in ("m", "t", "k", "b"):
-        gap = {"t": 1, "k": 2}.get(phone, 0)
+    said = vt.synth(text="My sister makes a nice tea.", audio=tmp_path / "tea.wav")
+    found = vt.invert(tmp_path / "tea.wav")
+    for phone in ("m", "t", "k", "n"):
+        gap = {"t": 1, "n": 1, "k": 2}.get(phone, 0)
         for number in set(said["interval"][said["label"] == phone]):
             own = np.isin(found.time.round(2), said.time[said["interval"] == number].round(2))
             assert found.gaps[own, gap].min() <= 0.5, (phone, number)
