@@ -47,7 +47,10 @@ class Item(Input):
     def digests(self) -> list[str]:
         """Of its files. A pipe can be read only once, and so never seems unchanged."""
         own = [] if self.source else [Path(self.path)]
-        paths = filter(None, (*own, self.textgrid, *siblings(Path(self.path))))
+        # TIMIT keeps its words in a file beside its phones.
+        words = [self.textgrid.with_suffix(x) for x in (".wrd", ".WRD")] if self.textgrid else []
+        labels = [self.textgrid, *filter(Path.is_file, words)]
+        paths = filter(None, (*own, *labels, *siblings(Path(self.path))))
         in_memory = [self.source.sha256] if self.source else []
         return in_memory + [file_digest(path) or uuid4().hex for path in paths]
 

@@ -277,3 +277,12 @@ def test_the_readmes_sentence_is_recovered_from_its_sound_alone(tmp_path):
             own = np.isin(found.time.round(2), said.time[said["interval"] == number].round(2))
             assert found.gaps[own, gap].min() <= 0.5, (phone, number)
     assert np.mean(found.misfit[found.weight > 0.5] < 0.3) > 0.8
+
+
+def test_a_corpus_is_made_again_when_the_words_beside_its_phones_change(tmp_path, recording):
+    (tmp_path / "a.wav").write_bytes(recording.read_bytes())
+    (tmp_path / "a.phn").write_text("3200 6400 s\n6400 9600 ae\n")
+    for word in ("sam", "sat"):
+        (tmp_path / "a.wrd").write_text(f"3200 9600 {word}\n")
+        vt.track(tmp_path, tier="phones", ear="none", output=tmp_path / "out")
+        assert set(vt.export(tmp_path / "out" / "a.h5", intervals=True)["word"]) == {word}
