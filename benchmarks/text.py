@@ -14,12 +14,12 @@ from benchmarks.consonants import consonant_shares, read_phones
 from benchmarks.measured import mean_r, read_sensors, scores
 from benchmarks.words import outcomes
 from codebook_core import Movement
+from codebook_core.ear.settings import LOW_MATCH
 from codebook_core.files.sources import open_source
 from codebook_core.files.textgrids import read_tiers
 
 Row = tuple[str, str]
 NEAR = 0.05  # s
-LOW_MATCH = 0.5
 # Their TextGrids have only phones, from which these were model-written.
 GERMAN = {
     "dfgspp_mo1_prosody_0020": "Sie arbeitet in einer Kneipe als Kellnerin.",

@@ -8,14 +8,13 @@ import numpy as np
 from codebook_core.ear.settings import EAR_COLUMNS, EAR_GESTURES
 from codebook_core.speech.decoding import decode_chain
 from codebook_core.speech.gestures import FRICATIVES, GESTURES, STOPS, articulator_of
-from codebook_core.speech.intervals import TEXT, Intervals
-from codebook_core.speech.observations import FRAME, ramp
+from codebook_core.speech.intervals import Intervals
+from codebook_core.speech.observations import ramp
 from codebook_core.speech.phone_targets import vowel_targets
-from codebook_core.speech.phones import Segment, parse_phone
-from codebook_core.speech.text import Script
+from codebook_core.speech.phones import RELEASE, SILENCE, Segment, parse_phone
+from codebook_core.speech.text import Pronunciation
 from codebook_core.tract.flesh import FLESH_MEAN, FLESH_SD
 
-PAUSE, RELEASE = Segment("pause", is_voiced=False), Segment("open", is_voiced=False)
 # The places that the ear tells apart in any language, each with the gestures that are made there.
 PLACES = {
     "lips": ("labial_stop", "labial_fricative"),
@@ -102,9 +101,9 @@ def vowel_distances(flesh: np.ndarray, quality: str) -> np.ndarray:
     return np.min([((flesh - x) ** 2).mean(axis=1) for x in targets], axis=0)
 
 
-def align(script: Script, track: dict[str, np.ndarray]) -> Alignment:
+def align(pronunciation: Pronunciation, track: dict[str, np.ndarray]) -> Alignment:
     """`track` has the fields of a recording that the ear has analysed."""
-    said = [x for x in script.phones if x.label]
+    said = [x for x in pronunciation.phones if x.label]
     kinds: dict[tuple[Segment, str, bool], int] = {}
     states: list[tuple[int, int, float]] = []  # the kind, the phone or -1, and the cost of no frame
 
@@ -114,12 +113,12 @@ def align(script: Script, track: dict[str, np.ndarray]) -> Alignment:
 
     for n, one in enumerate(said):
         if not n or one.word != said[n - 1].word:
-            add(PAUSE, -1, 1, 0)
+            add(SILENCE, -1, 1, 0)
         for segment in one.phone:
             add(segment, n, SHORTEST.get(segment.manner, USUAL_SHORTEST), LEFT_OUT)
         if one.phone[-1].manner == "stop":
             add(RELEASE, n, 1, 0)
-    add(PAUSE, -1, 1, 0)
+    add(SILENCE, -1, 1, 0)
 
     time, (kind, phone, left_out) = track["time"], map(np.array, zip(*states, strict=True))
     costs = _frame_costs(track, [*(x for x, *_ in kinds), *ANY_CONSONANT, *ANY_VOWEL])
@@ -138,7 +137,9 @@ def align(script: Script, track: dict[str, np.ndarray]) -> Alignment:
     word = np.append([x.word for x in said], -1)[spoken]
     misfit = misfit[(spoken >= 0) | (track["ear"][:, EAR_GESTURES].max(axis=1) > 0.3)]
     return Alignment(
-        runs(time, spoken, [x.label for x in said]), runs(time, word, script.words), misfit
+        Intervals.of_runs(time, spoken, [x.label for x in said]),
+        Intervals.of_runs(time, word, pronunciation.words),
+        misfit,
     )
 
 
@@ -149,12 +150,3 @@ def _without_short_pauses(phone: np.ndarray) -> np.ndarray:
     short = np.flatnonzero((own[1:-1] < 0) & (lengths[1:-1] < SHORTEST_PAUSE)) + 1
     own[short] = own[short + 1]
     return own.repeat(lengths)
-
-
-def runs(time: np.ndarray, index: np.ndarray, names: Sequence[str]) -> Intervals:
-    """An interval for each run of frames that have the same index. That of -1 has no label."""
-    first = np.flatnonzero(np.diff(index, prepend=-2))
-    edges = np.append(time[first] - FRAME / 2, time[-1] + FRAME / 2).round(6)
-    edges[0] = max(edges[0], min(time[0], 0))
-    labels = np.array([*names, ""], TEXT)[index[first]]
-    return Intervals(edges[:-1], edges[1:], labels, np.arange(len(first)) + 1)

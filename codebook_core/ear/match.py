@@ -9,11 +9,11 @@ from scipy import ndimage
 from scipy.special import expit
 
 from codebook_core.ear.alignment import GROUPS, MEMBERS, PLACES, Alignment, vowel_distances
-from codebook_core.ear.settings import EAR_GESTURES
+from codebook_core.ear.settings import EAR_GESTURES, LOW_MATCH
 from codebook_core.speech.gestures import GESTURES
 from codebook_core.speech.intervals import Intervals
 from codebook_core.speech.phones import Phone, Segment
-from codebook_core.speech.text import Script, phone_of
+from codebook_core.speech.text import Pronunciation, phone_of
 
 MARGIN = 0.015  # s round its label in which a consonant is sought
 SILENT_CLOSURE = 0.1  # s: the same, before a label that follows a pause
@@ -23,7 +23,7 @@ PEAK_FRAMES = 3  # over which a posterior is averaged
 USUAL_ODDS, BENEFIT_OF_DOUBT = 6.0, 60.0
 ABSENT = 0.1  # the posterior that stands for no consonant at all
 # Sounds that the ear has met only in synthetic speech, and what else it takes them for.
-ALSO_HEARD_AS = {
+CONFUSED_WITH = {
     "labial_fricative": ("labiodental_fricative", "labial_glide"),
     "palatal_stop": ("alveolar_stop", "palatal_glide", "postalveolar_fricative"),
     "palatal_fricative": ("velar_fricative", "palatal_glide"),
@@ -54,7 +54,7 @@ def phone_matches(
     time, posteriors = track["time"], track["ear"][:, EAR_GESTURES]
     groups = ndimage.uniform_filter1d(posteriors @ MEMBERS, PEAK_FRAMES, axis=0).clip(0, 1)
     places, nasal = groups[:, : len(PLACES)], groups[:, [GROUPS.index(("nasal",))]]
-    heard = np.hstack([places * (1 - nasal), places * nasal])
+    classes = np.hstack([places * (1 - nasal), places * nasal])
     accepted = np.pad([_accepted(phone) for phone in phones], ((1, 1), (0, 0)))
     matches = np.full(len(phones), np.nan)
     for n, (start, end, phone) in enumerate(zip(tier.starts, tier.ends, phones, strict=True)):
@@ -72,16 +72,16 @@ def phone_matches(
             )
         # Its neighbours reach into its label, and so are no rivals.
         is_own, is_rival = accepted[n + 1], ~accepted[n : n + 3].any(axis=0)
-        own = heard[near] @ is_own if is_own.any() else 1 - places[near].max(axis=1)
-        rivals, is_hard = heard[near].max(axis=0) * is_rival, _is_hard(phone[0])
+        own = classes[near] @ is_own if is_own.any() else 1 - places[near].max(axis=1)
+        rivals, is_hard = classes[near].max(axis=0) * is_rival, _is_hard(phone[0])
         odds = (BENEFIT_OF_DOUBT if is_hard else USUAL_ODDS) * own.max() / (rivals.max() + ABSENT)
         matches[n] = odds / (1 + odds)
-        if matches[n] < 0.5:  # the sound contradicts it only if another consonant is clear
+        if matches[n] < LOW_MATCH:  # but it is contradicted only if another consonant is clear
             # The body's consonants sound like the lips' or like a nasal, if the burst is weak.
             is_alike = is_hard | ((phone[0].articulator == "body") & IS_LIPS_OR_NASAL)
             is_clear = (rivals > np.where(is_alike, SURE_RIVAL, CLEAR_RIVAL)).any()
-            span = (0, CONTRADICTED) if is_clear else (CONTRADICTED, 0.5)
-            matches[n] = np.interp(matches[n], (0, 0.5), span)
+            span = (0, CONTRADICTED) if is_clear else (CONTRADICTED, LOW_MATCH)
+            matches[n] = np.interp(matches[n], (0, LOW_MATCH), span)
     return matches
 
 
@@ -95,15 +95,15 @@ def _accepted(phone: Phone) -> np.ndarray:
     """Which PLACES bear it out: as oral consonants, and then as nasal ones."""
     accepted = np.zeros((2, len(PLACES)), bool)
     for segment in (x for x in phone if x.constrictions):
-        names = [*segment.constrictions, *ALSO_HEARD_AS.get(segment.constrictions[0], ())]
+        names = [*segment.constrictions, *CONFUSED_WITH.get(segment.constrictions[0], ())]
         names += ["rhotic", "lateral"] * (segment.manner in ("tap", "trill"))
         places = (np.isin(GESTURES, names) @ MEMBERS)[: len(PLACES)] > 0
         accepted[[int(segment.is_nasal)] if segment.is_shut else slice(2)] |= places
     return accepted.ravel()
 
 
-def as_heard(phones: Sequence[Phone], matches: np.ndarray) -> list[Phone]:
-    """Of a phone that the sound contradicts, nothing is known but a vowel's being open."""
+def without_contradicted(phones: Sequence[Phone], matches: np.ndarray) -> list[Phone]:
+    """Of a phone that the sound contradicts, nothing is kept, except that a vowel is a vowel."""
     return [
         ((replace(phone[0], quality=""),) if phone[0].quality else ())
         if match < CONTRADICTED
@@ -112,10 +112,15 @@ def as_heard(phones: Sequence[Phone], matches: np.ndarray) -> list[Phone]:
     ]
 
 
-def is_other_speech(found: Alignment, script: Script, track: dict[str, np.ndarray]) -> bool:
+def is_other_speech(
+    found: Alignment, pronunciation: Pronunciation, track: dict[str, np.ndarray]
+) -> bool:
     """A speaker may say one word for another, but not a whole sentence."""
-    excess, written = (found.misfit - USUAL_MISFIT).sum(), sum(bool(x.label) for x in script.phones)
+    excess, written = (
+        (found.misfit - USUAL_MISFIT).sum(),
+        sum(bool(x.label) for x in pronunciation.phones),
+    )
     if excess <= 0 or excess > MOST_EXCESS_MISFIT or written < FEWEST_PHONES:
         return bool(excess > MOST_EXCESS_MISFIT)
     matches = phone_matches(found.phones, list(map(phone_of, found.phones.labels.tolist())), track)
-    return bool((matches > 0.5).sum() < LEAST_SHARE_MATCHED * written)
+    return bool((matches > LOW_MATCH).sum() < LEAST_SHARE_MATCHED * written)

@@ -12,6 +12,7 @@ OFFSETS = (-4, -2, -1, 0, 1, 2, 4)  # the states round each that the readout see
 # The shape nearest the flesh, the confidence in it, and then posteriors. Clarity is the formants'.
 EAR_COLUMNS = (*PARAMETERS, "confidence", *GESTURES, "voicing", "clarity")
 EAR_FIELDS = ("ear", "ear_flesh", "ear_size")  # of a track
+LOW_MATCH = 0.5  # below this `match`, another phone was probably said
 EAR_SHAPE = slice(len(PARAMETERS))
 EAR_GESTURES = slice(EAR_COLUMNS.index(GESTURES[0]), EAR_COLUMNS.index(GESTURES[-1]) + 1)
 

@@ -21,9 +21,8 @@ LOUDNESS_WEIGHT = 2.0  # against each formant
 # Speech lies between the first and last sounds that are within so many dB of the loudest. The
 # margin, in s, takes in a faint consonant at either end.
 SPEECH_RANGE, MARGIN = 20, 0.15
-MOST_COST = (
-    0.57  # along the path, as a share of the mean between any two frames, for the same words
-)
+# The most that two sayings of the same words cost along their path, as a share of the mean cost.
+MOST_COST = 0.57
 DOUBT = "do not seem to say the same thing, so their alignment by sound may mean little"
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from codebook_core.arguments import is_path, opened, read_traces
+from codebook_core.arguments import opened, read_traces
 from codebook_core.errors import InputError, errors_naming, warn
 from codebook_core.figures.alignment import DOUBT, Warp, alignments
 from codebook_core.figures.labels import row_names, shorten, track_labels, track_words
@@ -19,7 +19,7 @@ from codebook_core.files.origins import (
     protect_origins,
     with_table_provenance,
 )
-from codebook_core.files.sources import Source
+from codebook_core.files.sources import Source, is_path
 from codebook_core.options import LONGEST_VIEW, PlotOptions
 from codebook_core.sensors import reading
 from codebook_core.sensors.channels import marked_as

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from codebook_core.ear.settings import LOW_MATCH
 from codebook_core.errors import InputError
 from codebook_core.files.sources import Source
 from codebook_core.speech.phones import ARPABET, NOISE, PAUSE, to_ipa
@@ -13,7 +14,6 @@ from codebook_core.trajectory import Trajectory, interval_span, labelled_runs
 
 LABEL_COLUMNS = ("label", "ipa", "vowel", "phone", "name")
 LONGEST = 40  # characters
-LOW_MATCH = 0.5
 # Ways of writing one phone, and marks that one transcriber uses and another does not.
 SAME_PHONE = str.maketrans({"ɝ": "ɜ˞", "ɚ": "ə˞", "g": "ɡ"} | dict.fromkeys("ːˈˌ\u0361", ""))
 

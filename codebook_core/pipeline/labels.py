@@ -12,21 +12,14 @@ import numpy as np
 from codebook_core.errors import InputError, errors_naming, warn
 from codebook_core.files.label_files import read_transcript
 from codebook_core.files.sources import Source, open_source
-from codebook_core.files.textgrids import (
-    Tier,
-    annotate,
-    choose_tier,
-    labelled_tier,
-    read_tiers,
-    to_intervals,
-)
+from codebook_core.files.textgrids import Tier, choose_tier, labelled_tier, read_tiers, to_intervals
 from codebook_core.options import InputOptions
 from codebook_core.speech.intervals import TEXT, Annotation, Intervals
-from codebook_core.trajectory import TEXT_TIER, Trajectory
+from codebook_core.trajectory import Trajectory
 
 if TYPE_CHECKING:
     from codebook_core.speech.phones import Transcription
-    from codebook_core.speech.text import Script
+    from codebook_core.speech.text import Pronunciation
 
 
 OVERRUN = 0.25  # s by which labels may outlast their recording without a warning
@@ -53,7 +46,7 @@ class Labels:
     chooses_frames: bool = False  # which a tier that is only for `phones` does not
     spoken: Intervals | None = None  # the speaker's own intervals, if the tier chooses and has any
     phones: PhoneTier | None = None
-    script: "Script | None" = None  # a text, which gives the tiers once it is aligned
+    pronunciation: "Pronunciation | None" = None  # a text, which gives the tiers once it is aligned
 
     @property
     def has_speaker(self) -> bool:
@@ -96,60 +89,15 @@ def read_labels(textgrid: Path | None, options: InputOptions) -> Labels:
 
 
 def _read_text(transcript: Path | None, options: InputOptions) -> Labels:
-    from codebook_core.speech.text import read_script
+    from codebook_core.speech.text import pronounce
 
     if not transcript:
         with errors_naming("`text`"):
-            return Labels(script=read_script(options.text or "", options.language))
+            return Labels(pronunciation=pronounce(options.text or "", options.language))
     with open_source(transcript) as file:
         return Labels(
-            [file.describe()], script=read_script(read_transcript(file), options.language)
+            [file.describe()], pronunciation=pronounce(read_transcript(file), options.language)
         )
-
-
-def aligned_labels(labels: Labels, track: Trajectory, options: InputOptions) -> Labels:
-    """With the tiers that its text has in this track."""
-    from codebook_core.ear.alignment import align
-    from codebook_core.ear.match import is_other_speech
-
-    if not {"ear", "ear_flesh", "loudness"} <= track.fields.keys() or not track.is_track:
-        raise InputError(
-            "a text is aligned by the ear, so it needs a recording or a file from track"
-        )
-    assert labels.script
-    found = align(labels.script, track.fields)
-    if is_other_speech(found, labels.script, track.fields):
-        text = f"the transcript {labels.described[0]['name']}" if labels.described else "`text`"
-        raise InputError(
-            f"it does not match {text}: do they belong together, and is `language` right?"
-        )
-    return tiers_as_labels(labels, found.phones, found.words, options.labels)
-
-
-def tiers_as_labels(
-    labels: Labels, phones: Intervals, words: Intervals, pattern: str | None
-) -> Labels:
-    from codebook_core.speech.phones import Transcription
-    from codebook_core.speech.text import phone_of
-
-    tiers = [
-        Tier(
-            name,
-            x.starts[0],
-            x.ends[-1],
-            list(zip(x.starts, x.ends, x.labels.tolist(), strict=True)),
-        )
-        for name, x in (("phones", phones), ("words", words))
-    ]
-    read = Transcription("ipa", [phone_of(x) for x in phones.labels.tolist()], [])
-    return replace(
-        labels,
-        tier=phones,
-        annotation=annotate(tiers, tiers[0], phones, pattern, "words"),
-        chooses_frames=bool(pattern),
-        spoken=phones,
-        phones=PhoneTier(TEXT_TIER, phones, read, words),
-    )
 
 
 def _tiers(grid: Source, path: Path, options: InputOptions) -> tuple[list[Tier], str | None]:
@@ -196,7 +144,7 @@ def _read_phone_tier(
 
 def with_gestures(track: Trajectory, phones: PhoneTier, options: InputOptions) -> Trajectory:
     """With each frame's gestures and vowel targets. Several tracks must share one recording."""
-    from codebook_core.ear.match import as_heard, phone_matches
+    from codebook_core.ear.match import phone_matches, without_contradicted
     from codebook_core.speech.gesture_timing import time_gestures, time_vowels
 
     time, tier = track.need("time", "a TextGrid").astype(float), phones.intervals
@@ -213,7 +161,7 @@ def with_gestures(track: Trajectory, phones: PhoneTier, options: InputOptions) -
     if {"ear", "ear_flesh"} <= track.fields.keys():
         matches = phone_matches(tier, said, track.take(order).fields)
         fields["match"] = np.append(matches, np.nan)[tier.index_of(time)].astype(np.float32)
-        said = as_heard(said, matches) if phones.words else said
+        said = without_contradicted(said, matches) if phones.words else said
     fields["gestures"] = time_gestures(tier, said, time[order], loudness)[order.argsort()]
     fields["vowel_targets"] = time_vowels(tier, said, time[order])[order.argsort()]
     if phones.words:

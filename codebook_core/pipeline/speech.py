@@ -14,13 +14,7 @@ from codebook_core.files.table_contents import read_observations, read_own_featu
 from codebook_core.inversion.inverting import check_observations
 from codebook_core.options import InputOptions
 from codebook_core.pipeline.job import EarChoice, Job
-from codebook_core.pipeline.labels import (
-    Labels,
-    aligned_labels,
-    checked_groups,
-    read_labels,
-    with_gestures,
-)
+from codebook_core.pipeline.labels import Labels, checked_groups, read_labels, with_gestures
 from codebook_core.provenance import Provenance
 from codebook_core.sensors.calibration import Calibration
 from codebook_core.speakers import SpeakerProfile
@@ -168,7 +162,9 @@ def _with_own_predictions(track: Trajectory, ear: EarChoice | None) -> Trajector
 def apply_labels(track: Trajectory, labels: Labels, options: InputOptions, name: str) -> Speech:
     """The speaker's own frames, with their labels and with their phones' gestures."""
     track, is_wanted = track.with_context()
-    if labels.script:
+    if labels.pronunciation:
+        from codebook_core.pipeline.text import aligned_labels  # loads Praat
+
         labels = aligned_labels(labels, track, options)
     if labels.tier and labels.chooses_frames:
         time = track.need("time", "a TextGrid")

@@ -141,7 +141,7 @@ def _prepared(
     if isinstance(given, Source):
         shapes = read_trajectory(given, READ)
     elif options.text is not None:
-        from codebook_core.pipeline.say import say
+        from codebook_core.pipeline.text import say
 
         shapes = say(options.text, options.language, options.speech_rate, speaker)
     elif options.walk:

@@ -139,7 +139,7 @@ def _nasalise_vowels(gestures: np.ndarray) -> None:
 def _own_word(job: Job, rng: np.random.Generator) -> Utterance:
     """Nonsense that our own tract says, so that its size, gestures and velum are known."""
     tier, size = random_phones(rng), float(np.exp(rng.uniform(-0.3, 0.08)))
-    speaker = Speaker.from_size(size, size**0.35)
+    speaker = Speaker.from_size(size, size**job.inversion.observation.speaker_proportion_slope)
     first, last = REFERENCE_PITCH * size ** (1 / SIZE_BY_PITCH) * np.exp(rng.normal(0, 0.12, 2))
     pitch = np.geomspace(first, last, int(tier.ends[-1] / FRAME))
     said = observations_by_rule(tier, [parse_phone(x) for x in tier.labels], pitch, size)

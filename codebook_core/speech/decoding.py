@@ -26,6 +26,8 @@ ARTICULATOR_ODDS = {"lips": 2.5, "tip": 1.0, "body": 2.5, "root": 1.0}
 PRIOR_ODDS = np.array([ARTICULATOR_ODDS[articulator_of(x)] for x in GESTURES])
 NASAL_VOWEL_ODDS = 0.4  # of a vowel's being nasal, against a consonant's
 CONTEXT = 2  # frames: the SD over which articulators compete for one consonant
+# How sharply a constriction yields to a likelier place, and to a vowel.
+RIVAL_EXPONENT, VOWEL_EXPONENT = 3, 6
 HELD_NASAL = 30  # frames, from which a murmur is one held nasal
 HUMMING_ODDS = 2.0  # that such a nasal is an m. Its murmur hardly shows its place
 PEAK_REACH = 8  # frames on either side, within which a gesture has one peak
@@ -63,7 +65,7 @@ def decode(
     outside_vowels = 1 - vowel[:, None] * (1 - posteriors * np.equal(GESTURES, "rhotic"))
     for rivals, total, share in zip(RIVALS, totals.T, shares.T, strict=True):
         pooled = (total * share)[:, None] * _against_likeliest(weighted[:, rivals])
-        pooled *= outside_vowels[:, rivals] ** 6
+        pooled *= outside_vowels[:, rivals] ** VOWEL_EXPONENT
         presence = _presence(_odds(pooled) / _odds(neutral[0]), persistence)
         peak = NEAR_PEAK * ndimage.maximum_filter1d(pooled, 2 * PEAK_REACH + 1, axis=0) + 1e-9
         activation[:, rivals] = _between_peaks(np.minimum(_odds(pooled) / _odds(peak), 1), presence)
@@ -94,7 +96,7 @@ def _odds(posteriors: np.ndarray | float) -> np.ndarray:
 
 
 def _against_likeliest(posteriors: np.ndarray) -> np.ndarray:
-    return (posteriors / (posteriors.max(axis=1, keepdims=True) + 1e-9)) ** 3
+    return (posteriors / (posteriors.max(axis=1, keepdims=True) + 1e-9)) ** RIVAL_EXPONENT
 
 
 @kernel

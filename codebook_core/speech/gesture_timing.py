@@ -14,12 +14,12 @@ from codebook_core.speech.decoding import decode_chain
 from codebook_core.speech.gestures import CONSTRICTIONS, GESTURES, NASAL, VOWEL, articulator_of
 from codebook_core.speech.intervals import Intervals
 from codebook_core.speech.phone_targets import vowel_targets
-from codebook_core.speech.phones import Phone, Segment
+from codebook_core.speech.phones import RELEASE, SILENCE, Phone, Segment
 from codebook_core.tract.parameters import FLESH_COORDINATES
 
 COLUMN = {name: column for column, name in enumerate(GESTURES)}
 TINY = 1e-6  # s: times this close are the same
-UNKNOWN, RELEASE, SILENCE = Segment("unknown"), Segment("open"), Segment("pause")
+UNKNOWN = Segment("unknown")
 
 # In dB: the cost of a frame outside a state's usual times, outside its label, and of no frame.
 UNUSUAL_TIME, OUTSIDE_LABEL, LEFT_OUT = 0.5, 2.5, 1000.0
@@ -182,14 +182,14 @@ def _chain(frames: Frames, before: State, state: State, after: State) -> list[St
 
 def _holds(frames: Frames, labelled: list[State]) -> Iterator[tuple[Segment, range]]:
     """Each consonant, and the frames in which it is held."""
-    states, room = [labelled[0]], [labelled[0].label]
+    states, limits = [labelled[0]], [labelled[0].label]
     for before, state, after in zip(labelled, labelled[1:], labelled[2:], strict=False):
         for one in _chain(frames, before, state, after):
             states.append(one)
-            room.append(_room(before, one, after))
+            limits.append(_time_limits(before, one, after))
     states.append(labelled[-1])
-    room.append(labelled[-1].label)
-    first, stop = frames.time.searchsorted(np.transpose(room) - TINY)
+    limits.append(labelled[-1].label)
+    first, stop = frames.time.searchsorted(np.transpose(limits) - TINY)
     left_out = np.array([0 if x.is_optional else LEFT_OUT for x in states])
     offsets, costs = _costs(frames, states, first, np.maximum(stop - first, 0))
     path = decode_chain(costs, offsets, first, stop, left_out, len(states))
@@ -207,7 +207,7 @@ def _holds(frames: Frames, labelled: list[State]) -> Iterator[tuple[Segment, ran
             yield state.segment, _shortened(frames, before, state, after, held, own)
 
 
-def _room(before: State, state: State, after: State) -> tuple[float, float]:
+def _time_limits(before: State, state: State, after: State) -> tuple[float, float]:
     """The times that a state may take. Neighbours keep their middles, and the unknown stays so."""
     (start, end), half_frame = state.label, HOLD_REACH / 3 + 2 * TINY
     if state.segment == UNKNOWN:
@@ -237,7 +237,7 @@ def _costs(
 
 
 def _shortened(
-    frames: Frames, before: State, state: State, after: State, held: range, room: range
+    frames: Frames, before: State, state: State, after: State, held: range, limits: range
 ) -> range:
     """A tap only touches, and silence does not show how long a closure lasts."""
     segment, time = state.segment, frames.time
@@ -258,7 +258,7 @@ def _shortened(
     ):
         start -= HOLD_REACH  # in a cluster, the second closes before the first opens
     wanted = frames.inside(start, end)
-    return range(max(wanted.start, room.start), min(wanted.stop, room.stop)) or held
+    return range(max(wanted.start, limits.start), min(wanted.stop, limits.stop)) or held
 
 
 def _open_between_contacts(gestures: np.ndarray, frames: Frames, held: range, stop: str) -> None:

@@ -1,12 +1,14 @@
 """Labelled intervals of time, as a TextGrid's tier holds them."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 
 from codebook_core.errors import InputError, listed, warn
+from codebook_core.speech.observations import FRAME
 
 _TEXTS = ("number", "label", "previous", "next", "word")
 
@@ -19,6 +21,15 @@ class Intervals:
     ends: np.ndarray
     labels: np.ndarray  # of str
     numbers: np.ndarray  # each one's place in its tier, from 1
+
+    @classmethod
+    def of_runs(cls, time: np.ndarray, index: np.ndarray, names: Sequence[str]) -> "Intervals":
+        """One for each run of frames that have the same index into `names`. -1 has no label."""
+        first = np.flatnonzero(np.diff(index, prepend=-2))
+        edges = np.append(time[first] - FRAME / 2, time[-1] + FRAME / 2).round(6)
+        edges[0] = max(edges[0], min(time[0], 0))
+        labels = np.array([*names, ""], TEXT)[index[first]]
+        return cls(edges[:-1], edges[1:], labels, np.arange(len(first)) + 1)
 
     def __len__(self) -> int:
         return len(self.labels)

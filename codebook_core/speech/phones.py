@@ -122,6 +122,7 @@ class Segment:
         return self.manner in ("stop", "closure", "nasal")
 
 
+SILENCE, RELEASE = Segment("pause", is_voiced=False), Segment("open", is_voiced=False)
 Phone = tuple[Segment, ...]  # empty if nothing is known of it
 
 

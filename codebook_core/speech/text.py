@@ -25,7 +25,7 @@ IPA = re.compile(r"(?:\A\s*/\s+(?=[^/\s])|(?<![\w/])/)([^/\s][^/]*)/(?![\w/])")
 HAN = r"\u3400-\u9fff"
 PUNCTUATION = "'-.,;:!?。、"
 READ_ALOUD = PUNCTUATION + "%&+=°@"  # beside letters, digits and currencies
-APOSTROPHES = str.maketrans(dict.fromkeys("’‘ʼ`´", "'") | dict.fromkeys("‐‑", "-") | {"\xad": ""})
+APOSTROPHES = str.maketrans(dict.fromkeys("’‘ʼ`´", "'") | dict.fromkeys("‐‑", "-"))
 # Where eSpeak's IPA is left in its own code.
 ESPEAK_CODES = {
     "ts.": "ʈʂ", "s.": "ʂ", "i.": "ɨ", "r.": "ɽ", "n^": "ɲ", "ε": "ɛ", "?": "ʔ", "S": "ʃ", "Z": "ʒ",
@@ -39,7 +39,7 @@ OTHER_SECONDS, LONG, STRESSED, FINAL = 0.08, 1.5, 1.3, 1.4
 FALLING_PITCH = (120.0, 88.0)  # Hz
 
 
-class Said(NamedTuple):
+class TimedPhone(NamedTuple):
     """One phone of a text or, with no label, a pause."""
 
     label: str  # in IPA
@@ -52,9 +52,9 @@ class Said(NamedTuple):
         return phone_of(self.label)
 
 
-class Script(NamedTuple):
+class Pronunciation(NamedTuple):
     words: list[str]
-    phones: list[Said]
+    phones: list[TimedPhone]
 
 
 phone_of = cache(parse_phone)
@@ -77,11 +77,11 @@ def language_name(code: str | None) -> str:
     raise OptionError(f"`language` must be one of {known}; not {code!r}")
 
 
-def read_script(text: str, language: str | None, *, with_pitch: bool = False) -> Script:
+def pronounce(text: str, language: str | None, *, with_pitch: bool = False) -> Pronunciation:
     """The text's words and phones."""
     if len(text) > LONGEST_TEXT:
         raise InputError(f"the text is longer than the limit of {LONGEST_TEXT:,} characters")
-    script, name = Script([], []), language_name(language)
+    pronunciation, name = Pronunciation([], []), language_name(language)
     for number, part in enumerate(IPA.split(unicodedata.normalize("NFC", text))):
         is_ipa = number % 2
         for words in [part.split()] if is_ipa else _sentences(part):
@@ -90,11 +90,15 @@ def read_script(text: str, language: str | None, *, with_pitch: bool = False) ->
             if not is_ipa:
                 _refuse_unreadable(words, name)
             found = _ipa_phones(words) if is_ipa else _espeak_phones(words, name, with_pitch)
-            script.phones.extend(x._replace(word=x.word + len(script.words)) for x in found)
-            script.words.extend(words if is_ipa else (x.strip(PUNCTUATION) or x for x in words))
-    if not any(x.label for x in script.phones):
+            pronunciation.phones.extend(
+                x._replace(word=x.word + len(pronunciation.words)) for x in found
+            )
+            pronunciation.words.extend(
+                words if is_ipa else (x.strip(PUNCTUATION) or x for x in words)
+            )
+    if not any(x.label for x in pronunciation.phones):
         raise InputError("the text has no words")
-    return script
+    return pronunciation
 
 
 def _refuse_unreadable(words: list[str], language: str) -> None:
@@ -105,9 +109,11 @@ def _refuse_unreadable(words: list[str], language: str) -> None:
         if re.search("[ːˈˌʰʃʒɪʊʌɹɾɑɜɡ]", word):
             raise InputError(f"'{word}' looks like IPA: put it between slashes, as in /kiː/")
         if unreadable and re.search(f"[{unreadable}]", word):
-            raise InputError(
-                f"eSpeak cannot read '{word}' in {language}: check `language`, or use IPA"
-            )
+            raise _unreadable(word, language)
+
+
+def _unreadable(word: str, language: str) -> InputError:
+    return InputError(f"eSpeak cannot read '{word}' in {language}: check `language`, or use IPA")
 
 
 def _sentences(text: str) -> Iterator[list[str]]:
@@ -120,7 +126,7 @@ def _sentences(text: str) -> Iterator[list[str]]:
     text = unicodedata.normalize("NFKC", text.translate(APOSTROPHES))
     kept = (x for x in text if unicodedata.category(x) != "Cf" and x != "\ufe0f")
     text = "".join(x if is_read(x) else " " for x in kept)
-    # A script without spaces has them put in: each Chinese character is a word.
+    # Chinese is written without spaces, so each character is made a word.
     text = re.sub(rf"([{HAN}](?![。、,.!?])|[。、]|[,!?](?=[^\0-\x7f]))", r"\1 ", text)
     sentence: list[str] = []
     for word in text.replace("--", " ").split():
@@ -137,9 +143,9 @@ def _sentences(text: str) -> Iterator[list[str]]:
         yield sentence
 
 
-def _espeak_phones(words: list[str], language: str, with_pitch: bool) -> list[Said]:
+def _espeak_phones(words: list[str], language: str, with_pitch: bool) -> list[TimedPhone]:
     """With the faults of eSpeak's timing mended."""
-    said = list[Said]()
+    said = list[TimedPhone]()
     for one in _espeak_events(words, language, with_pitch):
         last, manner = said[-1] if said else one, one.phone[0].manner if one.label else "pause"
         ends_word = manner == "pause" or (one.word != last.word and manner in SONORANTS)
@@ -162,7 +168,7 @@ def _espeak_phones(words: list[str], language: str, with_pitch: bool) -> list[Sa
 
 @lru_cache(2**12)
 def _final_phone(word: str, language: str) -> str:
-    """As it is before a syllable that starts with a consonant."""
+    """A word's last phone, as it is before a syllable that starts with a consonant."""
     if not re.search("[A-Za-z]", word):
         return ""
     both, syllable = (
@@ -172,7 +178,7 @@ def _final_phone(word: str, language: str) -> str:
     return ["", *both[: -len(syllable)]][-1]
 
 
-def _espeak_events(words: list[str], language: str, with_pitch: bool) -> list[Said]:
+def _espeak_events(words: list[str], language: str, with_pitch: bool) -> list[TimedPhone]:
     text = " \u200b".join(words)  # that space of no width keeps "in the" from being one word
     is_capitals = text.isupper()
     if language in ("Turkish", "Azerbaijani"):
@@ -191,22 +197,20 @@ def _espeak_events(words: list[str], language: str, with_pitch: bool) -> list[Sa
         numbers.append(text.count("\u200b", 0, at))
         at += len(piece) * text.startswith(piece, at)
     contour = sound.to_pitch(0.02, 60, 250) if with_pitch and sound.duration > 0.1 else None
-    said, reached = list[Said](), 0.0
+    said, reached = list[TimedPhone](), 0.0
     for first, _, code, last in (row for row in rows if row[1] == "phoneme"):
         start, end = float(first), float(last)
         word = numbers[bisect_right(starts, start + 1e-4) - 1]
         if code == "(en)" and not re.search(r"[A-Za-z\d]", words[word]):
-            raise InputError(
-                f"eSpeak cannot read '{words[word]}' in {language}: check `language`, or use IPA"
-            )
+            raise _unreadable(words[word], language)
         if start > reached + 1e-4:
-            said.append(Said("", word, start - reached))
+            said.append(TimedPhone("", word, start - reached))
         labels, reached = _espeak_labels(code, language), end
         if said and said[-1].label and not labels and phone_of(said[-1].label + code):
             said[-1] = said[-1]._replace(label=said[-1].label + code)  # a mark that comes alone
         pitch = contour.get_value_at_time((start + end) / 2) if contour else np.nan
-        said += [Said(x, word, (end - start) / len(labels), pitch) for x in labels]
-    return [*said, Said("", len(words) - 1, max(sound.duration - reached, 0))]
+        said += [TimedPhone(x, word, (end - start) / len(labels), pitch) for x in labels]
+    return [*said, TimedPhone("", len(words) - 1, max(sound.duration - reached, 0))]
 
 
 def _espeak_labels(code: str, language: str) -> list[str]:
@@ -258,8 +262,8 @@ def _is_one_phone(label: str, letter: str, following: str) -> bool:
     return label[-1] in TIES or is_affricate or (is_glide and label[-1] not in ".ː")
 
 
-def _ipa_phones(words: list[str]) -> list[Said]:
-    said, stress = list[Said](), 1.0
+def _ipa_phones(words: list[str]) -> list[TimedPhone]:
+    said, stress = list[TimedPhone](), 1.0
     for number, word in enumerate(words):
         # An apostrophe is often typed for stress, and brackets hold a sound that may be left out.
         for marked in split_ipa(re.sub(r"(?<![ptkqcsʃ])'", "ˈ", re.sub(r"[()]", "", word))):
@@ -271,7 +275,7 @@ def _ipa_phones(words: list[str]) -> list[Said]:
             seconds *= LONG if set(label) & set("ː:") or len(phone[0].quality) > 1 else 1
             if phone[0].manner == "vowel":
                 seconds, stress = seconds * stress * (0.6 if label == "ə" else 1), 1.0
-            said.append(Said(label, number, seconds))
+            said.append(TimedPhone(label, number, seconds))
     said[-2:] = [x._replace(seconds=FINAL * x.seconds) for x in said[-2:]]
     pitches = np.geomspace(*FALLING_PITCH, len(said)).tolist()
     return [x._replace(pitch=pitch) for x, pitch in zip(said, pitches, strict=True)]

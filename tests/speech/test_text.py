@@ -14,7 +14,7 @@ from codebook_core.files.sources import open_source
 from codebook_core.files.textgrids import read_intervals
 from codebook_core.speech.decoding import decode_chain
 from codebook_core.speech.example import RATE, speak_text
-from codebook_core.speech.text import read_script, split_ipa
+from codebook_core.speech.text import pronounce, split_ipa
 from tests.helpers import run, write_textgrid
 
 pytestmark = pytest.mark.usefixtures("codebook")
@@ -23,7 +23,7 @@ OTHER = "Why would you follow a yellow lorry all the way over the river and the 
 
 
 def phones(text, language="en"):
-    return " ".join(x.label for x in read_script(text, language).phones if x.label)
+    return " ".join(x.label for x in pronounce(text, language).phones if x.label)
 
 
 def spoken(text):
@@ -79,14 +79,12 @@ def test_punctuation_capitals_and_markup_are_ordinary_text(text):
 
 def test_digits_and_other_languages_are_read():
     assert phones("pool, a ball") == "p uː l ə b ɔː l"
-    assert [x.word for x in read_script("call me", "en").phones if x.label] == [0, 0, 0, 1, 1]
+    assert [x.word for x in pronounce("call me", "en").phones if x.label] == [0, 0, 0, 1, 1]
     assert phones("2 cats") == "t uː k æ t s"
     assert phones("les amis", "FR_fr") == "l e z a m i"
     assert phones("car", "en-gb") == "k ɑː" and phones("car") == "k ɑː ɹ"
     assert phones("是", "cmn") == "ʂ ɨ"
-    assert (
-        "|".join(read_script("In the end, 23 and/or /ə/.", "en").words) == "In|the|end|23|and|or|ə"
-    )
+    assert "|".join(pronounce("In the end, 23 and/or /ə/.", "en").words) == "In|the|end|23|and|or|ə"
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,107 @@
+"""A text in the pipeline: aligned with a track as its labels, or said with no recording."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from codebook_core.ear.alignment import align
+from codebook_core.ear.match import is_other_speech
+from codebook_core.errors import InputError, errors_naming
+from codebook_core.files.textgrids import Tier, annotate
+from codebook_core.inversion.inverting import invert
+from codebook_core.inversion.speaker_fit import SIZE_BY_PITCH
+from codebook_core.options import InputOptions
+from codebook_core.pipeline.codebooks import default_codebook
+from codebook_core.pipeline.labels import Labels, PhoneTier, with_words
+from codebook_core.speech.by_rule import observations_by_rule
+from codebook_core.speech.intervals import Annotation, Intervals
+from codebook_core.speech.observations import FRAME
+from codebook_core.speech.phones import Transcription
+from codebook_core.speech.text import WORDS_PER_MINUTE, phone_of, pronounce
+from codebook_core.synthesis import refuse_long_sound
+from codebook_core.tract.speaker import Speaker
+from codebook_core.trajectory import TEXT_TIER, Trajectory
+
+SILENCE = 0.2  # s before the first word and after the last
+# s, by manner. eSpeak hurries some, which its own sound survives and a tract's does not.
+SHORTEST = {"stop": 0.06, "fricative": 0.05, "nasal": 0.05, "approximant": 0.05, "vowel": 0.05}
+SHORTEST_PAUSE = 0.08  # s: eSpeak leaves shorter silences between vowels, where speakers do not
+USUAL_PITCH = 100.0  # Hz, for a text that is too short or too voiceless to have its own
+
+
+def aligned_labels(labels: Labels, track: Trajectory, options: InputOptions) -> Labels:
+    """With the tiers of phones and words that its text has in this track."""
+    if not {"ear", "ear_flesh", "loudness"} <= track.fields.keys() or not track.is_track:
+        raise InputError(
+            "a text is aligned by the ear, so it needs a recording or a file from track"
+        )
+    assert labels.pronunciation
+    found = align(labels.pronunciation, track.fields)
+    if is_other_speech(found, labels.pronunciation, track.fields):
+        text = f"the transcript {labels.described[0]['name']}" if labels.described else "`text`"
+        raise InputError(
+            f"it does not match {text}: do they belong together, and is `language` right?"
+        )
+    transcription = Transcription("ipa", [phone_of(x) for x in found.phones.labels.tolist()], [])
+    return replace(
+        labels,
+        tier=found.phones,
+        annotation=_annotation(found.phones, found.words, options.labels),
+        chooses_frames=bool(options.labels),
+        spoken=found.phones,
+        phones=PhoneTier(TEXT_TIER, found.phones, transcription, found.words),
+    )
+
+
+def _annotation(phones: Intervals, words: Intervals, pattern: str | None) -> Annotation:
+    """As a TextGrid with these two tiers would give."""
+
+    def tier(name: str, own: Intervals) -> Tier:
+        spans = list(zip(own.starts, own.ends, own.labels.tolist(), strict=True))
+        return Tier(name, own.starts[0], own.ends[-1], spans)
+
+    tiers = [tier("phones", phones), tier("words", words)]
+    return annotate(tiers, tiers[0], phones, pattern, "words")
+
+
+def say(text: str, language: str | None, words_per_minute: float, speaker: Speaker) -> Trajectory:
+    """The phones' formants and gestures are set by rule, and inverted as a recording's would be."""
+    with errors_naming("`text`"):
+        pronunciation = pronounce(text, language, with_pitch=True)
+    labels, words, seconds, pitches = map(np.array, zip(*pronunciation.phones, strict=True))
+    spoken = np.flatnonzero(labels != "")
+    seconds[: spoken[0]] = seconds[spoken[-1] + 1 :] = 0
+    seconds[(labels == "") & (seconds < SHORTEST_PAUSE)] = 0
+    seconds = np.maximum(
+        seconds,
+        [sum(SHORTEST.get(x.manner, 0) for x in phone_of(label)) for label in labels.tolist()],
+    )
+    # Each phone has a whole number of frames, and at least one.
+    counts = np.rint(seconds * WORDS_PER_MINUTE / words_per_minute / FRAME).clip(labels != "")
+    refuse_long_sound(FRAME * counts.sum())
+    index = np.where(labels != "", np.arange(len(labels)), -1).repeat(counts.astype(int))
+    index = np.pad(index, round(SILENCE / FRAME), constant_values=-1)
+    time = FRAME * np.arange(len(index))
+    tier = Intervals.of_runs(time, index, labels.tolist())
+    known = np.isfinite(pitches)
+    middles = SILENCE + FRAME * (counts.cumsum() - counts / 2)
+    pitch = (
+        np.interp(time, middles[known], pitches[known])
+        if known.any()
+        else np.full(len(time), USUAL_PITCH)
+    )
+    pitch *= speaker.size ** (1 / SIZE_BY_PITCH)
+    said = observations_by_rule(
+        tier, [phone_of(x) for x in tier.labels.tolist()], pitch, speaker.size
+    )
+    found = invert(said, default_codebook(), speaker=speaker)
+    voice = {name: said.evidence[name] for name in ("pitch", "loudness", "voicing")}
+    fields = {
+        "time": time,
+        "shapes": found.shapes,
+        "additions": found.additions,
+        "velum": found.velum,
+    }
+    word_tier = Intervals.of_runs(time, np.append(words, -1)[index], pronunciation.words)
+    annotation = _annotation(tier, word_tier, None)
+    return with_words(Trajectory(fields | voice).with_labels(tier, annotation), word_tier)
