@@ -14,7 +14,7 @@ CODE := $(wildcard $(addprefix codebook_core/,*.py */*.py */*/*.py */*.json */*.
 CODEBOOK_CODE := $(filter codebook_core/tract/% codebook_core/codebook/%,$(CODE))
 
 .PHONY: demo test table1 error-against-size sigmoid walk speech accuracy bench bench-peers \
-	words text ear intelligibility sensors pictures compiled stub clean FORCE
+	words text codebook ear intelligibility sensors pictures compiled stub clean FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
 .DEFAULT_GOAL := demo
@@ -162,6 +162,11 @@ pictures: | $(INSTALLED)
 	$(VT) plot $(OUT)/movement.h5 -o $(OUT)/movement.png
 	$(VT) plot $(OUT)/movement.h5 -o $(OUT)/movement.gif
 	cp $(OUT)/*.png $(OUT)/movement.gif docs/pictures/
+
+# ---- The codebook that ships. Make it again after any change to the model or to building.
+
+codebook: | $(INSTALLED)
+	cd codebook_core/codebook && "$(CURDIR)/$(VT)" build -o default.h5
 
 # ---- The ears that ship. docs/ear.md says how to get such data.
 

@@ -31,6 +31,7 @@ _OPTIONS: dict[str, Any] = {
     # A call that is left in a kernel reaches one build of the callee when just compiled, and
     # another when loaded from the cache. They round differently, so a first run would differ.
     "forceinline": True,
+    "no_cfunc_wrapper": True,
     "error_model": "numpy",
     "fastmath": {"contract", "reassoc", "nsz", "arcp"},
 }
@@ -106,6 +107,13 @@ def decay(x: np.float32) -> np.float32:
     return power
 
 
+@inline
+def divide(a: complex, b: complex) -> complex:
+    """Complex division without the branches that stop a loop from vectorising."""
+    product, scale = a * b.conjugate(), f32(1) / (b.real * b.real + b.imag * b.imag)
+    return complex(product.real * scale, product.imag * scale)
+
+
 def rows_to_blocks(rows: np.ndarray) -> np.ndarray:
     """(n, values) to float32 (blocks, values, LANES), padded with the last row."""
     count, width = rows.shape
@@ -122,9 +130,3 @@ def blocks_to_rows(blocks: np.ndarray, count: int) -> np.ndarray:
     """(blocks, ..., LANES) to (count, ...)."""
     by_lane = blocks.transpose(0, -1, *range(1, blocks.ndim - 1))
     return by_lane.reshape(-1, *blocks.shape[1:-1])[:count]
-
-
-def blocks_to_columns(blocks: np.ndarray, count: int) -> np.ndarray:
-    """(blocks, ..., LANES) to (..., count), which is much the quicker to make and to work on."""
-    by_value = blocks.transpose(*range(1, blocks.ndim - 1), 0, -1)
-    return by_value.reshape(*blocks.shape[1:-1], len(blocks) * LANES)[..., :count]

@@ -21,10 +21,10 @@ def code_digest(*parts: str) -> str:
     import hashlib
 
     root, digest = Path(__file__).parent, hashlib.sha256()
-    for path in sorted(root.rglob("*")):
-        wanted = not parts or path.relative_to(root).parts[0] in parts
-        if wanted and path.suffix in (".py", ".json"):
-            digest.update(path.read_bytes())
+    for part in (root / name for name in parts or [""]):
+        for path in sorted([part, *part.glob("*.*"), *part.glob("[a-z]*/*.*")]):
+            if path.suffix in (".py", ".json", ".h5"):
+                digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
 
 

@@ -157,7 +157,7 @@ class PolynomialCodebook(Codebook):
     def _locate(self, blocks: np.ndarray) -> np.ndarray:
         room = self.space.block_clearance(blocks)
         tree = (self.node_axis, self.node_cut, self.node_child, self.node_cell)
-        return _train_network(blocks, room, *self._range, *tree)
+        return _descend_tree(blocks, room, *self._range, *tree)
 
     @cached_property
     def _range(self) -> tuple[np.ndarray, np.ndarray]:
@@ -175,7 +175,7 @@ class PolynomialCodebook(Codebook):
 
 
 @kernel
-def _train_network(
+def _descend_tree(
     blocks: np.ndarray,
     room: np.ndarray,
     low: np.ndarray,

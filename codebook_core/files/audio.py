@@ -23,6 +23,7 @@ from codebook_core.files.writing import Output, open_output
 from codebook_core.speech.recording import Recording
 
 IN_PLACE = ("WAV", "WAVEX", "RF64", "W64", "FLAC", "AIFF", "NIST", "AU", "CAF")
+HELD_SAMPLES = 2**22  # a recording with no more is read once, since each seek decodes again
 PRAAT_MP3_DELAY = 625  # samples
 _MP3_FRAME = re.compile(rb"\xff[\xe2\xe3\xf2\xf3\xfa\xfb]")
 # The header's flags say that it counts frames and bytes, and the two counts follow.
@@ -57,8 +58,12 @@ def open_recording(source: Source) -> Iterator[Recording]:
                 raise InputError("the recording has samples that are not finite numbers")
             return samples
 
-        read(max(found.samples - int(found.rate) // 2, 0), found.samples)  # finds a cut at once
-        yield replace(found, read=read)
+        if found.samples * found.channels <= HELD_SAMPLES:
+            whole = read(0, found.samples)
+            yield replace(found, read=lambda start, stop: whole[start:stop])
+        else:
+            read(found.samples - int(found.rate) // 2, found.samples)  # finds a cut at once
+            yield replace(found, read=read)
 
 
 def clock_mismatch(source: Source, duration: float, textgrid_end: float) -> str | None:

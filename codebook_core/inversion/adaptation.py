@@ -1,7 +1,7 @@
 """A reference speaker's codebook, made to answer for another speaker in the cost's units."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from codebook_core.tract.vowels import speech_like_shapes
 
 DEGREE = 3
 SAMPLES = 4096
+IS_TWO_SIDED = ~np.isin(ALL_PARAMETERS, ONE_SIDED)
 STEP = 0.02  # of a parameter: well above the rounding of single precision
 # cm²: a closure is taken to leak, so the sound's term stays finite and gains nothing by closing.
 LEAK = 0.07
@@ -37,14 +38,16 @@ class SpeakerAdaptedModel:
         """In the model's own units: Hz for formants."""
         values = self.model.predict(shapes)
         if self.speaker.proportion != 1:
-            values += polynomials.evaluate_one(shapes, self._correction, DEGREE)
+            cubic, _ = _correction(self.model.features, self.speaker.proportion)
+            values += polynomials.evaluate_one(shapes, cubic, DEGREE)
         return values / self._divisor
 
     def linearise(self, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         values, jacobian = self.model.linearise(shapes)
         if self.speaker.proportion != 1:
-            values += polynomials.evaluate_one(shapes, self._correction, DEGREE)
-            more = polynomials.evaluate_one(shapes, self._correction_jacobian, DEGREE - 1)
+            cubic, gradient = _correction(self.model.features, self.speaker.proportion)
+            values += polynomials.evaluate_one(shapes, cubic, DEGREE)
+            more = polynomials.evaluate_one(shapes, gradient, DEGREE - 1)
             jacobian += more.reshape(jacobian.shape)
         values, scale = values / self._divisor, scale_of(self.model.features)
         jacobian *= (scale.derivative(values) / self._divisor)[:, :, None]
@@ -53,18 +56,6 @@ class SpeakerAdaptedModel:
     @property
     def _divisor(self) -> float:
         return self.speaker.size ** scale_of(self.model.features).size_power
-
-    @cached_property
-    def _correction(self) -> np.ndarray:
-        shapes, inverse, reference = _reference_samples(self.model.features)
-        unit_size = Speaker.from_size(1, self.speaker.proportion)
-        change = Simulation(self.model.features, unit_size).predict(shapes) - reference
-        return (inverse @ np.nan_to_num(change)).T.astype(np.float32, order="C")
-
-    @cached_property
-    def _correction_jacobian(self) -> np.ndarray:
-        jacobian = polynomials.differentiate(self._correction, DEGREE, len(self.model.parameters))
-        return np.ascontiguousarray(jacobian.reshape(-1, jacobian.shape[-1]))
 
 
 @dataclass(frozen=True)
@@ -80,21 +71,26 @@ class WithAdditions:
     simulation: SpeakerAdaptedModel
 
     def predict(self, shapes: np.ndarray) -> np.ndarray:
-        return self.simulation.predict(shapes) + self._codebook_less_simulation(shapes)
+        return self._simulate(shapes, shapes[:0])[0]
 
     def linearise(self, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         # Curl and tuck are mostly at 0 and held there, which spares their trials.
-        rows, axes = np.nonzero((shapes != 0) | ~np.isin(ALL_PARAMETERS, ONE_SIDED))
-        tried = np.vstack([shapes, shapes[rows]])
-        tried[len(shapes) + np.arange(len(rows)), axes] += STEP
-        values, moved = np.split(self.simulation.predict(tried), [len(shapes)])
+        rows, axes = np.nonzero((shapes != 0) | IS_TWO_SIDED)
+        trials = shapes[rows]
+        trials[np.arange(len(rows)), axes] += STEP
+        values, simulated, tried = self._simulate(shapes, trials)
         jacobian = np.zeros((*values.shape, shapes.shape[1]), np.float32)
-        jacobian[rows, :, axes] = np.nan_to_num(moved - values[rows]) / STEP
-        return values + self._codebook_less_simulation(shapes), jacobian
+        jacobian[rows, :, axes] = _or_zero(tried - simulated[rows]) / STEP
+        return values, jacobian
 
-    def _codebook_less_simulation(self, shapes: np.ndarray) -> np.ndarray:
-        maedas = shapes[:, :DIMENSIONS]
-        return np.nan_to_num(self.codebook.predict(maedas) - self.simulation.predict(maedas))
+    def _simulate(self, shapes: np.ndarray, trials: np.ndarray) -> tuple[np.ndarray, ...]:
+        """f of the shapes, and the simulation alone of them and of the trials, in one batch."""
+        count, batch = len(shapes), np.concatenate([shapes, shapes, trials])
+        batch[:count, DIMENSIONS:] = 0
+        simulated = self.simulation.predict(batch)
+        without, whole = simulated[:count], simulated[count : 2 * count]
+        values = whole + _or_zero(self.codebook.predict(shapes[:, :DIMENSIONS]) - without)
+        return values, whole, simulated[2 * count :]
 
 
 def with_additions(mapping: SpeakerAdaptedModel, speaker: Speaker) -> WithAdditions:
@@ -102,8 +98,24 @@ def with_additions(mapping: SpeakerAdaptedModel, speaker: Speaker) -> WithAdditi
     return WithAdditions(mapping, SpeakerAdaptedModel(simulation, REFERENCE))
 
 
+@lru_cache(64)
+def _correction(features: str, proportion: float) -> tuple[np.ndarray, np.ndarray]:
+    """The coefficients of the cubic that a tract of this proportion adds, and of its gradient."""
+    shapes, inverse, reference = _reference_samples(features)
+    change = Simulation(features, Speaker.from_size(1, proportion)).predict(shapes) - reference
+    cubic = (inverse @ _or_zero(change)).T.astype(np.float32, order="C")
+    gradient = polynomials.differentiate(cubic, DEGREE, DIMENSIONS)
+    return cubic, np.ascontiguousarray(gradient.reshape(-1, gradient.shape[-1]))
+
+
 @cache
 def _reference_samples(features: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     shapes = speech_like_shapes(SAMPLES)
     design = polynomials.design_matrix(shapes, DEGREE)
     return shapes, np.linalg.inv(design.T @ design) @ design.T, Simulation(features).predict(shapes)
+
+
+def _or_zero(values: np.ndarray) -> np.ndarray:
+    return np.where(
+        np.isnan(values), 0, values
+    )  # on small arrays, nan_to_num takes six times as long

@@ -1,5 +1,6 @@
 """The built-in terms of the cost: acoustic, flesh, dynamics, the wall, and constrictions."""
 
+from collections import deque
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import ClassVar, Self
@@ -39,6 +40,41 @@ PLACE_ROWS = {place: len(ALL_GAPS) + number for number, place in enumerate(SIGNE
 _GAP_JACOBIAN, _CONSTANTS = GAPS[:, :-1].copy(), GAPS[:, -1].copy()
 
 
+class Remembering:
+    """A costly mapping of the same frames, step after step, which reuses what it can.
+
+    A line search has already evaluated the shapes that it chose. And a frame keeps its Jacobian
+    until one of its parameters has moved by more than `beyond`.
+    """
+
+    def __init__(self, mapping: Mapping, beyond: float) -> None:
+        self.mapping, self.beyond = mapping, beyond
+        self.evaluated = deque[tuple[np.ndarray, np.ndarray]](maxlen=3)  # shapes, and their values
+        self.linearised: tuple[np.ndarray, np.ndarray] | None = None  # shapes, and their Jacobians
+
+    def predict(self, shapes: np.ndarray) -> np.ndarray:
+        self.evaluated.append((shapes, self.mapping.predict(shapes)))
+        return self.evaluated[-1][1]
+
+    def linearise(self, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if not self.linearised:
+            values, jacobian = self.mapping.linearise(shapes)
+            self.linearised = shapes.copy(), jacobian
+        else:
+            anchors, jacobian = self.linearised
+            values, is_known = np.empty(jacobian.shape[:2]), np.zeros(len(shapes), bool)
+            for earlier, known in self.evaluated:
+                is_same = (earlier == shapes).all(axis=1)
+                np.copyto(values, known, where=is_same[:, None])
+                is_known |= is_same
+            stale = ~is_known | (np.abs(shapes - anchors) > self.beyond).any(axis=1)
+            if stale.any():
+                anchors[stale] = shapes[stale]
+                values[stale], jacobian[stale] = self.mapping.linearise(anchors[stale])
+        self.evaluated.append((shapes, values))
+        return values, jacobian
+
+
 @dataclass(frozen=True)
 class AcousticTerm(Term):
     """k w(t) ρ(o(t) − f(A(t))): the misfit of the model's features to the observed ones."""
@@ -60,7 +96,7 @@ class AcousticTerm(Term):
         return np.flatnonzero(self.weights @ np.ones(self.weights.shape[1]))
 
     def costs(self, shapes: np.ndarray) -> np.ndarray:
-        return self.costs_of(self.mapping.predict(shapes.take(self.valid, axis=0)))
+        return self.costs_of(self._f.predict(shapes.take(self.valid, axis=0)))
 
     def costs_of(self, values: np.ndarray) -> np.ndarray:
         """The same from the valid frames' features."""
@@ -73,7 +109,7 @@ class AcousticTerm(Term):
     def add_to(self, system: System, shapes: np.ndarray) -> None:
         if not len(self.valid):
             return
-        values, jacobian = self._linearise(shapes.take(self.valid, axis=0))
+        values, jacobian = self._f.linearise(shapes.take(self.valid, axis=0))
         errors = self._errors(values)
         weights = self.k * self._valid_weights / (1 + (errors / self.outlier) ** 2)
         if np.any(self.dead_zone):
@@ -92,25 +128,11 @@ class AcousticTerm(Term):
     def with_k(self, k: float) -> Self:
         return replace(self, k=k)
 
-    def _linearise(self, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        if not self.relinearise_beyond or not self._last_linearised:
-            values, jacobian = self.mapping.linearise(shapes)
-            self._last_linearised[:] = shapes, jacobian
-            return values, jacobian
-        before, jacobian = self._last_linearised
-        moved = np.abs(shapes - before).max(axis=1) > self.relinearise_beyond
-        values = np.empty(self._valid_weights.shape)
-        if moved.any():
-            values[moved], jacobian[moved] = self.mapping.linearise(shapes[moved])
-            before[moved] = shapes[moved]
-        if not moved.all():
-            values[~moved] = self.mapping.predict(shapes[~moved])
-        return values, jacobian
-
     @cached_property
-    def _last_linearised(self) -> list[np.ndarray]:
-        """The valid frames' shapes, and their Jacobians. Empty at first."""
-        return []
+    def _f(self) -> Mapping:
+        """Of the valid frames, which are the same in every call."""
+        beyond = self.relinearise_beyond
+        return Remembering(self.mapping, beyond) if beyond else self.mapping
 
     @cached_property
     def _valid_weights(self) -> np.ndarray:
@@ -246,12 +268,12 @@ class Constrictions(Term):
     def with_k(self, k: float) -> Self:
         return replace(self, k=k)
 
-    @property
+    @cached_property
     def _weight(self) -> np.ndarray:
         """It grows with a high k, or the acoustic term would force closures open."""
         return self.weight * max(self.k / DEFAULT_K, 1)
 
-    @property
+    @cached_property
     def _precision(self) -> np.ndarray:
         narrowing, opening = self.constants.gap_errors_mm
         return np.where(np.arange(len(GAPS)) < len(ALL_GAPS), opening, narrowing) ** -2.0

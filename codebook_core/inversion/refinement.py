@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
@@ -102,10 +103,14 @@ def _cholesky(system: System, held: np.ndarray) -> np.ndarray:
     """The Hessian's factor, in LAPACK's lower banded form. So a solve is linear in time."""
     differences, span = system.differences, system.differences.shape[1]
     couplings = np.zeros((len(held), span))  # of each frame with itself, and with those that follow
-    for first, second in zip(*np.triu_indices(span), strict=True):
+    for first, second in combinations_with_replacement(range(span), 2):
         product = differences[:, first] * differences[:, second]
         couplings[first : first + len(product), second - first] += product
-    band = _banded_hessian(system.blocks, system.stiffness, couplings, held.ravel())
+    is_free = np.zeros((len(held) + span) * held.shape[1])  # the band reaches past the last frame
+    is_free[: held.size] = ~held.ravel()
+    band = _banded_hessian(
+        system.blocks, np.ascontiguousarray(system.stiffness), couplings, is_free
+    )
     try:
         return cholesky_banded(band.T, overwrite_ab=True, lower=True, check_finite=False)
     except np.linalg.LinAlgError:
@@ -114,13 +119,11 @@ def _cholesky(system: System, held: np.ndarray) -> np.ndarray:
 
 @kernel
 def _banded_hessian(
-    blocks: np.ndarray, stiffness: np.ndarray, couplings: np.ndarray, held: np.ndarray
+    blocks: np.ndarray, stiffness: np.ndarray, couplings: np.ndarray, is_free: np.ndarray
 ) -> np.ndarray:
     """Row r has column r from the diagonal down. A held parameter gets the identity's."""
     (frames, span), d = couplings.shape, len(stiffness)
     band, row = np.empty((frames * d, span * d)), np.zeros((span + 1) * d)
-    is_free = np.zeros((frames + span) * d)
-    is_free[: len(held)] = ~held
     for t in range(frames):
         for i in range(d):
             for lag in range(span):
@@ -131,7 +134,7 @@ def _banded_hessian(
             r = t * d + i
             for j in range(span * d):
                 band[r, j] = row[np.uint64(i + j)] * is_free[np.uint64(r + j)] * is_free[r]
-            band[r, 0] = 1 if held[r] else band[r, 0] * (1 + RIDGE)
+            band[r, 0] = band[r, 0] * (1 + RIDGE) if is_free[r] else 1
     return band
 
 
@@ -153,10 +156,12 @@ def _invert(band: np.ndarray, frames: int, d: int) -> np.ndarray:
                 total += factors[n] * recent[m, n]
             recent[m, here] = total
             own += factors[m] * total
-        recent[here] = recent[:, here]
+        for m in range(width):
+            recent[here, m] = recent[m, here]
         recent[here, here] = own
-        if r % d == 0:
-            blocks[r // d] = recent[here : here + d, here : here + d]
+        for i in range(d if r % d == 0 else 0):
+            for j in range(d):
+                blocks[r // d, i, j] = recent[here + i, here + j]
     return blocks
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+import codebook_core.codebook
 from codebook_core.arguments import as_source
 from codebook_core.codebook.building import build_codebook
 from codebook_core.codebook.kinds import Codebook
@@ -26,6 +27,7 @@ from codebook_core.tract.parameters import PARAMETERS
 from codebook_core.trajectory import FIELDS
 from codebook_core.workers import Workers
 
+SHIPPED = Path(codebook_core.codebook.__file__).with_name("default.h5")  # made by `make codebook`
 LONGEST_WAIT = 900  # s for another process's build, before starting our own
 NEEDS = {"refine": "polynomials", "dp": "points (build `points`)", "mlp": "networks (build `mlp`)"}
 BUILT_BY = ("tract", "codebook", "kernels.py")  # the code that decides a codebook
@@ -77,7 +79,13 @@ def build(model: ForwardModel | None = None, *, options: BuildOptions) -> Codebo
 def default_codebook(
     method: str = "refine", features: str = "formants", *, jobs: int = 1
 ) -> Codebook:
-    """From the cache, where it is built once even if many processes want it at the same time."""
+    """The usual one comes with the package. Any other is built once, and cached.
+
+    That holds even if many processes want it at the same time.
+    """
+    if (method, features) == ("refine", "formants"):
+        with open_source(SHIPPED) as source:
+            return read_codebook(source)
     path = cache_folder() / f"{method}-{features}-{code_digest(*BUILT_BY)}.h5"
     if codebook := _cached(path):
         return codebook

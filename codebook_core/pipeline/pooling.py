@@ -89,7 +89,7 @@ def pooled_speaker(job: Job, items: Sequence[Input]) -> SpeakerProfile:
 
 def _shared_ceiling(items: Sequence[Input], options: InputOptions) -> float | None:
     from codebook_core.files.audio import open_recording
-    from codebook_core.speech.tracking import pooled_ceiling, pre_analyse
+    from codebook_core.speech.tracking import PRE_ANALYSES, pooled_ceiling
 
     def pre_analyses() -> Iterator[Any]:
         for item in items:
@@ -97,6 +97,8 @@ def _shared_ceiling(items: Sequence[Input], options: InputOptions) -> float | No
                 labels = read_labels(item.textgrid, options)
                 if source.kind == "audio" and labels.has_speaker:
                     with open_recording(source) as recording:
-                        yield pre_analyse(recording, options.track, labels.spoken)
+                        yield PRE_ANALYSES.get(
+                            source.sha256, recording, options.track, labels.spoken
+                        )
 
     return pooled_ceiling(pre_analyses(), len(items), options.track)

@@ -80,14 +80,15 @@ def _track_recording(
     job: Job, source: Source, labels: Labels, speaker: SpeakerProfile | None
 ) -> Trajectory:
     from codebook_core.files.audio import open_recording  # Praat loads only for recordings
-    from codebook_core.speech.tracking import track
+    from codebook_core.speech.tracking import PRE_ANALYSES, finish_track
 
     settings = job.reading.track
     settings = settings.changed(ceiling=settings.ceiling or (speaker and speaker.ceiling))
     with open_recording(source) as recording:
         if job.ear:
             job.ear.weights()  # if they are missing, that is said before any work
-        found = track(recording, settings, labels.spoken)
+        analysed = PRE_ANALYSES.get(source.sha256, recording, settings, labels.spoken)
+        found = finish_track(analysed, settings)
         trajectory = _to_trajectory(found, recording_file(source, recording.duration))
         if job.ear:
             trajectory = recognise(

@@ -33,7 +33,7 @@ from codebook_core.speech.by_rule import observations_by_rule
 from codebook_core.speech.gestures import NASAL, VOWEL
 from codebook_core.speech.observations import FRAME, Observations
 from codebook_core.speech.phones import parse_phone
-from codebook_core.speech.tracking import pre_analyse
+from codebook_core.speech.tracking import PRE_ANALYSES
 from codebook_core.tract.flesh import FLESH_MEAN, FLESH_SD, FleshModel
 from codebook_core.tract.parameters import SOUND_RATE
 from codebook_core.tract.sound import speak
@@ -98,7 +98,8 @@ def _examples(
         check_observations(observations, job.features)
         rng = np.random.default_rng([options.seed, int(source.sha256[:8], 16)])
         targets = _teachers_targets(job, observations, track.text["label"])
-        sound = pre_analyse(recording, job.reading.track)  # as the ear is given it
+        # Declipped, as the ear is given it.
+        sound = PRE_ANALYSES.get(source.sha256, recording, job.reading.track, None)
         weights, examples = get_weights(options.ear_model, ENCODERS[options.encoder]), list[Any]()
         for found in find_phrases(track.fields):
             samples, phrase = read_phrase(sound.recording, sound.channel, found)

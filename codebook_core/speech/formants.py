@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from codebook_core.speech import praat_analysis
+from codebook_core.speech.burg import formant_peaks
 from codebook_core.speech.recording import AudioSegment
 from codebook_core.speech.settings import TRACKING, TrackingConstants
 from codebook_core.tract.scales import hz_to_bark
@@ -63,7 +63,7 @@ def _merit(ceiling: float, excerpts: Sequence[Excerpt]) -> float:
     """A log likelihood of the formants that are found below this ceiling."""
     # Each excerpt ends in a frame of no weight, so that no jump is counted between two of them.
     weight = np.concatenate([np.append(excerpt.weight, 0) for excerpt in excerpts])
-    peaks = [praat_analysis.formant_peaks(excerpt.segment, ceiling) for excerpt in excerpts]
+    peaks = [formant_peaks(excerpt.segment, ceiling) for excerpt in excerpts]
     formants, bandwidths = (
         np.vstack([np.pad(x[:, :3], ((0, 1), (0, 0)), mode="edge") for x in part])
         for part in zip(*peaks, strict=True)

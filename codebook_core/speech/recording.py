@@ -70,6 +70,8 @@ class Recording:
 
     def downsampled(self, rate: float) -> "Recording":
         """The same sound and frames at a lower rate, still read a segment at a time."""
+        if rate == self.rate:
+            return self
         from scipy import signal
 
         up, down = Fraction(rate / self.rate).limit_denominator(2000).as_integer_ratio()

@@ -1,18 +1,27 @@
 """A recording to observations: each 10 ms frame's features, and their observation weight."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+import parselmouth
 
 from codebook_core.errors import InputError, OptionError
-from codebook_core.speech import cepstrum, formants, praat_analysis, tonal_noise, weights
+from codebook_core.speech import cepstrum, formants, tonal_noise, weights
+from codebook_core.speech.burg import PRE_EMPHASIS, formant_peaks, within_rate
 from codebook_core.speech.conditioning import band_limited, choose_channel, declipped
 from codebook_core.speech.intervals import Intervals
-from codebook_core.speech.observations import Observations
-from codebook_core.speech.praat_analysis import choose_pitch_range, usual_pitch
+from codebook_core.speech.observations import FRAME, Observations
+from codebook_core.speech.pitch import (
+    SILENCE_SHARE,
+    PitchRange,
+    choose_pitch_range,
+    track_pitch,
+    usual_pitch,
+)
 from codebook_core.speech.recording import (
+    WINDOW,
     AudioSegment,
     Recording,
     consecutive_runs,
@@ -24,6 +33,7 @@ from codebook_core.workers import parallel_map
 
 BANDS = ((0, 3000), (300, 3000), (3500, 8000), (0, np.inf))  # Hz: Voicing's three, then all
 EXCERPT_FRAMES = 50
+KEPT_FRAMES = 2**17  # of pre-analyses, which take about 13 MB
 PITCH_EXCERPT_FRAMES = 15
 
 CEILING_EXCERPTS = 12  # half seconds of speech on which formant ceilings are tried
@@ -53,10 +63,11 @@ class PreAnalysis:
     """All that is learnt of a recording before its formants are sought."""
 
     recording: Recording  # at the rate that suits its band
+    sampling_rate: float  # Hz: its own
     channel: int  # from 0
     frames: np.ndarray  # the chosen ones, among the recording's
     time: np.ndarray
-    pitches: praat_analysis.PitchRange
+    pitches: PitchRange
     usual_pitch: float  # Hz
     voicing: weights.Voicing
     tonal: np.ndarray  # which frames hold only a hum or a tone
@@ -88,7 +99,7 @@ class PreAnalysis:
 def pre_analyse(
     recording: Recording, settings: TrackSettings, intervals: Intervals | None = None
 ) -> PreAnalysis:
-    constants, times = settings.tracking, recording.frame_times()
+    constants, times, rate = settings.tracking, recording.frame_times(), recording.rate
     frames = np.arange(len(times))
     if intervals is not None:
         frames = np.flatnonzero(intervals.containing(times) >= 0)
@@ -122,7 +133,7 @@ def pre_analyse(
         ignored = steady[np.searchsorted(frames, run)]
         return np.column_stack(
             [
-                *praat_analysis.pitch(segment, pitches, ignored),
+                *track_pitch(segment, pitches, ignored),
                 *find_creak(segment),
             ]
         )
@@ -139,8 +150,38 @@ def pre_analyse(
     check_voice(voicing, time, weight, tonal, pulse_rate > 0)
     usual = usual_pitch(any_pitch, weight, tonal)
     return PreAnalysis(
-        recording, channel, frames, time, pitches, usual, voicing, tonal, loudness, weight
+        recording, rate, channel, frames, time, pitches, usual, voicing, tonal, loudness, weight
     )
+
+
+class PreAnalyses:
+    """The latest pre-analyses, each by the checksum of its sound.
+
+    A pool's sample is needed for its ceiling, for its speaker, and again in its own turn.
+    """
+
+    def __init__(self) -> None:
+        self._kept: dict[object, PreAnalysis] = {}  # the oldest first
+
+    def get(
+        self, checksum: str, sound: Recording, settings: TrackSettings, intervals: Intervals | None
+    ) -> PreAnalysis:
+        """As `pre_analyse`."""
+        spans = intervals and (intervals.starts.tobytes(), intervals.ends.tobytes())
+        key = checksum, sound.rate, sound.channels, spans, replace(settings, ceiling=None)
+        if found := self._kept.get(key):
+            restored = declipped(sound, found.channel, settings.tracking)
+            return replace(found, recording=restored.downsampled(found.recording.rate))
+        found = pre_analyse(sound, settings, intervals)
+        # It is kept without its samples, and so is small.
+        silent = replace(found.recording, read=lambda *_: np.empty((0, 0)))
+        self._kept[key] = replace(found, recording=silent)
+        while sum(len(x.time) for x in self._kept.values()) > KEPT_FRAMES:
+            del self._kept[next(iter(self._kept))]
+        return found
+
+
+PRE_ANALYSES = PreAnalyses()
 
 
 def track(
@@ -160,22 +201,20 @@ def track(
         raise OptionError(
             f"`features` must be one of {', '.join(MEASURES)}, not {settings.features!r}"
         )
-    found = pre_analyse(recording, settings, intervals)
-    pitch, rate = found.voicing.pitch, found.recording.rate
+    return finish_track(pre_analyse(recording, settings, intervals), settings)
+
+
+def finish_track(found: PreAnalysis, settings: TrackSettings) -> Track:
+    """Measure the features of a recording that has been pre-analysed."""
+    pitch = found.voicing.pitch
     values, band, ceiling = MEASURES[settings.features](found, settings)
     weight = found.weight * np.isfinite(values).any(axis=1)
     sibilance = weights.sibilance(found.voicing) * ~found.tonal
-    analysis = praat_analysis.describe(ceiling, rate, found.pitches) | {
-        "channel": found.channel + 1,
-        "sampling_rate_hz": recording.rate,
-        "analysis_rate_hz": rate,
-        "speaker_ceiling_hz": ceiling,
-    }
     return Track(
         Observations(found.time, values, weight, settings.features, band, sibilance),
         np.where(pitch > 0, pitch, np.nan),
         found.loudness,
-        analysis,
+        _describe(found, ceiling),
         found.recording,
         found.channel,
         weights.degree_of_voicing(found.voicing, found.time, found.usual_pitch, settings.tracking),
@@ -188,7 +227,7 @@ def _formants(found: PreAnalysis, settings: TrackSettings) -> Measured:
     ceiling = settings.ceiling or formants.choose_ceiling(
         found.excerpts(CEILING_EXCERPTS), len(found.frames)
     )
-    peaks = found.measure(lambda part, _: np.hstack(praat_analysis.formant_peaks(part, ceiling)))
+    peaks = found.measure(lambda part, _: np.hstack(formant_peaks(part, ceiling)))
     frequencies, bandwidths = np.hsplit(peaks, 2)
     return Measured(
         formants.read_peaks(frequencies, bandwidths, found.weight, constants), ceiling=ceiling
@@ -243,3 +282,29 @@ def pooled_ceiling(
     each = max(2 * CEILING_EXCERPTS // count, 2)
     excerpts = [excerpt for found in pre_analyses for excerpt in found.excerpts(each)]
     return formants.choose_ceiling(excerpts) if excerpts else None
+
+
+def _describe(found: PreAnalysis, ceiling: float | None) -> dict[str, object]:
+    """The analysis's settings, for a file's provenance."""
+    settings: dict[str, object] = {
+        "praat_version": parselmouth.PRAAT_VERSION,
+        "time_step_s": FRAME,
+        "pitch_floor_hz": found.pitches.floor,
+        "pitch_ceiling_hz": found.pitches.ceiling,
+        "silence_threshold": SILENCE_SHARE,
+    }
+    if ceiling is not None:
+        maximum, count = within_rate(ceiling, found.recording.rate)
+        settings |= {
+            "formant_method": "burg",
+            "ceiling_hz": maximum,
+            "formant_count": count,
+            "window_length_s": WINDOW / 2,
+            "pre_emphasis_hz": PRE_EMPHASIS,
+        }
+    return settings | {
+        "channel": found.channel + 1,
+        "sampling_rate_hz": found.sampling_rate,
+        "analysis_rate_hz": found.recording.rate,
+        "speaker_ceiling_hz": ceiling,
+    }

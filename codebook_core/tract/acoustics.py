@@ -21,7 +21,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from codebook_core.kernels import LANES, blocks_to_rows, inline, kernel, rows_to_blocks
+from codebook_core.kernels import LANES, blocks_to_rows, divide, inline, kernel, rows_to_blocks
 from codebook_core.tract.parameters import CLOSED_AREA
 
 f32 = np.float32
@@ -67,12 +67,6 @@ def load(rows: np.ndarray, row: int, lane: int) -> complex:
 def store(rows: np.ndarray, row: int, lane: int, value: complex) -> None:
     rows[row, lane] = value.real
     rows[row + 1, lane] = value.imag
-
-
-@inline
-def divide(a: complex, b: complex) -> complex:
-    """Complex division without the branches that stop a loop from vectorising."""
-    return _times(a * b.conjugate(), f32(1) / (b.real * b.real + b.imag * b.imag))
 
 
 @inline
@@ -213,7 +207,7 @@ def log_spectrum_to_cepstrum(log_magnitude: np.ndarray) -> np.ndarray:
     return log_magnitude @ (cosine_basis(points, orders) * lifter * 2 / points)
 
 
-def tube_lanes_to_transfer(
+def tube_blocks_to_transfer(
     areas: np.ndarray, lengths: np.ndarray, hz: np.ndarray, damping: float
 ) -> np.ndarray:
     """Flow at the lips over flow at the glottis, (blocks * LANES, len(hz)). NaN if closed."""
@@ -257,7 +251,7 @@ _EFFORTS = (
 )
 
 
-def tube_lanes_to_poles(areas: np.ndarray, lengths: np.ndarray, wanted: int) -> np.ndarray:
+def tube_blocks_to_poles(areas: np.ndarray, lengths: np.ndarray, wanted: int) -> np.ndarray:
     """The lowest poles in rad/s, (blocks * LANES, wanted), in order. NaN for a closed tube."""
     is_open = areas.min(axis=1).ravel() > CLOSED_AREA
     poles, solved = _attempt(areas, lengths, wanted, _EFFORTS[0], len(is_open))

@@ -10,17 +10,20 @@ from functools import cache
 
 import numpy as np
 
-from codebook_core.kernels import LANES, blocks_to_columns, inline, kernel
+from codebook_core.kernels import LANES, inline, kernel
 from codebook_core.tract.geometry import (
     INNER_X,
     INNER_Y,
     MM,
+    OUTER_X,
+    OUTER_Y,
     SIZE_CORRECTION,
     TO_MM,
     TONGUE,
     checked_shapes,
+    outline_blocks,
+    shape_blocks,
     shapes_to_outline,
-    shapes_to_point_lanes,
 )
 from codebook_core.tract.parameters import ALL_PARAMETERS, DIMENSIONS, FLESH_POINTS, ONE_SIDED
 from codebook_core.tract.simulation import in_chunks
@@ -38,6 +41,7 @@ ADVANCE, CURL = map(ALL_PARAMETERS.index, ("tip_advance", "tip_curl"))
 ADVANCE_LINES = np.array([0.4, 0.2, 0.1])  # grid lines that a unit of advance slides each sensor
 CURLED_POINT = 21.8  # where on the outline a curled tip's sensor ends up: just behind the apex
 CURL_SCALE = 2.0  # the curl that takes it 63% of the way there
+UPPER_LIP, LOWER_LIP, JAW = map(FLESH_POINTS.index, ("upper_lip", "lower_lip", "jaw"))
 LIP_THICKNESS = 4.0  # from the opening to a sensor on the lip's border
 UPPER_LIP_SHARE = 0.25  # of a change in the lips' opening
 LIP_ON_JAW = 0.4  # the lower lip's sensor sits between its edge and the jaw, and follows both
@@ -70,59 +74,71 @@ def shapes_to_flesh_points(
     `glued` says where the tongue's three sensors are, as TONGUE_SENSORS does.
     """
     shapes = checked_shapes(shapes)
-    count, lanes = len(shapes), shapes_to_point_lanes(shapes[:, :DIMENSIONS])
-    marked_area, neutral_opening = _neutral()
-    sensors = blocks_to_columns(_tongue_sensors(lanes, f32(marked_area), glued.astype(f32)), count)
-    points = np.empty((len(FLESH_POINTS), 2, count))
-    tongue, upper, lower, jaw = points[:3], points[3], points[4], points[5]
-    tongue[:] = sensors[:, :2]
-    if shapes[:, DIMENSIONS:].any():
-        added, moves = shapes_to_point_lanes(shapes), shapes[:, [ADVANCE, CURL]].astype(float)
-        slide = np.interp(-glued, -TONGUE_SENSORS, ADVANCE_LINES)
-        _carry(lanes, added, np.ascontiguousarray(sensors[:, 2]), moves, slide, tongue)
-        lanes = added
-    lip_edges = blocks_to_columns(lanes[:, :, -1], count).reshape(2, 2, count)
-    lower[:], upper[:] = lip_edges * TO_MM[:, None]
-    lift = UPPER_LIP_SHARE * (upper[1] - lower[1] - neutral_opening)
-    rise = JAW_RISE * shapes[:, 0]
-    upper[1] += lift + LIP_THICKNESS
-    lower[1] += lift - LIP_THICKNESS
-    swing = np.outer([JAW_FORWARD_PER_UP, 1], rise)
-    lower += LIP_ON_JAW * swing
-    jaw[:] = JAW_REST[:, None] + swing
-    return speaker.place(points.transpose(2, 0, 1))
+    blocks, (marked_area, neutral_opening) = shape_blocks(shapes), _neutral()
+    plain = outline_blocks(np.ascontiguousarray(blocks[:, :DIMENSIONS]))
+    sensors = _tongue_sensors(plain, f32(marked_area), glued.astype(f32))
+    outline, points = plain, np.empty((len(shapes), len(FLESH_POINTS), 2))
+    if blocks.shape[1] > DIMENSIONS:
+        outline = outline_blocks(blocks)
+        _carry(plain, outline, blocks, np.interp(-glued, -TONGUE_SENSORS, ADVANCE_LINES), sensors)
+    _gather_points(sensors, outline, blocks, neutral_opening, points)
+    return speaker.place(points)
 
 
 @inline
-def _along(lanes: np.ndarray, shape: int, axis: int, at: float) -> float:
-    """A coordinate of the inner contour, at a fractional number of its points."""
-    contour, before = lanes[shape // LANES, axis], int(at)
-    start, end = contour[before, shape % LANES], contour[before + 1, shape % LANES]
+def _along(outline: np.ndarray, axis: int, at: float, lane: int) -> float:
+    """A coordinate of one block's inner contour, in mm, at a fractional number of its points."""
+    before = int(at)
+    start, end = outline[axis, before, lane], outline[axis, before + 1, lane]
     return float(TO_MM[axis] * (start + (at - before) * (end - start)))
 
 
 @kernel
 def _carry(
-    plain: np.ndarray,
-    added: np.ndarray,
-    places: np.ndarray,
-    moves: np.ndarray,
-    slide: np.ndarray,
-    tongue: np.ndarray,
+    plain: np.ndarray, added: np.ndarray, shapes: np.ndarray, slide: np.ndarray, sensors: np.ndarray
 ) -> None:
-    """Move the sensors (3, 2, n) with the surface, from Maeda's outline to that with additions.
+    """Move the sensors with the surface, from Maeda's outline to the one that has the additions.
 
-    Advancing and curling the tip, in `moves` (n, 2), also slide them from their `places` (3, n).
+    Advancing and curling the tip also slide them along it.
     """
-    for shape in range(len(moves)):
-        for sensor in range(len(places)):
-            at = places[sensor, shape] + moves[shape, 0] * slide[sensor]
-            if sensor == 0 and moves[shape, 1] > 0:
-                at += np.expm1(-moves[shape, 1] / CURL_SCALE) * max(at - CURLED_POINT, 0)
-            at = min(max(at, ROOT), TIP)
-            for axis in (INNER_X, INNER_Y):
-                before = _along(plain, shape, axis, places[sensor, shape])
-                tongue[sensor, axis, shape] += _along(added, shape, axis, at) - before
+    for block in range(len(shapes)):
+        before, after = plain[block], added[block]
+        for sensor in range(len(slide)):
+            for lane in range(LANES):
+                place, curl = float(sensors[block, sensor, 2, lane]), shapes[block, CURL, lane]
+                at = place + shapes[block, ADVANCE, lane] * slide[sensor]
+                if sensor == 0 and curl > 0:
+                    at += np.expm1(-curl / CURL_SCALE) * max(at - CURLED_POINT, 0)
+                at = min(max(at, ROOT), TIP)
+                for axis in range(2):
+                    moved = _along(after, axis, at, lane) - _along(before, axis, place, lane)
+                    sensors[block, sensor, axis, lane] += moved
+
+
+@kernel
+def _gather_points(
+    sensors: np.ndarray,
+    outline: np.ndarray,
+    shapes: np.ndarray,
+    neutral_opening: float,
+    points: np.ndarray,
+) -> None:
+    """Fill points (n, 6, 2): the tongue's from `sensors`, and the lips' and jaw's by rule."""
+    for n in range(len(points)):
+        block, lane = n // LANES, n % LANES
+        rise = JAW_RISE * shapes[block, 0, lane]
+        for axis in range(2):
+            swing = rise if axis else JAW_FORWARD_PER_UP * rise
+            for sensor in range(UPPER_LIP):
+                points[n, sensor, axis] = sensors[block, sensor, axis, lane]
+            points[n, UPPER_LIP, axis] = TO_MM[axis] * outline[block, OUTER_X + axis, -1, lane]
+            points[n, LOWER_LIP, axis] = TO_MM[axis] * outline[block, axis, -1, lane]
+            points[n, LOWER_LIP, axis] += LIP_ON_JAW * swing
+            points[n, JAW, axis] = JAW_REST[axis] + swing
+        opening = MM * (outline[block, OUTER_Y, -1, lane] - outline[block, INNER_Y, -1, lane])
+        lift = UPPER_LIP_SHARE * (opening - neutral_opening)
+        points[n, UPPER_LIP, 1] += lift + LIP_THICKNESS
+        points[n, LOWER_LIP, 1] += lift - LIP_THICKNESS
 
 
 @cache
@@ -191,17 +207,27 @@ class FleshModel:
         return points.reshape(len(shapes), 12)
 
     def linearise(self, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        values = self.predict(shapes)
-        jacobian = np.zeros((len(shapes), 12, shapes.shape[1]), np.float32)
-        present = ALL_PARAMETERS[: shapes.shape[1]]
-        for names in TRIALS:
-            if names[0] not in present:
-                continue
-            change = self.predict(shapes + STEP * np.isin(present, names)) - values
-            for name, part in zip(names, (ON_TONGUE, OFF_TONGUE), strict=True):
-                if name in present:
-                    jacobian[:, part, present.index(name)] = change[:, part] / STEP
-        return values, jacobian
+        steps, trial_of, is_moved = _trials(shapes.shape[1])
+        tried = self.predict((shapes[:, None] + steps).reshape(-1, shapes.shape[1]))
+        tried = tried.reshape(len(shapes), len(steps), 12)
+        changes = (tried - tried[:, :1]).astype(f32).swapaxes(1, 2)
+        return tried[:, 0], changes[:, :, trial_of] * is_moved / f32(STEP)
+
+
+@cache
+def _trials(width: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each trial's step, with none first; each parameter's trial; and the flesh that it moves."""
+    steps, trial_of = [np.zeros(width, bool)], np.zeros(width, int)
+    is_moved, present = np.zeros((12, width), bool), ALL_PARAMETERS[:width]
+    for names in (x for x in TRIALS if x[0] in present):
+        for name, part in zip(names, (ON_TONGUE, OFF_TONGUE), strict=True):
+            if name in present:
+                trial_of[present.index(name)], is_moved[part, present.index(name)] = (
+                    len(steps),
+                    True,
+                )
+        steps.append(np.isin(present, names))
+    return STEP * np.array(steps), trial_of, is_moved
 
 
 @cache

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from codebook_core.kernels import LANES, blocks_to_columns, decay, inline, kernel
+from codebook_core.kernels import LANES, blocks_to_rows, decay, inline, kernel
 from codebook_core.tract.geometry import (
     GRID_DIRECTIONS,
     GRID_ORIGINS,
@@ -20,7 +20,8 @@ from codebook_core.tract.geometry import (
     WALL,
     across,
     checked_shapes,
-    shapes_to_point_lanes,
+    outline_blocks,
+    shape_blocks,
 )
 from codebook_core.tract.parameters import ADDITIONS, DIMENSIONS
 from codebook_core.tract.speaker import REFERENCE, Speaker
@@ -72,9 +73,9 @@ class Gaps:
 def shapes_to_gaps(shapes: np.ndarray, speaker: Speaker = REFERENCE) -> Gaps:
     """The least distances between the two contours, for shapes (n, 7) or (n, 12)."""
     shapes = checked_shapes(shapes)
-    points = shapes_to_point_lanes(shapes)
+    points = outline_blocks(shape_blocks(shapes))
     least = _least_distances(points, np.array([LIP_POINTS, TIP_POINTS, BODY_POINTS]))
-    gaps = MM * blocks_to_columns(least, len(shapes)).astype(float)
+    gaps = MM * blocks_to_rows(least, len(shapes)).T.astype(float)
     gaps[gaps < TOUCHING] = 0
     places = (
         _place(points, *stretch).ravel()[: len(shapes)].astype(float)

@@ -120,7 +120,7 @@ class Tubes:
 
 
 def shapes_to_outline(shapes: np.ndarray, speaker: Speaker = REFERENCE) -> Outline:
-    points = blocks_to_rows(shapes_to_point_lanes(checked_shapes(shapes)), len(shapes))
+    points = blocks_to_rows(outline_blocks(shape_blocks(checked_shapes(shapes))), len(shapes))
     inner, outer = (points[:, first : first + 2].swapaxes(1, 2) * TO_MM for first in (0, 2))
     return Outline(speaker.place(inner), speaker.place(outer))
 
@@ -134,22 +134,19 @@ def shapes_to_tubes(shapes: np.ndarray, speaker: Speaker = REFERENCE) -> Tubes:
 
 def shapes_to_tube_blocks(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The reference speaker's areas and lengths, each (blocks, 29, LANES)."""
-    return _tubes(_lanes(shapes))
+    return _tubes(shape_blocks(shapes))
 
 
-def shapes_to_point_lanes(shapes: np.ndarray) -> np.ndarray:
-    """The reference speaker's contours, (blocks, 4, 29, LANES), in Maeda's cm and with his axes."""
-    return _outlines(_lanes(shapes))
-
-
-def _lanes(shapes: np.ndarray) -> np.ndarray:
-    """Without the additions if all are at rest, which spares the kernels their work."""
+def shape_blocks(shapes: np.ndarray) -> np.ndarray:
+    """As SIMD blocks, without the additions if all are at rest, which spares the kernels work."""
     return rows_to_blocks(shapes if shapes[:, DIMENSIONS:].any() else shapes[:, :DIMENSIONS])
 
 
 def clearance(shapes: np.ndarray, min_area: float = MIN_AREA) -> np.ndarray:
     """(n, 2): the narrowest width at the tongue and at the lips, over the least allowed."""
-    return blocks_to_rows(block_clearance(_lanes(checked_shapes(shapes)), min_area), len(shapes))
+    return blocks_to_rows(
+        block_clearance(shape_blocks(checked_shapes(shapes)), min_area), len(shapes)
+    )
 
 
 def block_clearance(blocks: np.ndarray, min_area: float) -> np.ndarray:
@@ -165,7 +162,7 @@ def _inverse_least_widths(min_area: float) -> np.ndarray:
 def is_allowed(shapes: np.ndarray, min_area: float = MIN_AREA) -> np.ndarray:
     if not min_area > 0:
         raise OptionError(f"`min_area` must be above 0, not {min_area!r}")
-    room = block_clearance(_lanes(checked_shapes(shapes)), min_area)
+    room = block_clearance(shape_blocks(checked_shapes(shapes)), min_area)
     return ((room[:, 0] > 1) & (room[:, 1] > 1)).ravel()[: len(shapes)]
 
 
@@ -285,7 +282,8 @@ def _power(width: np.float32, beta: np.float32) -> np.float32:
 
 
 @kernel
-def _outlines(blocks: np.ndarray) -> np.ndarray:
+def outline_blocks(blocks: np.ndarray) -> np.ndarray:
+    """The reference speaker's contours, (blocks, 4, 29, LANES), in Maeda's cm and with his axes."""
     points = np.empty((len(blocks), 4, POINTS, LANES), f32)
     lips = np.empty((LIP_ROWS, LANES), f32)
     for block in range(len(blocks)):

@@ -13,8 +13,8 @@ from codebook_core.tract.acoustics import (
     CEPSTRUM_DAMPING,
     CEPSTRUM_FREQUENCIES,
     log_spectrum_to_cepstrum,
-    tube_lanes_to_poles,
-    tube_lanes_to_transfer,
+    tube_blocks_to_poles,
+    tube_blocks_to_transfer,
 )
 from codebook_core.tract.geometry import (
     Tubes,
@@ -78,7 +78,7 @@ def shapes_to_resonances(
     check_count("jobs", jobs)
 
     def solve(chunk: np.ndarray) -> np.ndarray:
-        return tube_lanes_to_poles(*_unit_size_tubes(chunk, speaker, leak), count)[: len(chunk)]
+        return tube_blocks_to_poles(*_unit_size_tubes(chunk, speaker, leak), count)[: len(chunk)]
 
     return Resonances.from_poles(in_chunks(solve, shapes, jobs), speaker.size)
 
@@ -98,7 +98,7 @@ def tubes_to_resonances(tubes: Tubes, *, count: int = 4) -> Resonances:
     areas, lengths = (
         rows_to_blocks(np.repeat(x, pieces, axis=1)) for x in (areas, lengths / pieces)
     )
-    return Resonances.from_poles(tube_lanes_to_poles(areas, lengths, count)[: len(tubes.areas)])
+    return Resonances.from_poles(tube_blocks_to_poles(areas, lengths, count)[: len(tubes.areas)])
 
 
 def shapes_to_transfer(
@@ -114,7 +114,7 @@ def shapes_to_transfer(
     if not len(hz):
         raise OptionError("`hz` must hold at least one frequency")
     areas, lengths = _unit_size_tubes(shapes, speaker, leak)
-    transfer = tube_lanes_to_transfer(areas, lengths, hz * speaker.size, damping * speaker.size)
+    transfer = tube_blocks_to_transfer(areas, lengths, hz * speaker.size, damping * speaker.size)
     return transfer[: len(shapes)]
 
 

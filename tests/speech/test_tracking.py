@@ -6,10 +6,10 @@ from scipy import signal
 
 from codebook_core.errors import InputError
 from codebook_core.speech import recording as recording_module
+from codebook_core.speech.burg import resampled
 from codebook_core.speech.cepstrum import to_model_cepstra
 from codebook_core.speech.conditioning import choose_channel
 from codebook_core.speech.formants import read_peaks
-from codebook_core.speech.praat_analysis import resampled
 from codebook_core.speech.recording import AudioSegment, Recording
 from codebook_core.speech.settings import TrackSettings
 from codebook_core.speech.tracking import track
