@@ -186,12 +186,12 @@ PEER := $(OUT)/maedeep
 bench: compiled
 	$(PY) -m benchmarks.speed
 
-bench-peers: $(PEER)/.installed $(OUT)/release/bin/vtcodebook compiled
-	$(PY) -m benchmarks.peers $(PEER)/bin/python $(OUT)/release
+bench-peers: $(PEER)/.installed $(OUT)/release-0.2/bin/vtcodebook compiled
+	$(PY) -m benchmarks.peers $(PEER)/bin/python $(OUT)/release-0.2
 
-# Release 0.1.0, with the same libraries.
-$(OUT)/release/bin/vtcodebook: | $(INSTALLED)
-	$(PIP) --no-deps --target $(OUT)/release "git+file://$(CURDIR)@7f4cc3f"
+# Release 0.2.0, with the same libraries.
+$(OUT)/release-0.2/bin/vtcodebook: | $(INSTALLED)
+	$(PIP) --no-deps --target $(OUT)/release-0.2 "git+file://$(CURDIR)@edb219c"
 
 $(PEER)/.installed:
 	$(PYTHON) -m venv $(PEER)

@@ -35,6 +35,9 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "fastmath": {"contract", "reassoc", "nsz", "arcp"},
 }
+# Once it has freed a block so large, glibc reuses smaller ones, and does not ask the system for
+# fresh pages each time. That saves a twentieth of a long inversion.
+np.empty(31 * 2**20, np.uint8)
 _SETTING_FOLDER = threading.Lock()  # numba has one setting for all threads
 
 
@@ -96,6 +99,12 @@ def inline(function: Function) -> Function:
     return cast(Function, numba.njit(**options)(function))
 
 
+def paste(function: Function) -> Function:
+    """The same for a long one with one call in its kernel, which then compiles a second sooner."""
+    options: dict[str, Any] = {**_OPTIONS, "inline": "always"}
+    return cast(Function, numba.njit(**options)(function))
+
+
 @inline
 def decay(x: np.float32) -> np.float32:
     """exp(-x) for x ≥ 0, within 3e-6, since exp() does not vectorise. It stops above denormals."""
@@ -110,8 +119,9 @@ def decay(x: np.float32) -> np.float32:
 @inline
 def divide(a: complex, b: complex) -> complex:
     """Complex division without the branches that stop a loop from vectorising."""
-    product, scale = a * b.conjugate(), f32(1) / (b.real * b.real + b.imag * b.imag)
-    return complex(product.real * scale, product.imag * scale)
+    scale = f32(1) / (b.real * b.real + b.imag * b.imag)
+    real, imaginary = a.real * b.real + a.imag * b.imag, a.imag * b.real - a.real * b.imag
+    return complex(real * scale, imaginary * scale)
 
 
 def rows_to_blocks(rows: np.ndarray) -> np.ndarray:

@@ -169,9 +169,7 @@ class TrackOptions(CorpusOptions):
 @dataclass(frozen=True)
 class TuneOptions(TrackOptions):
     omitted: ClassVar[tuple[str, ...]] = ("k", "solutions", "text", "transcripts", "language")
-    codebook: Any = setting(
-        None, "A file from build. The default is built on first use.", "FILE", **CODEBOOK_FILE
-    )
+    codebook: Any = setting(None, "A file from build, if not the default.", "FILE", **CODEBOOK_FILE)
     method: str | None = setting(
         None,
         "refine: Gauss-Newton on polynomials. dp: dynamic programming over points. mlp: networks.",

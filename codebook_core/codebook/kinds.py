@@ -189,7 +189,8 @@ def _descend_tree(
     nodes = np.empty(LANES, np.uint32)
     for block in range(len(blocks)):
         shapes, found = blocks[block], cells[block]
-        nodes[:] = 0
+        for lane in range(LANES):
+            nodes[lane] = 0
         moved = True
         while moved:  # all lanes go down together, so that their memory reads overlap
             moved = False

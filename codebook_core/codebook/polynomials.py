@@ -67,13 +67,16 @@ def evaluate(
     boxes: (cells, 2, dimensions), each cell's centre and the reciprocal of its radius.
     """
     axes = tuple(range(blocks.shape[1]))  # a tuple's length is compiled in, which unrolls its loop
-    values = _evaluate(blocks, cells, boxes, table, recipe(degree, len(axes)), axes)
+    values = np.full((len(blocks), LANES, table.shape[1]), np.nan, np.float32)
+    _evaluate(blocks, cells, boxes, table, recipe(degree, len(axes)), axes, values)
     return values.reshape(-1, table.shape[1])
 
 
 def evaluate_one(shapes: np.ndarray, table: np.ndarray, degree: int) -> np.ndarray:
     """(n, outputs), of the same polynomials (outputs, monomials) for all shapes (n, dimensions)."""
-    values = _evaluate_one(rows_to_blocks(shapes), table, recipe(degree, shapes.shape[1]))
+    blocks = rows_to_blocks(shapes)
+    values = np.zeros((len(blocks), len(table), LANES), np.float32)
+    _evaluate_one(blocks, table, recipe(degree, shapes.shape[1]), values)
     return blocks_to_rows(values, len(shapes))
 
 
@@ -103,9 +106,9 @@ def _evaluate(
     table: np.ndarray,
     steps: np.ndarray,
     axes: tuple[int, ...],
-) -> np.ndarray:
+    values: np.ndarray,
+) -> None:
     outputs, terms, dimensions = table.shape[1], table.shape[2], len(axes)
-    values = np.full((len(blocks), LANES, outputs), np.nan, np.float32)
     local = np.empty((dimensions, LANES), np.float32)
     monomials, own = np.empty((terms, LANES), np.float32), np.empty(terms, np.float32)
     for block in range(len(blocks)):
@@ -125,12 +128,12 @@ def _evaluate(
                 for m in range(terms):
                     total += own[m] * table[cell, output, m]
                 values[block, lane, output] = total
-    return values
 
 
 @kernel
-def _evaluate_one(blocks: np.ndarray, table: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    values = np.zeros((len(blocks), len(table), LANES), np.float32)
+def _evaluate_one(
+    blocks: np.ndarray, table: np.ndarray, steps: np.ndarray, values: np.ndarray
+) -> None:
     monomials = np.empty((len(steps), LANES), np.float32)
     for block in range(len(blocks)):
         _fill_monomials(blocks[block], steps, monomials)
@@ -139,7 +142,6 @@ def _evaluate_one(blocks: np.ndarray, table: np.ndarray, steps: np.ndarray) -> n
                 coefficient = table[output, m]
                 for lane in range(LANES):
                     values[block, output, lane] += coefficient * monomials[m, lane]
-    return values
 
 
 @dataclass(frozen=True)

@@ -190,7 +190,7 @@ def read_phrase(recording: Recording, channel: int, phrase: Phrase) -> tuple[np.
     """
     rate, spare = recording.rate, round(STATE_STEP * recording.rate)
     start, stop = round(phrase.start * rate), round(phrase.end * rate)
-    samples = recording.centred(start - spare, stop + spare, channel).astype(np.float32)
+    samples = recording.centred(start - spare, stop + spare, channel)
     peak = int(np.abs(samples[spare:-spare]).argmax()) / rate
     shift = round((peak - STATE_STEP * round(peak / STATE_STEP)) * rate)
     moved = Phrase((start + shift) / rate, (stop + shift) / rate)

@@ -23,7 +23,7 @@ from codebook_core.files.writing import Output, open_output
 from codebook_core.speech.recording import Recording
 
 IN_PLACE = ("WAV", "WAVEX", "RF64", "W64", "FLAC", "AIFF", "NIST", "AU", "CAF")
-HELD_SAMPLES = 2**22  # a recording with no more is read once, since each seek decodes again
+HELD_SAMPLES = 2**18  # a recording with no more is read once, since each seek decodes again
 PRAAT_MP3_DELAY = 625  # samples
 _MP3_FRAME = re.compile(rb"\xff[\xe2\xe3\xf2\xf3\xfa\xfb]")
 # The header's flags say that it counts frames and bytes, and the two counts follow.

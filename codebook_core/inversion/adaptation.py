@@ -9,7 +9,7 @@ from codebook_core.codebook import polynomials
 from codebook_core.codebook.kinds import Codebook
 from codebook_core.tract.parameters import ALL_PARAMETERS, DIMENSIONS, ONE_SIDED
 from codebook_core.tract.scales import scale_of
-from codebook_core.tract.simulation import Simulation
+from codebook_core.tract.simulation import Simulation, in_chunks
 from codebook_core.tract.speaker import REFERENCE, Speaker
 from codebook_core.tract.vowels import speech_like_shapes
 
@@ -71,7 +71,7 @@ class WithAdditions:
     simulation: SpeakerAdaptedModel
 
     def predict(self, shapes: np.ndarray) -> np.ndarray:
-        return self._simulate(shapes, shapes[:0])[0]
+        return in_chunks(lambda chunk: self._simulate(chunk, chunk[:0])[0], shapes)
 
     def linearise(self, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         # Curl and tuck are mostly at 0 and held there, which spares their trials.

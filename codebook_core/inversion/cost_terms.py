@@ -323,7 +323,7 @@ def _squared_excess(
     moves: np.ndarray, least: np.ndarray, most: np.ndarray, precision: np.ndarray
 ) -> np.ndarray:
     """moves: (frames, GAPS), the gaps less their constants."""
-    sums = np.zeros(len(moves))
+    sums = np.empty(len(moves))
     for t in range(len(moves)):
         total = 0.0
         for g in range(moves.shape[1]):

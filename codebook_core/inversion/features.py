@@ -191,7 +191,7 @@ def _leaps(bark: np.ndarray, nearest: np.ndarray, near: np.ndarray) -> np.ndarra
 
     nearest: (valid, reach) frames round each, of which only those that are `near` count.
     """
-    leaps, reach = np.zeros((len(nearest), bark.shape[1])), nearest.shape[1]
+    leaps, reach = np.empty((len(nearest), bark.shape[1])), nearest.shape[1]
     ordered = np.empty(reach)
     for row in range(len(nearest)):
         for formant in range(bark.shape[1]):
@@ -206,8 +206,8 @@ def _leaps(bark: np.ndarray, nearest: np.ndarray, near: np.ndarray) -> np.ndarra
                     known += 1
             leap = abs(bark[nearest[row, reach // 2], formant] - ordered[known // 2])
             # A quick w or a short vowel goes as far, but in several steps.
-            if known > reach // 2 and abruptness > 0.5 * leap:
-                leaps[row, formant] = min(leap, abruptness)
+            is_jump = known > reach // 2 and abruptness > 0.5 * leap
+            leaps[row, formant] = min(leap, abruptness) if is_jump else 0
     return leaps
 
 

@@ -42,7 +42,7 @@ class GesturalScore:
         if "ear" in evidence:
             posteriors = np.nan_to_num(evidence["ear"][:, EAR_GESTURES]).clip(0, 1)
             activation[timeline.observed], confidence[timeline.observed] = decode(
-                posteriors.astype(float),
+                posteriors.astype(np.float32, copy=False),
                 constants.neutral_posteriors,
                 constants.gesture_persistence,
             )

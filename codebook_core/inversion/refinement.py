@@ -209,7 +209,7 @@ def _first_order(candidates: np.ndarray, costs: np.ndarray, differences: np.ndar
 def _second_order(candidates: np.ndarray, costs: np.ndarray, differences: np.ndarray) -> np.ndarray:
     """A state is a pair: the candidates i at t - 1 and j at t."""
     frames, n, dimensions = candidates.shape
-    came_from = np.zeros((frames, n, n), np.uint8)
+    came_from = np.empty((frames, n, n), np.uint8)
     totals, known = np.empty((2, n, n)), np.empty(dimensions)
     for i in range(n):
         for j in range(n):
@@ -220,7 +220,7 @@ def _second_order(candidates: np.ndarray, costs: np.ndarray, differences: np.nda
             for j in range(n):
                 for d in range(dimensions):
                     known[d] = middle * candidates[t - 1, i, d] + last * candidates[t, j, d]
-                best = np.inf
+                best, came_from[t, i, j] = np.inf, 0
                 for h in range(n):
                     total = totals[(t - 1) & 1, h, i]
                     if total >= best:

@@ -221,6 +221,8 @@ def _add_squares(
                 continue
             for i in range(dimensions):
                 weighted = weights[row, feature] * jacobian[row, feature, i]
+                if weighted == 0:
+                    continue  # no lip moves the tongue
                 gradient[t, i] += weighted * errors[row, feature]
                 for j in range(dimensions):
                     blocks[t, i, j] += weighted * jacobian[row, feature, j]

@@ -1,11 +1,11 @@
 """The frames on which a path is solved, and differences and smoothing over them."""
 
 from dataclasses import dataclass
+from itertools import combinations_with_replacement
 
 import numpy as np
 from scipy.linalg import solveh_banded
 
-from codebook_core.kernels import kernel
 from codebook_core.speech.observations import FRAME
 
 ACCELERATION_FRAMES = 3.0  # scales second differences, so that one k suits both orders
@@ -90,7 +90,7 @@ def penalised_smoothing(
     band = np.zeros((3, len(moments)))  # the diagonal, and the two below it
     for order, penalty in enumerate(penalties, 1):
         rows = difference_weights(timeline.time, order) / ACCELERATION_FRAMES ** (order - 1)
-        for first, second in zip(*np.triu_indices(order + 1), strict=True):
+        for first, second in combinations_with_replacement(range(order + 1), 2):
             band[second - first, first:][: len(rows)] += penalty * rows[:, first] * rows[:, second]
     band, duration = band[: len(moments)], timeline.duration[:, None]
     band[0] *= 1 + 1e-14  # or rounding makes it indefinite, for frames microseconds apart
@@ -124,31 +124,12 @@ def blur(time: np.ndarray, values: np.ndarray, sd: float) -> np.ndarray:
         return values
     edges = np.concatenate([time[:1], (time[1:] + time[:-1]) / 2, time[-1:]]) - time[0]
     start, end = (np.clip(time - time[0] + side, 0, edges[-1]) for side in (-sd, sd))
-    # Each end of a running mean, as a number of whole frames and a share of the next.
-    ends = np.interp([start, end], edges, np.arange(len(edges)))
-    whole = np.minimum(ends.astype(int), len(time) - 1)
-    values = np.array(values, float, order="C")
-    _take_running_means(values, np.diff(edges), whole, ends - whole, end - start)
-    return values
 
+    def running_mean(column: np.ndarray) -> np.ndarray:
+        integral = np.append(0, (column * np.diff(edges)).cumsum())
+        return (np.interp(end, edges, integral) - np.interp(start, edges, integral)) / (end - start)
 
-@kernel
-def _take_running_means(
-    values: np.ndarray, widths: np.ndarray, whole: np.ndarray, share: np.ndarray, spans: np.ndarray
-) -> None:
-    """Three times, in place. `whole` and `share` are (2, frames): each mean's start and end."""
-    frames, columns = values.shape
-    sums = np.zeros((frames + 1, columns))
-    for _ in range(3):
-        for t in range(frames):
-            for n in range(columns):
-                sums[t + 1, n] = sums[t, n] + values[t, n] * widths[t]
-        for t in range(frames):
-            first, last = whole[0, t], whole[1, t]
-            for n in range(columns):
-                before = share[0, t] * (sums[first + 1, n] - sums[first, n])
-                after = share[1, t] * (sums[last + 1, n] - sums[last, n])
-                values[t, n] = (sums[last, n] - sums[first, n] + after - before) / spans[t]
+    return np.column_stack([running_mean(running_mean(running_mean(x))) for x in values.T])
 
 
 def mean_nearby(time: np.ndarray, values: np.ndarray, weight: np.ndarray, sd: float) -> np.ndarray:

@@ -18,7 +18,7 @@ NINETY = 1.645  # the SDs either way that hold 90%
 # about 0.8 for networks that are trained on sensors, and about 0.6 from formants alone.
 UNEXPLAINED, UNEXPLAINED_BY_FORMANTS = 0.6, 0.8
 SENSOR_ERROR = 1.0  # mm: of an articulograph, and of where its sensor is glued
-WINDOW, OVERLAP = 6000, 300  # frames; evidence is forgotten long before the overlap ends
+WINDOW, OVERLAP = 3000, 200  # frames; evidence is forgotten long before the overlap ends
 
 # In the paper's cost, frames after which an unobserved articulator could be anywhere.
 MEMORY_FRAMES = 8.0
@@ -47,9 +47,8 @@ def standard_deviations(
         jacobian = mean_jacobian(shapes.shape[1])
         products = np.einsum("fi,fj->ijf", jacobian, jacobian).reshape(-1, len(jacobian))
         variance = covariance[kept].reshape(len(parameters), -1) @ products
-        return parameters, np.sqrt(
-            variance.clip(0) + (unexplained * FLESH_SD) ** 2 + SENSOR_ERROR**2
-        )
+        variance = variance.clip(0) + (unexplained * FLESH_SD) ** 2 + SENSOR_ERROR**2
+        return parameters.astype(np.float32), np.sqrt(variance, dtype=np.float32)
 
     parameters, flesh = zip(*in_windows(measure, len(problem), WINDOW, OVERLAP), strict=True)
     return np.vstack(parameters), np.vstack(flesh)

@@ -203,7 +203,7 @@ def to_observations(
         )
     time = None if tokens else fields["time"].astype(float)
     values, weight = fields[name].astype(float), fields["weight"].astype(float)
-    evidence = {name: fields[name].astype(np.float32) for name in EVIDENCE if name in fields}
+    evidence = {name: np.asarray(fields[name], np.float32) for name in EVIDENCE if name in fields}
     if "pitch" in evidence:
         evidence["pitch"] = np.nan_to_num(evidence["pitch"])  # unvoiced, which is not unknown
     if tokens:
@@ -215,4 +215,5 @@ def observations_by_group(job: Job, track: Trajectory) -> dict[str, Observations
     """Those of each track, or of each speaker's tokens, once they are checked."""
     whole = to_observations(track, job.features, tokens=job.reading.tokens)
     check_observations(whole, job.features)
-    return {name: whole.take(rows) for name, rows in checked_groups(track, job.reading).items()}
+    groups = checked_groups(track, job.reading)
+    return {name: whole.take(rows) if len(groups) > 1 else whole for name, rows in groups.items()}

@@ -6,7 +6,7 @@ From the ear alone, any gesture may follow any other. Labels or a text give a ch
 import numpy as np
 from scipy import ndimage
 
-from codebook_core.kernels import inline, kernel
+from codebook_core.kernels import kernel
 from codebook_core.speech.gestures import (
     CONSTRICTIONS,
     GESTURES,
@@ -23,7 +23,8 @@ RIVALS = [
 ]
 # The ear learns mostly from English, in which the tip makes most consonants.
 ARTICULATOR_ODDS = {"lips": 2.5, "tip": 1.0, "body": 2.5, "root": 1.0}
-PRIOR_ODDS = np.array([ARTICULATOR_ODDS[articulator_of(x)] for x in GESTURES])
+PRIOR_ODDS = np.array([ARTICULATOR_ODDS[articulator_of(x)] for x in GESTURES], np.float32)
+IS_RHOTIC = np.equal(GESTURES, "rhotic")
 NASAL_VOWEL_ODDS = 0.4  # of a vowel's being nasal, against a consonant's
 CONTEXT = 2  # frames: the SD over which articulators compete for one consonant
 # How sharply a constriction yields to a likelier place, and to a vowel.
@@ -62,10 +63,10 @@ def decode(
     # But where its posterior dips briefly, as at a tap, it counts for less.
     vowel = posteriors[:, VOWEL]
     vowel = (vowel - (ndimage.grey_closing(vowel, PEAK_REACH + 1) - vowel) / 2).clip(0)
-    outside_vowels = 1 - vowel[:, None] * (1 - posteriors * np.equal(GESTURES, "rhotic"))
     for rivals, total, share in zip(RIVALS, totals.T, shares.T, strict=True):
         pooled = (total * share)[:, None] * _against_likeliest(weighted[:, rivals])
-        pooled *= outside_vowels[:, rivals] ** VOWEL_EXPONENT
+        rhotic = posteriors[:, rivals] * IS_RHOTIC[rivals]
+        pooled *= (1 - vowel[:, None] * (1 - rhotic)) ** VOWEL_EXPONENT
         presence = _presence(_odds(pooled) / _odds(neutral[0]), persistence)
         peak = NEAR_PEAK * ndimage.maximum_filter1d(pooled, 2 * PEAK_REACH + 1, axis=0) + 1e-9
         activation[:, rivals] = _between_peaks(np.minimum(_odds(pooled) / _odds(peak), 1), presence)
@@ -99,35 +100,38 @@ def _against_likeliest(posteriors: np.ndarray) -> np.ndarray:
     return (posteriors / (posteriors.max(axis=1, keepdims=True) + 1e-9)) ** RIVAL_EXPONENT
 
 
-@kernel
 def _presence(evidence: np.ndarray, persistence: float) -> np.ndarray:
     """Each column's odds of being on, up to 1, by forward-backward from likelihood ratios."""
-    odds = evidence.copy()
-    for n in range(evidence.shape[1]):
-        past = future = 1.0
-        for t in range(len(evidence)):
-            odds[t, n] *= past
-            odds[-t - 1, n] *= future
-            past = _one_frame_on(past * evidence[t, n], persistence)
-            future = _one_frame_on(future * evidence[-t - 1, n], persistence)
-    return np.minimum(odds, 1)
-
-
-@inline
-def _one_frame_on(odds: float, persistence: float) -> float:
-    return (persistence * odds + 1 - persistence) / ((1 - persistence) * odds + persistence)
+    evidence = np.ascontiguousarray(evidence, float)
+    past, future = (_odds_from_past(x, persistence) for x in (evidence, evidence[::-1].copy()))
+    return np.minimum(past * evidence * future[::-1], 1)
 
 
 @kernel
+def _odds_from_past(evidence: np.ndarray, persistence: float) -> np.ndarray:
+    odds, change = np.empty(evidence.shape), 1 - persistence
+    for t in range(len(evidence)):
+        for n in range(evidence.shape[1]):
+            last = odds[t - 1, n] * evidence[t - 1, n] if t else 1.0
+            odds[t, n] = (persistence * last + change) / (change * last + persistence)
+    return odds
+
+
 def _between_peaks(nearness: np.ndarray, presence: np.ndarray) -> np.ndarray:
     """A peak's nearness is carried both ways, for as long as its gesture is present."""
-    onward = nearness * presence
-    backward = onward.copy()
-    for t in range(1, len(onward)):
-        for n in range(onward.shape[1]):
-            onward[t, n] = max(onward[t, n], onward[t - 1, n] * presence[t, n])
-            backward[-t - 1, n] = max(backward[-t - 1, n], backward[-t, n] * presence[-t - 1, n])
-    return np.minimum(onward, backward)
+    onward, backward = (
+        _carried(nearness[::way].astype(float, "C"), presence[::way].copy()) for way in (1, -1)
+    )
+    return np.minimum(onward, backward[::-1])
+
+
+@kernel
+def _carried(nearness: np.ndarray, presence: np.ndarray) -> np.ndarray:
+    """In place."""
+    for t in range(len(nearness)):
+        for n in range(nearness.shape[1]):
+            nearness[t, n] = presence[t, n] * max(nearness[t, n], nearness[t - 1, n] if t else 0.0)
+    return nearness
 
 
 @kernel

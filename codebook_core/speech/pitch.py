@@ -53,7 +53,7 @@ def track_pitch(
     peaks = (
         np.abs(segment.samples[: len(segment.samples) // size * size]).reshape(-1, size).max(axis=1)
     )
-    highest = max(peaks.max(), 1e-12)
+    highest = max(float(peaks.max()), 1e-12)
     if ignored is not None and not ignored.all():
         centres = segment.start + (np.arange(len(peaks)) + 0.5) * size / segment.rate
         peaks = peaks[np.interp(centres, segment.times, ignored) < 1]

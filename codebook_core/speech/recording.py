@@ -63,9 +63,9 @@ class Recording:
 
     def centred(self, start: int, stop: int, channel: int) -> np.ndarray:
         """These samples less their mean, with silence where they reach past the recording."""
-        inside = self.read(max(start, 0), min(stop, self.samples))[:, channel].astype(float)
-        samples, first = np.zeros(stop - start), max(-start, 0)
-        samples[first : first + len(inside)] = inside - inside.mean()
+        inside = self.read(max(start, 0), min(stop, self.samples))[:, channel]
+        samples = np.zeros(stop - start, np.float32)
+        np.subtract(inside, inside.mean(), out=samples[max(-start, 0) :][: len(inside)])
         return samples
 
     def downsampled(self, rate: float) -> "Recording":
@@ -92,7 +92,7 @@ class Recording:
 
 @dataclass(frozen=True)
 class AudioSegment:
-    samples: np.ndarray
+    samples: np.ndarray  # float32
     rate: float
     start: float  # s, on the recording's clock
     times: np.ndarray  # of its frames
@@ -104,7 +104,7 @@ class AudioSegment:
         length = round(window * self.rate)
         size = fft.next_fast_len(padding * length, real=True)
         starts = np.rint((self.times - self.start) * self.rate - length / 2).astype(int)
-        frames = np.lib.stride_tricks.sliding_window_view(self.samples.astype(np.float32), length)
+        frames = np.lib.stride_tricks.sliding_window_view(self.samples, length)
         taper = (np.hanning(length) / length).astype(np.float32)
         spectra = fft.rfft(frames[starts] * taper, size)
         return fft.rfftfreq(size, 1 / self.rate), spectra.real**2 + spectra.imag**2

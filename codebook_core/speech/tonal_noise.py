@@ -116,7 +116,7 @@ def _pure_tones(hz: np.ndarray, power: np.ndarray) -> np.ndarray:
 def _steadiness(segment: AudioSegment) -> np.ndarray:
     """(frames, scales): whether each frame lies in a span whose partials keep their frequencies."""
     step = max(int(segment.rate // LOWEST_RATE), 1)
-    samples = segment.samples[: len(segment.samples) // step * step].astype(np.float32)
+    samples = segment.samples[: len(segment.samples) // step * step]
     samples, rate = samples.reshape(-1, step) @ np.ones(step, np.float32), segment.rate / step
     steady = np.zeros((len(segment.times), len(SCALES)), bool)
     for column, scale in zip(steady.T, SCALES, strict=True):
@@ -189,10 +189,10 @@ def kind_of_sound(segment: AudioSegment, *, loud: bool) -> Literal["drone", "vow
     first, last = np.rint((ends - segment.start) * segment.rate).astype(int)
     samples = segment.samples[first:last] - segment.samples[first:last].mean()
     # A square wave's aliases could pass for harmonics, but its two levels give it away.
-    power = samples**2
+    power = samples.astype(float) ** 2
     if np.ptp(samples) and np.mean(power**2) < SQUARE_KURTOSIS * power.mean() ** 2:
         return "drone"
-    partials = _find_partials(samples.astype(np.float32), segment.rate)
+    partials = _find_partials(samples, segment.rate)
     if not len(partials.hz):
         return "unsteady"
     if not loud:

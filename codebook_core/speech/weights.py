@@ -255,7 +255,7 @@ def _formant_band(segment: AudioSegment) -> tuple[np.ndarray, float]:
     """Tilted upward, so that F1 alone cannot make two bursts of noise look alike."""
     size = fft.next_fast_len(len(segment.samples), real=True)
     count = fft.next_fast_len(round(size * CREAK_RATE / segment.rate), real=True)
-    spectrum = fft.rfft(segment.samples.astype(np.float32), size)[: count // 2 + 1]
+    spectrum = fft.rfft(segment.samples, size)[: count // 2 + 1]
     hz = np.arange(len(spectrum)) * segment.rate / size
     spectrum *= np.interp(
         hz,

@@ -21,7 +21,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from codebook_core.kernels import LANES, blocks_to_rows, divide, inline, kernel, rows_to_blocks
+from codebook_core.kernels import (
+    LANES,
+    blocks_to_rows,
+    divide,
+    inline,
+    kernel,
+    paste,
+    rows_to_blocks,
+)
 from codebook_core.tract.parameters import CLOSED_AREA
 
 f32 = np.float32
@@ -89,7 +97,7 @@ def _series(x: complex, coefficients: tuple) -> complex:
     return _plus(_times(x, slope), constant)
 
 
-@inline
+@paste
 def prepare(areas: np.ndarray, lengths: np.ndarray, line: np.ndarray) -> None:
     """Work out all that does not depend on frequency."""
     sections = len(areas)
@@ -109,7 +117,7 @@ def prepare(areas: np.ndarray, lengths: np.ndarray, line: np.ndarray) -> None:
         line[sections, MASS, lane] = f32(LIP_MASS) / np.sqrt(areas[sections - 1, lane])
 
 
-@inline
+@paste
 def count_resonances(
     line: np.ndarray, omega: np.ndarray, count: np.ndarray, scratch: np.ndarray
 ) -> None:
@@ -139,7 +147,7 @@ def count_resonances(
         count[lane] = scratch[ROOT, lane] + (f32(1) if outside * pressure < 0 else f32(0))
 
 
-@inline
+@paste
 def glottal_flow(
     line: np.ndarray, s: np.ndarray, loss: np.float32, to_scale: bool, scratch: np.ndarray
 ) -> None:
@@ -244,7 +252,7 @@ class _Effort(NamedTuple):
 
 
 _EFFORTS = (
-    _Effort(spare=0, reach=1.5, bisections=6, stages=1, evaluations=6),
+    _Effort(spare=0, reach=1.5, bisections=4, stages=1, evaluations=6),
     _Effort(spare=2, reach=2.5, bisections=7, stages=1, evaluations=10),
     _Effort(spare=2, reach=2.5, bisections=8, stages=3, evaluations=7),
     _Effort(spare=3, reach=2.5, bisections=12, stages=10, evaluations=12),
@@ -288,7 +296,7 @@ def _attempt(
     return poles, sound.ravel()[:count]
 
 
-@inline
+@paste
 def _lossless(
     line: np.ndarray,
     lengths: np.ndarray,
@@ -300,10 +308,10 @@ def _lossless(
     """Leave in `low` the first len(low) lossless resonances. Each count narrows every bracket."""
     resonances = len(low)
     high = np.empty((resonances, LANES), f32)
-    omega, count = np.zeros(LANES, f32), np.empty(LANES, f32)
+    omega, count = np.empty(LANES, f32), np.empty(LANES, f32)
     for i in range(len(lengths)):
         for lane in range(LANES):
-            omega[lane] += lengths[i, lane]
+            omega[lane] = lengths[i, lane] + (omega[lane] if i else f32(0))
     for n in range(resonances):
         top = f32((n + reach) * np.pi * SOUND_SPEED)
         for lane in range(LANES):
@@ -322,7 +330,7 @@ def _lossless(
             low[n, lane] = f32(0.5) * (low[n, lane] + high[n, lane])
 
 
-@inline
+@paste
 def _follow(
     line: np.ndarray,
     loss: np.float32,
@@ -387,7 +395,7 @@ def _solve(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Poles (blocks, 2 * followed, LANES), NaN if unconverged, and one more lossless resonance."""
     blocks, sections = areas.shape[0], areas.shape[1]
-    poles = np.zeros((blocks, 2 * followed, LANES), f32)
+    poles = np.empty((blocks, 2 * followed, LANES), f32)
     starts = np.empty((blocks, followed + 1, LANES), f32)
     line = np.empty((sections + 1, 4, LANES), f32)
     scratch, correction = np.empty((SCRATCH_ROWS, LANES), f32), np.empty((followed, LANES), f32)
@@ -397,7 +405,7 @@ def _solve(
         _lossless(line, lengths[block], reach, bisections, start, scratch)
         for n in range(followed):
             for lane in range(LANES):
-                found[2 * n + 1, lane] = start[n, lane]
+                found[2 * n, lane], found[2 * n + 1, lane] = 0, start[n, lane]
         for stage in range(stages):
             for n in range(followed):
                 loss = f32((stage + 1) / stages)

@@ -74,12 +74,13 @@ def shapes_to_gaps(shapes: np.ndarray, speaker: Speaker = REFERENCE) -> Gaps:
     """The least distances between the two contours, for shapes (n, 7) or (n, 12)."""
     shapes = checked_shapes(shapes)
     points = outline_blocks(shape_blocks(shapes))
-    least = _least_distances(points, np.array([LIP_POINTS, TIP_POINTS, BODY_POINTS]))
-    gaps = MM * blocks_to_rows(least, len(shapes)).T.astype(float)
+    squares = np.full((len(points), 3, LANES), np.inf, f32)
+    _lower_to_nearest(points, np.array([LIP_POINTS, TIP_POINTS, BODY_POINTS]), squares)
+    gaps = MM * blocks_to_rows(np.sqrt(squares), len(shapes)).T.astype(float, "C")
     gaps[gaps < TOUCHING] = 0
     places = (
-        _place(points, *stretch).ravel()[: len(shapes)].astype(float)
-        for stretch in (TIP_POINTS, BODY_POINTS)
+        _place(points, *region).ravel()[: len(shapes)].astype(float)
+        for region in (TIP_POINTS, BODY_POINTS)
     )
     return Gaps(*(speaker.mouth * values for values in (*gaps, *places)))
 
@@ -87,12 +88,12 @@ def shapes_to_gaps(shapes: np.ndarray, speaker: Speaker = REFERENCE) -> Gaps:
 @kernel
 def _place(points: np.ndarray, first: int, last: int) -> np.ndarray:
     """A mean that favours the narrowest lines, since the very narrowest would jump about."""
-    places, gaps = np.zeros((len(points), LANES), f32), np.empty((last + 1, LANES), f32)
+    places, gaps = np.empty((len(points), LANES), f32), np.empty((last + 1, LANES), f32)
     least, weights = np.empty(LANES, f32), np.empty(LANES, f32)
     for block in range(len(points)):
         outline, place = points[block], places[block]
         for lane in range(LANES):
-            least[lane], weights[lane] = np.inf, 0
+            least[lane], weights[lane], place[lane] = np.inf, 0, 0
         for i in range(first, last + 1):
             for lane in range(LANES):
                 gaps[i, lane] = f32(MM) * across(outline, i, lane)
@@ -120,15 +121,13 @@ def _approach(point: np.ndarray, i: int, line: np.ndarray, j: int, least: np.nda
 
 
 @kernel
-def _least_distances(points: np.ndarray, stretches: np.ndarray) -> np.ndarray:
+def _lower_to_nearest(points: np.ndarray, regions: np.ndarray, least: np.ndarray) -> None:
     """Contours never cross, so they are nearest at a point of one or the other."""
-    least = np.full((len(points), len(stretches), LANES), np.inf, f32)
     for block in range(len(points)):
         inner, outer = points[block, INNER_X:OUTER_X], points[block, OUTER_X:]
-        for n in range(len(stretches)):
-            first, last = stretches[n, 0], stretches[n, 1]
+        for n in range(len(regions)):
+            first, last = regions[n, 0], regions[n, 1]
             for i in range(first, last + 1):
                 for j in range(first, last):
                     _approach(inner, i, outer, j, least[block, n])
                     _approach(outer, i, inner, j, least[block, n])
-    return np.sqrt(least)

@@ -317,7 +317,7 @@ def _tubes(blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 @kernel
 def _clearance(blocks: np.ndarray, per_width: np.ndarray, min_area: np.float32) -> np.ndarray:
-    room = np.empty((len(blocks), 2, LANES), f32)
+    room, widths = np.empty((len(blocks), 2, LANES), f32), np.empty(LANES, f32)
     points, lips = np.empty((4, POINTS, LANES), f32), np.empty((LIP_ROWS, LANES), f32)
     for block in range(len(blocks)):
         _trace(blocks[block], points, lips)
@@ -329,13 +329,11 @@ def _clearance(blocks: np.ndarray, per_width: np.ndarray, min_area: np.float32) 
         for i in range(TRACT_SECTIONS):
             scale = per_width[i]
             for lane in range(LANES):
-                relative = scale * _section(points, i, lane)[0]
+                widths[lane] = _section(points, i, lane)[0]
+            _pinch(blocks[block], points, i, widths)
+            for lane in range(LANES):
+                relative = scale * widths[lane]
                 tongue[lane] = relative if relative < tongue[lane] else tongue[lane]
-            if blocks.shape[1] > DIMENSIONS:
-                widest = np.full(LANES, np.inf, f32)
-                _pinch(blocks[block], points, i, widest)
-                for lane in range(LANES):
-                    tongue[lane] = min(tongue[lane], scale * widest[lane])
     return room
 
 

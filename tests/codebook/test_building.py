@@ -1,3 +1,4 @@
+import json
 import math
 from dataclasses import asdict, replace
 
@@ -11,7 +12,9 @@ from codebook_core.codebook.kinds import build_point_codebook
 from codebook_core.codebook.settings import BuildSettings
 from codebook_core.errors import InputError
 from codebook_core.files.codebooks import write_codebook
-from codebook_core.pipeline.codebooks import default_codebook
+from codebook_core.files.hdf5 import read_hdf5
+from codebook_core.files.sources import open_source
+from codebook_core.pipeline.codebooks import SHIPPED, default_codebook
 from codebook_core.tract.geometry import is_allowed
 from codebook_core.tract.simulation import Simulation
 from codebook_core.tract.vowels import random_shapes
@@ -126,3 +129,15 @@ def test_networks_improve_with_size_and_give_their_true_slopes(rng):
         / 0.02
     )
     np.testing.assert_allclose(book.linearise(shapes)[1], differences, atol=1)
+
+
+def test_the_codebook_that_ships_is_what_build_makes(codebook):
+    with open_source(SHIPPED) as source:
+        recorded = read_hdf5(source).provenance.settings
+    defaults = json.loads(json.dumps(asdict(BuildSettings())))
+    assert recorded.items() >= defaults.items(), "run make codebook"
+    # Processors round differently, so a few cells may be split otherwise.
+    shipped, built = (evaluate_codebook(x) for x in (codebook, build_polynomial_codebook()))
+    assert shipped.mean_error_hz == pytest.approx(built.mean_error_hz, rel=0.03), (
+        "run make codebook"
+    )

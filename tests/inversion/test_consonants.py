@@ -1,17 +1,19 @@
 """Gestures close the mouth where they should, and vowels keep their sound whatever their length."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from codebook_core.inversion import cost, solver
+from codebook_core.inversion.cost_terms import Remembering
 from codebook_core.inversion.inverting import invert
 from codebook_core.inversion.settings import InversionSettings
 from codebook_core.inversion.timeline import blur, reach
 from codebook_core.pipeline.codebooks import default_codebook
 from codebook_core.speech.observations import Observations
-from codebook_core.tract.flesh import shapes_to_flesh_points
+from codebook_core.tract.flesh import FleshModel, shapes_to_flesh_points
 from codebook_core.tract.gaps import shapes_to_gaps
 from codebook_core.tract.geometry import shapes_to_tubes
 from codebook_core.tract.scales import hz_to_bark
@@ -173,3 +175,21 @@ def test_timing_in_closed_form():
     fine = np.linspace(0, 1, 2001)
     spread = blur(fine, (fine == 0.5)[:, None] * 1.0, 0.03)[:, 0]
     assert np.sqrt(np.average((fine - 0.5) ** 2, weights=spread)) == pytest.approx(0.03, rel=0.01)
+
+
+def test_a_remembering_mapping_gives_exact_values_and_renews_only_stale_jacobians(rng):
+    calls, exact = [], FleshModel()
+    counted = SimpleNamespace(
+        predict=exact.predict, linearise=lambda x: calls.append(len(x)) or exact.linearise(x)
+    )
+    mapping, start = Remembering(counted, 0.2), rng.normal(0, 0.5, (4, 7))
+    first = mapping.linearise(start)[1].copy()
+    tried = start + np.array([[0.1], [0.1], [0.3], [0.1]])
+    mapping.predict(tried)
+    # Frames that stay, take a short step, take a long one, and go where nothing was tried.
+    chosen = np.array([start[0], tried[1], tried[2], start[3] + 0.05])
+    values, jacobian = mapping.linearise(chosen)
+    np.testing.assert_allclose(values, exact.predict(chosen), atol=1e-5)
+    np.testing.assert_array_equal(jacobian[:2], first[:2])
+    np.testing.assert_allclose(jacobian[2:], exact.linearise(chosen)[1][2:], atol=1e-3)
+    assert calls == [4, 2]

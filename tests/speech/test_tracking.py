@@ -5,14 +5,16 @@ import soundfile
 from scipy import signal
 
 from codebook_core.errors import InputError
+from codebook_core.speech import burg, tracking
 from codebook_core.speech import recording as recording_module
-from codebook_core.speech.burg import resampled
+from codebook_core.speech.burg import formant_peaks, resampled, within_rate
 from codebook_core.speech.cepstrum import to_model_cepstra
 from codebook_core.speech.conditioning import choose_channel
 from codebook_core.speech.formants import read_peaks
+from codebook_core.speech.intervals import Intervals
 from codebook_core.speech.recording import AudioSegment, Recording
 from codebook_core.speech.settings import TrackSettings
-from codebook_core.speech.tracking import track
+from codebook_core.speech.tracking import PreAnalyses, finish_track, track
 from codebook_core.tract.parameters import SOUND_RATE as RATE
 from codebook_core.tract.simulation import shapes_to_cepstra
 from codebook_core.tract.sound import speak
@@ -168,3 +170,63 @@ def test_measured_cepstra_follow_the_models():
     measured = at(found, to_model_cepstra(found.observations, 1), 0.15 + 0.3 * np.arange(11))
     ours, model = (x - x.mean(axis=0) for x in (measured, shapes_to_cepstra(VOWEL_SHAPES)))
     assert np.corrcoef(ours.ravel(), model.ravel())[0, 1] > 0.97
+
+
+@pytest.mark.parametrize(("rate", "ceiling"), [(16_000, 5000), (44_100, 5000), (8000, 5500)])
+def test_burgs_peaks_and_bandwidths_are_praats_in_every_frame(rng, rate, ceiling):
+    # At this length no frame is centred on a sample, where either neighbour could start it.
+    samples = vowels(rate=rate)[: round(1.505 * rate)]
+    samples = (samples + rng.normal(0, 1e-3 * samples.std(), len(samples))).astype("f4")
+    maximum, count = within_rate(ceiling, rate)
+    praats = parselmouth.Sound(samples, rate).to_formant_burg(0.01, count, maximum)
+    times = praats.xs()[2:-2]  # Praat shortens its resampling filter at the ends
+    found = formant_peaks(AudioSegment(samples, rate, 0, times), ceiling)
+    for ours, value_at in zip(
+        found, (praats.get_value_at_time, praats.get_bandwidth_at_time), strict=True
+    ):
+        expected = [[value_at(n, time) for n in (1, 2, 3)] for time in times]
+        np.testing.assert_allclose(ours[:, :3], expected, rtol=2e-3, atol=0.5)
+
+
+def test_digital_silence_has_no_peaks():
+    silence = AudioSegment(np.zeros(8000, "f4"), RATE, 0, np.array([0.1, 0.2]))
+    assert np.isnan(formant_peaks(silence, 5000)).all()
+
+
+@pytest.mark.parametrize("degree", [4, 7, 10])
+def test_roots_are_those_that_numpy_finds(rng, degree):
+    pairs = rng.uniform(0.2, 0.999, (500, degree // 2)) * np.exp(
+        1j * rng.uniform(0, np.pi, (500, degree // 2))
+    )
+    pairs[::2, 1] = 0.999 * pairs[::2, 0]  # formants that all but merge
+    wanted = np.hstack([pairs, pairs.conj(), rng.uniform(-1, 1, (500, degree % 2))])
+    polynomials = np.array([np.poly(roots).real for roots in wanted])
+    for found, polynomial in zip(burg._roots(polynomials), polynomials, strict=True):
+        assert np.abs(found[:, None] - np.roots(polynomial)).min(axis=0).max() < 1e-4
+
+
+@pytest.mark.parametrize("damage", ["none", "clipped", "narrow"])
+def test_a_kept_pre_analysis_gives_the_same_track(sentence, monkeypatch, damage):
+    if damage == "clipped":
+        sentence = sentence.clip(-0.1, 0.1)
+    elif damage == "narrow":
+        sentence = signal.resample(signal.resample(sentence, len(sentence) // 2), len(sentence))
+    sound, kept, settings = Recording.from_array(sentence, RATE), PreAnalyses(), TrackSettings()
+    first = finish_track(kept.get("a", sound, settings, None), settings)
+    monkeypatch.setattr(tracking, "pre_analyse", None)
+    again = finish_track(kept.get("a", sound, settings.changed(ceiling=5000), None), settings)
+    np.testing.assert_array_equal(again.observations.values, first.observations.values)
+    assert again.settings == first.settings
+    assert (again.recording.rate < RATE) == (damage == "narrow")
+
+
+def test_a_pre_analysis_is_kept_only_for_the_same_job_and_within_a_budget(sentence, monkeypatch):
+    sound, kept, settings = Recording.from_array(sentence, RATE), PreAnalyses(), TrackSettings()
+    whole = kept.get("a", sound, settings, None)
+    start = Intervals(np.array([0.0]), np.array([0.5]), np.array(["x"]), np.array([1]))
+    assert len(kept.get("a", sound, settings, start).time) < len(whole.time)
+    assert kept.get("a", sound, settings.changed(pitch_floor=50), None).pitches.floor == 50
+    assert kept.get("a", sound, settings, None).weight is whole.weight
+    monkeypatch.setattr(tracking, "KEPT_FRAMES", len(whole.time))
+    assert kept.get("b", sound, settings, None).weight is not whole.weight
+    assert kept.get("a", sound, settings, None).weight is not whole.weight
