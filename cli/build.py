@@ -9,8 +9,7 @@ from codebook_core.options import BuildOptions
 def command(output: str | None, **options: Any) -> None:
     """Build a codebook: a fast stand-in for the simulation.
 
-    With no option, this builds the default codebook, which other commands also build by
-    themselves when they first need it.
+    With no option, this builds the default codebook, of which a copy comes with the package.
 
     \b
     Example:

@@ -44,11 +44,12 @@ CALIBRATION: dict[str, tuple[tuple[int, ...], str]] = {
     "bias": ((12,), "mm"),
     "margins": ((2, 12), "mm"),
 }
+# The same for its voice, whose datasets have no unit.
 VOICE = {
     "voice_mean": (VOICE_COEFFICIENTS,),
     "voice_sd": (VOICE_COEFFICIENTS,),
     "voice_tolerance": (1,),
-}  # of no unit
+}
 
 
 def speaker_columns(profiles: Profiles) -> dict[str, np.ndarray]:
@@ -98,11 +99,11 @@ def _calibration(contents: Contents, number: int) -> Calibration | None:
     ):
         raise inconsistent("its calibration has impossible values")
     try:
-        provenance = json.loads(contents.labels[group + "bias"]["placement"])
+        stored = json.loads(contents.labels[group + "bias"]["placement"])
     except (KeyError, TypeError, ValueError):
-        provenance = None
+        stored = None
     centre, weights, gains, bias = parts
-    placement, voice = Placement.from_settings(provenance), _voice(contents, group)
+    placement, voice = Placement.from_settings(stored), _voice(contents, group)
     return Calibration(placement, centre, weights, gains, bias, margins, voice)
 
 

@@ -15,7 +15,7 @@ from codebook_core.speech.observations import FRAME
 from codebook_core.tract.parameters import (
     ADDITION_LIMITS,
     ADDITIONS,
-    FLESH_POINTS,
+    FLESH_COORDINATES,
     LIMIT,
     PARAMETERS,
 )
@@ -23,7 +23,6 @@ from codebook_core.tract.scales import hz_to_bark
 from codebook_core.tract.speaker import SCALE_LIMITS, Speaker
 
 SD = "Maeda's standard deviations"
-_FLESH = tuple(f"{name}_{axis}" for name in FLESH_POINTS for axis in "xy")
 
 # What labels, an ear or a calibration expect. A table of shapes leaves them out.
 PREDICTIONS = ("gestures", "vowel_targets", "ear", "ear_flesh", "ear_size", "sensors_heard")
@@ -118,18 +117,22 @@ FIELDS = {
     "constriction_area": Field("cm²"),
     "gaps": Field("mm", ("lip_aperture", "tongue_tip_gap", "tongue_body_gap")),
     "places": Field("mm back from the upper incisors", ("tongue_tip_place", "tongue_body_place")),
-    "flesh_points": Field("mm", _FLESH),
-    "flesh_margins": Field("mm either way, for 90%", tuple(f"{name}_margin" for name in _FLESH)),
+    "flesh_points": Field("mm", FLESH_COORDINATES),
+    "flesh_margins": Field(
+        "mm either way, for 90%", tuple(f"{name}_margin" for name in FLESH_COORDINATES)
+    ),
     "speaker": Field("times the reference speaker's", ("pharynx_scale", "mouth_scale")),
     "pitch": Field("Hz"),
     "loudness": Field("dB against full scale"),
     "sibilance": Field("0 to 1"),
     "gestures": Field("0 to 1", tuple(f"gesture_{name}" for name in GESTURES)),
-    "vowel_targets": Field("SDs from the mean", tuple(f"target_{name}" for name in _FLESH)),
+    "vowel_targets": Field(
+        "SDs from the mean", tuple(f"target_{name}" for name in FLESH_COORDINATES)
+    ),
     "ear": Field(f"{SD}, then 0 to 1", tuple(f"ear_{name}" for name in EAR_COLUMNS)),
-    "ear_flesh": Field("mm", tuple(f"ear_{name}" for name in _FLESH)),
+    "ear_flesh": Field("mm", tuple(f"ear_{name}" for name in FLESH_COORDINATES)),
     "ear_size": Field("times the reference speaker's"),
-    "sensors_heard": Field("mm", tuple(f"heard_{name}" for name in _FLESH)),
+    "sensors_heard": Field("mm", tuple(f"heard_{name}" for name in FLESH_COORDINATES)),
     "cepstrum": Field("cepstral units", _numbered("cepstrum_{}", 12)),
     "cepstrum_observed": Field("nepers", _numbered("cepstrum_{}_observed", 48), (12, 48)),
     "cepstrum_band": Field("Hz"),

@@ -337,7 +337,7 @@ def _train(settings: BuildSettings, model: CheckedModel, hidden: tuple[int, ...]
     values = scale_of(model.features).forward(values)
     # The schedule suits values of about a Bark's size, and a user's may have any.
     size = np.float32(1) if model.space.is_maeda else values.std(axis=0) + np.float32(1e-30)
-    centre, spread, mean = shapes.mean(axis=0), shapes.std(axis=0), values.mean(axis=0)
+    centre, sd, mean = shapes.mean(axis=0), shapes.std(axis=0), values.mean(axis=0)
     network = MLPRegressor(
         hidden_layer_sizes=hidden,
         activation="tanh",
@@ -352,12 +352,12 @@ def _train(settings: BuildSettings, model: CheckedModel, hidden: tuple[int, ...]
         network.set_params(random_state=(settings.seed + stage) % 2**32)
         with warnings.catch_warnings(record=True) as caught:  # a fixed schedule never "converges"
             warnings.simplefilter("always")
-            network.fit((shapes - centre) / spread, (values - mean) / size)
+            network.fit((shapes - centre) / sd, (values - mean) / size)
         if any("interrupted" in str(warning.message) for warning in caught):
             raise KeyboardInterrupt  # scikit-learn swallows Ctrl-C, and returns half trained
     weights, biases = list(network.coefs_), list(network.intercepts_)
     # Fold the scaling into the outer layers, so that the file needs nothing else.
-    weights[0] = weights[0] / spread[:, None]
+    weights[0] = weights[0] / sd[:, None]
     biases[0] = biases[0] - centre @ weights[0]
     weights[-1], biases[-1] = weights[-1] * size, biases[-1] * size + mean
     return tuple(zip(weights, biases, strict=True))

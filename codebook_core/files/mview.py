@@ -98,9 +98,8 @@ def write_mview(
     if not np.ptp(audio):  # MVIEW's axis spans the samples' range, which must not be empty
         audio[:2, 0] += QUIETEST, -QUIETEST
     rows: list[tuple] = [("AUDIO", float(rate), audio, *about, labels)]
-    blank: list[list] = [[]] * (
-        len(WRITTEN) - len(SIGNAL_FIELDS)
-    )  # only the sound's row has the labels
+    # Only the sound's row has the labels.
+    blank: list[list] = [[]] * (len(WRITTEN) - len(SIGNAL_FIELDS))
     rows += [(name, 1 / step, x.astype(float), *blank) for name, x in signals.items()]
     image = io.BytesIO()
     savemat(image, {_variable(output): _structs(WRITTEN, rows)}, do_compression=True)

@@ -116,6 +116,5 @@ def _reference_samples(features: str) -> tuple[np.ndarray, np.ndarray, np.ndarra
 
 
 def _or_zero(values: np.ndarray) -> np.ndarray:
-    return np.where(
-        np.isnan(values), 0, values
-    )  # on small arrays, nan_to_num takes six times as long
+    """As nan_to_num, which is far slower on small arrays."""
+    return np.where(np.isnan(values), 0, values)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ from scipy.linalg import cho_solve_banded, cholesky_banded
 from codebook_core.errors import OptionError
 from codebook_core.inversion.problem import Problem
 from codebook_core.inversion.terms import System
-from codebook_core.inversion.timeline import summed_squares
+from codebook_core.inversion.timeline import frame_couplings, summed_squares
 from codebook_core.kernels import kernel
 
 RIDGE = 1e-12  # of the diagonal, so that rounding cannot make the Hessian indefinite
@@ -101,12 +100,9 @@ def covariances(system: System, held: np.ndarray) -> np.ndarray:
 
 def _cholesky(system: System, held: np.ndarray) -> np.ndarray:
     """The Hessian's factor, in LAPACK's lower banded form. So a solve is linear in time."""
-    differences, span = system.differences, system.differences.shape[1]
-    couplings = np.zeros((len(held), span))  # of each frame with itself, and with those that follow
-    for first, second in combinations_with_replacement(range(span), 2):
-        product = differences[:, first] * differences[:, second]
-        couplings[first : first + len(product), second - first] += product
-    is_free = np.zeros((len(held) + span) * held.shape[1])  # the band reaches past the last frame
+    couplings = frame_couplings(system.differences, len(held))
+    # The band reaches past the last frame.
+    is_free = np.zeros(held.size + couplings.shape[1] * held.shape[1])
     is_free[: held.size] = ~held.ravel()
     band = _banded_hessian(
         system.blocks, np.ascontiguousarray(system.stiffness), couplings, is_free

@@ -67,6 +67,15 @@ def difference_weights(time: np.ndarray, order: int) -> np.ndarray:
     return ACCELERATION_FRAMES * np.column_stack([before, -before - after, after]) / span
 
 
+def frame_couplings(differences: np.ndarray, frames: int) -> np.ndarray:
+    """(frames, order + 1): how the squared differences tie each to itself and to those after it."""
+    couplings = np.zeros((frames, differences.shape[1]))
+    for first, second in combinations_with_replacement(range(differences.shape[1]), 2):
+        product = differences[:, first] * differences[:, second]
+        couplings[first : first + len(product), second - first] += product
+    return couplings
+
+
 def summed_squares(differences: np.ndarray, path: np.ndarray) -> float:
     """Of the differences of a path (frames, n): its dynamic cost."""
     windows = [path[lag : lag + len(differences)] for lag in range(differences.shape[1])]
@@ -90,8 +99,7 @@ def penalised_smoothing(
     band = np.zeros((3, len(moments)))  # the diagonal, and the two below it
     for order, penalty in enumerate(penalties, 1):
         rows = difference_weights(timeline.time, order) / ACCELERATION_FRAMES ** (order - 1)
-        for first, second in combinations_with_replacement(range(order + 1), 2):
-            band[second - first, first:][: len(rows)] += penalty * rows[:, first] * rows[:, second]
+        band[: order + 1] += penalty * frame_couplings(rows, len(moments)).T
     band, duration = band[: len(moments)], timeline.duration[:, None]
     band[0] *= 1 + 1e-14  # or rounding makes it indefinite, for frames microseconds apart
     diagonal = np.eye(len(band), 1)

@@ -29,9 +29,8 @@ from codebook_core.sensors.regression import Pair, learn_speaker
 from codebook_core.speakers import SpeakerProfile
 from codebook_core.speech.tracking import PRE_ANALYSES
 
-MOST_TRAINING_ROWS = (
-    50_000  # 17 minutes at 20 ms. More speech is sampled more thinly, to bound memory
-)
+# 17 minutes at 20 ms. More speech is sampled more thinly, to bound memory.
+MOST_TRAINING_ROWS = 50_000
 
 
 @command(CalibrateOptions)

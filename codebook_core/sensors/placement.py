@@ -59,12 +59,12 @@ class Placement:
         return asdict(self.speaker) | {"pitch_degrees": self.pitch_degrees} | arrays
 
     @classmethod
-    def from_settings(cls, provenance: Any) -> "Placement":
+    def from_settings(cls, stored: Any) -> "Placement":
         shapes = {"origin": (2,), "glued": (3,), "offsets": (len(FLESH_POINTS), 2)}
         try:
-            scales = [float(provenance[name]) for name in ("pharynx", "mouth")]
-            pitch = float(provenance["pitch_degrees"])
-            arrays = [np.array(provenance[name], float).reshape(x) for name, x in shapes.items()]
+            scales = [float(stored[name]) for name in ("pharynx", "mouth")]
+            pitch = float(stored["pitch_degrees"])
+            arrays = [np.array(stored[name], float).reshape(x) for name, x in shapes.items()]
             in_range = all(SCALE_LIMITS[0] <= x <= SCALE_LIMITS[1] for x in scales)
             if in_range and np.isfinite(pitch) and all(np.isfinite(x).all() for x in arrays):
                 return cls(Speaker(*scales), pitch, *arrays)

@@ -20,7 +20,6 @@ from codebook_core.sensors.placement import Placement, medians
 from codebook_core.sensors.prediction import uncalibrated_sensors, wording
 from codebook_core.sensors.reading import Sensors, points_at
 from codebook_core.sensors.scores import (
-    FLESH,
     LEAST_AGREEMENTS,
     Agreement,
     agreement,
@@ -29,6 +28,7 @@ from codebook_core.sensors.scores import (
 )
 from codebook_core.sensors.settings import CalibrationConstants, SensorOptions
 from codebook_core.speech.observations import FRAME
+from codebook_core.tract.parameters import FLESH_COORDINATES
 from codebook_core.tract.speaker import Speaker
 
 COVERED = 0.9  # of the held-out errors, by the margins
@@ -241,10 +241,7 @@ def _warn_of_doubts(kept: Sequence[Pair], errors: dict[str, Any]) -> None:
 
 
 def _matched(
-    pairs: Sequence[Pair],
-    estimates: Sequence[np.ndarray],
-    *,
-    is_sharp: bool,
+    pairs: Sequence[Pair], estimates: Sequence[np.ndarray], *, is_sharp: bool
 ) -> list[Pair]:
     """Those whose sensors move as the estimates do, each put in step."""
     each = [x.agreement(y) for x, y in zip(pairs, estimates, strict=True)]
@@ -276,7 +273,7 @@ def _errors(
     measured = np.vstack([x.measured() for x in pairs])[speech]
     ours, plain = np.vstack(held_out)[speech], np.vstack([x.flesh for x in pairs])[speech]
     report = {}
-    for n, name in enumerate(FLESH):
+    for n, name in enumerate(FLESH_COORDINATES):
         if (known := np.isfinite(ours[:, n] + measured[:, n])).any():
             truth, after, before = (x[known, n] for x in (measured, ours, plain))
             report[name] = {

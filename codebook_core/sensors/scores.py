@@ -11,12 +11,11 @@ from codebook_core.errors import InputError, warn
 from codebook_core.files.origins import SENSOR_SLACK
 from codebook_core.sensors.placement import as_complex, likeness, medians
 from codebook_core.sensors.reading import Sensors, points_at
-from codebook_core.tract.parameters import FLESH_POINTS, PARAMETERS
+from codebook_core.tract.parameters import FLESH_COORDINATES, PARAMETERS
 from codebook_core.trajectory import Columns, Trajectory, at_times
 
-FLESH = tuple(f"{name}_{axis}" for name in FLESH_POINTS for axis in "xy")
 # The nine channels that move enough to be scored. The lips' protrusion is their mean.
-CHANNELS = (*FLESH[:6], "jaw_y", "lower_lip_y", "lips_x")
+CHANNELS = (*FLESH_COORDINATES[:6], "jaw_y", "lower_lip_y", "lips_x")
 CLEAR_DB = 18.0  # below the loudest frame
 
 LAGS = np.arange(-100, 101) / 100  # s by which the sensors may be late
@@ -62,11 +61,11 @@ def compare_articulation(
             ours, theirs = (
                 x[known] - x[known].mean() for x in (estimate[name].astype(float), reference[name])
             )
-            varies = min(ours.std(), theirs.std()) > 1e-9
+            r = correlation(ours, theirs)
             scores[name] = {
-                "r": float(np.corrcoef(ours, theirs)[0, 1]) if varies else None,
+                "r": r,
                 "rms_error": float((ours - theirs).std()),
-                "sd_ratio": float(ours.std() / theirs.std()) if varies else None,
+                "sd_ratio": None if r is None else float(ours.std() / theirs.std()),
                 "frames": int(known.sum()),
             }
     if not scores:
@@ -103,7 +102,7 @@ def sentence_scores(
             "sentence_rms_error": _root_mean(error**2),
             "coverage": None,
         }
-        if name in FLESH:
+        if name in FLESH_COORDINATES:
             errors.append(error)
         if f"{name}_margin" in estimate and len(error):
             inside.append(np.abs(error) <= estimate[f"{name}_margin"][whole][known])
@@ -147,12 +146,14 @@ def _levelled(measured: Columns, estimate: Columns) -> Columns:
     """Turned until its sensors lie as the estimate's do, which undoes a tilted head."""
     absent = np.full(len(measured["time"]), np.nan)
     theirs, ours = (
-        np.column_stack([x.get(name, absent) for name in FLESH]).reshape(-1, 6, 2)
+        np.column_stack([x.get(name, absent) for name in FLESH_COORDINATES]).reshape(-1, 6, 2)
         for x in (measured, estimate)
     )
     turn = likeness(medians(theirs), as_complex(medians(ours)))[0]
     turned = as_complex(theirs) * np.exp(-1j * np.angle(turn))
-    return dict(zip(FLESH, np.dstack([turned.real, turned.imag]).reshape(-1, 12).T, strict=True))
+    return dict(
+        zip(FLESH_COORDINATES, np.dstack([turned.real, turned.imag]).reshape(-1, 12).T, strict=True)
+    )
 
 
 def _root_mean(squares: np.ndarray) -> float | None:

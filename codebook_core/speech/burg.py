@@ -106,10 +106,8 @@ def _converge_on_roots(polynomials: np.ndarray, roots: np.ndarray) -> None:
             for i in range(roots.shape[1]):
                 root, value, derivative, repulsion = roots[n, i], 1 + 0j, 0j, 0j
                 for j in range(roots.shape[1]):
-                    derivative, value = (
-                        derivative * root + value,
-                        value * root + polynomials[n, j + 1],
-                    )
+                    derivative = derivative * root + value
+                    value = value * root + polynomials[n, j + 1]
                     if j != i:
                         repulsion += divide(1 + 0j, root - roots[n, j])
                 step = divide(value, derivative - value * repulsion)

@@ -12,10 +12,7 @@ from codebook_core.speech.settings import TrackingConstants
 
 BAND_EDGES = (100, 500, 1000, 1800, 2700, 3800)  # Hz
 EXCERPTS, EXCERPT_FRAMES = 20, 300
-TIER_RUNS, TIER_RUN_FRAMES = (
-    40,
-    50,
-)  # what is analysed inside a tier's intervals, and again outside them
+TIER_RUNS, TIER_RUN_FRAMES = 40, 50  # analysed inside a tier's intervals, and again outside them
 
 BLOCK, BLOCK_MARGIN, HOP = 5.0, 0.1, 0.008  # s
 AT_LIMIT, NEAR_LIMIT = 0.999, 0.9  # of the highest sample

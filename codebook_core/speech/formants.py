@@ -1,4 +1,4 @@
-"""From Praat's peaks to F1-F3, and the ceiling that suits a speaker."""
+"""From Burg's peaks to F1-F3, and the ceiling that suits a speaker."""
 
 from collections.abc import Sequence
 from math import ceil
@@ -19,7 +19,7 @@ SIZES = np.geomspace(0.55, 1.25, 25)  # of a tract, against the reference speake
 MERIT_NOISE = 0.15  # ceilings whose merits differ by less are about equally good
 SIZING_FRAMES = 1000  # at most, from which a size is judged
 LARGEST_JUMP, BROADEST = 1.0, 2000.0  # Bark and Hz
-# Which of Praat's peaks could be F1-F3: as they come, with a spurious one passed over, or with
+# Which of the peaks could be F1-F3: as they come, with a spurious one passed over, or with
 # one formant lost (-1), so that the peaks above it are numbered one too low.
 READINGS = np.array([(0, 1, 2), (0, 1, 3), (0, 2, 3), (1, 2, 3), (-1, 0, 1), (0, -1, 1)])
 PASSING_OVER, LOSING = slice(1, 4), slice(4, None)  # which of them do so
@@ -85,7 +85,7 @@ def read_peaks(
     weight: np.ndarray,
     constants: TrackingConstants = TRACKING,
 ) -> np.ndarray:
-    """(frames, 3): F1-F3 from Praat's (frames, 5) peaks, renumbered where a mouth demands it.
+    """(frames, 3): F1-F3 from (frames, 5) peaks, renumbered where a mouth demands it.
 
     Each frame is read by itself, so that one hidden from cross-validation cannot shape the others.
     """

@@ -33,7 +33,7 @@ class TrackingConstants(Constants):
         100, "Iterations of declipping. 0 leaves clipping as it is.", within=(0, 1000)
     )
     renumbering_doubt: float = setting(
-        4.5, "The log odds against overruling Praat's numbering of the formants.", within=(0, 1000)
+        4.5, "The log odds against overruling the peaks' own order as formants.", within=(0, 1000)
     )
     quietest_trusted: float = setting(
         -30.0,
@@ -69,7 +69,7 @@ class TrackSettings(Settings):
     features: str = "formants"
     ceiling: float | None = setting(
         None,
-        "The frequency below which Praat seeks five formants. By default it suits the speaker.",
+        "The frequency below which five formants are sought. By default it suits the speaker.",
         "HZ",
         within=(2500, 12_000),
     )

@@ -144,7 +144,7 @@ def _sentences(text: str) -> Iterator[list[str]]:
 
 
 def _espeak_phones(words: list[str], language: str, with_pitch: bool) -> list[TimedPhone]:
-    """With the faults of eSpeak's timing mended."""
+    """With eSpeak's timing corrected where a tract needs it."""
     said = list[TimedPhone]()
     for one in _espeak_events(words, language, with_pitch):
         last, manner = said[-1] if said else one, one.phone[0].manner if one.label else "pause"

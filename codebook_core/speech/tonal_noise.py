@@ -93,7 +93,7 @@ def find_tonal_noise(
                 continue
             kind = kind_of_sound(recording.segment(middle, channel), loud=loud)
             held[run] |= kind == "vowel"
-            if kind == "drone":
+            if kind == "tonal":
                 found.append(run)
         # Each is also sought as far as its neighbours, since a hum runs on between the words.
         starts, stops = [0, *(run.stop for run in found)], [*(x.start for x in found), len(time)]
@@ -183,7 +183,7 @@ class Partials(NamedTuple):
     share: float  # of the sound's power that they hold
 
 
-def kind_of_sound(segment: AudioSegment, *, loud: bool) -> Literal["drone", "vowel", "unsteady"]:
+def kind_of_sound(segment: AudioSegment, *, loud: bool) -> Literal["tonal", "vowel", "unsteady"]:
     """A sound that is not `loud` is in the background, where no steady one is a vowel."""
     ends = segment.times[[0, -1]] + [-FRAME, FRAME]
     first, last = np.rint((ends - segment.start) * segment.rate).astype(int)
@@ -191,18 +191,18 @@ def kind_of_sound(segment: AudioSegment, *, loud: bool) -> Literal["drone", "vow
     # A square wave's aliases could pass for harmonics, but its two levels give it away.
     power = samples.astype(float) ** 2
     if np.ptp(samples) and np.mean(power**2) < SQUARE_KURTOSIS * power.mean() ** 2:
-        return "drone"
+        return "tonal"
     partials = _find_partials(samples, segment.rate)
     if not len(partials.hz):
         return "unsteady"
     if not loud:
         is_steady = np.median(partials.coherence) > FAINT_COHERENCE
-        return "drone" if is_steady else "unsteady"
+        return "tonal" if is_steady else "unsteady"
     if not _is_mechanical(partials, brief=len(segment.times) < BRIEF_FRAMES):
         return "unsteady"
     readings = _readings(partials)
     is_vowel = any(_is_vowel(partials.hz[kept], partials.levels[kept]) for kept in readings)
-    return "vowel" if is_vowel else "drone"
+    return "vowel" if is_vowel else "tonal"
 
 
 def _readings(partials: Partials) -> list[np.ndarray]:

@@ -131,12 +131,7 @@ def pre_analyse(
 
     def voice_columns(segment: AudioSegment, run: np.ndarray) -> np.ndarray:
         ignored = steady[np.searchsorted(frames, run)]
-        return np.column_stack(
-            [
-                *track_pitch(segment, pitches, ignored),
-                *find_creak(segment),
-            ]
-        )
+        return np.column_stack([*track_pitch(segment, pitches, ignored), *find_creak(segment)])
 
     measures = _measure(recording, channel, frames, voice_columns).T
     any_pitch = measures[0]  # that of tonal noise too

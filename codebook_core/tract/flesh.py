@@ -158,13 +158,13 @@ def _passed(beyond: np.float32, step: np.float32) -> np.float32:
 
 
 @kernel
-def _tongue_sensors(lanes: np.ndarray, marked_area: np.float32, glued: np.ndarray) -> np.ndarray:
+def _tongue_sensors(outlines: np.ndarray, marked_area: np.float32, glued: np.ndarray) -> np.ndarray:
     """(blocks, sensors, 3, LANES): x, y, and the place along the contour, counted in its points."""
-    found = np.empty((len(lanes), len(glued), 3, LANES), f32)
+    found = np.empty((len(outlines), len(glued), 3, LANES), f32)
     left, marker, front = np.empty(LANES, f32), np.empty(LANES, f32), np.empty(LANES, f32)
     mm, x0, y0 = f32(MM), f32(FAN_ORIGIN[0]), f32(FAN_ORIGIN[1])
-    for block in range(len(lanes)):
-        back, up = lanes[block, INNER_X], lanes[block, INNER_Y]
+    for block in range(len(outlines)):
+        back, up = outlines[block, INNER_X], outlines[block, INNER_Y]
         for lane in range(LANES):
             left[lane], marker[lane] = marked_area, -mm * back[ROOT, lane]
         for i in range(ROOT, TIP):  # the marker is where the fan from the root has its own area

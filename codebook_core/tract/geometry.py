@@ -115,8 +115,8 @@ class Tubes:
 
     def measures(self) -> dict[str, np.ndarray]:
         """Its length, and its narrowest places."""
-        lanes = rows_to_blocks(self.areas), rows_to_blocks(self.lengths)
-        return measure_tube_blocks(*lanes, len(self.areas))
+        blocks = rows_to_blocks(self.areas), rows_to_blocks(self.lengths)
+        return measure_tube_blocks(*blocks, len(self.areas))
 
 
 def shapes_to_outline(shapes: np.ndarray, speaker: Speaker = REFERENCE) -> Outline:

@@ -170,5 +170,5 @@ class Simulation:
         offsets = step * np.vstack([np.zeros(width), np.eye(width), -np.eye(width)])
         around = self.predict((shapes[:, None] + offsets).reshape(-1, width))
         around = around.reshape(len(shapes), len(offsets), around.shape[1])
-        slopes = (around[:, 1 : width + 1] - around[:, width + 1 :]) / (2 * step)
-        return around[:, 0], np.ascontiguousarray(np.nan_to_num(slopes).swapaxes(1, 2))
+        jacobian = (around[:, 1 : width + 1] - around[:, width + 1 :]) / (2 * step)
+        return around[:, 0], np.ascontiguousarray(np.nan_to_num(jacobian).swapaxes(1, 2))

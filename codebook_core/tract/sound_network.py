@@ -95,7 +95,7 @@ class Lines:
 def from_glottis(mouth: Lines, port: np.ndarray, constants: SoundConstants) -> np.ndarray:
     """Through the lips, the nostrils and the skin, for unit flow at the glottis."""
     pressure, flow = mouth.carry(mouth.radiation(), 1, mouth.areas.shape[1], VELUM)
-    heard = np.ones_like(flow)
+    radiated = np.ones_like(flow)
     if len(nasal := np.flatnonzero(port > SHUT)):
         nose_pressure, nose_flow = _nose(mouth.hz, constants)
         mass = DENSITY * PORT_LENGTH / port[nasal, None]
@@ -103,14 +103,14 @@ def from_glottis(mouth: Lines, port: np.ndarray, constants: SoundConstants) -> n
         nostrils = pressure[nasal] / (
             nose_pressure + (s * nose_flow).astype(c64) * mass.astype(f32)
         )
-        heard[nasal] += nostrils
+        radiated[nasal] += nostrils
         flow[nasal] += nostrils * nose_flow
     pressure, flow = mouth.carry(pressure, flow, VELUM, 0)
     skin = WALL_SURFACE / (acoustics.WALL_RESISTANCE + 2j * np.pi * mouth.hz * acoustics.WALL_MASS)
     skin *= 10 ** (constants.wall_radiation / 20) / (1 + 1j * mouth.hz / SKIN_CORNER) ** 2
     # Beside an open mouth the skin is not heard.
     muffled = np.interp(mouth.areas.min(axis=1, keepdims=True), (0.05, 0.2), (1, 0)).astype(f32)
-    return (heard + pressure * skin.astype(c64) * muffled) / flow
+    return (radiated + pressure * skin.astype(c64) * muffled) / flow
 
 
 def _nose(hz: np.ndarray, constants: SoundConstants) -> tuple[np.ndarray, np.ndarray]:

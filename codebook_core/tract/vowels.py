@@ -189,8 +189,8 @@ def _likely_log_formants() -> tuple[np.ndarray, np.ndarray]:
 
 @cache
 def _likelihood_table(proportion_index: int) -> _Table:
-    logs, slopes = _likely_log_formants()
-    logs = logs + LOG_PROPORTIONS[proportion_index] * slopes
+    logs, derivatives = _likely_log_formants()
+    logs = logs + LOG_PROPORTIONS[proportion_index] * derivatives
     density = _histogram(logs, _LOG_CORNER, _LOG_STEP, _LOG_SIZE)
     density = ndimage.gaussian_filter(density / density.mean(), MISMATCH / _LOG_STEP)
     density += ODD_F3_SHARE * (
