@@ -59,22 +59,24 @@ class Page(Media):
 def make_page(inputs: list[PlotInput], warps: dict[str, Warp], options: PlotOptions) -> Page:
     title = options.title or " and ".join(given.name for given in inputs)
     if not all(given.is_track for given in inputs):
-        takes = [_tokens(given, options) for given in inputs]
-        return Page(html=_page(title, {"kind": "tokens", "takes": takes}))
+        packed = [_tokens(given, options) for given in inputs]
+        return Page(html=_page(title, {"kind": "tokens", "inputs": packed}))
     inputs[0].refuse_long("the viewer")
     inputs = [_thinned(given) for given in inputs]
     plots = [given.to_plot_data(options, modelled=True) for given in inputs]
-    top, takes = max(highest_frequency(plotted.fields) for plotted in plots), []
+    top, packed = max(highest_frequency(plotted.fields) for plotted in plots), []
     for plotted, given in zip(plots, inputs, strict=True):
         sounds = {name: pack_sound(x, top) for name, x in sounds_of(plotted, given, options)}
-        takes.append(_mouths(plotted) | _track(plotted) | {"sounds": sounds})
+        packed.append(_mouths(plotted) | _track(plotted) | {"sounds": sounds})
     # The first of the sounds and of the warps is the one that the page opens with.
     ways = {
         name: {"moments": np.round([x.first, x.second], 7).tolist(), "doubt": DOUBT * x.is_doubtful}
         for name, x in warps.items()
     }
-    voices = tuple(take["name"] for take in takes if "recording" in take["sounds"])
-    return Page(voices, _page(title, {"kind": "tracks", "takes": takes, "warps": ways, "top": top}))
+    voices = tuple(x["name"] for x in packed if "recording" in x["sounds"])
+    return Page(
+        voices, _page(title, {"kind": "tracks", "inputs": packed, "warps": ways, "top": top})
+    )
 
 
 def _thinned(given: PlotInput) -> PlotInput:
@@ -150,7 +152,7 @@ def _track(plotted: PlotData) -> dict[str, Any]:
             name: [{"start": a, "end": b, "text": text, "isLow": low} for a, b, text, low in tier]
             for name, tier in (("labels", plotted.labels), ("words", plotted.words))
         },
-        "heard": pack_numbers(has_evidence, 1),
+        "hasEvidence": pack_numbers(has_evidence, 1),
         "fitted": pack_numbers(fields["formants"][:, :3], 1),
         "observed": pack_numbers(np.where(has_evidence, observed, np.nan), 1),
         "channels": {
@@ -173,7 +175,7 @@ def _page(title: str, data: dict[str, Any]) -> str:
         "measured": style.MEASURED,
         "contact": style.RED,
         "low": style.LOW,
-        "tongues": [outline.TONGUES[n] for n in ((0, 1) if len(data["takes"]) > 1 else [None])],
+        "tongues": [outline.TONGUES[n] for n in ((0, 1) if len(data["inputs"]) > 1 else [None])],
     }
     # With no "<" left in it, no label can end the script that holds the data.
     text = json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")

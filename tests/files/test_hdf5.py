@@ -37,7 +37,8 @@ def contents(path):
 
 
 @pytest.mark.parametrize(
-    "version, name", [*product((1, 2, 3), NAMES), *product((2, 3), ("ear", "own_model"))]
+    "version, name",
+    [*product((1, 2, 3), NAMES), *product((2, 3), ("ear", "own_model")), (3, "aligned_text")],
 )
 def test_released_files_open_whole_and_plain_h5py_finds_their_units(version, name):
     sample = RELEASED.with_name(f"format{version}") / f"{name}.h5"

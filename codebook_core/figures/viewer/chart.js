@@ -16,13 +16,13 @@ const distinct = (tokens, key) => [...new Map(tokens.map((x) => [x[key], x])).va
 const placed = (tokens) => tokens.filter(({ f1, f2 }) => f1 + f2 > 0);
 
 export class Chart {
-  constructor({ takes }, heads) {
-    Object.assign(this, { takes, heads, root: byId("chart") });
-    this.tokens = takes.flatMap(({ names, keys, speakers, formants, ranks, known }, n) =>
+  constructor({ inputs }, heads) {
+    Object.assign(this, { inputs, heads, root: byId("chart") });
+    this.tokens = inputs.flatMap(({ names, keys, speakers, formants, ranks, known }, n) =>
       names.map((name, row) => {
         const [f1, f2, rank, isKnown] = [...formants, ...ranks, ...known].map((x) => x[row]);
         const speaker = speakers[row];
-        const who = [takes.length > 1 && takes[n].name, speaker].filter(Boolean).join(": ");
+        const who = [inputs.length > 1 && inputs[n].name, speaker].filter(Boolean).join(": ");
         return { n, row, name, key: keys[row], speaker, who, f1, f2, rank, known: isKnown > 0 };
       }),
     );
@@ -34,7 +34,7 @@ export class Chart {
   }
 
   start() {
-    const { root, takes, tokens } = this;
+    const { root, inputs, tokens } = this;
     const step = (by) => () => {
       const { shown } = this;
       if (shown.length) this.#choose(shown.at((shown.indexOf(this.chosen) + by) % shown.length));
@@ -62,7 +62,7 @@ export class Chart {
     };
     root.addEventListener("pointerdown", chooseNearest);
     root.addEventListener("pointermove", chooseNearest);
-    if (takes.length > 1) addKey(GREY, `● ${takes[0].name} \u2003 ◆ ${takes[1].name}`);
+    if (inputs.length > 1) addKey(GREY, `● ${inputs[0].name} \u2003 ◆ ${inputs[1].name}`);
     if (tokens.some(({ rank }) => rank > 1)) {
       addKey(GREY, "◌ an alternative mouth for the same sound: choose it again");
     }
@@ -113,7 +113,7 @@ export class Chart {
     for (const token of placed(this.tokens)) [token.x, token.y] = [toX(token.f2), toY(token.f1)];
     this.#drawTokens(placed(this.shown), em);
     const ring = { r: 0.9 * em, fill: "none", stroke: RING, "stroke-width": 0.15 * em };
-    this.rings = this.takes.map(() => add(root, "circle", ring));
+    this.rings = this.inputs.map(() => add(root, "circle", ring));
     this.#choose(this.chosen);
   }
 

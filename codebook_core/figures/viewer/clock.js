@@ -32,17 +32,17 @@ export function makeClock([first, second] = [[0], [0]]) {
 }
 
 /** A track's fractional row at the cursor's time, and what to say of it. */
-export function momentAt(take, shared) {
-  const time = take.clock.toOwn(shared);
-  const index = indexAt(take.time, time);
+export function momentAt(input, shared) {
+  const time = input.clock.toOwn(shared);
+  const index = indexAt(input.time, time);
   const row = Math.round(index);
-  const isNear = Math.abs(take.time[row] - time) <= take.longestStep / 2;
-  const isOutside = !isNear && (time < take.time[0] || time > take.time.at(-1));
-  const label = take.labels.find(({ start, end }) => start <= time && time < end);
+  const isNear = Math.abs(input.time[row] - time) <= input.longestStep / 2;
+  const isOutside = !isNear && (time < input.time[0] || time > input.time.at(-1));
+  const label = input.labels.find(({ start, end }) => start <= time && time < end);
   return {
     index: isNear ? index : row,
     isNear,
-    known: (isNear || isOutside) && take.known[0][row] > 0,
+    known: (isNear || isOutside) && input.known[0][row] > 0,
     label: label?.text ?? "",
     isLow: label?.isLow,
     detail: isOutside ? (row ? "ended" : "not begun") : `${time.toFixed(3)} s`,

@@ -35,14 +35,14 @@ function channelLimits(channels) {
 
 export class Graphs {
   constructor(data) {
-    const { takes } = data;
+    const { inputs } = data;
     Object.assign(this, { data, canvas: byId("canvas"), pen: byId("canvas").getContext("2d") });
-    this.spectra = takes.map(() => this.#addRow(1, "sound"));
-    const keys = new Set(takes.flatMap((take) => Object.keys(take.channels)));
+    this.spectra = inputs.map(() => this.#addRow(1, "sound"));
+    const keys = new Set(inputs.flatMap((input) => Object.keys(input.channels)));
     this.channels = [...keys].map((key) => {
-      const each = takes.map((take) => take.channels[key]);
+      const each = inputs.map((input) => input.channels[key]);
       const present = each.filter(Boolean);
-      const row = this.#addRow(takes.length, "channel");
+      const row = this.#addRow(inputs.length, "channel");
       row.title.textContent = present.some(({ sd }) => sd) ? `${key}, with ± 1 SD` : key;
       const label = add(byId("channels"), "label");
       const box = add(label, "input", { type: "checkbox" });
@@ -65,21 +65,21 @@ export class Graphs {
   }
 
   #addKeys() {
-    const { takes, colours } = this.data;
-    const isPair = takes.length > 1;
-    if (takes.some((take) => take.observed[0].some(Number.isFinite))) {
+    const { inputs, colours } = this.data;
+    const isPair = inputs.length > 1;
+    if (inputs.some((input) => input.observed[0].some(Number.isFinite))) {
       addKey("#8a5f00", "▪ observed formants");
     }
-    takes.forEach(({ name, known }, n) => {
+    inputs.forEach(({ name, known }, n) => {
       const guesses = known[0].includes(0) ? `, ${["upper", "lower"][n]} shading: its guesses` : "";
       addKey(colours.inputs[n], isPair ? `━ ${name}, ▬ its contacts${guesses}` : "━ estimate");
     });
     if (!isPair) addKey("#a84a00", "▬ contact");
-    if (takes[0].measured) addKey(colours.measured, "─ measured");
-    if (takes.some((take) => take.labels.some(({ isLow }) => isLow))) {
+    if (inputs[0].measured) addKey(colours.measured, "─ measured");
+    if (inputs.some((input) => input.labels.some(({ isLow }) => isLow))) {
       addKey(colours.low, "■ low match: the sound does not bear out this label");
     }
-    if (takes.some(({ known }) => known[0].includes(0))) {
+    if (inputs.some(({ known }) => known[0].includes(0))) {
       addKey(GREY, "dotted, shaded or pale: a guess");
     }
   }
@@ -104,7 +104,7 @@ export class Graphs {
     const { pen, canvas, data } = this;
     for (const { heading, plot, box } of this.channels) heading.hidden = plot.hidden = !box.checked;
     this.spectra.forEach(({ title }, n) => {
-      const whose = data.takes.length > 1 ? `${data.takes[n].name}: ` : "";
+      const whose = data.inputs.length > 1 ? `${data.inputs[n].name}: ` : "";
       title.textContent = `${whose}${sounds[n]} (Hz)`;
     });
     const { width, height } = canvas.getBoundingClientRect();
@@ -130,7 +130,7 @@ export class Graphs {
 
   /** Writes each row's values at the inputs' moments. */
   read(moments) {
-    const { takes, colours } = this.data;
+    const { inputs, colours } = this.data;
     const write = (reading, n, text, detail = "") => {
       reading.style.color = colours.inputs[n];
       reading.textContent = text;
@@ -141,8 +141,8 @@ export class Graphs {
         const value = valueAt(column, index);
         return isNear && Number.isFinite(value) ? value.toFixed(digits) : "–";
       };
-      const fitted = takes[n].fitted.map((column, k) => `F${k + 1} ${at(column, 0)}`).join(" · ");
-      const observed = takes[n].observed.map((column) => at(column, 0)).join(" · ");
+      const fitted = inputs[n].fitted.map((column, k) => `F${k + 1} ${at(column, 0)}`).join(" · ");
+      const observed = inputs[n].observed.map((column) => at(column, 0)).join(" · ");
       const detail = /\d/.test(observed) ? ` (observed ${observed})` : "";
       write(this.spectra[n].readings[0], n, fitted, detail);
       for (const { each, readings, kind } of this.#shown) {
@@ -193,18 +193,18 @@ export class Graphs {
 
   /** Each row in view, with its x, and whether it follows a gap in time. */
   *#rows(take) {
-    const at = (time) => indexAt(take.time, take.clock.toOwn(time));
+    const at = (time) => indexAt(input.time, input.clock.toOwn(time));
     for (let row = Math.floor(at(this.view.start)); row <= Math.ceil(at(this.view.end)); row++) {
-      const isJoined = take.time[row] - take.time[row - 1] <= take.longestStep;
-      yield [row, this.toX(take.clock.toShared(take.time[row])), isJoined];
+      const isJoined = input.time[row] - input.time[row - 1] <= input.longestStep;
+      yield [row, this.toX(input.clock.toShared(input.time[row])), isJoined];
     }
   }
 
-  #line(take, values, colour, thickness, isDrawn = () => true) {
+  #line(input, values, colour, thickness, isDrawn = () => true) {
     const { pen } = this;
     let isDown = false;
     pen.beginPath();
-    for (const [row, x, isJoined] of this.#rows(take)) {
+    for (const [row, x, isJoined] of this.#rows(input)) {
       const isThere = !Number.isNaN(values[row]) && isDrawn(row);
       if (isThere) pen[isDown && isJoined ? "lineTo" : "moveTo"](x, this.toY(values[row]));
       isDown = isThere;
@@ -215,17 +215,17 @@ export class Graphs {
   }
 
   /** Solid where it is known, and dotted where it is a guess. */
-  #estimate(take, values, colour, [known] = take.known) {
+  #estimate(input, values, colour, [known] = input.known) {
     this.pen.setLineDash([0.15 * this.em, 0.2 * this.em]);
-    this.#line(take, values, colour, 0.07);
+    this.#line(input, values, colour, 0.07);
     this.pen.setLineDash([]);
-    this.#line(take, values, colour, 0.13, (row) => known[row]);
+    this.#line(input, values, colour, 0.13, (row) => known[row]);
   }
 
   /** A bar for each row, whose top and bottom in pixels `reach` gives, if it has one. */
-  #bars(take, colour, reach) {
+  #bars(input, colour, reach) {
     const { pen } = this;
-    const rows = [...this.#rows(take)];
+    const rows = [...this.#rows(input)];
     pen.beginPath();
     rows.forEach(([row, x, isJoined], n) => {
       const from = isJoined && n ? (x + rows[n - 1][1]) / 2 : x;
@@ -239,10 +239,10 @@ export class Graphs {
 
   #sound(n, name) {
     const { pen, em } = this;
-    const { takes, colours } = this.data;
-    const take = takes[n];
-    const { image, start, duration, top } = take.sounds[name];
-    const column = (x) => ((take.clock.toOwn(this.toTime(x)) - start) / duration) * image.width;
+    const { inputs, colours } = this.data;
+    const input = inputs[n];
+    const { image, start, duration, top } = input.sounds[name];
+    const column = (x) => ((input.clock.toOwn(this.toTime(x)) - start) / duration) * image.width;
     const [y, height] = [this.toY(top), this.toY(0) - this.toY(top)];
     const slice = n ? SLICE : this.width;
     for (let x = Math.floor(this.left); x < this.width; x += slice) {
@@ -250,36 +250,37 @@ export class Graphs {
       pen.drawImage(image, from, 0, to - from, image.height, x, y, slice, height);
     }
     pen.fillStyle = colours.observed;
-    for (const [row, x] of this.#rows(take)) {
-      for (const formant of take.observed) {
+    for (const [row, x] of this.#rows(input)) {
+      for (const formant of input.observed) {
         pen.fillRect(x - 0.11 * em, this.toY(formant[row]) - 0.11 * em, 0.22 * em, 0.22 * em);
       }
     }
-    for (const formant of take.fitted) this.#estimate(take, formant, colours.inputs[n], take.heard);
+    for (const formant of input.fitted)
+      this.#estimate(input, formant, colours.inputs[n], input.hasEvidence);
   }
 
   #channels(channels) {
-    const { takes, colours } = this.data;
+    const { inputs, colours } = this.data;
     channels.forEach((channel, n) => {
       if (!channel) return;
-      const [take, colour, [values]] = [takes[n], colours.inputs[n], channel.values];
+      const [input, colour, [values]] = [inputs[n], colours.inputs[n], channel.values];
       // Each input's guesses shade its own share of the height.
-      const band = [n, n + 1].map((edge) => this.top + (edge * this.height) / takes.length);
+      const band = [n, n + 1].map((edge) => this.top + (edge * this.height) / inputs.length);
       this.#bars(
-        take,
-        takes.length > 1 ? `${colour}20` : "#00000012",
-        (row) => !take.known[0][row] && band,
+        input,
+        inputs.length > 1 ? `${colour}20` : "#00000012",
+        (row) => !input.known[0][row] && band,
       );
       if (channel.sd) {
         const edge = (row, side) => this.toY(values[row] + side * channel.sd[0][row]);
-        this.#bars(take, `${colour}30`, (row) => [edge(row, 1), edge(row, -1)]);
+        this.#bars(input, `${colour}30`, (row) => [edge(row, 1), edge(row, -1)]);
       }
-      if (channel.measured) this.#line(take, channel.measured[0], colours.measured, 0.09);
-      this.#estimate(take, values, colour);
+      if (channel.measured) this.#line(input, channel.measured[0], colours.measured, 0.09);
+      this.#estimate(input, values, colour);
       if (channel.kind === "gap") {
         const lane = [n, n + 1].map((edge) => this.toY(0) + 1 + edge * LANE * this.em);
-        const ink = takes.length > 1 ? colour : colours.contact;
-        this.#bars(take, ink, (row) => values[row] === 0 && lane);
+        const ink = inputs.length > 1 ? colour : colours.contact;
+        this.#bars(input, ink, (row) => values[row] === 0 && lane);
       }
     });
   }

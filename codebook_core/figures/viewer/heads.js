@@ -19,22 +19,22 @@ function write(element, text, size, room) {
 export class Heads {
   #moments = [];
 
-  constructor({ takes, colours }) {
-    Object.assign(this, { takes, colours, isPair: takes.length > 1 });
+  constructor({ inputs, colours }) {
+    Object.assign(this, { inputs, colours, isPair: inputs.length > 1 });
     this.root = setAttributes(byId("heads"), { "font-family": FONT });
-    const corner = (n, most) => most(...takes.map((take) => take.view[n]));
+    const corner = (n, most) => most(...inputs.map((input) => input.view[n]));
     [this.left, this.top] = [corner(0, Math.min), corner(3, Math.max)];
     this.width = corner(2, Math.max) - this.left;
     this.height = this.top - corner(1, Math.min);
-    this.lips = LIPS.map((mm) => mm * Math.max(...takes.map((x) => Math.max(...x.mouth[0]))));
-    this.heads = takes.map((take, n) => this.#build(take, colours.inputs[n]));
-    this.sensors = takes[0].measured ? `○ ${takes[0].sensors}`.split("\n") : [];
+    this.lips = LIPS.map((mm) => mm * Math.max(...inputs.map((x) => Math.max(...x.mouth[0]))));
+    this.heads = inputs.map((input, n) => this.#build(input, colours.inputs[n]));
+    this.sensors = inputs[0].measured ? `○ ${inputs[0].sensors}`.split("\n") : [];
     this.notes = [...this.sensors, ""].map(() => add(this.root, "text", { fill: GREY }));
     new ResizeObserver(() => this.arrange()).observe(this.root);
     this.arrange();
   }
 
-  #build(take, colour) {
+  #build(input, colour) {
     const [side, front] = [0, 1].map(() => add(this.root, "g", { "stroke-linejoin": "round" }));
     const dots = (columns, look) =>
       Array.from({ length: (columns?.length ?? 0) / 2 }, () => add(side, "circle", look));
@@ -43,9 +43,9 @@ export class Heads {
     return {
       side,
       front,
-      parts: take.parts.map((x) => add(x.isFront ? front : side, "path", { "data-part": x.name })),
-      flesh: dots(take.flesh, { r: 1, fill: colour }),
-      measured: dots(take.measured, { ...ring, class: "measured" }),
+      parts: input.parts.map((x) => add(x.isFront ? front : side, "path", { "data-part": x.name })),
+      flesh: dots(input.flesh, { r: 1, fill: colour }),
+      measured: dots(input.measured, { ...ring, class: "measured" }),
       flag: add(this.root, "rect", { height: 11, rx: 1.5, fill: this.colours.low }),
       name: text("name"),
       label: text("label"),
@@ -96,7 +96,7 @@ export class Heads {
     this.#moments = moments;
     // An outline is scaled so that the two palates coincide. It needs a head to lie on.
     const isOutlined = this.isOverlaid && moments.length > 1 && moments.every(Boolean);
-    const mouth = (n) => valueAt(this.takes[n].mouth[0], moments[n].index);
+    const mouth = (n) => valueAt(this.inputs[n].mouth[0], moments[n].index);
     const scale = isOutlined ? mouth(0) / mouth(1) : 1;
     const key = `■ is filled. □ is an outline, scaled × ${scale.toFixed(2)} to fit its palate`;
     [...this.sensors, isOutlined ? key : ""].forEach((text, n) => {
@@ -111,7 +111,7 @@ export class Heads {
   }
 
   #caption(n, moment, mark) {
-    const [{ name, unmeasured }, head, room] = [this.takes[n], this.heads[n], this.captionWidth];
+    const [{ name, unmeasured }, head, room] = [this.inputs[n], this.heads[n], this.captionWidth];
     const { label = "", isLow, index, detail, known } = moment ?? {};
     const notes = moment ? [detail, !known && "a guess"] : ["no such token"];
     const unseen = Object.keys(unmeasured).filter((part) => unmeasured[part][0][Math.round(index)]);
@@ -125,12 +125,12 @@ export class Heads {
   }
 
   #draw(n, { index, known }, isOutline, scale) {
-    const [take, head] = [this.takes[n], this.heads[n]];
+    const [input, head] = [this.inputs[n], this.heads[n]];
     head.side.setAttribute("transform", `matrix(${scale} 0 0 ${-scale} ${head.origin.join(" ")})`);
     head.front.setAttribute("transform", `matrix(${scale} 0 0 ${-scale} ${head.middle.join(" ")})`);
     let column = 0;
-    take.parts.forEach(({ name, points, fill, edge, moves, isFront }, part) => {
-      const columns = take.heads.slice(column, column + 2 * points);
+    input.parts.forEach(({ name, points, fill, edge, moves, isFront }, part) => {
+      const columns = input.heads.slice(column, column + 2 * points);
       column += 2 * points;
       const own = name === "tongue" ? this.colours.tongues[n][known ? 0 : 1] : fill;
       const isLine = isOutline && !isFront;
@@ -144,7 +144,7 @@ export class Heads {
     });
     for (const kind of ["flesh", "measured"]) {
       head[kind].forEach((dot, k) => {
-        const [cx, cy] = [0, 1].map((axis) => valueAt(take[kind][2 * k + axis], index));
+        const [cx, cy] = [0, 1].map((axis) => valueAt(input[kind][2 * k + axis], index));
         const isThere = !Number.isNaN(cx + cy);
         setAttributes(dot, isThere ? { cx, cy, display: "inline" } : { display: "none" });
       });
@@ -161,7 +161,7 @@ export class Heads {
     const file = new Blob([new XMLSerializer().serializeToString(copy)], { type: "image/svg+xml" });
     const link = document.createElement("a");
     link.href = URL.createObjectURL(file);
-    link.download = `${this.takes[0].name} ${this.#moments[0]?.detail ?? ""}.svg`;
+    link.download = `${this.inputs[0].name} ${this.#moments[0]?.detail ?? ""}.svg`;
     link.click();
   }
 }

@@ -12,19 +12,19 @@ export class Tiers {
   labels = [];
 
   /** Each input's tiers go after its element in `above`. */
-  constructor({ takes, colours }, above, onClick) {
-    takes.forEach((take, n) => {
+  constructor({ inputs, colours }, above, onClick) {
+    inputs.forEach((input, n) => {
       const style = `--tint: ${colours.inputs[n]}26; --low: ${colours.low}`;
-      for (const kind of ["words", "labels"].filter((name) => take[name].length)) {
+      for (const kind of ["words", "labels"].filter((name) => input[name].length)) {
         this.tier = add(byId("rows"), "div", { class: `tier ${kind}`, style });
         above[n].after(this.tier);
-        for (const label of take[kind]) {
+        for (const label of input[kind]) {
           const title = label.isLow ? `${label.text}: low match` : label.text;
           // Keys reach them through the cursor, so that Tab need not pass each one.
           const about = { type: "button", title, tabindex: -1, class: label.isLow ? "low" : "" };
           const button = add(this.tier, "button", about, label.text);
           button.addEventListener("click", () => onClick(label));
-          this.labels.push(Object.assign(label, { take, button, width: textWidth(label.text) }));
+          this.labels.push(Object.assign(label, { input, button, width: textWidth(label.text) }));
         }
       }
     });

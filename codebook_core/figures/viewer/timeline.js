@@ -14,17 +14,17 @@ const LONGEST_SLOWED = 20; // s that are prepared at a time, so that playing sta
 
 export class Timeline {
   player = new Player();
-  loop = null; // a label or a dragged stretch, on the clock of its `take`
+  loop = null; // a label or a dragged stretch, on the clock of its `input`
 
   constructor(data, heads) {
-    Object.assign(this, { data, heads, takes: data.takes, graphs: new Graphs(data) });
+    Object.assign(this, { data, heads, inputs: data.inputs, graphs: new Graphs(data) });
     const above = this.graphs.spectra.map(({ plot }) => plot);
     this.tiers = new Tiers(data, above, (label) => this.#toggleLoop(label));
-    this.sounds = this.takes.flatMap((take) =>
-      Object.entries(take.sounds).map(([name, sound]) => ({ take, name, sound })),
+    this.sounds = this.inputs.flatMap((input) =>
+      Object.entries(input.sounds).map(([name, sound]) => ({ input, name, sound })),
     );
-    for (const { take, name } of this.sounds) {
-      add(byId("sound"), "option", {}, this.takes.length > 1 ? `${name}: ${take.name}` : name);
+    for (const { input, name } of this.sounds) {
+      add(byId("sound"), "option", {}, this.inputs.length > 1 ? `${name}: ${input.name}` : name);
     }
     for (const value of Object.keys(data.warps)) {
       add(byId("align"), "option", { value }, `by ${value}`);
@@ -39,12 +39,12 @@ export class Timeline {
     new ResizeObserver(() => this.#redraw()).observe(byId("graphs"));
   }
 
-  get #heard() {
+  get #chosenSound() {
     return this.sounds[byId("sound").selectedIndex];
   }
 
   #listenToControls() {
-    const [first] = this.takes;
+    const [first] = this.inputs;
     const toggle = () => (this.player.isPlaying ? this.#pause() : this.#play());
     const step = (by) => (event) => this.#step(by, event.shiftKey);
     const loopHere = (labels) => () => {
@@ -68,7 +68,7 @@ export class Timeline {
     onKey("Escape", stop, "End the loop; so does a click outside it", "Esc");
     onChoice("speed", "s", () => this.#resume(), "Speed");
     onChoice("sound", "r", () => this.#resume(), "Recording or resynthesis");
-    if (this.takes.length > 1) onChoice("align", "a", () => this.#align(), "Alignment");
+    if (this.inputs.length > 1) onChoice("align", "a", () => this.#align(), "Alignment");
     onPanel("choose", "c", "Channels");
     byId("channels").addEventListener("change", () => this.#redraw());
     byId("pan").addEventListener("input", ({ target }) => {
@@ -103,27 +103,27 @@ export class Timeline {
 
   /** Sets the clocks, and then a view in which the labels can be read. */
   #align() {
-    const { takes } = this;
+    const { inputs } = this;
     const { moments, doubt } = this.data.warps[byId("align").value] ?? {};
-    takes.forEach((take, n) => {
-      take.clock = makeClock(n ? moments : undefined);
-      const [start, end] = [take.time[0], take.time.at(-1)].map(take.clock.toShared);
-      take.span = { start, end };
+    inputs.forEach((input, n) => {
+      input.clock = makeClock(n ? moments : undefined);
+      const [start, end] = [input.time[0], input.time.at(-1)].map(input.clock.toShared);
+      input.span = { start, end };
     });
-    const edge = (name, most) => most(...takes.map(({ span }) => span[name]));
+    const edge = (name, most) => most(...inputs.map(({ span }) => span[name]));
     this.whole = { start: edge("start", Math.min), end: edge("end", Math.max) };
-    const silent = takes.filter(({ sounds }) => !sounds.recording).map(({ name }) => name);
-    const whose = silent.length < takes.length ? ` of ${silent[0]}` : "";
+    const silent = inputs.filter(({ sounds }) => !sounds.recording).map(({ name }) => name);
+    const whose = silent.length < inputs.length ? ` of ${silent[0]}` : "";
     byId("about").textContent = [
       silent.length ? `The sound and spectrogram${whose} are synthetic, not recorded.` : "",
       doubt ? `The two ${doubt}.` : "",
     ]
       .join(" ")
       .trim();
-    const { start, end } = byId("align").value === "time" ? this.whole : takes[0].span;
-    const scale = this.tiers.readableScale(takes[0].labels);
+    const { start, end } = byId("align").value === "time" ? this.whole : inputs[0].span;
+    const scale = this.tiers.readableScale(inputs[0].labels);
     const length = Math.min(Math.max(this.graphs.room / scale, SHORTEST_VIEW), end - start);
-    const from = clamp(this.time ?? takes[0].labels[0]?.start ?? start, start, end - length);
+    const from = clamp(this.time ?? inputs[0].labels[0]?.start ?? start, start, end - length);
     this.time = clamp(this.time ?? from, this.whole.start, this.whole.end);
     this.#look(from, length);
     this.#resume();
@@ -132,8 +132,8 @@ export class Timeline {
   // ---- Playing
 
   /** On the shared clock. */
-  #spanOf({ take = this.takes[0], start, end }) {
-    const shared = (time) => clamp(take.clock.toShared(time), this.whole.start, this.whole.end);
+  #spanOf({ input = this.inputs[0], start, end }) {
+    const shared = (time) => clamp(input.clock.toShared(time), this.whole.start, this.whole.end);
     return { start: shared(start), end: shared(end) };
   }
 
@@ -142,17 +142,17 @@ export class Timeline {
   }
 
   #play() {
-    const { take, sound } = this.#heard;
-    const span = this.loop ? this.#spanOf(this.loop) : take.span;
+    const { input, sound } = this.#chosenSound;
+    const span = this.loop ? this.#spanOf(this.loop) : input.span;
     if (this.time < span.start || this.time >= span.end - 1e-3) this.time = span.start;
-    const [start, last, time] = [span.start, span.end, this.time].map(take.clock.toOwn);
+    const [start, last, time] = [span.start, span.end, this.time].map(input.clock.toOwn);
     const speed = Number(byId("speed").value);
     const end = speed < 1 && !this.loop ? Math.min(last, time + LONGEST_SLOWED * speed) : last;
     this.player.play(sound, { start, end, time, speed, loops: !!this.loop && end > start });
     if (this.loop) this.#zoom(1);
     cancelAnimationFrame(this.request);
     const follow = () => {
-      this.#move(take.clock.toShared(this.player.advance()));
+      this.#move(input.clock.toShared(this.player.advance()));
       if (this.player.isPlaying) this.request = requestAnimationFrame(follow);
       else if (end < last - 0.01) this.#play();
     };
@@ -190,12 +190,12 @@ export class Timeline {
 
   /** By the frames of the first input that has any there. */
   #step(by, selects) {
-    const next = this.takes.map(({ time, clock }) => {
+    const next = this.inputs.map(({ time, clock }) => {
       const index = indexAt(time, clock.toOwn(this.time));
       const row = by > 0 ? Math.floor(index + 1e-6) + 1 : Math.ceil(index - 1e-6) - 1;
       return clock.toShared(time[clamp(row, 0, time.length - 1)]);
     });
-    const { start, end } = this.takes[0].span;
+    const { start, end } = this.inputs[0].span;
     const inOrder = this.time < start || this.time > end ? next.reverse() : next;
     const time = inOrder.find((each) => by * (each - this.time) > 1e-9) ?? this.time;
     if (selects) this.#select(this.loop?.anchor ?? this.time, time);
@@ -203,7 +203,7 @@ export class Timeline {
   }
 
   #stepLabel(by) {
-    const middles = this.takes[0].labels.map(({ start, end }) => (start + end) / 2);
+    const middles = this.inputs[0].labels.map(({ start, end }) => (start + end) / 2);
     const beyond = middles.filter((time) => by * (time - this.time) > 1e-9);
     this.#seek(beyond.at(by > 0 ? 0 : -1) ?? this.time);
   }
@@ -241,7 +241,7 @@ export class Timeline {
 
   #showCursor() {
     const { graphs, time, view, whole } = this;
-    const moments = this.takes.map((take) => momentAt(take, time));
+    const moments = this.inputs.map((input) => momentAt(input, time));
     this.heads.show(moments);
     graphs.read(moments);
     byId("play").textContent = this.player.isPlaying ? "Pause" : this.loop ? "Loop" : "Play";
@@ -261,12 +261,12 @@ export class Timeline {
     byId("pan").disabled = spare < 1e-6;
     byId("pan").value = spare < 1e-6 ? 0 : (view.start - whole.start) / spare;
     // Recordings are shown, unless a resynthesis was chosen in place of one.
-    const { take, name } = this.#heard;
-    const shown = take.sounds.recording ? name : "recording";
-    const sounds = this.takes.map(({ sounds }) => (shown in sounds ? shown : "resynthesis"));
+    const { input, name } = this.#chosenSound;
+    const shown = input.sounds.recording ? name : "recording";
+    const sounds = this.inputs.map(({ sounds }) => (shown in sounds ? shown : "resynthesis"));
     graphs.draw(view, sounds);
     // A phone may cut off the name in that list.
-    byId("sound").style.color = this.data.colours.inputs[this.takes.indexOf(take)];
+    byId("sound").style.color = this.data.colours.inputs[this.inputs.indexOf(input)];
     const edgesOf = (label) =>
       Object.values(this.#spanOf(label)).map(
         (time) => graphs.toX(clamp(time, view.start, view.end)) - graphs.left,
