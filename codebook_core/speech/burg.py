@@ -15,6 +15,7 @@ import numpy as np
 from scipy import fft
 
 from codebook_core.kernels import divide, kernel
+from codebook_core.speech.observations import FRAME
 from codebook_core.speech.recording import WINDOW, AudioSegment
 
 f32 = np.float32
@@ -37,9 +38,8 @@ def formant_peaks(segment: AudioSegment, ceiling: float) -> tuple[np.ndarray, np
     """Frequencies and bandwidths in Hz, (frames, 5) each, NaN where there are fewer."""
     maximum, count = within_rate(ceiling, segment.rate)
     sound = resampled(segment, 2 * maximum)
-    samples, length = sound.samples, int(WINDOW / (1 / sound.rate))  # rounded as in Praat
+    samples, (starts, length) = sound.samples, _frames(sound)
     samples[1:] -= np.exp(-2 * np.pi * PRE_EMPHASIS / sound.rate) * samples[:-1]
-    starts = np.rint((segment.times - sound.start) * sound.rate).astype(int) - length // 2
     predictors = np.zeros((len(starts), round(2 * count) + 1))
     _fit_predictors(samples, starts, _gaussian(length), predictors)
 
@@ -51,6 +51,19 @@ def formant_peaks(segment: AudioSegment, ceiling: float) -> tuple[np.ndarray, np
     np.copyto(pairs[:, : hz.shape[1]], hz + 1j * bandwidths, where=is_formant)
     pairs = np.sort(pairs, axis=1)[:, :PEAKS]  # by frequency, with NaN last
     return pairs.real, pairs.imag
+
+
+def _frames(sound: AudioSegment) -> tuple[np.ndarray, int]:
+    """Each frame's first sample, and their length, by Praat's own arithmetic.
+
+    It centres its frames in the sound, which puts them within a sample of ours.
+    """
+    step = 1 / sound.rate
+    origin, duration = sound.start + 0.5 * step, len(sound.samples) * step
+    first = origin + 0.5 * (duration - step - (duration - WINDOW) // FRAME * FRAME)
+    centres = first + FRAME * np.rint((sound.times - first) / FRAME)
+    length = int(WINDOW / step)
+    return np.floor((centres - origin) / step + 1).astype(int) - length // 2, length
 
 
 @lru_cache(16)

@@ -31,21 +31,15 @@ class PitchRange(NamedTuple):
 
 
 def track_pitch(
-    segment: AudioSegment,
-    pitches: PitchRange,
-    ignored: np.ndarray | None = None,
-    *,
-    with_margins: bool = True,
+    segment: AudioSegment, pitches: PitchRange, ignored: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """F0 in Hz, 0 where unvoiced, and how periodic each frame is, from 0 to 1.
 
-    The frames marked in `ignored` have no say in what counts as silence. Analysing the segment's
-    margins too steadies the path at its ends.
+    The frames marked in `ignored` have no say in what counts as silence.
     """
     # Praat centres its frames in the sound, so trim that until they fall on ours.
     spare = len(segment.samples) / segment.rate - np.ptp(segment.times)
-    trim = (spare - PITCH_PERIODS / pitches.floor - FRAME / 2) / 2
-    cut = round((trim % FRAME if with_margins else trim) * segment.rate)
+    cut = round((spare - PITCH_PERIODS / pitches.floor - FRAME / 2) / 2 % FRAME * segment.rate)
     samples = segment.samples[cut : len(segment.samples) - cut]
     sound = parselmouth.Sound(samples, segment.rate, segment.start + cut / segment.rate)
     # Praat takes silence as a share of the highest sample, which one click would make deafening.
@@ -105,7 +99,7 @@ def usual_pitch(pitch: np.ndarray, weight: np.ndarray, tonal: np.ndarray) -> flo
 
 
 def _observed_range(excerpts: Iterable[AudioSegment]) -> PitchRange:
-    found = [track_pitch(excerpt, WIDEST_RANGE, with_margins=False) for excerpt in excerpts]
+    found = [track_pitch(excerpt, WIDEST_RANGE) for excerpt in excerpts]
     hz, periodicity = np.hstack([np.empty((2, 0)), *found])
     voiced = hz[hz > 0]
     clear = hz[(hz > 0) & (periodicity > HEADROOM_PERIODICITY)]

@@ -174,7 +174,7 @@ def test_measured_cepstra_follow_the_models():
 
 @pytest.mark.parametrize(("rate", "ceiling"), [(16_000, 5000), (44_100, 5000), (8000, 5500)])
 def test_burgs_peaks_and_bandwidths_are_praats_in_every_frame(rng, rate, ceiling):
-    # At this length no frame is centred on a sample, where either neighbour could start it.
+    # At this length no frame is centred on a sample, where rounding would choose its start.
     samples = vowels(rate=rate)[: round(1.505 * rate)]
     samples = (samples + rng.normal(0, 1e-3 * samples.std(), len(samples))).astype("f4")
     maximum, count = within_rate(ceiling, rate)

@@ -192,7 +192,7 @@ export class Graphs {
   }
 
   /** Each row in view, with its x, and whether it follows a gap in time. */
-  *#rows(take) {
+  *#rows(input) {
     const at = (time) => indexAt(input.time, input.clock.toOwn(time));
     for (let row = Math.floor(at(this.view.start)); row <= Math.ceil(at(this.view.end)); row++) {
       const isJoined = input.time[row] - input.time[row - 1] <= input.longestStep;
