@@ -223,9 +223,9 @@ def against_release(folder: Path, release: Path) -> Iterator[Row]:
 def two_cores(folder: Path) -> Iterator[Row]:
     corpus, output = folder / "corpus", folder / "output"
     corpus.mkdir()
-    recording = write_speech(folder / "sentence.wav", 4)
-    for number in range(60):
-        shutil.copy(recording, corpus / f"{number}.wav")
+    speech = soundfile.read(write_speech(folder / "long.wav", 64))[0]
+    for number in range(60):  # all different, or one analysis could serve them all
+        soundfile.write(corpus / f"{number}.wav", speech[number * RATE :][: 4 * RATE], RATE)
 
     def seconds(jobs: int, *command: object) -> float:
         shutil.rmtree(output, ignore_errors=True)

@@ -23,6 +23,12 @@ def own_cache(request):
     os.environ["VTCODEBOOK_CACHE"] = str(request.config.cache.mkdir("vtcodebook"))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def same_example():
+    """Spoken before any other text, so that it is the same in whatever order the tests run."""
+    speak_example()
+
+
 @pytest.fixture
 def rng():
     return np.random.default_rng(2024)

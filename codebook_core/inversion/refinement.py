@@ -227,7 +227,11 @@ def _second_order(candidates: np.ndarray, costs: np.ndarray, differences: np.nda
                         best, came_from[t, i, j] = total, h
                 totals[t & 1, i, j] = best + costs[t, j]
     path = np.empty(frames, np.int64)
-    path[-2], path[-1] = divmod(totals[(frames - 1) & 1].argmin(), n)
+    path[-2], path[-1], best = 0, 0, np.inf
+    for i in range(n):  # argmin is slow to compile
+        for j in range(n):
+            if totals[(frames - 1) & 1, i, j] < best:
+                path[-2], path[-1], best = i, j, totals[(frames - 1) & 1, i, j]
     for t in range(frames - 1, 1, -1):
         path[t - 2] = came_from[t, path[t - 1], path[t]]
     return path

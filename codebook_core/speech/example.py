@@ -1,5 +1,7 @@
 """A sentence spoken by Praat's own synthesiser, for trying things out with no recording."""
 
+from functools import cache
+
 import numpy as np
 import parselmouth
 from parselmouth.praat import call
@@ -10,6 +12,13 @@ RATE = 16_000
 
 def speak_example(text: str = SENTENCE) -> tuple[np.ndarray, parselmouth.Data]:
     """Samples at RATE, and a TextGrid with the tiers 'word' and 'phone'."""
+    samples, grid = _spoken_once(text)
+    return samples.copy(), grid.copy()
+
+
+@cache
+def _spoken_once(text: str) -> tuple[np.ndarray, parselmouth.Data]:
+    """This voice's pitch flutters, so it never says a thing twice alike."""
     return speak_text(text, "English (America)", "Male1")
 
 

@@ -19,6 +19,8 @@ LONGEST_TEXT, LONGEST_WORD = 500_000, 200  # characters. An hour of speech has a
 WORDS_AT_ONCE = 60  # the most that eSpeak is given, from a text with no full stops
 WORDS_PER_MINUTE = 150
 ESPEAK_RATE = 22_050  # Hz: its own, which needs no resampling
+# A man with no flutter in his pitch. With any, timing would depend on what eSpeak said before.
+ESPEAK_VOICE = "Michel"
 ALIASES = {"en": "en-us", "en-gb": "en", "en-uk": "en", "zh": "cmn", "no": "nb"}
 # Between slashes, with no space inside the first unless they hold the whole text.
 IPA = re.compile(r"(?:\A\s*/\s+(?=[^/\s])|(?<![\w/])/)([^/\s][^/]*)/(?![\w/])")
@@ -166,16 +168,17 @@ def _espeak_phones(words: list[str], language: str, with_pitch: bool) -> list[Ti
     return said
 
 
-@lru_cache(2**12)
 def _final_phone(word: str, language: str) -> str:
     """A word's last phone, as it is before a syllable that starts with a consonant."""
     if not re.search("[A-Za-z]", word):
         return ""
-    both, syllable = (
-        [x.label for x in _espeak_events(words, language, False) if x.label]
-        for words in ([word.strip(PUNCTUATION).lower(), "ba"], ["ba"])
-    )
-    return ["", *both[: -len(syllable)]][-1]
+    both = _labels_of((word.strip(PUNCTUATION).lower(), "ba"), language)
+    return ["", *both[: -len(_labels_of(("ba",), language))]][-1]
+
+
+@lru_cache(2**12)
+def _labels_of(words: tuple[str, ...], language: str) -> list[str]:
+    return [x.label for x in _espeak_events(list(words), language, False) if x.label]
 
 
 def _espeak_events(words: list[str], language: str, with_pitch: bool) -> list[TimedPhone]:
@@ -185,7 +188,7 @@ def _espeak_events(words: list[str], language: str, with_pitch: bool) -> list[Ti
         text = text.replace("I", "ı").replace("İ", "i")
     # It would spell out IT and US in a text of capitals, and it misreads any beyond ASCII.
     text = text.lower() if is_capitals else re.sub(r"[^\0-\x7f]+", lambda x: x[0].lower(), text)
-    sound, grid = run_espeak(text, language, "Male1", WORDS_PER_MINUTE, rate=ESPEAK_RATE)
+    sound, grid = run_espeak(text, language, ESPEAK_VOICE, WORDS_PER_MINUTE, rate=ESPEAK_RATE)
     table = call(call(grid, "Down to Table", False, 6, True, False), "List", False)
     rows = [row.split("\t") for row in table.splitlines()[1:]]
     # eSpeak's words are pieces of the text, and a number may be several.

@@ -157,6 +157,7 @@ class PreAnalyses:
 
     def __init__(self) -> None:
         self._kept: dict[object, PreAnalysis] = {}  # the oldest first
+        self._frames = 0
 
     def get(
         self, checksum: str, sound: Recording, settings: TrackSettings, intervals: Intervals | None
@@ -171,8 +172,9 @@ class PreAnalyses:
         # It is kept without its samples, and so is small.
         silent = replace(found.recording, read=lambda *_: np.empty((0, 0)))
         self._kept[key] = replace(found, recording=silent)
-        while sum(len(x.time) for x in self._kept.values()) > KEPT_FRAMES:
-            del self._kept[next(iter(self._kept))]
+        self._frames += len(found.time)
+        while self._frames > KEPT_FRAMES:
+            self._frames -= len(self._kept.pop(next(iter(self._kept))).time)
         return found
 
 

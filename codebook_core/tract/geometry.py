@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from codebook_core.errors import OptionError
-from codebook_core.kernels import LANES, blocks_to_rows, inline, kernel, rows_to_blocks
+from codebook_core.kernels import LANES, blocks_to_rows, inline, kernel, paste, rows_to_blocks
 from codebook_core.tract.parameters import ADDITIONS, ALL_PARAMETERS, DIMENSIONS, MIN_AREA
 from codebook_core.tract.speaker import REFERENCE, SECTIONS, Speaker
 
@@ -216,7 +216,7 @@ def _trace(shapes: np.ndarray, points: np.ndarray, lips: np.ndarray) -> None:
         _tuck(shapes[TUCK], points, lips)
 
 
-@inline
+@paste
 def _tuck(tuck: np.ndarray, points: np.ndarray, lips: np.ndarray) -> None:
     """Draw the lower lip toward the edge of the upper incisors."""
     for lane in range(LANES):
@@ -317,7 +317,7 @@ def _tubes(blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 @kernel
 def _clearance(blocks: np.ndarray, per_width: np.ndarray, min_area: np.float32) -> np.ndarray:
-    room, widths = np.empty((len(blocks), 2, LANES), f32), np.empty(LANES, f32)
+    room, widest = np.empty((len(blocks), 2, LANES), f32), np.empty(LANES, f32)
     points, lips = np.empty((4, POINTS, LANES), f32), np.empty((LIP_ROWS, LANES), f32)
     for block in range(len(blocks)):
         _trace(blocks[block], points, lips)
@@ -329,11 +329,14 @@ def _clearance(blocks: np.ndarray, per_width: np.ndarray, min_area: np.float32) 
         for i in range(TRACT_SECTIONS):
             scale = per_width[i]
             for lane in range(LANES):
-                widths[lane] = _section(points, i, lane)[0]
-            _pinch(blocks[block], points, i, widths)
-            for lane in range(LANES):
-                relative = scale * widths[lane]
+                relative = scale * _section(points, i, lane)[0]
                 tongue[lane] = relative if relative < tongue[lane] else tongue[lane]
+            if blocks.shape[1] > DIMENSIONS:
+                for lane in range(LANES):
+                    widest[lane] = np.inf
+                _pinch(blocks[block], points, i, widest)
+                for lane in range(LANES):
+                    tongue[lane] = min(tongue[lane], scale * widest[lane])
     return room
 
 

@@ -79,7 +79,7 @@ def test_a_page_that_is_cut_holds_only_the_matching_stretch_of_the_second_voice(
         vt.invert(f"{name}.wav", tier="phones", ear="none", output=f"{name}.h5")
     page = vt.plot("first.h5", "second.h5", start=0.1, end=0.4, output="x.html").html
     data = json.loads(re.search(r'application/json">(.*?)</script>', page)[1])
-    sound = data["takes"][1]["sounds"]["recording"]
+    sound = data["inputs"][1]["sounds"]["recording"]
     assert [sound["start"], sound["duration"]] == pytest.approx([1.2, 0.3], abs=0.03)
     assert list(data["warps"]) == ["labels"]
 

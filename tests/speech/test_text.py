@@ -284,3 +284,10 @@ def test_a_corpus_is_made_again_when_the_words_beside_its_phones_change(tmp_path
         (tmp_path / "a.wrd").write_text(f"3200 9600 {word}\n")
         vt.track(tmp_path, tier="phones", ear="none", output=tmp_path / "out")
         assert set(vt.export(tmp_path / "out" / "a.h5", intervals=True)["word"]) == {word}
+
+
+def test_a_text_is_said_alike_whatever_was_said_before():
+    first, example = vt.synth(text="My sister makes a nice tea."), vt.example()[0]
+    speak_text("Bonjour.", "French (France)", "Female2")
+    assert vt.synth(text="My sister makes a nice tea.") == first
+    np.testing.assert_array_equal(vt.example()[0], example)

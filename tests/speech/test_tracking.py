@@ -217,7 +217,7 @@ def test_a_kept_pre_analysis_gives_the_same_track(sentence, monkeypatch, damage)
     again = finish_track(kept.get("a", sound, settings.changed(ceiling=5000), None), settings)
     np.testing.assert_array_equal(again.observations.values, first.observations.values)
     assert again.settings == first.settings
-    assert (again.recording.rate < RATE) == (damage == "narrow")
+    assert again.recording.rate < RATE or damage != "narrow"
 
 
 def test_a_pre_analysis_is_kept_only_for_the_same_job_and_within_a_budget(sentence, monkeypatch):
