@@ -99,7 +99,8 @@ def print_sentences(ema: list[Measured], mandarin: list[Measured]) -> None:
         "`--priors 0`": {"priors": 0},
     }
     rows += [(name, *outcome(ema, **x), *outcome(mandarin, **x)) for name, x in ways.items()]
-    rows.append(("The seven utterances with phone labels, with the defaults", *outcome(labelled), "", ""))
+    title = "The seven utterances with phone labels, with the defaults"
+    rows.append((title, *outcome(labelled), "", ""))
     rows.append(("The same with `--phones`", *outcome(labelled, **LABELLED), "", ""))
     rows.append(("With `--phones --ear none`", *outcome(labelled, ear="none", **LABELLED), "", ""))
     print_table(("From", "EMA, r", "Fit, slope", "Mandarin, r", "Fit, slope"), rows)
