@@ -76,13 +76,13 @@ def test_an_english_r_narrows_behind_the_ridge_and_in_the_pharynx(codebook):
 def test_a_closure_comes_on_by_degrees_as_the_ear_grows_surer(codebook):
     track = vt.track(speak_example("ah")[0], RATE)
     middle, gaps = int(np.average(np.arange(len(track)), weights=track.weight)), []
-    for posterior in np.linspace(0, 0.6, 19):
+    for posterior in np.linspace(0, 0.6, 61):
         ear = track.ear.copy()
         ear[middle - 2 : middle + 3, 8] = posterior  # labial_stop
         ear[middle - 2 : middle + 3, 32] = 1 - posterior  # vowel
         edited = replace(track, value=track.value.plus({"ear": ear}))
         gaps.append(vt.invert(edited, speaker="reference").lip_aperture[middle])
-    assert gaps[0] > 5 and gaps[-1] < 0.5 and np.abs(np.diff(gaps)).max() < 0.6 * gaps[0]
+    assert gaps[0] > 5 and gaps[-1] < 0.5 and np.abs(np.diff(gaps)).max() < 0.4 * gaps[0]
 
 
 @pytest.mark.parametrize("samples", [800, 16_000, 16_047, 16_123])
