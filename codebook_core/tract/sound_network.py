@@ -59,7 +59,7 @@ class Lines:
         """The pressure at the open end, for unit flow out of it."""
         omega = (2 * np.pi * self.hz).astype(f32)
         mass = f32(LIP_MASS) / np.sqrt(self.areas[:, -1:])
-        # The load of `acoustics.line`, but kept from growing without end at high frequencies.
+        # The load of `acoustics.glottal_flow`, but bounded at high frequencies.
         ratio = f32(RADIATION) * omega / mass
         return omega * mass * (ratio + c64(1j)) / (1 + (ratio / 2) ** 4)
 
