@@ -40,7 +40,7 @@ PLACE_ROWS = {place: len(ALL_GAPS) + number for number, place in enumerate(SIGNE
 _GAP_JACOBIAN, _CONSTANTS = GAPS[:, :-1].copy(), GAPS[:, -1].copy()
 
 
-class Remembering:
+class CachedMapping:
     """A costly mapping of the same frames, step after step, which reuses what it can.
 
     A line search has already evaluated the shapes that it chose. And a frame keeps its Jacobian
@@ -132,7 +132,7 @@ class AcousticTerm(Term):
     def _f(self) -> Mapping:
         """Of the valid frames, which are the same in every call."""
         beyond = self.relinearise_beyond
-        return Remembering(self.mapping, beyond) if beyond else self.mapping
+        return CachedMapping(self.mapping, beyond) if beyond else self.mapping
 
     @cached_property
     def _valid_weights(self) -> np.ndarray:

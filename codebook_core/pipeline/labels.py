@@ -15,6 +15,7 @@ from codebook_core.files.sources import Source, open_source
 from codebook_core.files.textgrids import Tier, choose_tier, labelled_tier, read_tiers, to_intervals
 from codebook_core.options import InputOptions
 from codebook_core.speech.intervals import TEXT, Annotation, Intervals
+from codebook_core.speech.observations import LONGEST_ROW_STEP
 from codebook_core.trajectory import Trajectory
 
 if TYPE_CHECKING:
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
 OVERRUN = 0.25  # s by which labels may outlast their recording without a warning
 
 SHORTEST_STEP = 1e-5  # s
-LONGEST_USUAL_STEP = 0.9  # s: rows further apart than this are not a track in seconds
 
 
 @dataclass(frozen=True)
@@ -200,7 +200,7 @@ def _check_time(time: np.ndarray, rows: np.ndarray) -> None:
             f"({time[at - 1]:.13g} s, then {time[at]:.13g} s): "
             "split the tracks with `group_by`, or pass `tokens` if each row is one vowel"
         )
-    if len(steps) > 1 and np.percentile(steps, 10) > LONGEST_USUAL_STEP:
+    if len(steps) > 1 and np.percentile(steps, 10) > LONGEST_ROW_STEP:
         raise InputError(
             f"its rows are about {np.median(steps):g} s apart: name the column time_ms if it is in "
             "milliseconds, or pass `tokens` if each row is one vowel"

@@ -22,7 +22,7 @@ from codebook_core.sensors.formats import read_probe, without_codes
 from codebook_core.sensors.placement import MOST_MISFIT, as_complex, check_layout, likeness, medians
 from codebook_core.sensors.settings import SensorOptions
 from codebook_core.speech.intervals import TEXT
-from codebook_core.speech.observations import FRAME
+from codebook_core.speech.observations import FRAME, LONGEST_ROW_STEP
 from codebook_core.tract.parameters import FLESH_POINTS
 from codebook_core.trajectory import FIELDS, at_times
 
@@ -35,7 +35,6 @@ MOST_POINTS = 200  # that are kept of a trace
 _HEADER_X = re.compile(r'(?im)(?:^|[\t ,;"])x(?:[_ (\[]+[cm]m\W?)?(?:$|[\t\r ,;"])')  # x, or x (mm)
 
 Traces = dict[str, np.ndarray]
-LONGEST_STEP = 0.9  # s: rows further apart than this are not a track in seconds
 LIP_TRAVEL = 5.0  # mm: the upper lip seldom moves this far unless the head does
 STRAYED = 10.0  # mm between a sensor's usual place in one file, and in the speaker's others
 
@@ -215,7 +214,7 @@ def _on_frames(sensors: Sensors) -> Sensors:
     time = sensors.time
     if time is None or len(time) < 2:
         return sensors
-    if (step := np.median(np.diff(time))) > LONGEST_STEP:
+    if (step := np.median(np.diff(time))) > LONGEST_ROW_STEP:
         raise InputError(
             f"its rows are about {step:g} s apart: name the column time_ms if it is in "
             "milliseconds, or leave it out if each row is one token"

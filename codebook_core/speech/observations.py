@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 FRAME = 0.01  # s: the analysis step, and the frame for which k is stated
+LONGEST_ROW_STEP = 0.9  # s: rows further apart than this are not a track in seconds
 
 
 @dataclass(frozen=True)

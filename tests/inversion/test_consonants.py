@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from codebook_core.inversion import cost, solver
-from codebook_core.inversion.cost_terms import Remembering
+from codebook_core.inversion.cost_terms import CachedMapping
 from codebook_core.inversion.inverting import invert
 from codebook_core.inversion.settings import InversionSettings
 from codebook_core.inversion.timeline import blur, reach
@@ -182,7 +182,7 @@ def test_a_remembering_mapping_gives_exact_values_and_renews_only_stale_jacobian
     counted = SimpleNamespace(
         predict=exact.predict, linearise=lambda x: calls.append(len(x)) or exact.linearise(x)
     )
-    mapping, start = Remembering(counted, 0.2), rng.normal(0, 0.5, (4, 7))
+    mapping, start = CachedMapping(counted, 0.2), rng.normal(0, 0.5, (4, 7))
     first = mapping.linearise(start)[1].copy()
     tried = start + np.array([[0.1], [0.1], [0.3], [0.1]])
     mapping.predict(tried)
