@@ -9,7 +9,7 @@ Each name is loaded on first use, so that importing is instant. __init__.pyi has
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 _HOMES = {
     **{

@@ -5,37 +5,30 @@ name in 16 has any given digit, so a trail guides a search, but cannot give a na
 """
 
 import hashlib
-import io
 import json
 import os
-import pickle
 import re
 import shlex
-import sys
-import sysconfig
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import product
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
 from typing import Any
-from uuid import uuid4
 
 from codebook_core import __version__
 
 PATH_KEYS = ("name", "codebook", "speaker")  # of a provenance, at any depth
 FOLDER_KEYS = ("path", "under")  # which are not stored at all
 # In a command line, any other word with a slash is taken for a path.
-TEXT_FLAGS = ("--labels", "--shard", "--tier", "--phones", "--words", "--column", "--group-by")
-FOLDER_FLAGS = ("-o", "--output", "--textgrid")  # these may name a folder that an input lies in
-
-LIBRARIES = (
-    *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
-    str(Path(__file__).parent),
+TEXT_FLAGS = (
+    *("--text", "--labels", "--shard", "--tier", "--phones", "--words"),
+    *("--column", "--group-by", "--sensor"),
 )
+WITHHELD = "..."  # in place of a text
+FOLDER_FLAGS = ("-o", "--output", "--textgrid")  # these may name a folder that an input lies in
 
 
 @dataclass(frozen=True)
@@ -50,6 +43,11 @@ class Provenance:
     def as_stored(self) -> "Provenance":
         """Every file gets its provenance through this, so that none holds a folder's name."""
         return Provenance(**without_folders(vars(self)))
+
+    def without_text(self) -> "Provenance":
+        """For a file that does not show all the words of `text`."""
+        settings = self.settings | ({"text": WITHHELD} if self.settings.get("text") else {})
+        return replace(self, command=_command_without_text(self.command), settings=settings)
 
     def files(self) -> list[dict[str, Any]]:
         """The descriptions of its recording, its inputs, and whatever those were made from."""
@@ -84,7 +82,10 @@ def without_folders(part: Any) -> Any:
     for key, value in part.items():
         if key in FOLDER_KEYS:
             continue
-        if not isinstance(value, str):
+        if key == "made_by" and isinstance(value, dict):  # whose words may since have been cut
+            earlier = _command_without_text(str(value.get("command", "")))
+            stored[key] = without_folders(value | {"command": earlier})
+        elif not isinstance(value, str):
             stored[key] = without_folders(value)
         elif key == "command":
             stored[key] = _command_without_folders(value)
@@ -98,22 +99,31 @@ def _last_name(path: str) -> str:
 
 
 def _command_without_folders(command: str) -> str:
+    def last_name(option: str, value: str, words: list[str]) -> str:
+        if option in TEXT_FLAGS and not os.path.isfile(value):  # noqa: PTH113, as it may be long
+            return value
+        holders = (is_above(value, x) for x in words if os.sep in x)
+        return "." if option in FOLDER_FLAGS and value and any(holders) else _last_name(value)
+
+    return _with_values(command, last_name)
+
+
+def _command_without_text(command: str) -> str:
+    return _with_values(command, lambda option, value, _: WITHHELD if option == "--text" else value)
+
+
+def _with_values(command: str, change: Callable[[str, str, list[str]], str]) -> str:
+    """A command line with each value changed, by a function of its option and all the words."""
     try:
         words = shlex.split(command)
     except ValueError:  # it is no command line, but a caller's own remark
         return command
-    stored = []
+    changed = []
     for previous, word in zip(["", *words], words, strict=False):
-        flag = match[0] if (match := re.match(r"--[\w-]+=|-\w", word)) else ""
-        option, value = flag.rstrip("=") or previous, word.removeprefix(flag)
-        if (
-            option in FOLDER_FLAGS
-            and value
-            and any(is_above(value, x) for x in words if os.sep in x)
-        ):
-            value = "."
-        stored.append(word if option in TEXT_FLAGS else flag + _last_name(value))
-    return command if stored == words else shlex.join(stored)
+        match = previous not in TEXT_FLAGS and re.match(r"--[\w-]+=|-\w", word)
+        flag = match[0] if match else ""
+        changed.append(flag + change(flag.rstrip("=") or previous, word.removeprefix(flag), words))
+    return command if changed == words else shlex.join(changed)
 
 
 def text_without_folders(text: str, folders: Iterable[Path]) -> str:
@@ -163,81 +173,3 @@ def is_above(folder: str | Path, path: str | Path) -> bool:
 def absolute(path: str | Path) -> Path:
     """Without any `..`, but with links as they were named."""
     return Path(os.path.abspath(path))  # noqa: PTH100
-
-
-def function_checksum(function: Any) -> str:
-    """Of its code, of every value that it can reach, and of the files that those values name.
-
-    One that reaches something with no fixed value, such as an open file, never seems unchanged.
-    """
-    try:
-        _ByValue(image := io.BytesIO()).dump(function)
-    except Exception:  # pickling runs the user's code, which may raise anything
-        return uuid4().hex
-    return hashlib.sha256(image.getbuffer()).hexdigest()
-
-
-class _ByValue(pickle.Pickler):
-    """Pickle would store only the name of a function or a class. Nothing loads what this writes."""
-
-    def persistent_id(self, thing: Any) -> bytes | None:
-        if isinstance(thing, str | Path):
-            content = file_digest(thing)
-            return ascii((str(thing), content)).encode()
-        if isinstance(thing, set | frozenset):  # whose order differs between processes
-            return ascii(sorted(map(function_checksum, thing))).encode()
-        return None
-
-    def reducer_override(self, thing: Any) -> Any:
-        if isinstance(thing, CodeType):
-            return tuple, (), (thing.co_code, thing.co_consts, thing.co_names)
-        if isinstance(thing, ModuleType):
-            return tuple, (), thing.__name__
-        if isinstance(thing, property | staticmethod | classmethod):
-            return tuple, (), thing.fget if isinstance(thing, property) else thing.__func__
-        if isinstance(thing, FunctionType):
-            is_library = thing.__code__.co_filename.startswith(LIBRARIES)
-            reached = [] if is_library else _global_values(thing)
-            return tuple, (), (thing.__code__, _bound_values(thing), reached)
-        if isinstance(thing, type) and _is_users(sys.modules.get(thing.__module__)):
-            own = {name: x for name, x in vars(thing).items() if not _is_machinery(name, x)}
-            return tuple, (), (thing.__bases__, own)
-        if callable(thing) and hasattr(thing, "__wrapped__"):  # such as by functools.cache
-            return tuple, (), thing.__wrapped__
-        return NotImplemented
-
-
-def _bound_values(function: FunctionType) -> tuple:
-    cells = [cell.cell_contents for cell in function.__closure__ or ()]
-    return cells, function.__defaults__, function.__kwdefaults__, vars(function)
-
-
-def _global_values(function: FunctionType) -> list:
-    """Those that its code names, in its own module and in the user's modules that it reaches."""
-    names, spaces, values = sorted(set(_names(function.__code__))), [function.__globals__], []
-    bound = [cell.cell_contents for cell in function.__closure__ or ()]
-    for space in spaces:
-        values += [space[name] for name in names if name in space]
-        for module in filter(_is_users, [*values, *bound, *map(sys.modules.get, names)]):
-            if all(vars(module) is not known for known in spaces):
-                spaces.append(vars(module))
-    return values
-
-
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType):
-            yield from _names(inner)
-
-
-def _is_users(module: object) -> bool:
-    if not isinstance(module, ModuleType):
-        return False
-    file = getattr(module, "__file__", None)
-    return module.__name__ == "__main__" or bool(file and not file.startswith(LIBRARIES))
-
-
-def _is_machinery(name: str, value: object) -> bool:
-    """What Python itself keeps in a class."""
-    return name.startswith(("__", "_abc_")) and not isinstance(value, FunctionType)

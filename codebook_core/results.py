@@ -22,6 +22,7 @@ from codebook_core.files.fitted import (
     tuning_curves,
 )
 from codebook_core.files.hdf5 import Contents, read_hdf5, write_hdf5
+from codebook_core.files.seals import Seal
 from codebook_core.files.sources import MemorySource, Source
 from codebook_core.files.table_cells import write_table
 from codebook_core.files.table_contents import read_trajectory
@@ -84,7 +85,8 @@ class Result:
         if form == "h5":
             write_hdf5(output, self.contents())
         else:
-            write_table(output, [self.stored_columns()], form)
+            with open_output(output, Seal.of("table", self.provenance)) as file:
+                write_table(file, [self.stored_columns()], form)
 
     def checked_output(self, output: Any) -> Output:
         """An open file, or the name of one that this result was not made from."""

@@ -68,7 +68,7 @@ def speaker_contents(profiles: Profiles, provenance: Provenance) -> Contents:
             labels |= {group + name: {"units": units} for name, (_, units) in CALIBRATION.items()}
             labels |= {group + name: {"units": "1"} for name in VOICE if own.voice}
             labels[group + "bias"]["placement"] = json.dumps(own.placement.to_settings())
-    return Contents("speaker", arrays, labels, provenance)
+    return Contents("speaker", arrays, labels, provenance.without_text())
 
 
 def to_profiles(contents: Contents) -> Profiles:

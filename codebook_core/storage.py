@@ -1,11 +1,13 @@
 """Where files are kept: the cache between runs, and temporary files within one."""
 
 import os
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
+LONGEST_WAIT = 900  # s for a lock, before going on without it
 _LIVE: set[Path] = set()
 
 
@@ -26,6 +28,20 @@ def code_digest(*parts: str) -> str:
             if path.suffix in (".py", ".json", ".h5"):
                 digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
+
+
+@contextmanager
+def one_at_a_time(purpose: str, path: Path) -> Iterator[None]:
+    """Among jobs that share a cache. Where no lock can be had, the block runs without one."""
+    from filelock import FileLock
+
+    # Paths share a few lock files, so that these do not grow in number with a corpus.
+    share = zlib.crc32(os.fsencode(os.path.realpath(path))) % 64
+    lock = cache_folder() / "locks" / f"{purpose}-{share}"
+    with ExitStack() as stack:
+        with suppress(OSError):
+            stack.enter_context(FileLock(lock, LONGEST_WAIT, fallback_to_soft=False))
+        yield
 
 
 @contextmanager

@@ -30,7 +30,7 @@ class Origin:
     sha256: str = ""  # of the input
     name: str = ""  # of the input's file
     trail: str = ""  # see provenance.py
-    place: str = ""  # the input's path from the output folder; empty if unknown
+    place: str = ""  # the input's path from the output folder
     corpus: str = ""  # the same, of the folder that held all the run's inputs
     output: str = ""  # the output's path within its folder, without the extension
 
@@ -298,10 +298,10 @@ class Corpus(Result):
         return [one.summary["source"] for one in self.value if one.summary]
 
     def columns(self) -> dict[str, np.ndarray]:
-        return _columns([outcome.row() for outcome in self.value])
+        return summary_columns([outcome.row() for outcome in self.value])
 
     def stored_columns(self) -> dict[str, np.ndarray]:
-        return _columns(self.stored_rows())
+        return summary_columns(self.stored_rows())
 
     def stored_rows(self) -> list[dict[str, object]]:
         """Without any folder above those that were named."""
@@ -319,8 +319,10 @@ class Corpus(Result):
         return rows
 
 
-def _columns(rows: list[dict[str, object]]) -> dict[str, np.ndarray]:
-    return {name: np.array([_cell(row[name]) for row in rows], TEXT) for name in SUMMARY_COLUMNS}
+def summary_columns(rows: Sequence[dict[str, Any]]) -> dict[str, np.ndarray]:
+    return {
+        name: np.array([_cell(row.get(name)) for row in rows], TEXT) for name in SUMMARY_COLUMNS
+    }
 
 
 def _cell(value: object) -> str:

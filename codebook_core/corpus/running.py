@@ -11,15 +11,9 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
-from codebook_core.corpus import ownership
 from codebook_core.corpus.options import CorpusOptions
-from codebook_core.corpus.ownership import (
-    finished,
-    refuse_replacing_others,
-    set_aside,
-    write_result,
-)
 from codebook_core.corpus.plan import (
     Corpus,
     Item,
@@ -29,11 +23,19 @@ from codebook_core.corpus.plan import (
     with_outputs,
     with_speakers,
 )
-from codebook_core.errors import FailedInput, InputError, OptionError, listed, report_progress, warn
-from codebook_core.files.origins import sidecar_path, write_with_sidecar
+from codebook_core.corpus.resuming import finished, stale_results, with_origins, write_result
+from codebook_core.corpus.summary import write_summary
+from codebook_core.errors import FailedInput, InputError, OptionError, report_progress
+from codebook_core.files.seals import sidecar_path
 from codebook_core.files.sources import code_page, is_path, paths_of, using_code_page
-from codebook_core.files.writing import STANDARD_INPUT_ONCE, guard_outputs, keep_newer
-from codebook_core.provenance import Provenance, fingerprint
+from codebook_core.files.writing import (
+    STANDARD_INPUT_ONCE,
+    guard_outputs,
+    keep_newer,
+    set_aside_stale,
+    withdraw,
+)
+from codebook_core.provenance import fingerprint
 from codebook_core.results import Result, whole_paths
 from codebook_core.storage import code_digest
 from codebook_core.workers import WorkerDied, Workers, spare_cores
@@ -49,20 +51,21 @@ def run_corpus(
     *,
     command: str = "",
     settings: object = None,
+    always_run: bool = False,
     learn_pool: Learner | None = None,
     prepare: Callable[[], object] = lambda: None,
 ) -> Corpus:
     """Run `stage` on each item, into the folder `options.output` if there is one.
 
-    `settings` are all that decides a result, apart from the inputs and our code. A result is
-    replaced only by one of the same `command`, which is by default the stage's name. `learn_pool`
-    takes each pooled speaker's items. `prepare` runs in this process, before any stage.
+    `settings` are all that decides a result, apart from the inputs and our code. A result that is
+    up to date is skipped, unless `always_run`. `command` is by default the stage's name.
+    `learn_pool` takes each pooled speaker's items. `prepare` runs here, before any stage.
     """
     # 1. Plan where each output goes.
     items, summary = with_outputs(with_speakers(items, options.pool), options)
     outputs, folder = [item.output for item in items if item.output], Path(options.output or "")
     if outputs:
-        items = ownership.with_origins(items, folder, command or getattr(stage, "__name__", ""))
+        items = with_origins(items, folder, command or getattr(stage, "__name__", ""))
     chosen = [Path(summary)] if summary and not options.summary else []  # names of our choosing
     unnamed = [
         *outputs,
@@ -77,14 +80,13 @@ def run_corpus(
         Workers(options.jobs, options.scheduler) as workers,
         spare_cores(options.jobs if len(items) == 1 else 1),
     ):
-        # 2. Make sure that nothing will be lost.
+        # 2. Set aside the results of inputs that have left the corpus.
         everything, items = items, shard(items, *(options.shard or (0, 1)))
-        refuse_replacing_others([x.output for x in items if x.output] + chosen)
         if items:
             prepare()
         if outputs:
-            items = _with_cache_keys(items, workers, settings)
-            _set_aside(ownership.stale_results(items, everything, folder))
+            items = _with_cache_keys(items, workers, (settings, always_run and uuid4().hex))
+            withdraw(stale_results(items, everything, folder))
 
         # 3. Run the inputs that are not up to date, and summarise them all.
         done = {}
@@ -97,7 +99,7 @@ def run_corpus(
         outcomes = [done[item.name, item.path] for item in items]
         corpus = Corpus(outcomes, written_to=summary, files_read=whole_paths(read))
         if chosen:
-            write_with_sidecar(chosen[0], Provenance(), corpus.save)
+            write_summary(chosen[0], corpus, outputs)
         elif summary:
             corpus.save(summary)
     if len(items) == 1 and items[0].output:  # even if it was skipped
@@ -141,17 +143,6 @@ def _with_cache_keys(items: list[Item], workers: Workers, settings: object) -> l
     ]
 
 
-def _set_aside(stale: list[Path]) -> None:
-    for path in stale:
-        with suppress(FileNotFoundError):  # another shard was quicker
-            set_aside(path)
-    if stale:
-        warn(
-            f"{listed(stale, 20)}: not from this corpus as it now is, so renamed to end in "
-            ".stale, which export passes over; delete what is no longer wanted"
-        )
-
-
 def _attempt(stage: Stage, task: tuple[Item, Any]) -> Outcome:
     item, learnt = task
     try:
@@ -162,8 +153,6 @@ def _attempt(stage: Stage, task: tuple[Item, Any]) -> Outcome:
         summary = result.summary() | {"source": next(iter(result.provenance.inputs), {})}
         if not item.output:
             return Outcome(item, "done", summary, result=result)
-        if ownership.is_taken(item):
-            _set_aside([item.output])
         write_result(item, result, summary)
         return Outcome(item, "done", summary)
     except InputError as error:
@@ -176,7 +165,7 @@ def _reported(outcome: Outcome) -> Outcome:
     """Tell of a failure, and move aside the output that it leaves out of date."""
     if outcome.error:
         with suppress(OSError):
-            if outcome.item.output and (old := set_aside(outcome.item.output)):
+            if outcome.item.output and (old := set_aside_stale(outcome.item.output)):
                 outcome = replace(outcome, error=f"{outcome.error}; its older output is now {old}")
         warnings.warn(outcome.error, FailedInput, stacklevel=2)
     return outcome

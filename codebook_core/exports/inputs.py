@@ -1,6 +1,5 @@
 """Which results there are, whose they are, and joining those that were made alike."""
 
-import csv
 import json
 import os
 import pickle
@@ -8,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
@@ -15,13 +15,13 @@ from typing import Any
 import numpy as np
 
 from codebook_core.corpus import plan
-from codebook_core.corpus.ownership import is_summary
 from codebook_core.corpus.plan import Item
+from codebook_core.corpus.summary import pools_in
 from codebook_core.errors import InputError, OptionError, warn
 from codebook_core.files.hdf5 import read_hdf5
-from codebook_core.files.origins import sidecar_path, with_table_provenance
+from codebook_core.files.origins import with_table_provenance
+from codebook_core.files.seals import Seal, checksum, read_seal, sidecar_path
 from codebook_core.files.sources import Source
-from codebook_core.files.table_cells import unescape_formula
 from codebook_core.files.table_contents import OUR_HEADERS, read_trajectory
 from codebook_core.files.trajectories import to_trajectory, with_stored_context
 from codebook_core.options import ExportOptions
@@ -37,7 +37,7 @@ PARTICULAR = {
     *("ceiling", "channel", "pitch_floor", "pitch_ceiling", "ear_sha256"),
     *("placement", "calibration", "sensor", "sensor_rate", "traces", "speaker_of_tier"),
     "codebook",  # its digest counts
-    *("intervals", "context"),
+    *("intervals", "context", "text", "transcripts", "language"),
 }
 
 SHOWN = 4  # settings named in a refusal
@@ -100,10 +100,22 @@ def is_our_table(path: Path) -> bool:
     return any(pair <= header for pair in OUR_HEADERS)
 
 
-def refuse_replacing_table(path: Path) -> None:
-    """In an output folder, only an earlier export may be replaced."""
-    if path.suffix in TABLES and path.is_file() and _header(path)[:2] != ["file", "speaker"]:
-        raise InputError("it is not an export, and would be lost: choose another folder", path)
+def export_seal(result: str | Path) -> Seal:
+    """For a result's own file in a folder of exports."""
+    return Seal(exported_from=checksum(absolute(result).with_suffix("")))
+
+
+def withdrawn_exports(items: Sequence[Item], folder: Path, form: str) -> Iterator[Path]:
+    """Earlier exports into `folder`, of results that have since been set aside or deleted."""
+    roots = {absolute(x.path).parents[x.name.count("/")] for x in items if x.found_in}
+    others = set(folder.rglob(f"*.{form}")) - {x.output for x in items} if roots else set()
+    for path, root in product(sorted(others), roots):
+        results = [(root / path.relative_to(folder)).with_suffix(x) for x in HDF5 + TABLES]
+        was_set_aside = any(Path(f"{x}.stale").exists() for x in results)
+        if not any(map(Path.exists, results)) and (
+            was_set_aside or read_seal(path) == export_seal(results[0])
+        ):
+            yield path
 
 
 def _header(table: Path) -> list[str]:
@@ -125,15 +137,13 @@ def read_found(item: Item, source: Source, options: ExportOptions) -> Trajectory
 
 def speaker_namer() -> Callable[[Item, Provenance], str]:
     """Files hold no names of people, so these come from summaries and from where files lie."""
-    pools_in = cache(_pools_in)
+    pools_of = cache(pools_in)
 
     def speaker(item: Item, provenance: Provenance) -> str:
         path, pool = absolute(item.path), provenance.settings.get("pool")
         for folder in path.parents:
             place = path.relative_to(folder)
-            if (name := pools_in(folder).get(place.as_posix())) is not None:
-                if name == "all":
-                    return folder.name
+            if (name := pools_of(folder).get(path)) is not None:
                 if name or place.parent.name:
                     return name or place.parent.as_posix()
                 break
@@ -144,23 +154,6 @@ def speaker_namer() -> Callable[[Item, Provenance], str]:
         return path.parent.name if pool and not item.source else item.name
 
     return speaker
-
-
-def _pools_in(folder: Path) -> dict[str, str]:
-    """Each output's pool, by the summaries in a folder, under every ending of its path."""
-    rows = [row for path in sorted(folder.glob("summary*.tsv")) for row in _summary_rows(path)]
-    pools: dict[str, str] = {}
-    # They all start with the folder as it was typed, so the shortest with an ending is its owner.
-    for parts, pool in sorted(rows, key=lambda row: -len(row[0])):
-        pools |= {"/".join(parts[start:]): pool for start in range(len(parts))}
-    return pools
-
-
-def _summary_rows(path: Path) -> Iterator[tuple[tuple[str, ...], str]]:
-    if os.access(path, os.R_OK) and is_summary(path):
-        with path.open(encoding="utf-8", errors="replace", newline="") as file:
-            for row in csv.DictReader(file, delimiter="\t", restval=""):
-                yield Path(unescape_formula(row["output"])).parts, unescape_formula(row["speaker"])
 
 
 def method_of(trajectory: Trajectory) -> dict[str, str]:

@@ -43,7 +43,6 @@ def write_for_tool(
     duration = trajectory.metadata.recording.duration_s or 0
     end = max(track.time[-1] + track.step / 2, duration, *intervals.end)
     if form == "textgrid":
-        _refuse_replacing_labels(output, [*tiers, *points])
         start = min(track.time[0], 0, *intervals.start)
         praat.write_tiers(output, (start, end), tiers, points)
         return Media()
@@ -81,14 +80,6 @@ def _points(gestures: Columns) -> Points:
     times = np.column_stack([gestures[name] for name in LANDMARKS]).tolist()
     marks = (mark for row in times for mark in zip(row, LANDMARKS.values(), strict=True))
     return [mark for mark in marks if np.isfinite(mark[0])]
-
-
-def _refuse_replacing_labels(output: str, names: list[str]) -> None:
-    """a.TextGrid is the natural name both for this and for the user's own work."""
-    if Path(output).is_file() and not praat.has_only_tiers(output, names):
-        raise InputError(
-            "it is a TextGrid with other tiers, which would be lost: choose another name", output
-        )
 
 
 def _sound(

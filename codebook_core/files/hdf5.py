@@ -3,17 +3,16 @@
 import io
 import json
 import math
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 import h5py
 import numpy as np
 
 from codebook_core.errors import InputError, inconsistent
+from codebook_core.files.seals import Seal, append_checksum
 from codebook_core.files.sources import MemorySource, Source, with_article
 from codebook_core.files.upgrades import upgraded_provenance
 from codebook_core.files.writing import Output, errors_deferred, open_output
@@ -63,7 +62,7 @@ class Rest(NamedTuple):
 
 
 def write_hdf5(output: Output, contents: Contents, *, rest: Rest | None = None) -> None:
-    with open_output(output) as stream:
+    with open_output(output, Seal.of(contents.kind, contents.provenance)) as stream:
         # HDF5 seeks and reads back, so for a pipe or a caller's stream it is built in memory.
         image = stream if stream is not output and stream.readable() else io.BytesIO()
         with errors_deferred(image) as safe:
@@ -72,7 +71,7 @@ def write_hdf5(output: Output, contents: Contents, *, rest: Rest | None = None) 
             if contents.deflated and size > MAX_EXPANSION * safe.seek(0, io.SEEK_END):
                 safe.truncate(0)  # reading would refuse a file that swells so much
                 _write_image(safe, contents, PLAIN)
-        image.write(_checksum(image, image.seek(0, io.SEEK_END)))
+        append_checksum(image)
         if isinstance(image, io.BytesIO):
             stream.write(image.getbuffer())
 
@@ -114,21 +113,6 @@ def _write_image(
             for name, array in part.items():
                 start = number * len(contents.arrays[name])
                 file[name][start : start + len(array)] = array
-
-
-def has_valid_checksum(path: Path) -> bool:
-    """Whether the file is still, byte for byte, as it was written."""
-    with path.open("rb") as file:
-        return _checksum(file, path.stat().st_size - 4) == file.read()
-
-
-def _checksum(file: BinaryIO, size: int) -> bytes:
-    """The checksum of so many bytes. It follows the file's own end, where HDF5 does not look."""
-    file.seek(0)
-    checksum, piece = 0, 2**18
-    for start in range(0, size, piece):
-        checksum = zlib.crc32(file.read(min(piece, size - start)), checksum)
-    return checksum.to_bytes(4, "little")
 
 
 def read_hdf5(source: Source, *kinds: str) -> Contents:

@@ -1,9 +1,8 @@
 """What a trajectory was made from: a table's sidecar of provenance, and the recording it names."""
 
-import hashlib
 import json
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -11,8 +10,9 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from codebook_core.errors import InputError, warn
+from codebook_core.files.seals import Seal, checked_sidecar, sidecar_path
 from codebook_core.files.sources import Source, open_source
-from codebook_core.files.upgrades import is_intact_format_1_sidecar, upgraded_provenance
+from codebook_core.files.upgrades import upgraded_provenance
 from codebook_core.files.writing import open_output, refuse_replacing_origin
 from codebook_core.provenance import Provenance, file_digest, fingerprint, trail_follower, trail_to
 from codebook_core.speech.observations import FRAME
@@ -23,24 +23,16 @@ from codebook_core.trajectory import BREAK, Metadata, RecordingFile, Trajectory,
 EDGE = 0.1
 
 
-def sidecar_path(table: str | Path) -> Path:
-    return Path(f"{table}.json")
-
-
 def write_with_sidecar(
     table: Path, provenance: Provenance, write: Callable[[BinaryIO], object]
 ) -> None:
-    """The sidecar lands first and knows the old table too, so a crash leaves a table it knows."""
-    with open_output(table) as file:
+    """The sidecar has the table's digest, so a pair that is out of step is never trusted."""
+    with open_output(table, Seal.of("table", provenance)) as file:
         write(file)
         file.flush()
-        about = asdict(provenance.as_stored()) | {
-            "sha256": file_digest(file.name),
-            "header_sha256": header_digest(Path(file.name)),
-            "replaces": file_digest(table),
-        }
-        with open_output(sidecar_path(table)) as beside:
-            beside.write(json.dumps(about | {"seal": fingerprint(about)}, indent=1).encode())
+        about = asdict(provenance.as_stored()) | {"sha256": file_digest(file.name)}
+    with open_output(sidecar_path(table)) as beside:
+        beside.write(json.dumps(about | {"seal": fingerprint(about)}, indent=1).encode())
 
 
 def read_sidecar(table: str | Path, *, even_if_edited: bool = False) -> dict[str, Any] | None:
@@ -54,21 +46,6 @@ def table_provenance(table: Path, *, even_if_edited: bool = False) -> Provenance
         return None
     parts = (about.get(key, "") for key in ("command", "settings", "inputs", "version"))
     return upgraded_provenance(Provenance(*parts), table)
-
-
-def checked_sidecar(path: Path) -> dict[str, Any] | None:
-    """None unless the file is a sidecar, just as we wrote it."""
-    with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
-        sidecar = json.loads(path.read_bytes())
-        intact = is_intact_format_1_sidecar(sidecar) or sidecar.pop("seal") == fingerprint(sidecar)
-        if intact and sidecar["sha256"] and isinstance(sidecar["settings"], dict):
-            return dict(sidecar)
-    return None
-
-
-def header_digest(table: Path) -> str:
-    with table.open("rb") as file:
-        return hashlib.sha256(file.readline()).hexdigest()
 
 
 def with_table_provenance(trajectory: Trajectory, source: Source) -> Trajectory:

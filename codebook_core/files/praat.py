@@ -1,7 +1,7 @@
 """Files that Praat itself reads or writes: Formant files, tables, TextGrids and Collections."""
 
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,8 +11,8 @@ from parselmouth.praat import call
 
 from codebook_core.errors import InputError
 from codebook_core.files.label_files import Spans
-from codebook_core.files.sources import Source, limited_path, open_source, read_text
-from codebook_core.files.textgrids import BINARY_START, Points, read_tiers
+from codebook_core.files.sources import Source, limited_path, read_text
+from codebook_core.files.textgrids import BINARY_START, Points
 from codebook_core.files.writing import Output, open_output
 
 APART = 1e-6  # s: Praat keeps only one of a tier's points that coincide
@@ -83,14 +83,6 @@ def write_collection(
     grid = _textgrid(output, (0, together.xmax), tiers, points)
     together.name = grid.name = "movement"
     save_through_praat(output, [together, grid, *alone], "Save as binary file")
-
-
-def has_only_tiers(path: str, names: Collection[str]) -> bool:
-    """Whether it is a TextGrid of landmarks, with no tier but these."""
-    with suppress(InputError), open_source(path) as source:
-        tiers = read_tiers(source)
-        return all(x.name in names for x in tiers) and any(x.intervals is None for x in tiers)
-    return False
 
 
 def _textgrid(

@@ -3,7 +3,6 @@
 Datasets that a later format added, such as a calibration's voice, are simply absent.
 """
 
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ import numpy as np
 from codebook_core.ear.settings import EAR_SHAPE
 from codebook_core.provenance import Provenance, trail_to
 from codebook_core.tract.parameters import DIMENSIONS, LIMIT
-from codebook_core.trajectory import FIELDS, Columns, Trajectory
+from codebook_core.trajectory import Columns, Trajectory
 
 
 def upgraded_provenance(provenance: Provenance, file: Path) -> Provenance:
@@ -59,16 +58,6 @@ def upgraded_readout(layers: list[np.ndarray]) -> list[np.ndarray]:
     return [*network, *(x.astype(np.float32) for x in readout)]
 
 
-def corpus_run_of(provenance: Provenance) -> str | None:
-    """What tells one run on a corpus from another, for a result that stores no origin."""
-    return provenance.command if "fingerprint" in provenance.settings else None
-
-
 def is_intact_format_1_sidecar(sidecar: dict[str, Any]) -> bool:
     """It has no checksum of itself."""
     return "seal" not in sidecar and "fingerprint" in sidecar["settings"]
-
-
-def is_unedited_format_1(datasets: Iterable[str], attributes: dict[str, Any]) -> bool:
-    """It has no checksum, so this only shows that nobody has added to the trajectory."""
-    return not attributes and all(x in FIELDS or x.startswith("text/") for x in datasets)

@@ -1,32 +1,35 @@
-"""Outputs appear whole or not at all: each is written beside its place, then renamed."""
+"""Outputs appear whole or not at all: each is written beside its place, then renamed.
+
+One rule says what may be replaced: only our own untouched output, and not if it is the result of
+another command, or of another recording of the same name. Anything else is kept aside.
+"""
 
 import os
 import secrets
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
+from itertools import count
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, BinaryIO
 
-from codebook_core.errors import InputError, OptionError
-from codebook_core.files.sources import Source, explain
+from codebook_core.errors import InputError, OptionError, listed, warn
+from codebook_core.files.seals import Seal, checked_sidecar, read_seal, record_seal, sidecar_path
+from codebook_core.files.sources import explain
 from codebook_core.provenance import Provenance, file_digest
-from codebook_core.storage import temporary
+from codebook_core.storage import one_at_a_time, temporary
 
 Name = str | Path  # "-" is standard input or output
 Output = Name | BinaryIO
 TRAJECTORY_FORMATS: tuple[str, ...] = ("h5", "csv", "tsv")
-# A file with sound bears our signature near its start or its end. A Collection has no place for
-# one, and is known by the name of its first object.
-OUR_COLLECTION = b"Sound 2\0\x08movement"
 STANDARD_INPUT_ONCE = "standard input can be read only once, and not by workers: give files"
-SIGNED_WITHIN = 4096  # bytes of either end
+NO_RESULT = Seal()
 
 
 @contextmanager
-def open_output(name: Output) -> Iterator[BinaryIO]:
+def open_output(name: Output, seal: Seal = NO_RESULT) -> Iterator[BinaryIO]:
     if not isinstance(name, str | Path):  # it is open already
         yield name
         return
@@ -45,14 +48,67 @@ def open_output(name: Output) -> Iterator[BinaryIO]:
                     yield file
                     file.flush()
                     os.fsync(file.fileno())
-                with suppress(OSError):
-                    part.chmod(path.stat().st_mode)
-                part.replace(path)
+                _put_in_place(part, path if Path(name).is_symlink() else Path(name), seal)
     except BrokenPipeError:
         raise
     except OSError as error:
         label = "standard output" if str(name) == "-" else name
         raise InputError(f"cannot write it: {explain(error)}", label) from None
+
+
+def _put_in_place(part: Path, path: Path, seal: Seal) -> None:
+    record_seal(part, seal)
+    # Two jobs may each have a result for one name.
+    with one_at_a_time("result", path) if seal.command else nullcontext():
+        with suppress(OSError):
+            part.chmod(path.stat().st_mode)
+        kept = (cause := _reason_to_keep(path, part, seal)) and set_aside(path, "kept")
+        part.replace(path)
+    if kept:
+        warn(f"{path} {cause}, so it is kept as {kept}")
+
+
+def _reason_to_keep(path: Path, new: Path, seal: Seal) -> str | None:
+    if not path.is_file() or not (size := path.stat().st_size):
+        return None
+    if size == new.stat().st_size and file_digest(path) == file_digest(new):
+        return None
+    if (old := read_seal(path)) is None:
+        return "was edited, or is not known as vtcodebook's"
+    if old.command and old.command != seal.command:
+        return "was another command's result"
+    is_namesake = old.input_name and old.input_name == seal.input_name
+    if is_namesake and old.input_content != seal.input_content:
+        return "was the result of another input of the same name"
+    return None
+
+
+def set_aside(path: Path, ending: str) -> Path | None:
+    """Rename a file and its sidecar, to a name that is free. None if the file is not there."""
+    for number in count(1):
+        aside = Path(f"{path}.{ending}{number if number > 1 else ''}")
+        with suppress(FileExistsError):
+            aside.touch(exist_ok=False)  # which only one job can do
+            break
+    try:
+        path.replace(aside)
+    except FileNotFoundError:
+        aside.unlink()
+        return None
+    if checked_sidecar(sidecar_path(path)) and not sidecar_path(aside).exists():
+        sidecar_path(path).rename(sidecar_path(aside))
+    return aside
+
+
+def set_aside_stale(path: Path) -> Path | None:
+    """For an output that is out of date. Only an untouched one is marked as safe to delete."""
+    return set_aside(path, "stale" if read_seal(path) else "kept") if path.is_file() else None
+
+
+def withdraw(outputs: Iterable[Path]) -> None:
+    """Set aside outputs whose inputs have gone, so that no later step takes them for current."""
+    if renamed := list(filter(None, map(set_aside_stale, outputs))):
+        warn(f"{listed(renamed, 20)}: set aside under this name, as its input has left the corpus")
 
 
 @contextmanager
@@ -93,13 +149,10 @@ def guard_outputs(
     outputs: Iterable[tuple[Name | None, Sequence[str], str | None]],
     inputs: Iterable[object],
     also: Iterable[Name | None] = (),
-    *,
-    command: str = "",
 ) -> Iterator[None]:
     """Check outputs before the work, and date them after it.
 
     Each has its name, its formats, and the format that was asked for. `also` are further outputs.
-    A file with sound is replaced only if it bears this `command`'s `signature`.
     """
     read = [name for name in inputs if isinstance(name, str | Path)]
     if read.count("-") > 1:
@@ -115,10 +168,7 @@ def guard_outputs(
             raise OptionError(
                 "it is not text, so it cannot go to a terminal: give `output`, or use a pipe"
             )
-    written = [name for name in (*(name for name, *_ in named), *also) if name]
-    refuse_overwriting(written, read)
-    for name in written:
-        _refuse_replacing_recording(name, command)
+    refuse_overwriting([*(name for name, *_ in named), *also], read)
     yield
     for name, *_ in named:
         keep_newer(name, read)
@@ -126,23 +176,6 @@ def guard_outputs(
 
 def signature(command: str, *, has_voice: bool = False) -> str:
     return f"Made by vtcodebook {command}." + " It holds a recorded voice." * has_voice
-
-
-def _refuse_replacing_recording(output: Name, command: str) -> None:
-    path = Path(output)
-    if str(output) == "-" or not path.is_file() or not path.stat().st_size:
-        return
-    source = Source(str(output), path)
-    with suppress(OSError), source.mapped() as view:
-        if source.kind != "audio" and view[:23] != b"ooBinaryFile\nCollection":
-            return
-        ends = view[:SIGNED_WITHIN] + view[-SIGNED_WITHIN:]
-        if signature(command).encode() not in ends and OUR_COLLECTION not in ends:
-            raise InputError(
-                "it is a recording that this command did not write, and would be lost: "
-                "choose another name",
-                output,
-            )
 
 
 def refuse_overwriting(outputs: Iterable[Name | None], inputs: Iterable[Name | None]) -> None:

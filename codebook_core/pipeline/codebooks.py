@@ -1,13 +1,10 @@
 """Getting a codebook: by building one, from the user's cache of defaults, or from a file."""
 
 import multiprocessing
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
-
-from filelock import FileLock
 
 import codebook_core.codebook
 from codebook_core.arguments import as_source
@@ -22,13 +19,12 @@ from codebook_core.options import CELL_OPTIONS, BuildOptions, TuneOptions
 from codebook_core.pipeline.command import command, guarded_output
 from codebook_core.provenance import Provenance
 from codebook_core.results import CodebookResult
-from codebook_core.storage import cache_folder, code_digest
+from codebook_core.storage import cache_folder, code_digest, one_at_a_time
 from codebook_core.tract.parameters import PARAMETERS
 from codebook_core.trajectory import FIELDS
 from codebook_core.workers import Workers
 
 SHIPPED = Path(codebook_core.codebook.__file__).with_name("default.h5")  # made by `make codebook`
-LONGEST_WAIT = 900  # s for another process's build, before starting our own
 NEEDS = {"refine": "polynomials", "dp": "points (build `points`)", "mlp": "networks (build `mlp`)"}
 BUILT_BY = ("tract", "codebook", "kernels.py")  # the code that decides a codebook
 _LOADED: dict[tuple[str, str, str], Codebook] = {}  # in this process
@@ -89,9 +85,11 @@ def default_codebook(
     path = cache_folder() / f"{method}-{features}-{code_digest(*BUILT_BY)}.h5"
     if codebook := _cached(path):
         return codebook
-    with _one_at_a_time(path), Workers(jobs) as workers:
+    with one_at_a_time("build", path), Workers(jobs) as workers:
         if codebook := _cached(path):
             return codebook
+        with suppress(OSError):
+            path.unlink()  # a damaged one is not worth keeping
         settings = BuildSettings(features=features)
         report = partial(report_progress, "building the default codebook, which is then cached")
         report(0.0)
@@ -108,15 +106,6 @@ def _cached(path: Path) -> Codebook | None:
     with suppress(InputError), open_source(path) as source:  # missing or damaged: build it again
         return read_codebook(source)
     return None
-
-
-@contextmanager
-def _one_at_a_time(path: Path) -> Iterator[None]:
-    with ExitStack() as stack:
-        # With no lock to be had, builds may repeat, but each is still renamed into place whole.
-        with suppress(OSError):
-            stack.enter_context(FileLock(f"{path}.lock", LONGEST_WAIT, fallback_to_soft=False))
-        yield
 
 
 @dataclass(frozen=True)

@@ -15,12 +15,13 @@ from codebook_core.corpus.plan import Item
 from codebook_core.errors import errors_naming, missing_extra, report_progress, warn
 from codebook_core.exports.inputs import (
     Method,
+    export_seal,
     find_results,
     joined,
     method_of,
     read_found,
-    refuse_replacing_table,
     speaker_namer,
+    withdrawn_exports,
 )
 from codebook_core.exports.rows import long_form, rows_of
 from codebook_core.exports.tracks import relabelled, with_anatomy, with_chosen_labels
@@ -28,7 +29,7 @@ from codebook_core.files.arrays import write_arrays
 from codebook_core.files.origins import protect_origins
 from codebook_core.files.sources import MemorySource, Source, paths_of
 from codebook_core.files.table_cells import write_table
-from codebook_core.files.writing import guard_outputs, output_format
+from codebook_core.files.writing import Output, guard_outputs, open_output, output_format, withdraw
 from codebook_core.options import ExportOptions
 from codebook_core.pipeline.command import as_paths, command
 from codebook_core.results import Media, Movement, data_frame
@@ -74,7 +75,7 @@ def export(file: Any, *, options: ExportOptions) -> Any:
     if options.output and form == "parquet" and not find_spec("pyarrow"):
         raise missing_extra("Parquet", "parquet")
     outputs, inputs = [(output, TABLES + FOR_TOOLS, form)], [*options.inputs(), *paths_of(items)]
-    with guard_outputs(outputs, inputs, own_files.values(), command="export"):
+    with guard_outputs(outputs, inputs, own_files.values()):
         if form in FOR_TOOLS:
             return _for_tool(items[0], form, is_alone, options)
         options.refuse(options.audio, "`audio` is for Praat or MVIEW, and not for tables", "audio")
@@ -83,10 +84,10 @@ def export(file: Any, *, options: ExportOptions) -> Any:
         numeric = dict[str, str]()
         files = _files(items, is_alone and not own_files, options, numeric)
         if own_files:
-            for path in own_files.values():
-                refuse_replacing_table(path)
             for name, named in groupby(joined(files, options.mix), key=lambda x: x[0]):
-                _write(own_files[name], (part for _, part in named), form, numeric)
+                with open_output(own_files[name], export_seal(name)) as own:
+                    _write(own, (part for _, part in named), form, numeric)
+            withdraw(withdrawn_exports(items, Path(options.output or ""), form))
             return None
         if is_alone:
             parts: Iterable[Columns] = (part for _, _, own in files for part in own)
@@ -110,9 +111,7 @@ def _with_outputs(items: list[Item], is_alone: bool, options: ExportOptions) -> 
     return [replace(item, output=folder / f"{item.name}.{options.format}") for item in items]
 
 
-def _write(
-    output: str | Path, parts: Iterable[Columns], form: str, numeric: dict[str, str]
-) -> None:
+def _write(output: Output, parts: Iterable[Columns], form: str, numeric: dict[str, str]) -> None:
     if form in ("csv", "tsv"):
         return write_table(output, parts, form)
     floats = dict.fromkeys(Movement.numeric, "float")  # alike in every file, with or without gaps

@@ -22,7 +22,7 @@ from codebook_core.inversion.settings import InversionSettings
 from codebook_core.options import InputOptions, InvertOptions, TrackOptions, TuneOptions
 from codebook_core.pipeline.codebooks import CodebookChoice, choose_codebook
 from codebook_core.pipeline.command import as_paths
-from codebook_core.provenance import fingerprint, function_checksum
+from codebook_core.provenance import fingerprint
 from codebook_core.results import Result
 from codebook_core.speakers import Profiles, SpeakerProfile, pick_profile, to_profiles
 from codebook_core.speech.recording import Recording
@@ -147,7 +147,7 @@ def _inversion_job(options: TuneOptions, stack: ExitStack) -> Job:
     settings["speaker"] = (
         "reference" if speakers is MAEDAS_OWN else fingerprint(speakers) if speakers else "auto"
     )
-    settings["terms"] = [_describe_term(make) for make in options.terms]
+    settings["terms"] = [getattr(x, "__qualname__", type(x).__qualname__) for x in options.terms]
     job = replace(job, codebook=choice, inversion=inversion, speakers=speakers, terms=options.terms)
     if not is_tuned:
         return replace(job, settings=settings)
@@ -216,8 +216,3 @@ def _fixed(options: TuneOptions, choice: CodebookChoice) -> tuple[tuple[str, flo
     if not choice.source and not all(abs(value) <= LIMIT for value in fixed.values()):
         raise OptionError(f"`fix` needs values from {-LIMIT:g} to {LIMIT:g}")
     return tuple(sorted(fixed.items()))
-
-
-def _describe_term(make: Any) -> str:
-    name = getattr(make, "__qualname__", type(make).__qualname__)
-    return f"{name} {function_checksum(make)[:12]}"

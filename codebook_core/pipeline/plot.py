@@ -68,7 +68,7 @@ def plot(file: Any, second: Any = None, *, options: PlotOptions) -> Figure | Med
     options.refuse(len(options.name) > len(things), "give `name` once for each input", "name")
     read = [*things.values(), *options.inputs()]
     with (
-        guard_outputs([(options.output, FORMATS, None)], read, command="plot"),
+        guard_outputs([(options.output, FORMATS, None)], read),
         ExitStack() as stack,
     ):
         stack.enter_context(style.house_style())

@@ -49,6 +49,7 @@ def run_on_corpus(stage: Stage, job: Job, items: list[Item], options: TrackOptio
         command=name,
         # The codebook's checksum counts, and not its name.
         settings=(name, job.settings | {"codebook": None, "alphabet": job.reading.alphabet}),
+        always_run=bool(job.terms),  # nothing tells whether a user's functions have changed
         learn_pool=partial(pooled_speaker, job) if is_unknown else None,
         prepare=partial(_load_models, job, items),
     )

@@ -64,7 +64,7 @@ def example(textgrid: str | None = None, *, options: ExampleOptions) -> tuple[np
     >>> rate
     16000
     """
-    with guard_outputs([(options.output, ["wav"], None)], [], also=[textgrid], command="example"):
+    with guard_outputs([(options.output, ["wav"], None)], [], also=[textgrid]):
         samples, grid = speak_example()
         if options.output:
             write_wav(options.output, samples, RATE, signature("example"))

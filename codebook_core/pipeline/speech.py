@@ -70,7 +70,9 @@ def track_features(
         track = read_observations(source, tokens=options.tokens, constants=options.track.tracking)
         track = _with_own_predictions(track, job.ear)
     inputs = [described_input(source, track), *labels.described]
-    track = track.passed_on(Provenance(job.command, job.settings, inputs))
+    provenance = Provenance(job.command, job.settings, inputs)
+    is_cut = options.labels or track.metadata.label_pattern
+    track = track.passed_on(provenance.without_text() if is_cut else provenance)
     return track.with_metadata(
         group_by=options.group_by, label_pattern=options.labels, own_columns=own_columns
     )

@@ -87,7 +87,7 @@ def synth(shapes: Any = None, *, options: SynthOptions) -> Movement:
         refuse_long_sound(FRAME * ((options.walk or HELD_FRAMES * (options.random or 1)) - 1))
     is_made = shapes is None or isinstance(shapes, np.ndarray | list | tuple)
     with (
-        guard_outputs(outputs, read, command="synth"),
+        guard_outputs(outputs, read),
         nullcontext() if is_made else opened(shapes, "shapes") as source,
     ):
         source = source and source.with_columns(options.table.column)

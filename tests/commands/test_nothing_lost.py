@@ -35,15 +35,15 @@ def contents(folder):
 @pytest.mark.parametrize(
     ("form", "names"), [("csv", ["a.csv", "a.csv.json", "summary.tsv"]), ("h5", ["a.h5"])]
 )
-def test_a_users_own_files_are_never_replaced(tmp_path, form, names):
+def test_a_users_own_files_are_kept_aside(tmp_path, form, names):
     for name in names:
         (tmp_path / "lab" / name).write_text('{"time": "our only sensor data"}')
     before = contents(tmp_path)
-    done = run("track", "lab", "--format", form, "-o", "lab", expect=1)
-    assert all(f"lab/{name}".encode() in done.stderr for name in names)
-    assert done.stderr.count(b"\n") == 1 and contents(tmp_path) == before
-    track("lab/a.wav", output=f"lab/a.{form}")  # a name that the user gave
-    assert b"sensor" not in (tmp_path / "lab" / f"a.{form}").read_bytes()
+    done = run("track", "lab", "-q", "--ear", "none", "--format", form, "-o", "lab")
+    assert done.stderr.count(b"\n") == len(names)
+    for name in names:
+        assert f"kept as lab/{name}.kept".encode() in done.stderr
+        assert (tmp_path / f"lab/{name}.kept").read_bytes() == before[tmp_path / "lab" / name]
 
 
 @pytest.mark.parametrize(
@@ -70,23 +70,48 @@ def add_note(path):
 
 
 @pytest.mark.parametrize("name", ["a.h5", "a.csv", "a.csv.json", "summary.tsv"])
-def test_an_output_that_was_edited_is_never_replaced(tmp_path, name):
+def test_an_output_that_was_edited_is_kept_aside(tmp_path, name):
     again = partial(track, "lab", output="out", format="h5" if name == "a.h5" else "csv")
     again()
     add_note(tmp_path / "out" / name)
-    before = contents(tmp_path)
-    with pytest.raises(vt.InputError, match=f"{name}: would be replaced"):
+    edited = (tmp_path / "out" / name).read_bytes()
+    with pytest.warns(vt.InputWarning, match=f"{name} was edited"):
         again(ceiling=5000)
-    assert contents(tmp_path) == before
+    assert (tmp_path / f"out/{name}.kept").read_bytes() == edited
 
 
-def test_what_format_1_wrote_is_ours_but_a_speaker_file_is_no_output(tmp_path):
-    released = ROOT / "tests/released/format1"
-    shutil.copy(released / "speaker.h5", "lab/a.h5")
-    with pytest.raises(vt.InputError, match="would be replaced"):
-        track("lab", output="lab")
-    shutil.copy(released / "track.h5", "lab/a.h5")
-    assert track("lab", output="lab").status.tolist() == ["done"]
+@pytest.mark.parametrize("name", ["format1/track.h5", "format3/speaker.h5"])
+def test_a_file_with_no_checksum_or_of_another_kind_is_kept_aside(tmp_path, name):
+    old = ROOT / "tests/released" / name
+    shutil.copy(old, "lab/a.h5")
+    with pytest.warns(vt.InputWarning, match="kept as"):
+        assert track("lab", output="lab").status.tolist() == ["done"]
+    assert (tmp_path / "lab/a.h5.kept").read_bytes() == old.read_bytes()
+
+
+SAID = "Why were you away a year, Roy?"
+
+
+def test_an_output_holds_only_the_words_that_it_shows(files, tmp_path):
+    say = files / "say.wav"
+    run("track", say, "--text", SAID, "-o", "track.h5")
+    assert SAID in vt.info("track.h5")["command"]
+    cut = ("--labels", "^ɔɪ$", "--save-speaker", "out/who.h5")
+    run("invert", say, f"--text={SAID}", *cut, "-o", "out/one.h5")
+    vt.invert(say, text=SAID, labels="^ɔɪ$", format="csv", output="out/")
+    vt.invert("track.h5", save_speaker="out/later_who.h5")
+    vt.tune_k("track.h5", k_grid=[1], folds=2, output="out/k.h5")
+    vt.export("track.h5", labels="^ɔɪ$", output="out/export.csv")
+    vt.plot("out/one.h5", output="out/one.html", no_recording=True)
+    assert set(vt.read("out/one.h5").word) == {"Roy"}
+    assert [x.name for x, content in contents(tmp_path / "out").items() if b"away" in content] == []
+
+
+def test_results_with_texts_of_their_own_make_one_table_and_record_them_whole(files):
+    run("invert", files / "say.wav", "--text", "/waɪ wɜ ju əweɪ ə jɪɹ ɹɔɪ/", "-o", "out/ipa.h5")
+    assert "--text '/waɪ wɜ ju əweɪ ə jɪɹ ɹɔɪ/'" in vt.info("out/ipa.h5")["command"]
+    vt.invert(files / "say.wav", text=SAID, language="en-gb", output="out/spelt.h5")
+    assert vt.export("out").file.unique().tolist() == ["ipa", "spelt"]
 
 
 def test_a_crash_between_a_record_and_its_table_does_not_block_resuming(tmp_path):

@@ -170,8 +170,10 @@ def test_no_input_and_no_other_table_is_replaced():
     with pytest.raises(InputError, match="overwrite an input"):
         vt.export("in", output="in")
     results("a")
-    with pytest.raises(InputError, match="would be lost"):
+    before = Path("in/a.csv").read_bytes()
+    with pytest.warns(vt.InputWarning, match="kept as"):
         vt.export("in", glob="*.h5", output="in")
+    assert Path("in/a.csv.kept").read_bytes() == before
 
 
 def test_a_missing_pyarrow_is_named_before_any_file_is_read(monkeypatch):

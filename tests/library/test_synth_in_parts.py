@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import codebook_core as vt
-from codebook_core.files.hdf5 import has_valid_checksum
+from codebook_core.files.seals import has_valid_checksum
 from codebook_core.pipeline import synth
 
 
