@@ -382,6 +382,12 @@ class ExportOptions(RunOptions):
     frame_rate: float | None = setting(
         None, "Rows at 0, 1/HZ, 2/HZ and so on, to the recording's end.", "HZ", within=(1, 1000)
     )
+    frame_offset: float = setting(
+        0.0,
+        "With `frame_rate`, the first row's time: 0.0125 for wav2vec2, HuBERT and WavLM.",
+        "SECONDS",
+        within=(0, 1),
+    )
     common_head: bool = setting(False, "Give positions and sizes in the reference speaker's head.")
     velocities: bool = setting(False, "Add velocities, in each column's unit a second.")
     landmarks: bool = setting(
@@ -410,6 +416,8 @@ class ExportOptions(RunOptions):
             self.refuse(
                 self.frame_rate, f"`frame_rate` gives rows of its own: leave out `{name}`", name
             )
+        if self.frame_offset:
+            self.refuse(not self.frame_rate, "`frame_offset` needs `frame_rate`", "frame_offset")
         self.refuse(self.points and not self.intervals, "`points` needs `intervals`", "points")
         for name in self.given("outlines", "areas"):
             for other in self.given("velocities", "landmarks"):

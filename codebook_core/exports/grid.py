@@ -1,4 +1,4 @@
-"""A track at an even frame rate from time 0, to line up with a speech model's frames."""
+"""A track at an even frame rate, to line up with a speech model's frames."""
 
 from dataclasses import replace
 
@@ -22,8 +22,13 @@ STEPWISE = ("match", "shape_measured")  # of a whole phone, or flags: never filt
 LABELS = ("label", "word", "interval", "interval_start", "interval_end")
 
 
-def grid_times(tracks: list[Track], rate: float, duration: float | None) -> list[np.ndarray]:
-    """For each track, 0, 1 / rate and so on, to the recording's `duration` or its last frame."""
+def grid_times(
+    tracks: list[Track], rate: float, offset: float, duration: float | None
+) -> list[np.ndarray]:
+    """For each track, offset + n / rate, to the recording's `duration` or its last frame.
+
+    The first row is there even if the track ends before it.
+    """
     ends = [duration or track.time.max(initial=0) for track in tracks]
     times = np.concatenate([track.time for track in tracks])
     steps = sum(np.ptp(track.time) / track.step for track in tracks if len(track.time))
@@ -33,7 +38,7 @@ def grid_times(tracks: list[Track], rate: float, duration: float | None) -> list
             f"it ends at {max(ends):.13g} s, so `frame_rate` would give too many rows from 0: "
             "count its time from the recording's start, or export it in parts"
         )
-    return [np.arange(int(end * rate + 1e-6) + 1) / rate for end in ends]
+    return [offset + np.arange(int(max(end - offset, 0) * rate + 1e-6) + 1) / rate for end in ends]
 
 
 def on_grid(

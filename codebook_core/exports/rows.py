@@ -37,7 +37,8 @@ def rows_of(trajectory: Trajectory, options: ExportOptions) -> Trajectory:
     tracks = split_tracks(trajectory, f"`{asked[0]}`")
     if rate := options.frame_rate:
         about = trajectory.metadata
-        grids = zip(tracks, grid_times(tracks, rate, about.recording.duration_s), strict=True)
+        times = grid_times(tracks, rate, options.frame_offset, about.recording.duration_s)
+        grids = zip(tracks, times, strict=True)
         return _as_one(trajectory, [on_grid(*x, rate, about, options.velocities) for x in grids])
     if not options.intervals and not options.landmarks:
         return _with_velocities(trajectory, tracks)

@@ -64,6 +64,42 @@ def test_slow_movement_keeps_its_amplitude_and_phase_and_a_fast_wiggle_does_not_
     assert np.abs(inner["lip_aperture_velocity"] / (10 * np.pi) - np.cos(phase)).max() < 0.04
 
 
+def convolved(centres, layers):
+    """The centres of the frames that are left after each (kernel, stride, padding) in turn."""
+    for kernel, stride, padding in layers:
+        padded = np.pad(centres, padding, "reflect", reflect_type="odd")
+        centres = np.lib.stride_tricks.sliding_window_view(padded, kernel)[::stride].mean(axis=1)
+    return centres
+
+
+@pytest.mark.parametrize("samples", [400, 47_999, 48_000, 48_079, 48_080, 48_199, 48_200])
+def test_rows_lie_at_the_centres_of_the_frames_of_wav2vec2_hubert_and_wavlm(samples):
+    layers = [(10, 5, 0), *[(3, 2, 0)] * 4, *[(2, 2, 0)] * 2]
+    centres = convolved((np.arange(samples) + 0.5) / 16_000, layers)
+    assert len(centres) == (samples - 400) // 320 + 1
+    table = vt.export(moving(TIME, 10 * TIME, samples / 16_000), frame_rate=50, frame_offset=0.0125)
+    assert len(table) - len(centres) == (200 <= samples % 320 or samples % 320 < 80)
+    assert np.allclose(table["time"][: len(centres)], centres, rtol=0, atol=1e-9)
+    assert np.allclose(table["lip_aperture"][: len(centres)], 10 * centres.clip(TIME[0]), atol=0.01)
+
+
+@pytest.mark.parametrize("samples", [47_999, 48_000, 48_319, 480_000])
+def test_rows_from_0_lie_at_the_centres_of_whispers_frames(samples):
+    spectra = convolved((np.arange(480_000) + 0.5) / 16_000, [(400, 160, 200)])[:-1]
+    centres = convolved(spectra, [(3, 1, 1), (3, 2, 1)])
+    table = vt.export(moving(TIME, TIME, samples / 16_000), frame_rate=50)
+    assert (len(centres), len(table)) == (1500, samples // 320 + 1)
+    assert np.allclose(table["time"][:1500], centres[: len(table)], rtol=0, atol=1e-9)
+
+
+def test_an_offset_needs_a_rate_and_leaves_the_shortest_track_a_row():
+    moving(TIME[:2], np.ones(2)).save("a.h5")
+    written = run("export", "a.h5", "--frame-rate", 50, "--frame-offset", 0.5).stdout
+    assert load(io.BytesIO(written), "csv")[["time", "weight"]].values.tolist() == [[0.5, 0]]
+    with pytest.raises(OptionError, match="needs `frame_rate`"):
+        vt.export("a.h5", frame_offset=0.0125)
+
+
 def test_values_stay_in_range_and_missing_ones_are_not_smeared():
     shut = (TIME > 1) & (TIME < 1.2)
     more = {
