@@ -1,5 +1,6 @@
 """Each command's options, which are also the keywords of its function. Cheap to import."""
 
+import os
 import re
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -102,9 +103,10 @@ class InputOptions(LabelOptions):
 
     phones: str | None = setting(
         None,
-        "The tier whose phone labels guide the consonants. It drops no frames.",
+        "The tier whose phone labels guide the consonants: a name, a number, auto, or their file. "
+        "It drops no frames.",
         "TIER",
-        accepts="str | int",
+        accepts="File | int",
     )
     alphabet: str | None = setting(
         None, "The alphabet of those labels, where several would fit.", among=tuple(ALPHABETS)
@@ -143,6 +145,17 @@ class InputOptions(LabelOptions):
             "phones",
             "tokens",
         )
+        if self.phones and self._is_label_file(self.phones):
+            cause = "`phones` names a file, and so does `textgrid`: give `phones` a tier, or auto"
+            self.refuse(self.textgrid not in (None, self.phones), cause, "textgrid")
+            object.__setattr__(self, "textgrid", self.phones)
+            object.__setattr__(self, "phones", "auto")
+
+    @staticmethod
+    def _is_label_file(name: str) -> bool:
+        """A plain word is a tier's name, even if a file or a folder has that name too."""
+        is_path = re.search(r"[./\\]", name) and os.path.exists(name)  # noqa: PTH110
+        return bool(is_path) or name.lower().endswith(".textgrid")
 
 
 @dataclass(frozen=True)

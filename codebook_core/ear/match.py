@@ -40,7 +40,10 @@ IS_LIPS_OR_NASAL = np.array(
 
 # A text of another recording: it misfits the usual frame, and does so for long or in many phones.
 USUAL_MISFIT, MOST_EXCESS_MISFIT = 0.95, 450.0
-FEWEST_PHONES, LEAST_SHARE_MATCHED = 10, 0.7
+FEWEST_PHONES = 10
+# The share of phones that must match. A text's are moved to where they fit best, so more match by
+# chance. Of another utterance's labels, which keep their times, up to this share do.
+TEXTS_SHARE_MATCHED, LABELS_SHARE_MATCHED = 0.7, 0.55
 
 
 def phone_matches(
@@ -123,4 +126,13 @@ def is_other_speech(
     if excess <= 0 or excess > MOST_EXCESS_MISFIT or written < FEWEST_PHONES:
         return bool(excess > MOST_EXCESS_MISFIT)
     matches = phone_matches(found.phones, list(map(phone_of, found.phones.labels.tolist())), track)
-    return bool((matches > LOW_MATCH).sum() < LEAST_SHARE_MATCHED * written)
+    return _too_few_match(matches, written, TEXTS_SHARE_MATCHED)
+
+
+def labels_other_speech(matches: np.ndarray) -> bool:
+    """Whether a tier whose phones have these `phone_matches` labels some other utterance."""
+    return _too_few_match(matches, np.isfinite(matches).sum(), LABELS_SHARE_MATCHED)
+
+
+def _too_few_match(matches: np.ndarray, phones: int, least_share: float) -> bool:
+    return bool(phones >= FEWEST_PHONES and (matches > LOW_MATCH).sum() < least_share * phones)

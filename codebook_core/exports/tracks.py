@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 
 from codebook_core.errors import InputError, warn
-from codebook_core.files.sources import Source, open_source
+from codebook_core.files.label_files import LabelledRecording
+from codebook_core.files.sources import Input, Source, open_source
 from codebook_core.files.textgrids import labelled_tier, read_tiers
 from codebook_core.options import LabelOptions
 from codebook_core.sensors.channels import marked_as
@@ -136,11 +136,12 @@ def with_anatomy(trajectory: Trajectory, *, common_head: bool) -> Trajectory:
 
 
 def relabelled(
-    source: Source, trajectory: Trajectory, textgrid: Path, options: LabelOptions
+    source: Source, trajectory: Trajectory, given: Input, options: LabelOptions
 ) -> Trajectory:
     """Only the rows in a TextGrid's chosen intervals, with its labels."""
-    with open_source(textgrid) as grid:
-        tiers = read_tiers(grid, getattr(textgrid, "recording", None))
+    assert given.textgrid
+    with open_source(given.textgrid) as grid:
+        tiers = read_tiers(grid, LabelledRecording.of_track(given, trajectory))
         tier, annotation = labelled_tier(
             tiers, options.tier, options.labels, options.words, grid.name
         )

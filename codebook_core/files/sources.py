@@ -20,6 +20,7 @@ from typing import Any, Self
 from charset_normalizer import from_bytes
 
 from codebook_core.errors import InputError, OptionError, errors_naming, warn
+from codebook_core.provenance import absolute
 from codebook_core.storage import temporary
 
 RECORDING_FORMATS = "WAV, FLAC, MP3, m4a, Opus, Ogg, WebM, MP4, MOV and others"
@@ -166,43 +167,33 @@ class Input:
     def folder(self) -> str:
         return Path(self.name).parent.as_posix()
 
+    @property
+    def places(self) -> tuple[Path, ...]:
+        """Its absolute path, if it is a file."""
+        return () if self.source or self.path == "-" else (absolute(self.path),)
+
     def with_textgrid(self, textgrid: str | None, *, beside: bool) -> Self:
         """With the named label file, its own from a folder of them, or the one `beside` it."""
         stem = Path(self.path).stem
         if textgrid and not Path(textgrid).is_dir():
-            return replace(self, textgrid=LabelPath.of(textgrid, stem))
+            return replace(self, textgrid=Path(textgrid))
         if not textgrid and not beside:
             return self
-        if self.source or self.path == "-":
+        if not self.places:
             raise OptionError("an input that is no file has no TextGrid beside it: give `textgrid`")
         folder = Path(textgrid, self.folder) if textgrid else Path(self.path).parent
         kinds = ("TextGrid", "phn", "eaf", "ctm", "lab", "wrd")  # a .lab is often a transcript
         paths = [
             folder / f"{stem}.{x}" for kind in kinds for x in (kind, kind.lower(), kind.upper())
         ]
-        return replace(
-            self, textgrid=LabelPath.of(next(filter(Path.exists, paths), paths[0]), stem)
-        )
+        return replace(self, textgrid=next(filter(Path.exists, paths), paths[0]))
 
     def with_transcript(self) -> Self:
         """With the text file beside it, in a TextGrid's place."""
-        if self.source or self.path == "-":
+        if not self.places:
             raise OptionError("an input that is no file has no transcript beside it: give `text`")
         paths = [Path(self.path).with_suffix(x) for x in (".txt", ".TXT", ".lab", ".LAB")]
         return replace(self, textgrid=next(filter(Path.exists, paths), paths[0]))
-
-
-class LabelPath(type(Path())):  # type: ignore[misc]
-    """A label file, with the name of the recording that is wanted from it: a CTM may have many."""
-
-    @classmethod
-    def of(cls, path: str | Path, recording: str) -> Self:
-        made = cls(path)
-        made.recording = recording
-        return made
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return LabelPath, (str(self),), vars(self)
 
 
 def paths_of(inputs: Iterable[Input]) -> list[str | Path]:

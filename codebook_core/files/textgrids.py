@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from codebook_core.errors import InputError, warn
+from codebook_core.files.label_files import UNKNOWN_RECORDING, LabelledRecording, read_label_file
 from codebook_core.files.label_files import Spans as Spans
-from codebook_core.files.label_files import read_label_file
 from codebook_core.files.sources import Source, limited_path, read_text
 from codebook_core.speech.intervals import TEXT, Annotation, Intervals, matches
 
@@ -124,8 +124,8 @@ class _BinaryValues:
 _Values = _TextValues | _BinaryValues
 
 
-def read_tiers(source: Source, recording: str | None = None) -> list[Tier]:
-    """From any form of TextGrid, or another label file. `recording` is for one that has several."""
+def read_tiers(source: Source, recording: LabelledRecording = UNKNOWN_RECORDING) -> list[Tier]:
+    """From any form of TextGrid, or from another label file of this recording."""
     if source.kind == "text" and source.path.suffix.lower() != ".textgrid":
         found = read_label_file(source, recording)
         end = max((x[1] for spans in found.values() for x in spans), default=0.0)

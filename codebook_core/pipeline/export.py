@@ -137,7 +137,7 @@ def _read(item: Item, source: Source, options: ExportOptions) -> Trajectory | No
         return None
     protect_origins([str(item.output) if item.output else options.output], trajectory, source)
     if item.textgrid:
-        trajectory = relabelled(source, trajectory, item.textgrid, labelling)
+        trajectory = relabelled(source, trajectory, item, labelling)
     elif labelling.labels:
         trajectory = with_chosen_labels(source, trajectory, labelling.labels)
     if options.given("common_head", "landmarks", "velocities"):

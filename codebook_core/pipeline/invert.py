@@ -85,7 +85,7 @@ def invert_one(job: Job, given: Input, pooled: SpeakerProfile | None = None) -> 
     """One input. In a corpus, `pooled` is what was estimated from all its speaker's inputs."""
     with given.open() as source:
         # 1. Read any TextGrid, and look up the speaker if they are known already.
-        labels, known = read_labels(given.textgrid, job.reading), job.known_speaker(given, pooled)
+        labels, known = read_labels(given, source, job.reading), job.known_speaker(given, pooled)
 
         # 2. Track each frame's formants, and have the ear predict its flesh points and gestures.
         track = track_features(job, source, labels, known)

@@ -10,8 +10,15 @@ from warnings import catch_warnings
 import numpy as np
 
 from codebook_core.errors import InputError, errors_naming, warn
-from codebook_core.files.label_files import read_transcript
-from codebook_core.files.sources import Source, open_source
+from codebook_core.files.label_files import (
+    TIMIT_SUFFIXES,
+    LabelledRecording,
+    central_phones,
+    read_transcript,
+)
+from codebook_core.files.origins import with_table_provenance
+from codebook_core.files.sources import Input, Source, open_source
+from codebook_core.files.table_contents import read_observations
 from codebook_core.files.textgrids import Tier, choose_tier, labelled_tier, read_tiers, to_intervals
 from codebook_core.options import InputOptions
 from codebook_core.speech.intervals import TEXT, Annotation, Intervals
@@ -34,6 +41,7 @@ class PhoneTier:
     intervals: Intervals
     transcription: "Transcription"
     words: Intervals | None = None  # if it is a text's, which says only what was meant
+    file: str = ""  # that it was read from
 
 
 @dataclass(frozen=True)
@@ -69,13 +77,15 @@ class Labels:
             )
 
 
-def read_labels(textgrid: Path | None, options: InputOptions) -> Labels:
+def read_labels(given: Input, source: Source, options: InputOptions) -> Labels:
+    """The labels or the text of an input, which is open as `source`."""
     if options.text is not None or options.transcripts:
-        return _read_text(textgrid, options)
-    if not textgrid:
+        return _read_text(given.textgrid, options)
+    if not given.textgrid:
         return Labels()
-    with open_source(textgrid) as grid:
-        tiers, named = _tiers(grid, textgrid, options)
+    recording = _labelled_recording(given, source, options)
+    with open_source(given.textgrid) as grid:
+        tiers, named = read_tiers(grid, recording), _phone_tier_name(options)
         phones = _read_phone_tier(tiers, named, grid.name, options) if options.phones else None
         tier, annotation = labelled_tier(
             tiers, options.tier or named, options.labels, options.words, grid.name
@@ -100,22 +110,39 @@ def _read_text(transcript: Path | None, options: InputOptions) -> Labels:
         )
 
 
-def _tiers(grid: Source, path: Path, options: InputOptions) -> tuple[list[Tier], str | None]:
-    """The recording's tiers, and the name of that of its phones."""
-    named = None if options.phones == "auto" else options.phones
-    return read_tiers(grid, getattr(path, "recording", None)), named
+def _labelled_recording(given: Input, source: Source, options: InputOptions) -> LabelledRecording:
+    """The input is read an extra time only if its label file may need that."""
+    suffix = given.textgrid.suffix.lower() if given.textgrid else ""
+    # Any fault of the input's is reported when it is analysed.
+    with catch_warnings(action="ignore"), suppress(InputError):
+        if source.kind != "audio" and suffix != ".textgrid":
+            track = read_observations(source.with_columns(options.table.column))
+            return LabelledRecording.of_track(given, with_table_provenance(track, source))
+        if suffix in TIMIT_SUFFIXES:
+            from codebook_core.files.audio import open_recording
+
+            with open_recording(source) as sound:
+                return LabelledRecording(given.places, sound.duration, sound.rate)
+    return LabelledRecording(given.places)
 
 
-def corpus_alphabet(textgrids: Iterable[Path | None], options: InputOptions) -> str | None:
+def _phone_tier_name(options: InputOptions) -> str | None:
+    return None if options.phones == "auto" else options.phones
+
+
+def corpus_alphabet(inputs: Iterable[Input], options: InputOptions) -> str | None:
     """The alphabet of all their phones. Bad files are reported in their turn."""
     from codebook_core.speech.phones import shared_alphabet
 
     def labels() -> Iterator[list[str]]:
-        for path in (x for x in textgrids if x and x.is_file()):  # a pipe is read only once
+        for given in inputs:
+            if not (path := given.textgrid) or not path.is_file():  # a pipe is read only once
+                continue
             found = []
             with catch_warnings(action="ignore"), suppress(InputError), open_source(path) as grid:
-                found = choose_tier(*_tiers(grid, path, options), grid.name).intervals or []
-            yield [label for _, _, label in sorted(found)]
+                tiers = read_tiers(grid, LabelledRecording(given.places))
+                found = choose_tier(tiers, _phone_tier_name(options), grid.name).intervals or []
+            yield central_phones([label for _, _, label in sorted(found)])
 
     return shared_alphabet(labels())
 
@@ -131,7 +158,7 @@ def _read_phone_tier(
         raise InputError(error.cause.replace("`tier`", "`phones`"), error.file) from None
     intervals = to_intervals(tier, file)
     try:
-        transcription = read_phones(intervals.labels.tolist(), options.alphabet)
+        transcription = read_phones(central_phones(intervals.labels.tolist()), options.alphabet)
     except InputError as error:
         raise InputError(f"tier {tier.name!r}: {error.cause}") from None
     if transcription.unknown:
@@ -139,12 +166,12 @@ def _read_phone_tier(
             f"{file}: these labels are no phones in {transcription.alphabet}, and guide "
             f"nothing: {list_labels(transcription.unknown, most=40)}"
         )
-    return PhoneTier(tier.name, intervals, transcription)
+    return PhoneTier(tier.name, intervals, transcription, file=file)
 
 
 def with_gestures(track: Trajectory, phones: PhoneTier, options: InputOptions) -> Trajectory:
     """With each frame's gestures and vowel targets. Several tracks must share one recording."""
-    from codebook_core.ear.match import phone_matches, without_contradicted
+    from codebook_core.ear.match import labels_other_speech, phone_matches, without_contradicted
     from codebook_core.speech.gesture_timing import time_gestures, time_vowels
 
     time, tier = track.need("time", "a TextGrid").astype(float), phones.intervals
@@ -160,6 +187,11 @@ def with_gestures(track: Trajectory, phones: PhoneTier, options: InputOptions) -
     said, fields = phones.transcription.phones, {}
     if {"ear", "ear_flesh"} <= track.fields.keys():
         matches = phone_matches(tier, said, track.take(order).fields)
+        if not phones.words and labels_other_speech(matches):  # a text is judged as it is aligned
+            raise InputError(
+                f"it does not match the tier {phones.name!r} of {phones.file}: do they belong "
+                "together, and is `alphabet` right? With `ear` none, labels are followed unchecked"
+            )
         fields["match"] = np.append(matches, np.nan)[tier.index_of(time)].astype(np.float32)
         said = without_contradicted(said, matches) if phones.words else said
     fields["gestures"] = time_gestures(tier, said, time[order], loudness)[order.argsort()]

@@ -38,7 +38,7 @@ def corpus_items(job: Job, inputs: list[Any], options: TrackOptions) -> list[Ite
 def run_on_corpus(stage: Stage, job: Job, items: list[Item], options: TrackOptions) -> Corpus:
     name = "invert" if job.codebook.digest else "track"
     if job.reading.phones and not job.reading.alphabet:  # from all the items, before any sharding
-        alphabet = corpus_alphabet((item.textgrid for item in items), job.reading)
+        alphabet = corpus_alphabet(items, job.reading)
         job = replace(job, reading=replace(job.reading, alphabet=alphabet))
     # Whether the tract's scales or the formant ceiling still need estimating.
     is_unknown = not job.speakers or any(x.ceiling is None for x in job.speakers.values())
@@ -95,7 +95,7 @@ def _shared_ceiling(items: Sequence[Input], options: InputOptions) -> float | No
     def pre_analyses() -> Iterator[Any]:
         for item in items:
             with suppress(InputError), item.open() as source:
-                labels = read_labels(item.textgrid, options)
+                labels = read_labels(item, source, options)
                 if source.kind == "audio" and labels.has_speaker:
                     with open_recording(source) as recording:
                         yield PRE_ANALYSES.get(

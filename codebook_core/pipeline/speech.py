@@ -184,7 +184,7 @@ def apply_labels(track: Trajectory, labels: Labels, options: InputOptions, name:
 
 def read_speech(job: Job, given: Input, source: Source, speaker: SpeakerProfile | None) -> Speech:
     """The first steps of an inversion, for the commands that go on differently."""
-    labels = read_labels(given.textgrid, job.reading)
+    labels = read_labels(given, source, job.reading)
     return apply_labels(
         track_features(job, source, labels, speaker), labels, job.reading, source.name
     )
