@@ -1,6 +1,7 @@
 """Fitting sensors, calibrating a speaker, and how often the intervals hold: PICTURE.png."""
 
 import sys
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,16 @@ import soundfile
 import codebook_core as vt
 from benchmarks.common import data_folder, print_table, save_picture
 from codebook_core.figures import style
+from codebook_core.files.sources import open_source
 from codebook_core.sensors.placement import Placement
+from codebook_core.sensors.reading import read_sensors, without_strays
+from codebook_core.tract.parameters import FLESH_POINTS
 
 UTTERANCES = (2, 3, 5, 10, 20)  # to calibrate from
 SCORES = ("speech_r", "sentence_r", "sentence_rms_error", "coverage")
 HEADER = ("r, speech", "r, sentences", "RMS error (mm)", "Inside the 90% interval")
+SLIDES = (4, 8, 12)  # mm
+DIRECTIONS = {"Forward": (1, 0), "Back": (-1, 0), "Up": (0, 1), "Down": (0, -1)}
 
 
 def scores(corpus: Any) -> np.ndarray:
@@ -41,9 +47,35 @@ def disagreement(result: Any) -> float:
     return float(np.sqrt(np.mean((drawn.reshape(-1, 12) - result.flesh_points)[:, :10] ** 2)))
 
 
+def print_slides(paths: list[Path]) -> None:
+    """How often a tongue sensor is dropped, if made to slide evenly through an utterance."""
+    utterances = []
+    for path in paths:
+        with open_source(path) as source:
+            sensors = read_sensors(source)  # warns of any that it drops from a clean file
+        assert sensors.time is not None
+        utterances.append((sensors.time, sensors.points))
+    rows = []
+    for mm in SLIDES:
+        found, others = np.zeros(len(DIRECTIONS)), 0
+        for (time, points), sensor, (n, way) in product(
+            utterances, range(3), enumerate(DIRECTIONS.values())
+        ):
+            slid = points.copy()
+            slid[:, sensor] += np.outer(np.interp(time, time[[0, -1]], (0, mm)), way)
+            dropped = set(without_strays(time, slid)[1])
+            found[n] += FLESH_POINTS[sensor] in dropped
+            others += bool(dropped - {FLESH_POINTS[sensor]})
+        shares = np.append(found, others / len(DIRECTIONS)) / (3 * len(utterances))
+        rows.append([f"{mm} mm", *(f"{x:.0%}" for x in shares)])
+    print_table(("Slide", *DIRECTIONS, "Another sensor is dropped"), rows)
+
+
 def main(picture: str) -> None:
     if (data := data_folder()) is None:
         sys.exit("VTCODEBOOK_DATA must name the folder of other people's data")
+    for folder in ("ema", "ema_mandarin"):
+        print_slides(sorted((data / folder).glob("*/*.csv")))
     test, curve = data / "ema_mandarin/test", {}
     plain = vt.invert([test], pool="all")
     curve[0.0] = scores(plain)

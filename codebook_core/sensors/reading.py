@@ -18,6 +18,7 @@ from codebook_core.files.table_cells import NotANumber, looks_numeric, parse_num
 from codebook_core.files.tables import read_table
 from codebook_core.sensors import formats
 from codebook_core.sensors.channels import UNITS, Axes, find_axes, name_channels
+from codebook_core.sensors.drift import find_slide
 from codebook_core.sensors.formats import read_probe, without_codes
 from codebook_core.sensors.placement import MOST_MISFIT, as_complex, check_layout, likeness, medians
 from codebook_core.sensors.settings import SensorOptions
@@ -107,13 +108,14 @@ def read_sensors(
     if changes := axes.differences(saved.axes):
         warn(f"{source.name}: by where its sensors lie, {changes}")
     points, came_off = without_strays(saved.time, axes.apply(raw))
-    for name, time in came_off.items():
+    for name, (time, cause) in came_off.items():
         warn(
-            f"{source.name}: its {name} sensor seems to have come off at {time:.2f} s, since flesh "
-            "cannot move so: it counts as not measured from then on"
+            f"{source.name}: its {name} sensor seems to have come off at {time:.2f} s, since "
+            f"{cause}: it counts as not measured from then on"
         )
     for name, channel in chosen.items():
-        if name in (sensor or {}) and np.isnan(points[:, FLESH_POINTS.index(name)]).all():
+        is_empty = np.isnan(points[:, FLESH_POINTS.index(name)]).all()
+        if name in (sensor or {}) and is_empty and name not in came_off:
             raise InputError(f"channel {channel}, given for {name}, has no measurement")
     return Sensors(saved.time, points, axes, saved.others, saved.text)
 
@@ -243,8 +245,8 @@ def check_still(name: str, points: np.ndarray, usual: np.ndarray | None = None) 
 
 def without_strays(
     time: np.ndarray | None, points: np.ndarray
-) -> tuple[np.ndarray, dict[str, float]]:
-    """The points with NaN where flesh could not be, and the time at which any sensor came off."""
+) -> tuple[np.ndarray, dict[str, tuple[float, str]]]:
+    """The points with NaN where flesh could not be, and when and why any sensor counts as off."""
     away = np.abs(points - medians(points))
     is_far = (away > np.fmax(FARTHEST, 10 * medians(away))).any(axis=2)
     near = np.where(is_far[..., None], np.nan, points)
@@ -255,7 +257,8 @@ def without_strays(
         usual = first  # a sensor was off for most of the file
     elif likeness(usual)[1] > MOST_MISFIT:
         return near, {}  # distances mean nothing, as when each channel's mean has been taken off
-    is_stray, came_off = _overstretched(points, usual), {}
+    slide = find_slide(time, near)
+    is_stray, came_off = _overstretched(points, usual, slide[0] if slide else None), {}
     kept = np.where(is_stray[..., None], np.nan, near)
     for n, name in enumerate(FLESH_POINTS):
         known = np.isfinite(points[:, n]).all(axis=1)
@@ -266,12 +269,19 @@ def without_strays(
             _lasting_stillness(own, paths, name),
         )
         if np.isfinite(lost):
-            kept[time > lost - FALL, n], came_off[name] = np.nan, lost
+            kept[time > lost - FALL, n], came_off[name] = np.nan, (lost, "flesh cannot move so")
+    while slide := find_slide(time, kept):
+        n, start = slide
+        kept[time >= start, n] = np.nan
+        came_off[FLESH_POINTS[n]] = start, "it slides against the other sensors"
     return kept, came_off
 
 
-def _overstretched(points: np.ndarray, usual: np.ndarray) -> np.ndarray:
-    """(n, FLESH_POINTS): of each pair whose tether is broken, the one further from its place."""
+def _overstretched(points: np.ndarray, usual: np.ndarray, sliding: int | None = None) -> np.ndarray:
+    """(n, FLESH_POINTS): the sensor to blame in each pair whose tether is broken.
+
+    That is the `sliding` one, or else the one further from its place.
+    """
     ours, places = as_complex(points), as_complex(usual)
     is_stray = np.zeros(ours.shape, bool)
     for names, (mm, share) in TETHERS.items():
@@ -279,7 +289,7 @@ def _overstretched(points: np.ndarray, usual: np.ndarray) -> np.ndarray:
         length = abs(places[a] - places[b])
         is_broken = abs(abs(ours[:, a] - ours[:, b]) - length) > mm + share * length
         blamed = np.where(abs(ours[:, a] - places[a]) > abs(ours[:, b] - places[b]), a, b)
-        is_stray[is_broken, blamed[is_broken]] = True
+        is_stray[is_broken, sliding if sliding in (a, b) else blamed[is_broken]] = True
     return is_stray
 
 

@@ -78,7 +78,7 @@ def test_rows_lie_at_the_centres_of_the_frames_of_wav2vec2_hubert_and_wavlm(samp
     centres = convolved((np.arange(samples) + 0.5) / 16_000, layers)
     assert len(centres) == (samples - 400) // 320 + 1
     table = vt.export(moving(TIME, 10 * TIME, samples / 16_000), frame_rate=50, frame_offset=0.0125)
-    assert len(table) - len(centres) == (200 <= samples % 320 or samples % 320 < 80)
+    assert len(table) - len(centres) == (not 80 <= samples % 320 < 200)
     assert np.allclose(table["time"][: len(centres)], centres, rtol=0, atol=1e-9)
     assert np.allclose(table["lip_aperture"][: len(centres)], 10 * centres.clip(TIME[0]), atol=0.01)
 
