@@ -359,7 +359,7 @@ def track(
     tier: str | int | None = ...,
     labels: str | None = ...,
     words: str | int | None = ...,
-    phones: str | int | None = ...,
+    phones: File | int | None = ...,
     alphabet: Literal["ipa", "arpabet", "timit", "mocha", "sampa", "x-sampa", "pinyin", "romaji"]
     | None = ...,
     text: str | None = ...,
@@ -448,7 +448,7 @@ def invert(
     tier: str | int | None = ...,
     labels: str | None = ...,
     words: str | int | None = ...,
-    phones: str | int | None = ...,
+    phones: File | int | None = ...,
     alphabet: Literal["ipa", "arpabet", "timit", "mocha", "sampa", "x-sampa", "pinyin", "romaji"]
     | None = ...,
     text: str | None = ...,
@@ -539,7 +539,7 @@ def tune_k(
     tier: str | int | None = ...,
     labels: str | None = ...,
     words: str | int | None = ...,
-    phones: str | int | None = ...,
+    phones: File | int | None = ...,
     alphabet: Literal["ipa", "arpabet", "timit", "mocha", "sampa", "x-sampa", "pinyin", "romaji"]
     | None = ...,
     labels_are_speakers: bool = ...,
@@ -706,6 +706,7 @@ def export(
     intervals: bool = ...,
     points: int | None = ...,
     frame_rate: float | None = ...,
+    frame_offset: float = ...,
     common_head: bool = ...,
     velocities: bool = ...,
     landmarks: bool = ...,

@@ -24,11 +24,11 @@ PATH_KEYS = ("name", "codebook", "speaker")  # of a provenance, at any depth
 FOLDER_KEYS = ("path", "under")  # which are not stored at all
 # In a command line, any other word with a slash is taken for a path.
 TEXT_FLAGS = (
-    *("--text", "--labels", "--shard", "--tier", "--phones", "--words"),
+    *("--text", "--labels", "--shard", "--tier", "--words"),
     *("--column", "--group-by", "--sensor"),
 )
 WITHHELD = "..."  # in place of a text
-FOLDER_FLAGS = ("-o", "--output", "--textgrid")  # these may name a folder that an input lies in
+FOLDER_FLAGS = ("-o", "--output", "--textgrid", "--phones")  # may name an input's folder
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ def _last_name(path: str) -> str:
 
 def _command_without_folders(command: str) -> str:
     def last_name(option: str, value: str, words: list[str]) -> str:
-        if option in TEXT_FLAGS and not os.path.isfile(value):  # noqa: PTH113, as it may be long
+        if option in TEXT_FLAGS:
             return value
         holders = (is_above(value, x) for x in words if os.sep in x)
         return "." if option in FOLDER_FLAGS and value and any(holders) else _last_name(value)
