@@ -8,12 +8,13 @@ VT := $(BIN)/vtcodebook
 PY := $(BIN)/python
 PIP := $(PY) -m pip install --quiet --disable-pip-version-check --prefer-binary
 BIOME := PATH="$(abspath $(BIN)):$$PATH" npx --yes @biomejs/biome@2.6.12
+IN_PARALLEL := -n auto --maxprocesses 4 --dist worksteal
 INSTALLED := $(VENV)/.installed
 EXTRAS := $(VENV)/.extras
 CODE := $(wildcard $(addprefix codebook_core/,*.py */*.py */*/*.py */*.json */*.h5 figures/viewer/*.*))
 CODEBOOK_CODE := $(filter codebook_core/tract/% codebook_core/codebook/%,$(CODE))
 
-.PHONY: demo test table1 error-against-size sigmoid walk speech accuracy bench bench-peers \
+.PHONY: demo test test-install table1 error-against-size sigmoid walk speech accuracy bench bench-peers \
 	words text codebook ear intelligibility sensors pictures compiled stub clean FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
@@ -37,7 +38,26 @@ test: $(EXTRAS) compiled
 	$(BIN)/ruff format --check .
 	$(BIOME) ci
 	$(BIN)/mypy
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
+	$(BIN)/pytest $(IN_PARALLEL)
+
+# As a user gets it: not editable, and with the newest libraries. The sources are removed before the
+# tests run, so that only what was installed can be found. A deprecated call of ours is an error.
+FRESH := $(OUT)/install
+MODULES := $(subst /,.,$(basename $(filter %.py,$(CODE)) $(addprefix codebook_,$(wildcard cli/*.py))))
+STRICT := ignore $(foreach kind,Deprecation Future,$(addprefix error::$(kind)Warning:,$(MODULES)))
+INSTALL_TESTS := tests/files tests/library/test_process.py tests/library/test_workers.py \
+	tests/library/test_export_features.py tests/library/test_shared_files.py \
+	tests/sensors/test_reading.py tests/figures/test_plotting.py \
+	'tests/commands/test_docs.py::test_the_commands_run_and_write_what_they_name[README.md]'
+
+test-install:
+	rm -rf $(FRESH) && mkdir -p $(FRESH)
+	cp -R cli codebook_core docs tests pyproject.toml README.md $(FRESH)
+	$(PYTHON) -m venv $(FRESH)/venv
+	cd $(FRESH) && venv/bin/pip install --quiet --prefer-binary '.[parquet]' openpyxl psutil pytest-xdist
+	rm -r $(FRESH)/cli $(FRESH)/codebook_core
+	@cd $(FRESH) && PYTHONWARNINGS=$$(echo $(STRICT) | tr ' ' ,) \
+		venv/bin/pytest $(IN_PARALLEL) $(INSTALL_TESTS)
 
 # The types of the public functions, which a test holds against the functions themselves.
 stub: $(EXTRAS)

@@ -70,6 +70,11 @@ def main() -> None:
 
     Wherever a file is named, - is standard input or output.
     """
+    import multiprocessing  # --help does without it
+
+    # Forked workers need not load the libraries again. Python's default changed in 3.14.
+    if sys.platform == "linux" and not multiprocessing.get_start_method(allow_none=True):
+        multiprocessing.set_start_method("fork")
 
 
 def run() -> None:
@@ -77,6 +82,9 @@ def run() -> None:
     # after time and again on the way out, would take a fifth of a short run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    # Once it has freed a block so large, glibc reuses smaller ones, and does not ask the system for
+    # fresh pages each time. That saves a twentieth of a long inversion.
+    bytes(31 * 2**20)
     # Before numpy loads. Cores go to our own workers, so that -j counts them all.
     os.environ.update(dict.fromkeys(THREAD_SETTINGS, "1"))
     # Always buffered: under PYTHONUNBUFFERED, a write that a full disk cuts short goes unnoticed.

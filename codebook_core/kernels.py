@@ -35,9 +35,6 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "fastmath": {"contract", "reassoc", "nsz", "arcp"},
 }
-# Once it has freed a block so large, glibc reuses smaller ones, and does not ask the system for
-# fresh pages each time. That saves a twentieth of a long inversion.
-np.empty(31 * 2**20, np.uint8)
 _SETTING_FOLDER = threading.Lock()  # numba has one setting for all threads
 
 

@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent import futures
 from contextlib import ExitStack, contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import partial
 from multiprocessing.connection import Connection, wait
 from typing import Any, Self, TypeVar
@@ -30,11 +30,17 @@ _ONE_TASK = threading.Lock()
 LEAST_FRAMES = 6000  # of speech, below which starting processes costs what it saves
 _cores: ContextVar[int] = ContextVar("cores", default=1)
 _inherited: list[Any] = []  # in a worker, the function that it was forked with
+_starts_worker: ContextVar[bool] = ContextVar("starts_worker", default=False)
 
 
-# FFmpeg's objects wait for their threads when they are collected, and a fork copies no threads.
+def _keep_parents_garbage() -> None:
+    """FFmpeg's objects wait for their threads when collected, and a fork copies no threads."""
+    if _starts_worker.get():  # the program's own forks are left alone
+        gc.freeze()
+
+
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=gc.freeze)
+    os.register_at_fork(after_in_child=_keep_parents_garbage)
 
 
 class WorkerDied(InputError):
@@ -111,7 +117,7 @@ class Workers:
         try:
             while waiting or running:
                 while waiting and len(running) < 4 * self.jobs:
-                    future = self._pool.submit(function, items[waiting[0]])
+                    future = _submit(self._pool, function, items[waiting[0]])
                     running[future] = waiting.popleft()
                 for future in futures.wait(running, return_when=futures.FIRST_COMPLETED).done:
                     yield running[future], future.result()
@@ -144,10 +150,17 @@ def _process_pool(jobs: int, inherited: Callable | None = None) -> Iterator[futu
 
     Forked workers get the function `inherited`, and all that it uses, without any copying.
     """
-    executor: Any = futures.ProcessPoolExecutor
-    if inherited:
-        executor = partial(executor, mp_context=multiprocessing.get_context("fork"))
-    elif multiprocessing.get_start_method() != "fork":
+    # The first method is Python's default. Asking for it in any other way would fix it for good.
+    method = (
+        multiprocessing.get_start_method(allow_none=True)
+        or multiprocessing.get_all_start_methods()[0]
+    )
+    executor: Any
+    if inherited or method == "fork":
+        executor = partial(
+            futures.ProcessPoolExecutor, mp_context=multiprocessing.get_context("fork")
+        )
+    else:
         import loky  # unlike Python's, its workers do not first run the user's script again
 
         executor = loky.ProcessPoolExecutor
@@ -158,6 +171,13 @@ def _process_pool(jobs: int, inherited: Callable | None = None) -> Iterator[futu
             yield pool
         finally:
             stop.send(None)  # never read, so every worker sees it
+
+
+def _submit(pool: futures.Executor, function: Callable, item: object) -> futures.Future:
+    """A pool forks its workers when it is given a task, so mark any fork as one of ours."""
+    context = copy_context()
+    context.run(_starts_worker.set, True)
+    return context.run(pool.submit, function, item)
 
 
 def _connect(address: str) -> Any:
@@ -238,7 +258,7 @@ def parallel_map(
     try:
         with _process_pool(cores, function) as pool:
             for part in parts:
-                running.append(pool.submit(_call_inherited, part))
+                running.append(_submit(pool, _call_inherited, part))
                 if len(running) > 2 * cores:
                     yield running.popleft().result()
             while running:

@@ -80,7 +80,7 @@ def to_mp4(
     with av.open(data, "w", "mp4") as file:
         file.metadata["comment"] = comment
         video = file.add_stream("h264", FRAME_RATE, width=width, height=height, pix_fmt="yuv420p")
-        video.thread_count = 1
+        video.codec_context.thread_count = 1
         audio = file.add_stream("aac", SOUND_RATE, layout="mono")
         # The whole sound is encoded first, and its packets then go beside their pictures.
         waiting = deque([*audio.encode(audio_frame), *audio.encode(None)])

@@ -1,7 +1,9 @@
 """The look that all pictures share."""
 
 import io
-from contextlib import AbstractContextManager
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import matplotlib
@@ -11,10 +13,13 @@ BLUE, ORANGE, RED, GREY = "#0072b2", "#e69f00", "#d55e00", "#8a8a8a"  # safe for
 INPUTS, MEASURED = (BLUE, "#882255"), "#222222"  # of two that are compared, and of sensors
 LABEL, LOW = "#dbe6ee", "#c62828"  # behind a label, and behind one whose `match` is low
 MOST_POINTS = 6000  # along a line; no picture is wider
+# matplotlib has one set of settings. Threads that overlapped would restore each other's for good.
+_STYLING = threading.RLock()
 
 
-def house_style() -> AbstractContextManager:
-    return matplotlib.rc_context({
+@contextmanager
+def house_style() -> Iterator[None]:
+    with _STYLING, matplotlib.rc_context({
         "text.parse_math": False,  # a label's $ is just a character
         "text.usetex": False,
         "font.family": "DejaVu Sans",  # comes with matplotlib, and covers the IPA
@@ -25,7 +30,8 @@ def house_style() -> AbstractContextManager:
         "pdf.fonttype": 42,
         "svg.fonttype": "none",
         "svg.hashsalt": "vtcodebook",
-    })  # fmt: skip
+    }):  # fmt: skip
+        yield
 
 
 def new_figure(width: float, height: float) -> Figure:

@@ -1,6 +1,7 @@
 """Read recordings a segment at a time, and write WAV.
 
 libsndfile reads in place what it can seek in. PyAV decodes the rest, once, to a temporary file.
+That includes MP3, whose decoder in libsndfile seeks inexactly and prints to standard error.
 """
 
 import io
@@ -22,12 +23,22 @@ from codebook_core.files.sources import MATLAB_START, MemorySource, Source
 from codebook_core.files.writing import Output, open_output
 from codebook_core.speech.recording import Recording
 
-IN_PLACE = ("WAV", "WAVEX", "RF64", "W64", "FLAC", "AIFF", "NIST", "AU", "CAF")
 HELD_SAMPLES = 2**18  # a recording with no more is read once, since each seek decodes again
 PRAAT_MP3_DELAY = 625  # samples
-_MP3_FRAME = re.compile(rb"\xff[\xe2\xe3\xf2\xf3\xfa\xfb]")
-# The header's flags say that it counts frames and bytes, and the two counts follow.
-_XING = re.compile(rb"(Xing|Info)\0\0\0[\x03\x07\x0b\x0f]....(?P<bytes>....)", re.DOTALL)
+_ENDS_EARLY = "the recording is truncated: it ends before its header says"
+# WAV and RF64 unless they hold MP3, W64, FLAC, SPHERE, AIFF, CAF and AU.
+_IN_PLACE = re.compile(
+    rb"(RIF[FX]|RF64)....WAVE(?!.*fmt ....U\0)|riff|fLaC|NIST|FORM....AIF|caff|\.snd|dns\.",
+    re.DOTALL,
+)
+# An MP3's first frame may be a header. Its flags say that a count of frames follows, and LAME adds
+# 12 bits each for the samples of delay and of padding.
+_XING = re.compile(
+    rb"\xff[\xe2\xe3\xf2\xf3\xfa\xfb].{11,36}?"
+    rb"(Xing|Info)\0\0\0[\1\3\5\7\x09\x0b\x0d\x0f](?P<frames>....)"
+    rb"(.{0,108}(LAME|Lav[cf]).{17}(?P<padding>...))?",
+    re.DOTALL,
+)
 
 
 @contextmanager
@@ -42,13 +53,13 @@ def open_recording(source: Source) -> Iterator[Recording]:
             check_length(view, source.name)
         # Only text reaches the wide-character open on Windows. Elsewhere, only bytes fit any name.
         name, file = str(source.path) if os.name == "nt" else os.fsencode(source.path), None
-        with _decoding():
+        if _IN_PLACE.match(_after_tags(source)[1]):
             with suppress(soundfile.LibsndfileError, TypeError):  # the latter for the name .raw
                 file = stack.enter_context(soundfile.SoundFile(name))
-            if file is not None and _can_seek(source, file):
-                found = _in_place(file)
-            else:
-                found = _decoded(source, stack.enter_context(tempfile.TemporaryFile()), file)
+        if file is not None and file.seekable() and 0 < file.frames < 2**62:
+            found = _in_place(file)
+        else:
+            found = _decoded(source, stack.enter_context(tempfile.TemporaryFile()))
         if not found.samples:
             raise InputError("the recording is empty")
 
@@ -84,51 +95,54 @@ def clock_mismatch(source: Source, duration: float, textgrid_end: float) -> str 
     )
 
 
-def _can_seek(source: Source, file: soundfile.SoundFile) -> bool:
-    """Whether libsndfile knows the length. It reads an MP3 only as far as its Xing header says.
-
-    With no header it stops at a guess, and in MP3s that were joined, at the first one's end.
-    """
-    if not file.subtype.startswith("MPEG"):
-        return file.format in IN_PLACE and file.seekable() and 0 < file.frames < 2**62
-    with source.mapped() as view:
-        return file.format == "MP3" and not _MP3_FRAME.search(view, _xing_end(source))
-
-
-def _xing_end(source: Source) -> int:
-    """The byte at which an MP3's sound ends by its Xing header, or 0 if it has none."""
+def _after_tags(source: Source) -> tuple[int, bytes]:
+    """The byte at which any ID3 tags end, and the first bytes from there."""
     with source.path.open("rb") as stream:
         while (tag := stream.read(10)).startswith(b"ID3"):
             stream.seek(sum(byte << 7 * i for i, byte in enumerate(tag[:5:-1])), os.SEEK_CUR)
-        start, header = stream.tell() - len(tag), _XING.search(stream.read(4096))
-    return start + int.from_bytes(header["bytes"]) if header else 0
+        return stream.tell() - len(tag), tag + stream.read(4096)
 
 
 def _in_place(file: soundfile.SoundFile) -> Recording:
     check_limits(file.frames / file.samplerate, file.samplerate, file.channels)
 
     def read(start: int, stop: int) -> np.ndarray:
-        with _decoding():
+        try:
             file.seek(start)
             samples = file.read(stop - start, "float32", always_2d=True)
-        slack = 4608 if file.format == "MP3" else 0  # its length is good to a few frames
-        if len(samples) < max(stop - start - slack, 1):
-            raise InputError("the recording is truncated: it ends before its header says")
+        except soundfile.LibsndfileError as error:
+            raise InputError(
+                "the recording is truncated, damaged or not in a known format "
+                f"({error.error_string})"
+            ) from None
+        if len(samples) < max(stop - start, 1):
+            raise InputError(_ENDS_EARLY)
         return samples
 
     return Recording(file.samplerate, file.frames, file.channels, read)
 
 
-def _decoded(source: Source, spool: IO[bytes], file: soundfile.SoundFile | None) -> Recording:
-    from codebook_core.files.audio_decoding import decode  # PyAV is slow to load
+def _decoded(source: Source, spool: IO[bytes]) -> Recording:
+    from codebook_core.files import audio_decoding  # PyAV is slow to load
 
-    rate, samples, channels = decode(source, spool)
-    skipped = 0
-    is_bare_mp3 = file is not None and file.format == "MP3" and not _xing_end(source)
-    if file is not None and is_bare_mp3 and samples > file.frames + rate / 4:
-        # A variable rate, and no header to give the clock: take Praat's start and end.
+    is_mp3, (start, head) = audio_decoding.is_mp3(source), _after_tags(source)
+    header = _XING.search(head) if is_mp3 else None
+    # FFmpeg would miss a header that stray bytes come before.
+    rate, samples, channels = audio_decoding.decode(
+        source, spool, start + header.start() if header else 0
+    )
+    skipped, mp3_frame = 0, 1152 if rate >= 32_000 else 576  # samples
+    if header:
+        encoded = int.from_bytes(header["frames"]) * mp3_frame
+        stated = encoded - sum(divmod(int.from_bytes(header["padding"] or b""), 2**12))
+        if samples < stated - audio_decoding.LONGEST_PADDING:
+            raise InputError(_ENDS_EARLY)
+        if samples <= encoded:  # no file was joined on, though FFmpeg takes a large tag for one
+            samples = min(samples, stated)
+    elif is_mp3 and audio_decoding.has_variable_bit_rate(source):
+        # No header gives the clock: take Praat's start and end.
         skipped = PRAAT_MP3_DELAY
-        samples -= skipped + (1152 if rate >= 32_000 else 576)
+        samples = max(samples - skipped - mp3_frame, 0)
 
     def read(start: int, stop: int) -> np.ndarray:
         spool.seek(4 * channels * (skipped + start))
@@ -147,20 +161,3 @@ def write_wav(output: Output, samples: np.ndarray, rate: int, comment: str = "")
         file.write(samples)
     with open_output(output) as stream:
         stream.write(image.getbuffer())
-
-
-@contextmanager
-def _decoding() -> Iterator[None]:
-    """Turn libsndfile's errors into ours, and mute the decoders, which print their own."""
-    saved, mute = os.dup(2), os.open(os.devnull, os.O_WRONLY)
-    os.dup2(mute, 2)
-    try:
-        yield
-    except soundfile.LibsndfileError as error:
-        raise InputError(
-            f"the recording is truncated, damaged or not in a known format ({error.error_string})"
-        ) from None
-    finally:
-        os.dup2(saved, 2)
-        os.close(saved)
-        os.close(mute)

@@ -78,6 +78,8 @@ def _promised_bytes(view: mmap) -> int:
             return 0
         return size if needed or at + size <= len(view) else 0
 
+    next_pages: dict[int, int] = {}  # for each stream in an Ogg, once its sound has begun
+
     def ogg_page(at: int) -> int:
         if not b"OggS".startswith(view[at : at + 4]):
             return 0
@@ -88,6 +90,12 @@ def _promised_bytes(view: mmap) -> int:
         crc = zlib.crc32(page[:22] + bytes(4) + page[26:], 0xFFFFFFFF) ^ 0xFFFFFFFF
         if len(page) == size and crc != int.from_bytes(page[22:26], "big"):
             raise InputError("the recording is damaged: a page fails its checksum")
+        # Only a page's end has a timestamp, so decoders put the page after a lost one too early.
+        serial, sequence = number(at + 14, 4), number(at + 18, 4)
+        if sequence > next_pages.pop(serial, sequence):
+            raise InputError("the recording is damaged: a page is missing")
+        if number(at + 6, 8) not in (0, 2**64 - 1):  # headers have no timestamp
+            next_pages[serial] = sequence + 1
         return size
 
     def matroska_element(at: int) -> int:

@@ -68,6 +68,7 @@ OTHERS = {
     "a.mpg": "-map 1 -map 0",
     "paused.webm": "-af asetpts=PTS+gte(T\\,1)/TB -live 1",
     "narrow.opus": "-ar 16000",
+    "narrow.aac": "-ar 16000",
     "right.m4a": "-af pan=stereo|c1=c0",
     "tagged.mp3": "",
     "narrow.mp3": "-ar 8000",
@@ -330,3 +331,37 @@ def test_a_textgrid_on_praats_clock_is_noticed(made, name):
 def test_rounding_and_other_causes_are_not_blamed_on_the_clock(made, name, end):
     with open_source(made / name) as source:
         assert clock_mismatch(source, 2.0368, end) is None
+
+
+@pytest.mark.parametrize("container", ["mp4", "webm", "ogg"])
+def test_a_tag_that_is_not_utf8_is_no_obstacle(made, tmp_path, container):
+    command = ["ffmpeg", "-v", "error", "-i", made / "sweep.wav", "-metadata", b"title=caf\xe9"]
+    subprocess.check_call([*command, "-f", container, tmp_path / "x"])
+    assert b"caf\xe9" in (tmp_path / "x").read_bytes()
+    assert delay(samples(tmp_path / "x"), sweep(48_000)) == 0
+
+
+def test_any_stretch_of_a_long_mp3_is_exact_and_nothing_is_printed(tmp_path, capfd, rng):
+    noise = rng.normal(0, 0.1, 320_000) * np.tile(np.hanning(4000), 80)
+    soundfile.write(tmp_path / "x.mp3", noise, 16_000)
+    whole = samples(tmp_path / "x.mp3")
+    with open_source(tmp_path / "x.mp3") as source, open_recording(source) as recording:
+        for start in range(300_000, 0, -9973):
+            np.testing.assert_array_equal(
+                recording.read(start, start + 999)[:, 0], whole[start:][:999]
+            )
+    assert (len(whole), capfd.readouterr().err) == (len(noise), "")
+
+
+@pytest.mark.parametrize("stray", [bytes(700), b"a tagger's leftovers"], ids=["zeros", "text"])
+def test_stray_bytes_before_an_mp3_do_not_move_its_clock(made, tmp_path, stray):
+    (tmp_path / "x.mp3").write_bytes(stray + (made / "tagged.mp3").read_bytes())
+    np.testing.assert_array_equal(samples(tmp_path / "x.mp3"), samples(made / "tagged.mp3"))
+
+
+@pytest.mark.parametrize("names", [("a.aac", "narrow.aac"), ("narrow.aac", "a.aac")])
+def test_joined_aac_of_two_rates_keeps_its_length(made, tmp_path, names):
+    (tmp_path / "x.aac").write_bytes(b"".join((made / name).read_bytes() for name in names))
+    values, rate = heard(tmp_path / "x.aac")
+    lengths = [len(part) / own for part, own in (heard(made / name) for name in names)]
+    assert len(values) / rate == pytest.approx(sum(lengths), abs=0.002)

@@ -36,7 +36,7 @@ def test_a_script_needs_no_main_guard(tmp_path, codebook, method):
 @pytest.mark.parametrize(("platform", "expected"), [("win32", 61), ("linux", 128)])
 def test_windows_gets_no_more_workers_than_it_allows(monkeypatch, platform, expected):
     with monkeypatch.context() as patch:
-        patch.setattr(workers.multiprocessing, "get_start_method", lambda: "fork")
+        patch.setattr(workers.multiprocessing, "get_start_method", lambda **_: "fork")
         patch.setattr(workers.futures, "ProcessPoolExecutor", lambda n, **_: nullcontext(n))
         patch.setattr(sys, "platform", platform)
         with workers._process_pool(128) as count:
