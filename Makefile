@@ -45,7 +45,8 @@ test: $(EXTRAS) compiled
 FRESH := $(OUT)/install
 MODULES := $(subst /,.,$(basename $(filter %.py,$(CODE)) $(addprefix codebook_,$(wildcard cli/*.py))))
 STRICT := ignore $(foreach kind,Deprecation Future,$(addprefix error::$(kind)Warning:,$(MODULES)))
-INSTALL_TESTS := tests/files tests/library/test_process.py tests/library/test_workers.py \
+# The one test that is left out compiles more kernels, which takes most of a minute.
+INSTALL_TESTS := tests/files -k 'not reach_workers' tests/library/test_process.py tests/library/test_workers.py \
 	tests/library/test_export_features.py tests/library/test_shared_files.py \
 	tests/sensors/test_reading.py tests/figures/test_plotting.py \
 	'tests/commands/test_docs.py::test_the_commands_run_and_write_what_they_name[README.md]'
@@ -54,7 +55,7 @@ test-install:
 	rm -rf $(FRESH) && mkdir -p $(FRESH)
 	cp -R cli codebook_core docs tests pyproject.toml README.md $(FRESH)
 	$(PYTHON) -m venv $(FRESH)/venv
-	cd $(FRESH) && venv/bin/pip install --quiet --prefer-binary '.[parquet]' openpyxl psutil pytest-xdist
+	cd $(FRESH) && venv/bin/pip install --quiet --prefer-binary --no-compile '.[parquet]' openpyxl psutil pytest-xdist
 	rm -r $(FRESH)/cli $(FRESH)/codebook_core
 	@cd $(FRESH) && PYTHONWARNINGS=$$(echo $(STRICT) | tr ' ' ,) \
 		venv/bin/pytest $(IN_PARALLEL) $(INSTALL_TESTS)
