@@ -23,7 +23,7 @@ def command(files: tuple[str, ...], output: str | None, **options: Any) -> None:
       vtcodebook export speech.h5 -o frames.csv
       vtcodebook export results/ --intervals --points 5 -o all.csv
       vtcodebook export speech.h5 --intervals --outlines -o vowels.csv
-      vtcodebook export results/ --frame-rate 50 --format npz -o features/
+      vtcodebook export results/ --frame-rate 50 --frame-offset 0.0125 --format npz -o features/
       vtcodebook export speech.h5 -o speech.Collection
     """
     report_voices(output, vt.export(files, output=output or "-", **options))

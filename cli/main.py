@@ -73,6 +73,7 @@ def main() -> None:
     import multiprocessing  # --help does without it
 
     # Forked workers need not load the libraries again. Python's default changed in 3.14.
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")  # its retries would spoil our one line
     if sys.platform == "linux" and not multiprocessing.get_start_method(allow_none=True):
         multiprocessing.set_start_method("fork")
 

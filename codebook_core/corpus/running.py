@@ -6,7 +6,7 @@ dictionary of columns.
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import chdir, suppress
+from contextlib import chdir, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -181,5 +181,5 @@ def _in_folder(
 ) -> Any:
     if not folder.is_dir():
         raise InputError("a worker cannot see this folder: it needs a shared file system", folder)
-    with chdir(folder), using_code_page(encoding):
+    with nullcontext() if Path.cwd() == folder else chdir(folder), using_code_page(encoding):
         return function(argument)

@@ -1,9 +1,9 @@
 """The pretrained weights: fetched once from Hugging Face, and checked whenever they are read."""
 
 import hashlib
-import logging
 import os
 import shutil
+import threading
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -105,7 +105,7 @@ def _download(folder: str | None = None, encoder: Encoder = TINY) -> Path:
             self.n += n or 0
             report_progress(what, self.n / (self.total or np.inf))
 
-    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    Bar.set_lock(threading.RLock())  # its usual lock would fix the way that processes start
     try:
         return Path(
             hf_hub_download(
