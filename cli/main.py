@@ -73,7 +73,6 @@ def main() -> None:
     import multiprocessing  # --help does without it
 
     # Forked workers need not load the libraries again. Python's default changed in 3.14.
-    os.environ.setdefault("HF_HUB_VERBOSITY", "error")  # its retries would spoil our one line
     if sys.platform == "linux" and not multiprocessing.get_start_method(allow_none=True):
         multiprocessing.set_start_method("fork")
 
@@ -88,6 +87,7 @@ def run() -> None:
     bytes(31 * 2**20)
     # Before numpy loads. Cores go to our own workers, so that -j counts them all.
     os.environ.update(dict.fromkeys(THREAD_SETTINGS, "1"))
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")  # its retries would spoil our one line
     # Always buffered: under PYTHONUNBUFFERED, a write that a full disk cuts short goes unnoticed.
     with suppress(OSError):
         sys.stdout = os.fdopen(1, "w", encoding="utf-8", errors="backslashreplace", closefd=False)
