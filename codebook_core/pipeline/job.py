@@ -121,9 +121,9 @@ def _tracking_job(options: TrackOptions, features: str, ear: Any, stack: ExitSta
         chosen = EarChoice(stack.enter_context(as_source(ear, "ear")), options.ear_model)
         chosen.layers()  # a bad file is refused before any work
     for name in reading.given("text", "transcripts"):
-        from codebook_core.speech.text import language_name
+        from codebook_core.speech.espeak import find_language
 
-        language_name(reading.language)  # an unknown one is refused before any work
+        find_language(reading.language)  # an unknown one is refused before any work
         cause = f"`{name}` is aligned by the ear, which `ear` none and `priors` 0 leave out"
         options.refuse(not chosen, cause, name)
     # Provenance has the TextGrid among the inputs, and a track names its own ear.

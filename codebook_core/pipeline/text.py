@@ -17,16 +17,13 @@ from codebook_core.speech.by_rule import observations_by_rule
 from codebook_core.speech.intervals import Annotation, Intervals
 from codebook_core.speech.observations import FRAME
 from codebook_core.speech.phones import Transcription
-from codebook_core.speech.text import WORDS_PER_MINUTE, phone_of, pronounce
+from codebook_core.speech.prosody import WORDS_PER_MINUTE, timed_phones
+from codebook_core.speech.text import phone_of, pronounce
 from codebook_core.synthesis import refuse_long_sound
 from codebook_core.tract.speaker import Speaker
 from codebook_core.trajectory import TEXT_TIER, Trajectory
 
 SILENCE = 0.2  # s before the first word and after the last
-# s, by manner. eSpeak hurries some, which its own sound survives and a tract's does not.
-SHORTEST = {"stop": 0.06, "fricative": 0.05, "nasal": 0.05, "approximant": 0.05, "vowel": 0.05}
-SHORTEST_PAUSE = 0.08  # s: eSpeak leaves shorter silences between vowels, where speakers do not
-USUAL_PITCH = 100.0  # Hz, for a text that is too short or too voiceless to have its own
 
 
 def aligned_labels(labels: Labels, track: Trajectory, options: InputOptions) -> Labels:
@@ -67,15 +64,8 @@ def _annotation(phones: Intervals, words: Intervals, pattern: str | None) -> Ann
 def say(text: str, language: str | None, words_per_minute: float, speaker: Speaker) -> Trajectory:
     """The phones' formants and gestures are set by rule, and inverted as a recording's would be."""
     with errors_naming("`text`"):
-        pronunciation = pronounce(text, language, with_pitch=True)
-    labels, words, seconds, pitches = map(np.array, zip(*pronunciation.phones, strict=True))
-    spoken = np.flatnonzero(labels != "")
-    seconds[: spoken[0]] = seconds[spoken[-1] + 1 :] = 0
-    seconds[(labels == "") & (seconds < SHORTEST_PAUSE)] = 0
-    seconds = np.maximum(
-        seconds,
-        [sum(SHORTEST.get(x.manner, 0) for x in phone_of(label)) for label in labels.tolist()],
-    )
+        pronunciation = pronounce(text, language)
+    labels, words, seconds, pitches = map(np.array, zip(*timed_phones(pronunciation), strict=True))
     # Each phone has a whole number of frames, and at least one.
     counts = np.rint(seconds * WORDS_PER_MINUTE / words_per_minute / FRAME).clip(labels != "")
     refuse_long_sound(FRAME * counts.sum())
@@ -85,11 +75,7 @@ def say(text: str, language: str | None, words_per_minute: float, speaker: Speak
     tier = Intervals.of_runs(time, index, labels.tolist())
     known = np.isfinite(pitches)
     middles = SILENCE + FRAME * (counts.cumsum() - counts / 2)
-    pitch = (
-        np.interp(time, middles[known], pitches[known])
-        if known.any()
-        else np.full(len(time), USUAL_PITCH)
-    )
+    pitch = np.interp(time, middles[known], pitches[known])
     pitch *= speaker.size ** (1 / SIZE_BY_PITCH)
     said = observations_by_rule(
         tier, [phone_of(x) for x in tier.labels.tolist()], pitch, speaker.size

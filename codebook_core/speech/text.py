@@ -1,53 +1,55 @@
-"""Words to phones: ordinary spelling through Praat's eSpeak, and IPA between slashes as it is."""
+"""Words to phones: ordinary spelling through eSpeak NG, and IPA between slashes as it is."""
 
 import re
 import unicodedata
-from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cache, lru_cache
-from itertools import groupby
+from itertools import groupby, islice
 from typing import NamedTuple
 
-import numpy as np
-from parselmouth.praat import call
-
-from codebook_core.errors import InputError, OptionError
-from codebook_core.speech.example import run_espeak
+from codebook_core.errors import InputError
+from codebook_core.speech.espeak import SEPARATOR, Language, find_language, phonemes
 from codebook_core.speech.phones import LIGATURES, PRENASALS, TIES, Phone, parse_phone
+from codebook_core.speech.stand_ins import true_ipa
 
 LONGEST_TEXT, LONGEST_WORD = 500_000, 200  # characters. An hour of speech has about 55,000
-WORDS_AT_ONCE = 60  # the most that eSpeak is given, from a text with no full stops
-WORDS_PER_MINUTE = 150
-ESPEAK_RATE = 22_050  # Hz: its own, which needs no resampling
-# A man with no flutter in his pitch. With any, timing would depend on what eSpeak said before.
-ESPEAK_VOICE = "Michel"
-ALIASES = {"en": "en-us", "en-gb": "en", "en-uk": "en", "zh": "cmn", "no": "nb"}
+WORDS_AT_ONCE = 30  # the most that eSpeak is given, from a text with no full stops
 # Between slashes, with no space inside the first unless they hold the whole text.
 IPA = re.compile(r"(?:\A\s*/\s+(?=[^/\s])|(?<![\w/])/)([^/\s][^/]*)/(?![\w/])")
-HAN = r"\u3400-\u9fff"
+NOTE = re.compile(r"\[[^][]{0,200}\]|\{[^{}]{0,200}\}|<(?! )[^<>]{0,200}>|【[^【】]{0,200}】")
+ASIDE = re.compile(r"\({1,2}([^()]{1,400})\){1,2}")
+WITHIN_WORD = re.compile(r"(?<=[a-z])\(([a-z]{1,3})\)|\(([a-z]{1,3})\)(?=[a-z])")  # as in dog(s)
+HAN = r"\u3400-\u9fff\uf900-\ufaff\U00020000-\U000323af"
 PUNCTUATION = "'-.,;:!?。、"
 READ_ALOUD = PUNCTUATION + "%&+=°@"  # beside letters, digits and currencies
-APOSTROPHES = str.maketrans(dict.fromkeys("’‘ʼ`´", "'") | dict.fromkeys("‐‑", "-"))
-# Where eSpeak's IPA is left in its own code.
-ESPEAK_CODES = {
-    "ts.": "ʈʂ", "s.": "ʂ", "i.": "ɨ", "r.": "ɽ", "n^": "ɲ", "ε": "ɛ", "?": "ʔ", "S": "ʃ", "Z": "ʒ",
-    "N": "ŋ", "A": "ɑ", ":": "ː",
+APOSTROPHES = str.maketrans(dict.fromkeys("’‘ʼʻʽʾʿ`´", "'") | dict.fromkeys("‐‑", "-"))
+# Letters that eSpeak does not know, and those that they stand for in these languages.
+VARIANTS = {
+    "cv": str.maketrans("ĕăçÿĔĂÇŸ", "ӗӑҫӳӖӐҪӲ"),
+    "cmn": str.maketrans("兒", "儿"),
+    "or": str.maketrans("ୱ", "ଵ"),
+}
+# Mandarin's xiong, qiong and jiong, which eSpeak cannot say. It is given another syllable instead.
+IONG = {
+    "兄凶兇匈汹洶胸雄熊芎": "ɕ yʊ ŋ", "穷窮琼瓊穹邛": "tɕʰ yʊ ŋ", "炯窘迥囧": "tɕ yʊ ŋ",
 }  # fmt: skip
-SONORANTS = ("approximant", "nasal")
-CLOSURE = 0.045  # s, of a voiceless stop
-# For IPA, which eSpeak cannot say: s by manner, and factors for length, stress and a phrase's end.
-SECONDS = {"vowel": 0.11, "fricative": 0.11, "stop": 0.11, "tap": 0.03, "open": 0.06}
-OTHER_SECONDS, LONG, STRESSED, FINAL = 0.08, 1.5, 1.3, 1.4
-FALLING_PITCH = (120.0, 88.0)  # Hz
+# Sounds that are written with no vowel, and which eSpeak would spell out.
+INTERJECTIONS = {
+    "m+-?h+m+": "m h m", "h+m+": "h m", "mm+|mm-mm": "mː", "s+h{2,}|sh|ss+h": "ʃː",
+    "s{3,}": "sː", "z{3,}": "zː", "ps+t": "p sː t", "pf+t": "p fː t", "pff+": "p fː",
+    "brr+": "b r", "grr+": "ɡ r",
+}  # fmt: skip
+UNKNOWN_LETTER = "ꙮ"  # which no language has, so eSpeak says "letter" and its code point
+# In Chinese: a tone, and any consonant after it that no vowel follows.
+SYLLABLE_END = re.compile(r"(?<=[^\sˈˌ])[\dɜ](\t[mnŋptk](?=\s|$)(?!\t\S*[\dɜ]))?")
+GREEK = re.compile(r"[\u0370-\u03ff]{2}")
+SWITCH = re.compile(r"\((.+)\)")  # eSpeak's mark of another language
 
 
-class TimedPhone(NamedTuple):
-    """One phone of a text or, with no label, a pause."""
-
+class TextPhone(NamedTuple):
     label: str  # in IPA
     word: int  # which of the text's
-    seconds: float  # at WORDS_PER_MINUTE
-    pitch: float = np.nan  # Hz at its middle, for a man
+    stress: str = ""  # a vowel's ˈ or ˌ
 
     @property
     def phone(self) -> Phone:
@@ -55,81 +57,77 @@ class TimedPhone(NamedTuple):
 
 
 class Pronunciation(NamedTuple):
-    words: list[str]
-    phones: list[TimedPhone]
+    written: list[str]  # its words, with their punctuation
+    phones: list[TextPhone]
+    asides: list[range]  # the words in each pair of parentheses, which may not have been said
+
+    @property
+    def words(self) -> list[str]:
+        return [x.strip(PUNCTUATION) or x for x in self.written]
+
+    def without(self, asides: list[range]) -> "Pronunciation":
+        unsaid = {word for aside in asides for word in aside}
+        return Pronunciation(self.written, [x for x in self.phones if x.word not in unsaid], [])
 
 
 phone_of = cache(parse_phone)
 
 
-@cache
-def _languages() -> dict[str, str]:
-    """Praat's name for each of eSpeak's codes."""
-    rows = call(call("Extract espeak data", "Language properties"), "List", False).splitlines()
-    return {code.lower(): name for code, name, _ in (row.split("\t") for row in rows[1:])}
-
-
-def language_name(code: str | None) -> str:
-    """By eSpeak's code. A region that it does not know is left out, as in de-AT."""
-    whole = (code or "en").strip().lower().replace("_", "-")
-    for one in (whole, whole.partition("-")[0]):
-        if name := _languages().get(ALIASES.get(one, one)):
-            return name
-    known = ", ".join(sorted({*_languages(), *ALIASES}))
-    raise OptionError(f"`language` must be one of {known}; not {code!r}")
-
-
-def pronounce(text: str, language: str | None, *, with_pitch: bool = False) -> Pronunciation:
-    """The text's words and phones."""
+def pronounce(text: str, code: str | None) -> Pronunciation:
+    """The text's words and phones, in the language that has this code."""
     if len(text) > LONGEST_TEXT:
         raise InputError(f"the text is longer than the limit of {LONGEST_TEXT:,} characters")
-    pronunciation, name = Pronunciation([], []), language_name(language)
-    for number, part in enumerate(IPA.split(unicodedata.normalize("NFC", text))):
-        is_ipa = number % 2
-        for words in [part.split()] if is_ipa else _sentences(part):
+    found, language = Pronunciation([], [], []), find_language(code)
+    for part, is_ipa, is_aside in _parts(unicodedata.normalize("NFC", text)):
+        first = len(found.written)
+        for words in [part.split()] if is_ipa else _sentences(part, language):
             if max(map(len, words)) > LONGEST_WORD:
                 raise InputError(f"the text has a word of over {LONGEST_WORD} characters")
-            if not is_ipa:
-                _refuse_unreadable(words, name)
-            found = _ipa_phones(words) if is_ipa else _espeak_phones(words, name, with_pitch)
-            pronunciation.phones.extend(
-                x._replace(word=x.word + len(pronunciation.words)) for x in found
-            )
-            pronunciation.words.extend(
-                words if is_ipa else (x.strip(PUNCTUATION) or x for x in words)
-            )
-    if not any(x.label for x in pronunciation.phones):
+            said = map(_ipa_word, words) if is_ipa else _spelt_words(words, language)
+            for word, labels in zip(words, said, strict=True):
+                found.phones.extend(_with_stress(labels, len(found.written), is_ipa))
+                found.written.append(word)
+        if is_aside:
+            found.asides.append(range(first, len(found.written)))
+    if not found.phones:
         raise InputError("the text has no words")
-    return pronunciation
+    return found
 
 
-def _refuse_unreadable(words: list[str], language: str) -> None:
-    """eSpeak would say the names of their letters."""
-    unreadable = "" if "Mandarin" in language else HAN
-    unreadable += r"\u0370-\u1cff\u3040-\ud7ff" * language.startswith("English")
-    for word in words:
-        if re.search("[ːˈˌʰʃʒɪʊʌɹɾɑɜɡ]", word):
-            raise InputError(f"'{word}' looks like IPA: put it between slashes, as in /kiː/")
-        if unreadable and re.search(f"[{unreadable}]", word):
-            raise _unreadable(word, language)
+def _parts(text: str) -> Iterator[tuple[str, bool, bool]]:
+    """Each stretch of the text, whether it is IPA, and whether it is in parentheses."""
+    # A text that is all in brackets is no note on anything.
+    if any(map(str.isalnum, plain := NOTE.sub(" ", text))):
+        text = plain
+    for is_ipa, part in enumerate(IPA.split(text)):
+        pieces = [part] if is_ipa % 2 else ASIDE.split(WITHIN_WORD.sub(r"\1\2", part))
+        yield from ((x, bool(is_ipa % 2), bool(n % 2)) for n, x in enumerate(pieces))
 
 
-def _unreadable(word: str, language: str) -> InputError:
-    return InputError(f"eSpeak cannot read '{word}' in {language}: check `language`, or use IPA")
+def _with_stress(labels: list[str], word: int, is_ipa: bool) -> Iterator[TextPhone]:
+    """A mark of stress belongs to the next vowel. IPA often leaves stress unmarked."""
+    usual = stress = "ˌ" * (is_ipa and not any("ˈ" in x for x in labels))
+    for marked in labels:
+        stress, label = next((x for x in "ˈˌ" if x in marked), stress), marked.lstrip("ˈˌ")
+        is_vowel = bool(phone_of(label)[0].quality)
+        yield TextPhone(label, word, stress * is_vowel)
+        stress = usual if is_vowel else stress
 
 
-def _sentences(text: str) -> Iterator[list[str]]:
-    """Their words, without any sign that eSpeak or Praat could take for a command."""
+def _sentences(text: str, language: Language) -> Iterator[list[str]]:
+    """Their words, without any sign that eSpeak could take for a command."""
 
     def is_read(sign: str) -> bool:
         kind = unicodedata.category(sign)
         return kind[0] in "LMN" or kind == "Sc" or sign in READ_ALOUD
 
-    text = unicodedata.normalize("NFKC", text.translate(APOSTROPHES))
+    text = text.translate(APOSTROPHES | VARIANTS.get(language.base, {}))
+    text = unicodedata.normalize("NFKC", text)
     kept = (x for x in text if unicodedata.category(x) != "Cf" and x != "\ufe0f")
     text = "".join(x if is_read(x) else " " for x in kept)
     # Chinese is written without spaces, so each character is made a word.
     text = re.sub(rf"([{HAN}](?![。、,.!?])|[。、]|[,!?](?=[^\0-\x7f]))", r"\1 ", text)
+    text = re.sub(rf"(?=[{HAN}])|(?<=[{HAN}][,.!?])", " ", text)
     sentence: list[str] = []
     for word in text.replace("--", " ").split():
         if any(x.isalnum() or x not in PUNCTUATION for x in word):
@@ -145,97 +143,121 @@ def _sentences(text: str) -> Iterator[list[str]]:
         yield sentence
 
 
-def _espeak_phones(words: list[str], language: str, with_pitch: bool) -> list[TimedPhone]:
-    """With eSpeak's timing corrected where a tract needs it."""
-    said = list[TimedPhone]()
-    for one in _espeak_events(words, language, with_pitch):
-        last, manner = said[-1] if said else one, one.phone[0].manner if one.label else "pause"
-        ends_word = manner == "pause" or (one.word != last.word and manner in SONORANTS)
-        if said and ends_word and last.label and last.phone[0].quality:
-            # It times a word's last l with the next word, and before a pause not at all.
-            final = _final_phone(words[last.word], language)
-            if one.label and one.label == final:
-                one = one._replace(word=last.word)
-            elif not one.label and final and phone_of(final)[0].manner in SONORANTS:
-                said[-1] = last._replace(seconds=0.65 * last.seconds)
-                said.append(last._replace(label=final, seconds=0.35 * last.seconds))
-        elif said and manner == "stop" and not one.phone[0].is_voiced:
-            # It starts a voiceless stop at its burst, and gives its closure to what precedes.
-            moved = min(CLOSURE, last.seconds / 2 if last.label else last.seconds)
-            said[-1] = last._replace(seconds=last.seconds - moved)
-            one = one._replace(seconds=one.seconds + moved)
-        said.append(one)
+def _spelt_words(words: list[str], language: Language) -> Iterator[list[str]]:
+    """Each word's phones, as eSpeak says it among the others."""
+    is_capitals = "".join(words).isupper()
+    given = [_cased(word, language, is_capitals) for word in words]
+    known = [
+        _known(word, before, language) for word, before in zip(given, ["", *given], strict=False)
+    ]
+    if language.base == "cmn":
+        given = [re.sub(f"[{''.join(IONG)}]", "用", word) for word in given]
+    alone = [_read_alone(word, language) for word in given]
+    # A space of no width keeps "in the" from being one word. Chinese needs its neighbours whole.
+    together = re.sub(rf"(?<=[{HAN}]) \u200b(?=[{HAN}])", "", " \u200b".join(given))
+    in_context = _espeak_words(together, language)
+    # A number is several words to eSpeak. If its count differs here, each is taken as said alone.
+    if len(in_context) != sum(map(len, alone)):
+        in_context = [one for own in alone for one in own]
+    rest = iter(in_context)
+    for word, own, phones in zip(words, alone, known, strict=True):
+        labels = [x for one in islice(rest, len(own)) for phoneme in one for x in _labels(phoneme)]
+        if not all(phone_of(x.lstrip("ˈˌ")) for x in labels):
+            raise _unreadable(word, language)
+        yield phones or labels
+
+
+def _cased(word: str, language: Language, is_capitals: bool) -> str:
+    """eSpeak would spell out IT and US in a text of capitals, and misreads any beyond ASCII."""
+    if language.base in ("tr", "az"):
+        word = word.replace("I", "ı").replace("İ", "i")
+    return word.lower() if is_capitals else re.sub(r"[^\0-\x7f]+", lambda x: x[0].lower(), word)
+
+
+def _known(word: str, before: str, language: Language) -> list[str]:
+    """The phones of a word that eSpeak gets wrong, or none."""
+    bare = word.strip(PUNCTUATION)
+    if language.base == "cmn" and (own := [x for signs, x in IONG.items() if bare in list(signs)]):
+        return own[0].split()
+    if bare.isupper() or before[-1:].isdigit():  # an abbreviation or a unit, as in 5 mm
+        return []
+    found = (x for pattern, x in INTERJECTIONS.items() if re.fullmatch(pattern, bare.lower()))
+    return next(found, "").split()
+
+
+@lru_cache(2**14)
+def _read_alone(word: str, language: Language) -> list[list[str]]:
+    """It is refused if eSpeak would say only the names, or the code points, of its letters."""
+    if re.search("[ːˈˌʰʃʒɪʊʌɹɾɑɜɡ]", word):
+        raise InputError(f"'{word}' looks like IPA: put it between slashes, as in /kiː/")
+    said, letters = _espeak_words(word, language), [x for x in word if x.isalpha()]
+    foreign = [x for x in letters if not unicodedata.name(x, "").startswith("LATIN")]
+    if foreign or not word.isascii():
+        as_given = phonemes(word, language)
+        is_unknown = any(_is_unknown(x, language) for x in word if not x.isascii())
+        is_spelt = (
+            len(foreign) > 1 and len(said) >= len(foreign) and word.strip(PUNCTUATION).isalpha()
+        )
+        is_in_english = bool(foreign) and "(en)" in as_given and not re.search(r"[A-Za-z\d]", word)
+        is_spelt |= bool(GREEK.search(word)) and language.base not in ("el", "grc")
+        if is_in_english or is_spelt or (is_unknown and _says_letter(as_given, language)):
+            raise _unreadable(word, language)
+    if letters and not said:
+        raise _unreadable(word, language)
     return said
 
 
-def _final_phone(word: str, language: str) -> str:
-    """A word's last phone, as it is before a syllable that starts with a consonant."""
-    if not re.search("[A-Za-z]", word):
-        return ""
-    both = _labels_of((word.strip(PUNCTUATION).lower(), "ba"), language)
-    return ["", *both[: -len(_labels_of(("ba",), language))]][-1]
+@cache
+def _is_unknown(sign: str, language: Language) -> bool:
+    return _says_letter(phonemes(sign, language), language)
 
 
-@lru_cache(2**12)
-def _labels_of(words: tuple[str, ...], language: str) -> list[str]:
-    return [x.label for x in _espeak_events(list(words), language, False) if x.label]
+def _says_letter(said: str, language: Language) -> bool:
+    """Whether they hold the language's word for a letter, which comes before a code point."""
+
+    def bare(text: str) -> str:
+        return re.sub(r"[ˈˌ]|\(.+?\)\t?", "", text)
+
+    word = bare(phonemes(UNKNOWN_LETTER, language)).strip(SEPARATOR).split(2 * SEPARATOR)[0]
+    return bool(word) and word in bare(said)
 
 
-def _espeak_events(words: list[str], language: str, with_pitch: bool) -> list[TimedPhone]:
-    text = " \u200b".join(words)  # that space of no width keeps "in the" from being one word
-    is_capitals = text.isupper()
-    if language in ("Turkish", "Azerbaijani"):
-        text = text.replace("I", "ı").replace("İ", "i")
-    # It would spell out IT and US in a text of capitals, and it misreads any beyond ASCII.
-    text = text.lower() if is_capitals else re.sub(r"[^\0-\x7f]+", lambda x: x[0].lower(), text)
-    sound, grid = run_espeak(text, language, ESPEAK_VOICE, WORDS_PER_MINUTE, rate=ESPEAK_RATE)
-    table = call(call(grid, "Down to Table", False, 6, True, False), "List", False)
-    rows = [row.split("\t") for row in table.splitlines()[1:]]
-    # eSpeak's words are pieces of the text, and a number may be several.
-    starts, numbers, at = [0.0], [0], 0
-    for first, _, piece, _ in (row for row in rows if row[1] == "word"):
-        piece = piece.strip("\u200b ")
-        at = max(text.find(piece, at), at)
-        starts.append(float(first))
-        numbers.append(text.count("\u200b", 0, at))
-        at += len(piece) * text.startswith(piece, at)
-    contour = sound.to_pitch(0.02, 60, 250) if with_pitch and sound.duration > 0.1 else None
-    said, reached = list[TimedPhone](), 0.0
-    for first, _, code, last in (row for row in rows if row[1] == "phoneme"):
-        start, end = float(first), float(last)
-        word = numbers[bisect_right(starts, start + 1e-4) - 1]
-        if code == "(en)" and not re.search(r"[A-Za-z\d]", words[word]):
-            raise _unreadable(words[word], language)
-        if start > reached + 1e-4:
-            said.append(TimedPhone("", word, start - reached))
-        labels, reached = _espeak_labels(code, language), end
-        if said and said[-1].label and not labels and phone_of(said[-1].label + code):
-            said[-1] = said[-1]._replace(label=said[-1].label + code)  # a mark that comes alone
-        pitch = contour.get_value_at_time((start + end) / 2) if contour else np.nan
-        said += [TimedPhone(x, word, (end - start) / len(labels), pitch) for x in labels]
-    return [*said, TimedPhone("", len(words) - 1, max(sound.duration - reached, 0))]
+def _unreadable(word: str, language: Language) -> InputError:
+    word = word.strip(PUNCTUATION)
+    return InputError(
+        f"eSpeak cannot read '{word}' in {language.name}: check `language`, or use IPA"
+    )
 
 
-def _espeak_labels(code: str, language: str) -> list[str]:
-    """One of eSpeak's phonemes may be several phones, as əl is. (en) marks another language."""
-    if code.startswith("("):
-        return []
-    if language == "German":  # it has no IPA for a vocalised r
-        code = code.replace("??", "ʊɐ").replace("?", "ɐ")
-    for own, ipa in ESPEAK_CODES.items():
-        code = code.replace(own, ipa)
-    if language == "English (America)":
-        code = code.replace("ɜː", "ɝ")
-    if language.startswith("English"):
-        code = code.replace("ɐ", "ə").replace("ᵻ", "ɪ")
-    if language.startswith("Chinese"):
-        code = re.sub(r"(?<=.)h", "ʰ", code.replace("ər", "ɚ").replace("nɡ", "ŋ"))
-    labels = [x for x in split_ipa(re.sub(r"[-#^\[\"\d]", "", code)) if phone_of(x)]
+def _espeak_words(text: str, language: Language) -> list[list[str]]:
+    """The phonemes of each of eSpeak's words or, in Chinese, of each syllable."""
+    said, code, words = phonemes(text, language), language.code, []
+    if language.base in ("cmn", "yue"):
+        said = SYLLABLE_END.sub(r"\g<0> ", said)
+    for word in said.split(" "):
+        words.append(own := list[str]())
+        for is_switch, run in groupby(word.split(SEPARATOR), lambda x: bool(SWITCH.match(x))):
+            if is_switch:
+                code = [*run][-1].strip("()")
+            else:
+                own += true_ipa(list(run), code)
+    return list(filter(None, words))
+
+
+@cache
+def _labels(phoneme: str) -> list[str]:
+    """One of eSpeak's phonemes may be several phones, as əl and ɑːɹ are."""
+    if (phone := phone_of(phoneme.lstrip("ˈˌ"))) and not phone[0].quality:
+        return [unicodedata.normalize("NFC", phoneme)]
     joined = []
-    for is_vowel, run in groupby(labels, lambda x: phone_of(x)[0].quality not in ("", "ɚ")):
+    for is_vowel, run in groupby(split_ipa(phoneme), _is_plain_vowel):
         parts = list(run)
         joined += ["".join(parts)] if is_vowel else parts
     return joined
+
+
+def _is_plain_vowel(label: str) -> bool:
+    return any(x.quality not in ("", "ɚ") for x in phone_of(label.lstrip("ˈˌ")))
 
 
 def split_ipa(word: str) -> list[str]:
@@ -265,20 +287,11 @@ def _is_one_phone(label: str, letter: str, following: str) -> bool:
     return label[-1] in TIES or is_affricate or (is_glide and label[-1] not in ".ː")
 
 
-def _ipa_phones(words: list[str]) -> list[TimedPhone]:
-    said, stress = list[TimedPhone](), 1.0
-    for number, word in enumerate(words):
-        # An apostrophe is often typed for stress, and brackets hold a sound that may be left out.
-        for marked in split_ipa(re.sub(r"(?<![ptkqcsʃ])'", "ˈ", re.sub(r"[()]", "", word))):
-            stress = STRESSED if "ˈ" in marked else stress
-            label = marked.lstrip("ˈˌ'.‿-")
-            if not (phone := phone_of(label)):
-                raise InputError(f"in /{word}/, '{label}' is no phone in IPA")
-            seconds = SECONDS.get(phone[0].manner, OTHER_SECONDS)
-            seconds *= LONG if set(label) & set("ː:") or len(phone[0].quality) > 1 else 1
-            if phone[0].manner == "vowel":
-                seconds, stress = seconds * stress * (0.6 if label == "ə" else 1), 1.0
-            said.append(TimedPhone(label, number, seconds))
-    said[-2:] = [x._replace(seconds=FINAL * x.seconds) for x in said[-2:]]
-    pitches = np.geomspace(*FALLING_PITCH, len(said)).tolist()
-    return [x._replace(pitch=pitch) for x, pitch in zip(said, pitches, strict=True)]
+def _ipa_word(word: str) -> list[str]:
+    # An apostrophe is often typed for stress, and brackets hold a sound that may be left out.
+    marked = split_ipa(re.sub(r"(?<![ptkqcsʃ])'", "ˈ", re.sub(r"[()]", "", word)))
+    labels = [re.sub(r"^['.‿-]*([ˈˌ]*)['.‿-]*", r"\1", x) for x in marked]
+    for label in (x.lstrip("ˈˌ") for x in labels):
+        if not phone_of(label):
+            raise InputError(f"in /{word}/, '{label}' is no phone in IPA")
+    return labels
