@@ -48,6 +48,7 @@ ANY_CONSONANT = [parse_phone(x)[0] for x in "pmftnθsʃlɹwjkŋxh"]
 ANY_VOWEL = [parse_phone(x)[0] for x in "iɪɛæɑɔuəɝ"]
 SUBSTITUTED, UNWRITTEN = 1.5, 3.0  # the cost of a frame of another consonant, and of other speech
 LEFT_OUT = 30.0  # the cost of a frame that a phone is owed and cannot have
+NOTES_MISFIT = 1.2  # above this mean over their phones, words in parentheses were not said
 BEAM = 200  # states on either side of the best: about 50 phones
 
 
@@ -55,6 +56,7 @@ class Alignment(NamedTuple):
     phones: Intervals
     words: Intervals
     misfit: np.ndarray  # for each frame of speech: how much worse the text fits than any phone
+    phone_misfit: np.ndarray  # the mean of that for each of the text's phones; inf if left out
 
 
 def _features(segment: Segment) -> np.ndarray:
@@ -102,8 +104,21 @@ def vowel_distances(flesh: np.ndarray, quality: str) -> np.ndarray:
 
 
 def align(pronunciation: Pronunciation, track: dict[str, np.ndarray]) -> Alignment:
-    """`track` has the fields of a recording that the ear has analysed."""
-    said = [x for x in pronunciation.phones if x.label]
+    """`track` has the fields of a recording that the ear has analysed.
+
+    Words in parentheses may be a note, such as (coughs). They are kept only if the sound has them.
+    """
+    found, words = _forced(pronunciation, track), np.array([x.word for x in pronunciation.phones])
+    misfit = found.phone_misfit.clip(max=UNWRITTEN)
+    spans = ((x, slice(*words.searchsorted([x.start, x.stop]))) for x in pronunciation.asides)
+    notes = [x for x, own in spans if own.stop > own.start and misfit[own].mean() > NOTES_MISFIT]
+    return (
+        _forced(rest, track) if notes and (rest := pronunciation.without(notes)).phones else found
+    )
+
+
+def _forced(pronunciation: Pronunciation, track: dict[str, np.ndarray]) -> Alignment:
+    said = pronunciation.phones
     kinds: dict[tuple[Segment, str, bool], int] = {}
     states: list[tuple[int, int, float]] = []  # the kind, the phone or -1, and the cost of no frame
 
@@ -135,11 +150,14 @@ def align(pronunciation: Pronunciation, track: dict[str, np.ndarray]) -> Alignme
     misfit = (own[kind[path], np.arange(len(time))] - np.minimum(consonant, vowel)).clip(0)
     spoken = _without_short_pauses(phone[path])
     word = np.append([x.word for x in said], -1)[spoken]
+    sums, frames = (np.bincount(phone[path] + 1, x, len(said) + 1)[1:] for x in (misfit, None))
+    phone_misfit = np.where(frames > 0, sums / frames.clip(1), np.inf)
     misfit = misfit[(spoken >= 0) | (track["ear"][:, EAR_GESTURES].max(axis=1) > 0.3)]
     return Alignment(
         Intervals.of_runs(time, spoken, [x.label for x in said]),
         Intervals.of_runs(time, word, pronunciation.words),
         misfit,
+        phone_misfit,
     )
 
 

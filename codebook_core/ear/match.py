@@ -13,7 +13,7 @@ from codebook_core.ear.settings import EAR_GESTURES, LOW_MATCH
 from codebook_core.speech.gestures import GESTURES
 from codebook_core.speech.intervals import Intervals
 from codebook_core.speech.phones import Phone, Segment
-from codebook_core.speech.text import Pronunciation, phone_of
+from codebook_core.speech.text import phone_of
 
 MARGIN = 0.015  # s round its label in which a consonant is sought
 SILENT_CLOSURE = 0.1  # s: the same, before a label that follows a pause
@@ -115,14 +115,9 @@ def without_contradicted(phones: Sequence[Phone], matches: np.ndarray) -> list[P
     ]
 
 
-def is_other_speech(
-    found: Alignment, pronunciation: Pronunciation, track: dict[str, np.ndarray]
-) -> bool:
+def is_other_speech(found: Alignment, track: dict[str, np.ndarray]) -> bool:
     """A speaker may say one word for another, but not a whole sentence."""
-    excess, written = (
-        (found.misfit - USUAL_MISFIT).sum(),
-        sum(bool(x.label) for x in pronunciation.phones),
-    )
+    excess, written = (found.misfit - USUAL_MISFIT).sum(), len(found.phone_misfit)
     if excess <= 0 or excess > MOST_EXCESS_MISFIT or written < FEWEST_PHONES:
         return bool(excess > MOST_EXCESS_MISFIT)
     matches = phone_matches(found.phones, list(map(phone_of, found.phones.labels.tolist())), track)

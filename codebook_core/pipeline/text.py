@@ -34,7 +34,7 @@ def aligned_labels(labels: Labels, track: Trajectory, options: InputOptions) -> 
         )
     assert labels.pronunciation
     found = align(labels.pronunciation, track.fields)
-    if is_other_speech(found, labels.pronunciation, track.fields):
+    if is_other_speech(found, track.fields):
         text = f"the transcript {labels.described[0]['name']}" if labels.described else "`text`"
         raise InputError(
             f"it does not match {text}: do they belong together, and is `language` right?"

@@ -40,7 +40,7 @@ RULES = {
     "ta": "ʉ=ɯ ɹ=ɾ",
     "uk": "ʎ=lʲ",
     "vi": "y=ɨ e-=a t(?=_[ˈˌ]?[wV])=tʰ",
-    # These are Jyutping's letters. Its b, d and g are voiceless, and its first p, t and k aspirated.
+    # Jyutping's letters: b, d and g are voiceless, and a first p, t or k is aspirated.
     "yue": f"{_CHINESE} (?<=_)([ptk])(?=_[ˈˌ]?[wV])=\\1ʰ c=tsʰ z=ts b=p d=t ɡ=k eoi=ɵy eo=ɵ oe=œ"
     " yu=y e(?!i)=ɛ o(?!u)=ɔ (?<!a)a(?!a)=ɐ aa=aː",
 } | dict.fromkeys(("as", "bn", "bpy", "gu", "hi", "kn", "kok", "mr", "ne", "or", "pa"), _INDIC)

@@ -190,21 +190,25 @@ def _read_alone(word: str, language: Language) -> list[list[str]]:
     """It is refused if eSpeak would say only the names, or the code points, of its letters."""
     if re.search("[ːˈˌʰʃʒɪʊʌɹɾɑɜɡ]", word):
         raise InputError(f"'{word}' looks like IPA: put it between slashes, as in /kiː/")
-    said, letters = _espeak_words(word, language), [x for x in word if x.isalpha()]
-    foreign = [x for x in letters if not unicodedata.name(x, "").startswith("LATIN")]
-    if foreign or not word.isascii():
-        as_given = phonemes(word, language)
-        is_unknown = any(_is_unknown(x, language) for x in word if not x.isascii())
-        is_spelt = (
-            len(foreign) > 1 and len(said) >= len(foreign) and word.strip(PUNCTUATION).isalpha()
-        )
-        is_in_english = bool(foreign) and "(en)" in as_given and not re.search(r"[A-Za-z\d]", word)
-        is_spelt |= bool(GREEK.search(word)) and language.base not in ("el", "grc")
-        if is_in_english or is_spelt or (is_unknown and _says_letter(as_given, language)):
-            raise _unreadable(word, language)
-    if letters and not said:
+    said = _espeak_words(word, language)
+    is_lost = not said and any(map(str.isalpha, word))
+    if is_lost or (not word.isascii() and _is_spelt_out(word, len(said), language)):
         raise _unreadable(word, language)
     return said
+
+
+def _is_spelt_out(word: str, words_said: int, language: Language) -> bool:
+    """eSpeak names the letters of a script that the language lacks, or gives their code points."""
+    said, bare = phonemes(word, language), word.strip(PUNCTUATION)
+    foreign = sum(x.isalpha() and "LATIN" not in unicodedata.name(x, "") for x in word)
+    if foreign and "(en)" in said and not re.search(r"[A-Za-z\d]", word):
+        return True
+    if bare.isalpha() and 1 < foreign <= words_said:
+        return True
+    if GREEK.search(word) and language.base not in ("el", "grc"):
+        return True
+    has_unknown = any(_is_unknown(x, language) for x in word if not x.isascii())
+    return has_unknown and _says_letter(said, language)
 
 
 @cache
@@ -223,10 +227,8 @@ def _says_letter(said: str, language: Language) -> bool:
 
 
 def _unreadable(word: str, language: Language) -> InputError:
-    word = word.strip(PUNCTUATION)
-    return InputError(
-        f"eSpeak cannot read '{word}' in {language.name}: check `language`, or use IPA"
-    )
+    cause = f"eSpeak cannot read '{word.strip(PUNCTUATION)}' in {language.name}"
+    return InputError(f"{cause}: check `language`, or use IPA")
 
 
 def _espeak_words(text: str, language: Language) -> list[list[str]]:

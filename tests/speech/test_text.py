@@ -9,7 +9,6 @@ import soundfile
 from parselmouth.praat import call
 
 import codebook_core as vt
-from codebook_core.files.label_files import read_transcript
 from codebook_core.files.sources import open_source
 from codebook_core.files.textgrids import read_intervals
 from codebook_core.speech.decoding import decode_chain
@@ -23,7 +22,7 @@ OTHER = "Why would you follow a yellow lorry all the way over the river and the 
 
 
 def phones(text, language="en"):
-    return " ".join(x.label for x in pronounce(text, language).phones if x.label)
+    return " ".join(x.label for x in pronounce(text, language).phones)
 
 
 def spoken(text):
@@ -79,7 +78,7 @@ def test_punctuation_capitals_and_markup_are_ordinary_text(text):
 
 def test_digits_and_other_languages_are_read():
     assert phones("pool, a ball") == "p uː l ə b ɔː l"
-    assert [x.word for x in pronounce("call me", "en").phones if x.label] == [0, 0, 0, 1, 1]
+    assert [x.word for x in pronounce("call me", "en").phones] == [0, 0, 0, 1, 1]
     assert phones("2 cats") == "t uː k æ t s"
     assert phones("les amis", "FR_fr") == "l e z a m i"
     assert phones("car", "en-gb") == "k ɑː" and phones("car") == "k ɑː ɹ"
@@ -102,22 +101,6 @@ def test_digits_and_other_languages_are_read():
 )
 def test_texts_as_people_type_them(text, language, expected):
     assert phones(text, language) == expected
-
-
-@pytest.mark.parametrize(
-    ("name", "content", "words"),
-    [
-        ("a.lab", "0 1200000 sil\n1200000 5000000 key", "key"),
-        ("a.txt", "0.25\t0.8\tkey", "key"),
-        ("u_01.txt", "u_01|2 maps|two maps", "two maps"),
-        ("21.txt", "21 people", "21 people"),
-        ("a.txt", "1 2 3 go", "1 2 3 go"),
-    ],
-)
-def test_a_transcript_gives_only_its_words(tmp_path, name, content, words):
-    (tmp_path / name).write_text(content)
-    with open_source(tmp_path / name) as source:
-        assert read_transcript(source) == words
 
 
 def test_new_labels_replace_a_texts_words_and_match(tmp_path, recording):
@@ -286,8 +269,27 @@ def test_a_corpus_is_made_again_when_the_words_beside_its_phones_change(tmp_path
         assert set(vt.export(tmp_path / "out" / "a.h5", intervals=True)["word"]) == {word}
 
 
-def test_a_text_is_said_alike_whatever_was_said_before():
-    first, example = vt.synth(text="My sister makes a nice tea."), vt.example()[0]
-    speak_text("Bonjour.", "French (France)", "Female2")
-    assert vt.synth(text="My sister makes a nice tea.") == first
-    np.testing.assert_array_equal(vt.example()[0], example)
+def test_a_text_is_said_alike_whatever_was_said_before(tmp_path):
+    text = "My sister makes a nice tea. Does she, now?"
+    run("synth", "--text", text, "-o", tmp_path / "fresh.h5")
+    for other, language in (("Bonjour, les amis ?", "fr"), ("Well, and then the", "en")):
+        vt.synth(text=other, language=language)
+        speak_text(other, "French (France)", "Female2")
+        said, fresh = vt.synth(text=text), vt.read(tmp_path / "fresh.h5")
+        assert said["label"].tolist() == fresh["label"].tolist()
+        np.testing.assert_array_equal(said.pitch, fresh.pitch)
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("Sam keeps (coughs) ten big maps (long pause)", SENTENCE),
+        ("[laughter] Sam {NS} keeps <unk> ten big maps", SENTENCE),
+        ("Sam keeps (ten big) maps", SENTENCE),
+    ],
+)
+def test_notes_are_no_words_and_the_sound_decides_of_parentheses(recording, text, kept):
+    track = vt.track(recording)
+    found, plain = (vt.invert(track, text=x) for x in (text, kept))
+    assert " ".join(dict.fromkeys(filter(None, found["word"]))) == kept
+    assert found["label"].tolist() == plain["label"].tolist()
