@@ -114,8 +114,13 @@ class InputOptions(LabelOptions):
     text: str | None = setting(
         None, "What was said, in ordinary spelling or as IPA between slashes.", "TEXT"
     )
-    transcripts: bool = setting(False, "The same, from NAME.txt or NAME.lab beside each recording.")
-    language: str | None = setting(None, LANGUAGE, "CODE")
+    transcripts: bool = setting(
+        False,
+        "The same, from NAME.txt, subtitles or CHAT beside each recording, or a corpus's list.",
+    )
+    language: str | None = setting(
+        None, LANGUAGE + " With 'folder', each recording's folder names it.", "CODE"
+    )
     labels_are_speakers: bool = setting(
         False, "Analyse only the chosen intervals, not the whole tier."
     )

@@ -14,7 +14,13 @@ from codebook_core.corpus.options import CorpusOptions
 from codebook_core.errors import InputError, OptionError
 from codebook_core.files.sources import LOSSLESS_FIRST, Input, Source, open_source, read_text
 from codebook_core.files.writing import TRAJECTORY_FORMATS
-from codebook_core.provenance import absolute, file_digest, is_above, text_without_folders
+from codebook_core.provenance import (
+    absolute,
+    file_digest,
+    fingerprint,
+    is_above,
+    text_without_folders,
+)
 from codebook_core.results import Result
 from codebook_core.sensors.formats import siblings
 from codebook_core.speech.intervals import TEXT
@@ -49,10 +55,12 @@ class Item(Input):
         own = [] if self.source else [Path(self.path)]
         # TIMIT keeps its words in a file beside its phones.
         words = [self.textgrid.with_suffix(x) for x in (".wrd", ".WRD")] if self.textgrid else []
-        labels = [self.textgrid, *filter(Path.is_file, words)]
+        # Of a corpus's list, only its own line counts.
+        labels = [self.textgrid, *filter(Path.is_file, words)] if self.line is None else []
         paths = filter(None, (*own, *labels, *siblings(Path(self.path))))
         in_memory = [self.source.sha256] if self.source else []
-        return in_memory + [file_digest(path) or uuid4().hex for path in paths]
+        files = [file_digest(path) or uuid4().hex for path in paths]
+        return [*in_memory, *files, fingerprint(self.line, self.language, self.fault)]
 
     def stored_paths(self) -> tuple[Path, Path | None]:
         """Its own and its output's, each from the file or the folder that was named."""

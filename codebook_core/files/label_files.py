@@ -314,18 +314,17 @@ def _elan_tiers(root: ElementTree.Element, origin: int) -> dict[str, Spans]:
     }
 
 
-def read_transcript(source: Source) -> str:
-    """Its words, without the times and silences of a label file, or the recording's name."""
-    lines = [line.strip() for line in read_text(source).splitlines() if line.strip()]
-    lines = [line for line in lines if not _FREQUENCY_ROW.fullmatch(line)]
+def timed_words(text: str) -> str:
+    """A label file's labels, without its times, silences and points. Other text is as it was."""
+    lines = [x for x in text.splitlines() if x.strip() and not _FREQUENCY_ROW.fullmatch(x)]
     rows = [row for line in lines if (row := _LAB_ROW.fullmatch(line))]
+    spans = [x for x in rows if _number(x[1]) < _number(x[2])]
+    points = [x for x in rows if _number(x[1]) == _number(x[2]) and (spans or "\t" in x[0])]
     # Times rise, and unlike the numbers that people say, they are long or have a fraction.
-    if len(rows) == len(lines) and all(
-        _number(x[1]) < _number(x[2]) and re.search(r"\d{5}|[.,]", x[2]) for x in rows
-    ):
-        lines = [x[3] for x in rows if x[3] and x[3] not in ("sil", "sp", "pau")]
-    text, name = " ".join(lines), source.path.stem
-    if text.startswith(f"{name}|"):  # as in LJ Speech, whose last field is spelt out
-        return text.rpartition("|")[2]
-    # A recording may be named after its word or its number, but none says a mix of the two.
-    return text.removeprefix(name + " ") if re.search(r"\d\D|\D\d", name) else text
+    if len(spans + points) == len(lines) and all(re.search(r"\d{5}|[.,]", x[2]) for x in spans):
+        lines = [x[3] for x in spans if x[3] and x[3] not in ("sil", "sp", "pau")]
+    elif any(re.match(r'"?\d+[.,]\d{6}\b', x) for x in lines):  # as Audacity writes times
+        timed = {x[0] for x in spans + points}
+        bad = next((x for x in lines if x not in timed), lines[0])
+        raise InputError(f"each line should hold two times and a label, and one is {bad[:40]!r}")
+    return "\n".join(lines)

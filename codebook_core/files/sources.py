@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from math import inf
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from charset_normalizer import from_bytes
 
@@ -159,6 +159,9 @@ class Input:
     textgrid: Path | None = None
     speaker: str | None = None  # the pool that it belongs to
     source: Source | None = None  # for an input that was given in memory
+    line: str | None = None  # its own words, if `textgrid` is a whole corpus's list
+    language: str | None = None  # if its folder names it
+    fault: str = ""  # why it has no text or no language, which is reported in its turn
 
     def open(self) -> AbstractContextManager[Source]:
         return open_source(self.source or self.path)
@@ -188,12 +191,8 @@ class Input:
         ]
         return replace(self, textgrid=next(filter(Path.exists, paths), paths[0]))
 
-    def with_transcript(self) -> Self:
-        """With the text file beside it, in a TextGrid's place."""
-        if not self.places:
-            raise OptionError("an input that is no file has no transcript beside it: give `text`")
-        paths = [Path(self.path).with_suffix(x) for x in (".txt", ".TXT", ".lab", ".LAB")]
-        return replace(self, textgrid=next(filter(Path.exists, paths), paths[0]))
+
+Given = TypeVar("Given", bound=Input)
 
 
 def paths_of(inputs: Iterable[Input]) -> list[str | Path]:

@@ -1,11 +1,12 @@
 """The options of track, invert or tune_k, with the files they name read once for all inputs."""
 
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -16,24 +17,27 @@ from codebook_core.ear.weights import Weights, get_weights
 from codebook_core.errors import OptionError, errors_naming
 from codebook_core.files.fitted import read_best_k, to_ear
 from codebook_core.files.hdf5 import read_hdf5
-from codebook_core.files.sources import Input, Source, is_path
+from codebook_core.files.sources import Given, Input, Source, is_path
+from codebook_core.files.transcript_lists import AUDIO_FOLDERS, with_transcripts
 from codebook_core.files.upgrades import upgraded_readout
 from codebook_core.inversion.settings import InversionSettings
 from codebook_core.options import InputOptions, InvertOptions, TrackOptions, TuneOptions
 from codebook_core.pipeline.codebooks import CodebookChoice, choose_codebook
 from codebook_core.pipeline.command import as_paths
-from codebook_core.provenance import fingerprint
+from codebook_core.provenance import absolute, fingerprint
 from codebook_core.results import Result
 from codebook_core.speakers import Profiles, SpeakerProfile, pick_profile, to_profiles
 from codebook_core.speech.recording import Recording
 from codebook_core.tract.parameters import LIMIT
 from codebook_core.tract.speaker import REFERENCE
 
-Given = TypeVar("Given", bound=Input)
-
 MAEDAS_OWN = {"reference": SpeakerProfile(REFERENCE)}
 
 SHIPPED_EARS = {"default": "default.h5", "large": "large.h5"}
+
+BY_FOLDER = "folder"  # as a `language`
+# A code with any script and region. So my_data is not Burmese, nor id_001 Indonesian.
+LOCALE = re.compile(r"[a-z]{2,3}(-(han[st]|latn|cyrl|arab))?(-([a-z]{2}|419))?")
 
 
 @dataclass(frozen=True)
@@ -81,13 +85,19 @@ class Job:
         return bool(self.reading.tokens and self.reading.group_by)
 
     def with_textgrid(self, given: Given) -> Given:
+        return self.with_labels([given])[0]
+
+    def with_labels(self, inputs: list[Given]) -> list[Given]:
+        """Each with its label file or its transcript, and with its folder's language if asked."""
         labels = self.reading
         if labels.transcripts:
-            return given.with_transcript()
-        if labels.text is not None:
-            return given
+            inputs = with_transcripts(inputs)
+        if labels.language == BY_FOLDER:
+            inputs = list(map(_with_folder_language, inputs))
+        if labels.transcripts or labels.text is not None:
+            return inputs
         beside = bool(labels.tier or labels.labels or labels.phones)
-        return given.with_textgrid(labels.textgrid, beside=beside)
+        return [given.with_textgrid(labels.textgrid, beside=beside) for given in inputs]
 
     def known_speaker(self, given: Input, pooled: SpeakerProfile | None) -> SpeakerProfile | None:
         """From the user's file, or the input's pool, which also supplies a missing ceiling."""
@@ -96,6 +106,25 @@ class Job:
         names = (given.speaker,) if given.speaker else (given.name, given.folder)
         known = pick_profile(self.speakers, *names, Path(given.path).absolute().parent.name)
         return replace(known, ceiling=known.ceiling or (pooled.ceiling if pooled else None))
+
+
+def _with_folder_language(given: Given) -> Given:
+    """From the nearest folder that is a language, within the folder or the path that was named."""
+    from codebook_core.speech.espeak import find_language, languages
+
+    if not given.places:
+        raise OptionError("an input that is no file has no folder: give `language` a code")
+    written = Path(given.path)
+    first = next((x for x in reversed(written.parents) if x.name not in ("", "..")), written.parent)
+    top = absolute(getattr(given, "found_in", None) or first)
+    top = top.parent if top.name in AUDIO_FOLDERS else top  # fr/clips is part of fr
+    for folder in (x for x in given.places[0].parents if x.is_relative_to(top)):
+        code = folder.name.lower().replace("_", "-")
+        if LOCALE.fullmatch(code) or code in languages():
+            with suppress(OptionError):
+                return replace(given, language=find_language(code).code)
+    name = given.places[0].parent.name
+    return replace(given, fault=f"its folder '{name}' is no language's code, such as fr or sv-SE")
 
 
 @contextmanager
@@ -123,7 +152,8 @@ def _tracking_job(options: TrackOptions, features: str, ear: Any, stack: ExitSta
     for name in reading.given("text", "transcripts"):
         from codebook_core.speech.espeak import find_language
 
-        find_language(reading.language)  # an unknown one is refused before any work
+        if reading.language != BY_FOLDER:
+            find_language(reading.language)  # an unknown one is refused before any work
         cause = f"`{name}` is aligned by the ear, which `ear` none and `priors` 0 leave out"
         options.refuse(not chosen, cause, name)
     # Provenance has the TextGrid among the inputs, and a track names its own ear.

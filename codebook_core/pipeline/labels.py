@@ -3,23 +3,19 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 from warnings import catch_warnings
 
 import numpy as np
 
 from codebook_core.errors import InputError, errors_naming, warn
-from codebook_core.files.label_files import (
-    TIMIT_SUFFIXES,
-    LabelledRecording,
-    central_phones,
-    read_transcript,
-)
+from codebook_core.files.label_files import TIMIT_SUFFIXES, LabelledRecording, central_phones
 from codebook_core.files.origins import with_table_provenance
 from codebook_core.files.sources import Input, Source, open_source
 from codebook_core.files.table_contents import read_observations
 from codebook_core.files.textgrids import Tier, choose_tier, labelled_tier, read_tiers, to_intervals
+from codebook_core.files.transcripts import read_transcript, without_speakers
 from codebook_core.options import InputOptions
 from codebook_core.speech.intervals import TEXT, Annotation, Intervals
 from codebook_core.speech.observations import LONGEST_ROW_STEP
@@ -80,7 +76,7 @@ class Labels:
 def read_labels(given: Input, source: Source, options: InputOptions) -> Labels:
     """The labels or the text of an input, which is open as `source`."""
     if options.text is not None or options.transcripts:
-        return _read_text(given.textgrid, options)
+        return _read_text(given, options)
     if not given.textgrid:
         return Labels()
     recording = _labelled_recording(given, source, options)
@@ -98,16 +94,22 @@ def read_labels(given: Input, source: Source, options: InputOptions) -> Labels:
         return Labels([grid.describe()], tier, annotation, chooses, spoken, phones)
 
 
-def _read_text(transcript: Path | None, options: InputOptions) -> Labels:
+def _read_text(given: Input, options: InputOptions) -> Labels:
     from codebook_core.speech.text import pronounce
 
-    if not transcript:
-        with errors_naming("`text`"):
-            return Labels(pronunciation=pronounce(options.text or "", options.language))
-    with open_source(transcript) as file:
-        return Labels(
-            [file.describe()], pronunciation=pronounce(read_transcript(file), options.language)
-        )
+    if given.fault:
+        raise InputError(given.fault, given.path)
+    if not given.textgrid:
+        text, name, described = without_speakers(options.text or ""), "`text`", []
+    elif given.line is None:
+        with open_source(given.textgrid) as file:
+            text, name, described = read_transcript(file), file.name, [file.describe()]
+    else:  # a result tells nothing of the list's other lines
+        text, name, own = given.line, f"{given.path}: in {given.textgrid}", given.line.encode()
+        about = {"name": str(given.textgrid), "bytes": len(own), "sha256": sha256(own).hexdigest()}
+        described = [about]
+    with errors_naming(name):
+        return Labels(described, pronunciation=pronounce(text, given.language or options.language))
 
 
 def _labelled_recording(given: Input, source: Source, options: InputOptions) -> LabelledRecording:

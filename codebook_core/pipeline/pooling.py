@@ -32,7 +32,7 @@ Stage = Callable[[Job, Input, SpeakerProfile | None], Result]
 
 def corpus_items(job: Job, inputs: list[Any], options: TrackOptions) -> list[Item]:
     found = find_items(inputs, lists=options.list, glob=options.glob, skip=options.output)
-    return list(map(job.with_textgrid, found))
+    return job.with_labels(found)
 
 
 def run_on_corpus(stage: Stage, job: Job, items: list[Item], options: TrackOptions) -> Corpus:
