@@ -191,14 +191,26 @@ codebook: | $(INSTALLED)
 
 # ---- The ears that ship. docs/ear.md says how to get such data.
 
-TEACHING ?= $(VTCODEBOOK_DATA)/teaching/teach
+TEACHING := $(OUT)/teaching
+# A few texts cannot be read, which is told and gives a status of 1, but the ear is still made.
+TEACH = cd $(TEACHING) && { "$(CURDIR)/$(VT)" teach . --transcripts --language folder \
+	-c "$(CURDIR)/configs/ear/$*.toml" -o ../ears/$*.h5 || test -s ../ears/$*.h5; }
 
-# It runs in that folder, so that the ear's record holds no path.
-ear: | $(INSTALLED)
-	@mkdir -p $(OUT)
-	cd "$(TEACHING)" && "$(CURDIR)/$(VT)" teach . -c - < "$(CURDIR)/configs/ear.toml" > "$(abspath $(OUT))/default.h5"
-	cd "$(TEACHING)" && "$(CURDIR)/$(VT)" teach . --encoder small > "$(abspath $(OUT))/large.h5"
-	cp $(OUT)/default.h5 $(OUT)/large.h5 codebook_core/ear/
+ear: ear-default ear-large
+
+# The large ear's texts are aligned by the default one.
+ear-large: ear-default
+
+ear-%: | $(TEACHING) $(INSTALLED)
+	rm -f $(OUT)/ears/$*.h5
+	$(TEACH)
+	cp $(OUT)/ears/$*.h5 codebook_core/ear/
+
+# A folder for each language. Those of LibriSpeech have TextGrids, and so need none.
+$(TEACHING):
+	mkdir -p $@ && ln -s "$(abspath $(VTCODEBOOK_DATA))"/teaching/languages/*/ $@
+	ln -s "$(abspath $(VTCODEBOOK_DATA))/learners/teach" $@/en-us
+	ln -s "$(abspath $(VTCODEBOOK_DATA))/teaching/teach" $@/librispeech
 
 # ---- Timings. Run them alone, on a quiet machine.
 

@@ -29,7 +29,7 @@ COMMANDS = {
     "plot": "Draw a file, or compare two trajectories.",
     "prepare": "Get ready to run offline.",
     "synth": "Turn shapes into areas, formants, flesh points and sound.",
-    "teach": "Make an ear from recordings and their TextGrids.",
+    "teach": "Make an ear from recordings and their TextGrids or texts.",
     "track": "Measure formants or cepstra in recordings.",
     "tune-k": "Cross-validate the weight k.",
 }

@@ -20,6 +20,7 @@ CELL_OPTIONS = ("degree", "split", "boundary", "min_volume", "max_cells")
 EAR_MODEL = "A folder that holds the ear's pretrained model, if it is not to be downloaded."
 GLOB = "The recordings to take from a folder, if not all."
 LANGUAGE = "The text's language, such as en-gb, fr or cmn, if not American English."
+FOLDER_LANGUAGE = LANGUAGE + " With 'folder', each recording's folder names it."
 SEED = "Seed of whatever is random."
 CODEBOOK_FILE: dict[str, Any] = {"accepts": "File | CodebookResult", "is_input": True}
 SPEAKER_FILE: dict[str, Any] = {"accepts": "File | Speakers", "is_input": True}
@@ -118,9 +119,7 @@ class InputOptions(LabelOptions):
         False,
         "The same, from NAME.txt, subtitles or CHAT beside each recording, or a corpus's list.",
     )
-    language: str | None = setting(
-        None, LANGUAGE + " With 'folder', each recording's folder names it.", "CODE"
-    )
+    language: str | None = setting(None, FOLDER_LANGUAGE, "CODE")
     labels_are_speakers: bool = setting(
         False, "Analyse only the chosen intervals, not the whole tier."
     )
@@ -263,6 +262,11 @@ class TeachOptions(RunOptions):
     alphabet: str | None = setting(
         None, "The alphabet of the labels, where several would fit.", among=tuple(ALPHABETS)
     )
+    transcripts: bool = setting(False, "Align each recording's text, if it has no TextGrid.")
+    language: str | None = setting(None, FOLDER_LANGUAGE, "CODE")
+    from_scratch: bool = setting(
+        False, "Align first with an ear taught on those that have TextGrids, and not the default."
+    )
     ear_model: str | None = setting(None, EAR_MODEL, "FOLDER")
     seed: int = setting(0, SEED, within=SEEDS)
     encoder: str = setting(
@@ -271,6 +275,8 @@ class TeachOptions(RunOptions):
     teaching: TeachingConstants = TeachingConstants()
 
     def check(self) -> None:
+        for name in self.given("language", "from_scratch"):
+            self.refuse(not self.transcripts, f"`{name}` needs `transcripts`", name)
         size = self.encoder.removeprefix("openai/").removeprefix("whisper-")
         self.refuse(size not in ENCODERS, f"`encoder` must be one of {', '.join(ENCODERS)}")
         object.__setattr__(self, "encoder", size)
@@ -359,6 +365,7 @@ class SynthOptions(RunOptions):
             self.refuse(not self.walk, f"`{name}` needs `walk`", name)
         for name in self.given("language", "speech_rate"):
             self.refuse(self.text is None, f"`{name}` needs `text`", name)
+        self.refuse(self.language == "folder", "`language` folder needs recordings: give a code")
         for name in self.given(
             "random", "walk", "text", "codebook", "audio", "speaker", "features"
         ):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from codebook_core.ear.settings import EAR_COLUMNS
+from codebook_core.ear.settings import EAR_COLUMNS, EAR_FIELDS, PHONE_CLASSES
 from codebook_core.errors import InputError, inconsistent
 from codebook_core.provenance import Provenance
 from codebook_core.speech.gestures import GESTURES
@@ -25,7 +25,7 @@ from codebook_core.tract.speaker import SCALE_LIMITS, Speaker
 SD = "Maeda's standard deviations"
 
 # What labels, an ear or a calibration expect. A table of shapes leaves them out.
-PREDICTIONS = ("gestures", "vowel_targets", "ear", "ear_flesh", "ear_size", "sensors_heard")
+PREDICTIONS = ("gestures", "vowel_targets", *EAR_FIELDS, "sensors_heard")
 # What was measured, which every later stage keeps.
 MEASURED = (
     "time",
@@ -54,6 +54,7 @@ BOUNDS: dict[str, tuple[Any, Any, bool]] = {
     "ear": (-100, 100, False),
     "vowel_targets": (-10, 10, True),
     "ear_flesh": (-1000, 1000, False),
+    "ear_phones": (0, 1, False),
     "ear_size": (0.01, 100, False),
     "sensors_heard": (-1000, 1000, False),
     "observed": (30, 20_000, True),
@@ -131,6 +132,7 @@ FIELDS = {
     ),
     "ear": Field(f"{SD}, then 0 to 1", tuple(f"ear_{name}" for name in EAR_COLUMNS)),
     "ear_flesh": Field("mm", tuple(f"ear_{name}" for name in FLESH_COORDINATES)),
+    "ear_phones": Field("0 to 1", ("pause", *PHONE_CLASSES[1:]), in_tables=False),
     "ear_size": Field("times the reference speaker's"),
     "sensors_heard": Field("mm", tuple(f"heard_{name}" for name in FLESH_COORDINATES)),
     "cepstrum": Field("cepstral units", _numbered("cepstrum_{}", 12)),

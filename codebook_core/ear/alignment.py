@@ -57,6 +57,7 @@ class Alignment(NamedTuple):
     words: Intervals
     misfit: np.ndarray  # for each frame of speech: how much worse the text fits than any phone
     phone_misfit: np.ndarray  # the mean of that for each of the text's phones; inf if left out
+    phone_indices: np.ndarray  # for each interval of `phones`: which of the text's it is, or -1
 
 
 def _features(segment: Segment) -> np.ndarray:
@@ -158,6 +159,7 @@ def _forced(pronunciation: Pronunciation, track: dict[str, np.ndarray]) -> Align
         Intervals.of_runs(time, word, pronunciation.words),
         misfit,
         phone_misfit,
+        spoken[np.flatnonzero(np.diff(spoken, prepend=-2))],
     )
 
 

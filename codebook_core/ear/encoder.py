@@ -218,7 +218,10 @@ def blended(
         own, at = phrase.times(), time[rows]
         # Phrases that overlap fade into each other.
         share = np.minimum(at - phrase.start, phrase.end - at)[:, None] ** 2
-        sums[rows] += share * np.column_stack([np.interp(at, own, x) for x in answer.T])
+        place = np.interp(at, own, np.arange(len(own)))
+        before = np.minimum(place.astype(int), len(own) - 2)
+        rise = (place - before)[:, None] * (answer[before + 1] - answer[before])
+        sums[rows] += share * (answer[before] + rise)
         shares[rows] += share
     sums /= np.maximum(shares, 1e-12)
     return sums

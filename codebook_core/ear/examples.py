@@ -1,57 +1,31 @@
-"""What an ear is trained on: read speech, words cut out of it, held sounds, and other languages.
+"""What an ear is trained on: read speech, windows of it, words cut out of it, and held sounds.
 
-Each is also augmented, as if said by other speakers in worse rooms.
+Most are also augmented, as if said by other speakers, at another pace, in worse rooms.
 """
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from itertools import pairwise
 
 import numpy as np
-from parselmouth.praat import call
-from scipy import fft
 
+from codebook_core.ear.augmentation import OCTAVES, augment, filtered
 from codebook_core.ear.encoder import encode, levelled_mels, power_spectra, read_layers
-from codebook_core.ear.readout import TrainingExample
+from codebook_core.ear.phone_classes import PAUSE, UNKNOWN, is_vowel
 from codebook_core.ear.settings import TeachingConstants
+from codebook_core.ear.training import TrainingExample, pack
 from codebook_core.ear.weights import Weights
 from codebook_core.speech.conditioning import declipped
-from codebook_core.speech.example import RATE, speak_text
-from codebook_core.speech.gesture_timing import time_gestures
 from codebook_core.speech.gestures import CONSTRICTIONS, GESTURES, NASAL, STOPS, VOWEL
 from codebook_core.speech.intervals import Intervals
 from codebook_core.speech.observations import FRAME
-from codebook_core.speech.phones import Segment, parse_phone
 from codebook_core.speech.recording import Recording
 from codebook_core.speech.settings import TRACKING
 
-# Nonsense words are spelt from these, so that eSpeak says the sounds that English lacks.
-SPELLINGS = {
-    "Spanish (Spain)": ("p t k b d g gu m n ñ r r r l j j s ch", "a e i o u"),
-    "French (France)": ("p t k b d gu m n gn r r l l s ch j", "a é i o ou u eu an on in an on"),
-    "Portuguese (Brazil)": ("p t c b d g m n nh r r rr l lh s", "a e i o u ã ão õe an en in on un"),
-    "German": ("p t k b d g m n ng ch ch r l sch w", "a ah e ie o u ü ö au"),
-    "Dutch": ("p t k b d g g ch m n ng r l", "a aa e ie o oe uu"),
-    "Hungarian": ("p t k b d g m n ny ny ty ty gy gy r l", "a á e i o u ö ü"),
-    "Czech": ("p t k b d g m n ň ť ď ch r l š", "a á e o u ú"),
-    "Greek": ("π τ κ κ μ ν χ χ γ γ γκ ρ ρ λ θ", "α ε ι ο ου"),
-    "Hindi": ("प त ट क ख ब द ड ग म न ण र र ल", "ा ि ी ु ू े ो ाँ ूँ ें ों"),
-    "Swahili": ("p t k b d g m n ng' ng' ny gh kh j r l mb nd ng", "a e i o u"),
-    "Indonesian": ("p t k b d g m n ng ng ny kh r l", "a e i o u"),
-    "Greenlandic": ("p t k q q m n ng r g l", "a i u aa"),
-    "Turkish": ("p t k b d g m n r r l ş", "a e i ı o u ö ü"),
-    "Persian (Pinglish)": ("p t k b d g q gh kh kh m n r l", "a aa e i o u"),
-}
-VOICES = (
-    *(f"Male{n}" for n in range(1, 8)),
-    *(f"Female{n}" for n in range(1, 6)),
-    *("Klatt", "Klatt2", "Klatt3", "Annie", "Linda", "Steph", "Max", "Michel", "Robert", "Andy"),
-)
 SILENCE = 40  # frames on either side of a word, as the encoder is given them
 KEPT_SILENCE = 20  # of those, the ones that are trained on
-BACKWARD_SHARE = 0.2  # of the cut words, since English starts no syllable with ŋ
-OWN_SHARE = 0.3  # of the synthetic words, which our own tract says. eSpeak says the rest
+LONE_SHARE = 0.15  # of cut words, which are one continuant alone
+LONGEST_WORD = 70  # frames
 AUGMENTED_SHARE = 0.7  # of all words
 HELD_SHARE = 0.22  # of words, in which one continuant lasts up to two seconds
 FROM_BURST_SHARE = 0.75  # of initial stops, whose closure is replaced by silence
@@ -60,14 +34,15 @@ IS_STOP = np.isin([*GESTURES, "voicing"], STOPS)
 BUZZ_SHARE = 0.15  # of rooms
 NOISE_SHARE = 0.05  # of words, which are replaced by noise that is no speech
 
-Curve = np.ndarray | list[float]
-OCTAVES = 62.5 * 2 ** np.arange(8)  # Hz
+PACES = (0.75, 1.6)  # the slowest and the quickest copy of a phrase
+# A stream gives the ear windows that start and end in the midst of speech.
+WINDOWED_SHARE, WINDOW_FRAMES = 0.4, (50, 160)  # of copies; the shortest and the longest
 LATEST_START = 30  # frames into its phrase, for a copy: less than the margin before the voice
 
 # The IPA of words that our own tract says. A sound that is listed twice is twice as likely.
 OWN_CONSONANTS = "ppbmtdnkɡŋqcɟɲʈɖɳɾɾɾlxɣχʁçsʃfhjw"
 OWN_VOWELS = [*"iiɪeɛæaɑɔoʊuuəʌyyøœɨʉɯɤ", "ẽ", "ɛ̃", "ã", "ɑ̃", "ɔ̃", "õ"]
-LONE_VOWEL_SHARE = 0.15  # of those words
+LONE_VOWEL_SHARE = 0.3  # of those words
 
 
 @dataclass(frozen=True)
@@ -78,54 +53,68 @@ class Utterance:
     rate: float
     linear: np.ndarray  # (frames, 13): flesh in SDs, and the log of the tract's size
     gestures: np.ndarray  # (frames, GESTURES + 1), the last being the voicing
+    phones: np.ndarray  # (frames,): each one's class
 
     def part(self, start: int, stop: int) -> "Utterance":
         first, last = (round(frame * FRAME * self.rate) for frame in (start, stop))
-        rows = slice(start, stop)
-        return Utterance(
-            self.samples[first:last], self.rate, self.linear[rows], self.gestures[rows]
-        )
+        rows = (x[start:stop] for x in (self.linear, self.gestures, self.phones))
+        return Utterance(self.samples[first:last], self.rate, *rows)
+
+    def example(
+        self, packed: np.ndarray, frames: np.ndarray, clarity: float = 1.0, warp: float = 1.0
+    ) -> TrainingExample:
+        """From the states of these of its frames, with their frequencies multiplied by `warp`."""
+        linear, phones = self.linear[frames].astype(np.float16), self.phones[frames]
+        linear[:, -1] -= np.log(warp)
+        answers = np.column_stack([self.gestures[frames], np.full(len(frames), clarity)])
+        return TrainingExample(packed, linear, answers.astype(np.float16), phones)
 
 
 def make_examples(
     weights: Weights,
     phrase: Utterance,
+    rarity: np.ndarray,
     own_word: Callable[[np.random.Generator], Utterance],
     constants: TeachingConstants,
     rng: np.random.Generator,
 ) -> Iterator[TrainingExample]:
-    """A phrase as it is, augmented copies of it, and its share of single words."""
-    frames = len(phrase.linear)
-    for copy in range(1 + constants.augmented_copies):
-        # A copy starts at another place, or the readout would learn places by heart.
-        moved = phrase.part(int(rng.integers(LATEST_START)) if copy else 0, frames)
-        yield _example(weights, moved, np.arange(len(moved.linear)), constants, rng, bool(copy))
-    count = constants.words_per_second * FRAME * max(frames - 2 * SILENCE, 0)
-    backward = _backward(phrase)
-    sources: list[tuple[float, Callable[[np.random.Generator], Utterance | None]]] = [
-        (1 - BACKWARD_SHARE, partial(_cut_word, phrase)),
-        (BACKWARD_SHARE, partial(_cut_word, backward)),
-        (constants.synthetic_share * (1 - OWN_SHARE), _espeak_word),
-        (constants.synthetic_share * OWN_SHARE, own_word),
+    """Augmented copies of a phrase, and its share of single words.
+
+    rarity: (classes,), the odds that a word is cut round each phone. Their mean in speech is 1.
+    """
+    for _ in range(int(constants.augmented_copies + rng.random())):
+        # Shift each copy in time, so that the readout cannot use the position embedding.
+        start, pace = rng.uniform(0, LATEST_START), np.exp(rng.uniform(*np.log(PACES)))
+        order = np.arange(start, len(phrase.phones) - 1, pace)
+        cuts = rng.integers(*WINDOW_FRAMES, len(order)).cumsum()
+        cuts = cuts[cuts < len(order) - WINDOW_FRAMES[0]]
+        windows = np.split(order, cuts) if rng.random() < WINDOWED_SHARE else [order]
+        yield from _examples(weights, phrase, windows, constants, rng, is_augmented=True)
+    spoken = phrase.phones[phrase.phones > PAUSE]
+    rate = constants.words_per_second * FRAME
+    words = [
+        _cut_word(phrase, rarity, rng) for _ in range(rng.poisson(rate * rarity[spoken].sum()))
     ]
-    words = [make(rng) for share, make in sources for _ in range(rng.poisson(count * share))]
+    words += [
+        own_word(rng) for _ in range(rng.poisson(rate * len(spoken) * constants.synthetic_share))
+    ]
     for word in filter(None, words):
-        alone = _in_silence(word, rng)
+        alone, is_augmented = _in_silence(word, rng), rng.random() < AUGMENTED_SHARE
         order = _slowed(alone.gestures, rng)
-        example = _example(weights, alone, order, constants, rng, rng.random() < AUGMENTED_SHARE)
+        (example,) = _examples(weights, alone, [order], constants, rng, is_augmented)
         margin = (SILENCE - KEPT_SILENCE) // 2  # in states
-        yield TrainingExample(*(x[margin:-margin] for x in vars(example).values()))
+        yield example.take(slice(margin, -margin))
 
 
-def _example(
+def _examples(
     weights: Weights,
     said: Utterance,
-    order: np.ndarray,
+    windows: list[np.ndarray],
     constants: TeachingConstants,
     rng: np.random.Generator,
     is_augmented: bool,
-) -> TrainingExample:
-    """Of these of its frames, in this order."""
+) -> Iterator[TrainingExample]:
+    """One for each window, which lists the frames that it is made of. They may be fractional."""
     samples, clarity, warp = said.samples, 1.0, 1.0
     if is_augmented:
         samples, clarity = augment(samples, said.rate, rng)
@@ -133,13 +122,10 @@ def _example(
         restored = declipped(Recording.from_array(samples, said.rate), 0, TRACKING)
         samples = restored.read(0, restored.samples)[:, 0]
         warp = round(float(np.exp(constants.tract_stretch * rng.normal())), 2)
-    mels = levelled_mels(power_spectra(samples, said.rate, FRAME * order), warp)
-    linear, gestures = said.linear[order[::2]], said.gestures[order[::2]]
-    linear[:, -1] -= np.log(warp)
-    posteriors = np.column_stack([gestures, np.full(len(gestures), clarity, np.float32)])
-    return TrainingExample(
-        read_layers(encode(weights, mels)).astype(np.float16), linear, posteriors
-    )
+    for order in windows:
+        mels = levelled_mels(power_spectra(samples, said.rate, FRAME * order), warp)
+        frames = np.rint(order[::2]).astype(int)
+        yield said.example(pack(read_layers(encode(weights, mels))), frames, clarity, warp)
 
 
 def _runs(gestures: np.ndarray) -> np.ndarray:
@@ -148,82 +134,47 @@ def _runs(gestures: np.ndarray) -> np.ndarray:
     return np.flatnonzero(np.r_[True, (known[1:] != known[:-1]).any(axis=1), True])
 
 
-def _cut_word(phrase: Utterance, rng: np.random.Generator) -> Utterance | None:
-    """A few phones in a row. Most start with a consonant, which is where a word is hardest."""
-    edges = _runs(phrase.gestures)
-    firsts = phrase.gestures[edges[:-1]]
-    known = np.nan_to_num(firsts[:, : len(GESTURES)]).round() * (np.diff(edges) > 2)[:, None]
-    # Each kind of phone starts words equally often, since other languages have other frequencies.
-    kinds, counts = np.unique(known, axis=0, return_inverse=True, return_counts=True)[1:]
-    odds = known.max(axis=1) * (1 + known[:, IS_STOP[:-1]].any(axis=1)) / counts[kinds]
-    if not odds.any():
-        return None
-    first = rng.choice(len(odds), p=odds / odds.sum())
-    unknown = np.append(np.isnan(firsts[first:, 0]), True).argmax()  # where its word must end
-    odds[first + unknown :] = 0
-    ends = edges[first + 1 :][(odds[first:] > 0) & (edges[first + 1 :] < edges[first] + 60)]
-    if not len(ends):
-        return None
-    # The first frame often still has the sound of the phone before, and a closure its echo.
-    start, stop = edges[first] + 1, rng.choice(ends)
-    if _is_oral_stop(firsts[first]) and rng.random() < FROM_BURST_SHARE:
-        start = max(start, edges[first + 1] - 2)
-        stop = ends[-1] if stop == edges[first + 1] else stop
-    if _is_oral_stop(phrase.gestures[stop - 1]):  # with its release
-        stop = min(stop + 3, len(phrase.gestures))
-    return phrase.part(start, stop) if stop - start > 4 else None
-
-
-def _backward(phrase: Utterance) -> Utterance:
-    """Played backward. A burst then sounds like no speech, so its stop is left unknown."""
-    whole = phrase.part(0, int(len(phrase.samples) / phrase.rate / FRAME))
-    gestures = whole.gestures[::-1].copy()
-    is_stop = gestures[:, IS_STOP].any(axis=1) & ~(gestures[:, NASAL] > 0.5)
-    gestures[is_stop] = np.nan
-    return Utterance(whole.samples[::-1], whole.rate, whole.linear[::-1], gestures)
+def _cut_word(phrase: Utterance, rarity: np.ndarray, rng: np.random.Generator) -> Utterance | None:
+    """A few phones in a row, round a rare one. Most start with it, where a word is hardest."""
+    edges = np.flatnonzero(np.diff(phrase.phones, prepend=-2, append=-2))
+    phones = phrase.phones[edges[:-1]]
+    odds = rarity[phones] * (phones > PAUSE)
+    first = last = focus = rng.choice(len(odds), p=odds / odds.sum())
+    is_closed = phrase.gestures[:, IS_STOP].max(axis=1) * ~(phrase.gestures[:, NASAL] > 0.5) > 0.5
+    has_closure = np.logical_or.reduceat(is_closed, edges[:-1])
+    if has_closure[focus] or rng.random() > LONE_SHARE:
+        # It stays within the speech round that phone, and has a vowel if it can.
+        breaks = np.r_[-1, np.flatnonzero(phones <= PAUSE), len(phones)]
+        low, high = breaks[breaks < focus].max() + 1, breaks[breaks > focus].min() - 1
+        before = rng.choice([0, 0, 0, 1, 1, 2]) if not is_vowel(phones[focus]) else rng.integers(4)
+        first, last = max(focus - before, low), min(focus + rng.integers(5), high)
+        while last < high and not is_vowel(phones[first : last + 1]).any():
+            last += 1
+    start, stop = edges[first], edges[last + 1]
+    # A phone's edge still has the sound of its neighbour, and a vowel's has much of it.
+    start += max(round(0.3 * (edges[first + 1] - start)) * is_vowel(phones[first]), 1)
+    stop -= round(0.25 * (stop - edges[last])) * is_vowel(phones[last])
+    if has_closure[first] and rng.random() < FROM_BURST_SHARE:
+        start = max(
+            start, edges[first] + is_closed[edges[first] : edges[first + 1]].nonzero()[0][-1] - 1
+        )
+    if is_closed[stop - 1]:  # with its release
+        stop = min(stop + 3, len(is_closed))
+    return phrase.part(start, stop) if 4 < stop - start < LONGEST_WORD else None
 
 
 def _is_oral_stop(frame: np.ndarray) -> bool:
     return bool((frame[IS_STOP] > 0.5).any() and not frame[NASAL] > 0.5)
 
 
-def _espeak_word(rng: np.random.Generator) -> Utterance | None:
-    """From eSpeak, whose own labels time the gestures. Its flesh and its size are unknown."""
-    language = rng.choice(list(SPELLINGS))
-    consonants, vowels = (letters.split() for letters in SPELLINGS[language])
-    text = "".join(rng.choice(consonants) + rng.choice(vowels) for _ in range(rng.integers(1, 4)))
-    text += rng.choice(consonants) * (rng.random() < 0.3)
-    speed, pitch = rng.uniform(110, 190), rng.uniform(0.8, 1.4)
-    samples, grid = speak_text(text, language, rng.choice(VOICES), speed, pitch)
-    numbers = np.arange(1, call(grid, "Get number of intervals", 2) + 1)
-    ends = np.array([call(grid, "Get end time of interval", 2, int(n)) for n in numbers])
-    labels = [call(grid, "Get label of interval", 2, int(n)).strip("-") for n in numbers]
-    phones = [parse_phone(label) if label else (Segment("pause"),) for label in labels]
-    if not all(phones) or not samples.any():
-        return None  # it switched to another language, or spelt the word out
-    time = FRAME * np.arange(int(len(samples) / RATE / FRAME))
-    level = 10 * np.log10(power_spectra(samples, RATE, time).sum(axis=1) + 1e-9)
-    is_quiet = level < level.max() - 28
-    for n in (n for n, phone in enumerate(phones[1:]) if phone[0].manner == "stop"):
-        # eSpeak starts a voiceless stop at its burst, and gives its closure to what precedes.
-        loud = time[~is_quiet & (time < ends[n] - 2 * FRAME)].max(initial=0)
-        earliest = ends[n - 1] + 1e-4 if n else 1e-4
-        ends[n] = np.clip(max(loud + FRAME, ends[n] - 0.12), earliest, max(ends[n], earliest))
-    tier = Intervals(np.append(0, ends[:-1]), ends, np.array(labels), numbers)
-    gestures = time_gestures(tier, phones, time, level)
-    unknown = np.full((len(time), 14), np.nan, np.float32)
-    whole = Utterance(samples, RATE, unknown[:, 1:], np.hstack([gestures, unknown[:, :1]]))
-    return whole.part(0, int(np.flatnonzero(~is_quiet)[-1]) + 2)
-
-
 def _in_silence(word: Utterance, rng: np.random.Generator) -> Utterance:
-    """Faded in and out, over a room's noise. Only the size of its tract is still to be learnt."""
+    """Faded in and out, over a room's noise."""
     samples, size = word.samples.astype(np.float32), round(SILENCE * FRAME * word.rate)
-    linear, gestures = np.where(np.arange(13) < 12, np.nan, word.linear), word.gestures
+    linear, gestures, phones = word.linear, word.gestures, word.phones
     if rng.random() < NOISE_SHARE:
         colour = rng.uniform(-7, 1) * np.arange(8) + rng.normal(0, 1, 8)
-        samples = _filtered(rng.normal(size=len(samples)), word.rate, OCTAVES, colour)
-        linear, gestures = linear * np.nan, np.zeros_like(gestures)
+        samples = filtered(rng.normal(size=len(samples)), word.rate, OCTAVES, colour)
+        linear, gestures, phones = linear * np.nan, np.zeros_like(gestures), 0 * phones
     at = np.arange(len(samples)) / word.rate
     fades = np.minimum(at / rng.uniform(0.003, 0.02), (at[-1] - at) / rng.uniform(0.01, 0.08))
     samples = np.pad(samples * fades.clip(max=1), size)
@@ -231,21 +182,21 @@ def _in_silence(word: Utterance, rng: np.random.Generator) -> Utterance:
     room = rng.normal(size=len(samples))
     if rng.random() < BUZZ_SHARE:  # which must not pass for a voice bar or a nasal
         room[:: round(word.rate / rng.uniform(50, 180))] += rng.uniform(5, 40)
-    room = _filtered(room - room.mean(), word.rate, OCTAVES, colour)
+    room = filtered(room - room.mean(), word.rate, OCTAVES, colour)
     room *= np.abs(samples).max() / room.std() * 10 ** (-rng.uniform(28, 70) / 20)
     for side in (room[:size], room[: -size - 1 : -1]):  # a file may be cut close to its word
         side[: int(size * rng.uniform(0.5, 1)) * (rng.random() < 0.5)] = 0
     linear = np.pad(linear, ((SILENCE, SILENCE), (0, 0)), constant_values=np.nan)
-    gestures = np.pad(gestures, ((SILENCE, SILENCE), (0, 0)))
+    gestures, phones = np.pad(gestures, ((SILENCE, SILENCE), (0, 0))), np.pad(phones, SILENCE)
     # Nothing shows how long before a word its first stop closed, or its last one stays so.
     is_slow, first = IS_STOP | (np.arange(len(IS_STOP)) == NASAL), gestures[SILENCE]
     gestures[SILENCE - 2 * SILENT_CLOSURE : SILENCE, is_slow & (first > 0)] = np.nan
     gestures[-SILENCE : SILENT_CLOSURE - SILENCE, is_slow & (gestures[-SILENCE - 1] > 0)] = np.nan
     if _is_oral_stop(first):
         gestures[SILENCE - SILENT_CLOSURE : SILENCE, IS_STOP] = first[IS_STOP].round()
-    return Utterance(
-        (samples + room).astype(np.float32), word.rate, linear.astype(np.float32), gestures
-    )
+        phones[SILENCE - 2 * SILENT_CLOSURE : SILENCE] = UNKNOWN
+        phones[SILENCE - SILENT_CLOSURE : SILENCE] = phones[SILENCE]
+    return Utterance((samples + room).astype(np.float32), word.rate, linear, gestures, phones)
 
 
 def _slowed(gestures: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -271,66 +222,6 @@ def _slowed(gestures: np.ndarray, rng: np.random.Generator) -> np.ndarray:
             frames = np.insert(frames, half, frames[half] + swing)
         parts.append(frames)
     return np.concatenate([*parts, np.arange(edges[-1], len(gestures))])
-
-
-def augment(samples: np.ndarray, rate: float, rng: np.random.Generator) -> tuple[np.ndarray, float]:
-    """With one or two faults, and how clear its formants are left, from 0 to 1."""
-    clarity = 1.0
-    for number in np.sort(rng.choice(len(AUGMENTATIONS), rng.integers(1, 3), replace=False)):
-        samples, harm = AUGMENTATIONS[number](samples, rate, rng)
-        clarity *= 1 - harm
-    return samples.astype(np.float32), clarity
-
-
-def _filtered(samples: np.ndarray, rate: float, hz: Curve, db: Curve) -> np.ndarray:
-    """With these gains at these frequencies."""
-    size = fft.next_fast_len(len(samples) + 1000, real=True)
-    gain = 10 ** (np.interp(fft.rfftfreq(size, 1 / rate), hz, db) / 20)
-    return np.asarray(fft.irfft(fft.rfft(samples, size) * gain, size)[: len(samples)])
-
-
-def _echo(samples: np.ndarray, rate: float, rng: np.random.Generator) -> tuple[np.ndarray, float]:
-    seconds, direct_db = rng.uniform(0.15, 0.8), rng.uniform(-6, 12)
-    time = np.arange(round(seconds * rate)) / rate
-    response = rng.normal(size=len(time)) * 1000 ** (-time / seconds) * (time > 0.003)
-    response *= 10 ** (-direct_db / 20) / np.linalg.norm(response)
-    response[0] = 1
-    size = fft.next_fast_len(len(samples) + len(time), real=True)
-    echoed = fft.irfft(fft.rfft(samples, size) * fft.rfft(response, size), size)[: len(samples)]
-    return echoed, float(np.interp(direct_db, [3, 12], [1, 0.2]))
-
-
-def _noise(samples: np.ndarray, rate: float, rng: np.random.Generator) -> tuple[np.ndarray, float]:
-    below_db = rng.uniform(3, 30)
-    colour = rng.uniform(-6, 1) * np.arange(8) + rng.normal(0, 2, 8)
-    noise = _filtered(rng.normal(size=len(samples)), rate, OCTAVES, colour)
-    noise *= samples.std() / noise.std() * 10 ** (-below_db / 20)
-    return samples + noise, float(np.interp(below_db, [10, 25], [1, 0]))
-
-
-def _clipping(
-    samples: np.ndarray, rate: float, rng: np.random.Generator
-) -> tuple[np.ndarray, float]:
-    lost_db = rng.uniform(6, 30)
-    limit = np.abs(samples).max() * 10 ** (-lost_db / 20)
-    return np.clip(samples, -limit, limit), float(np.interp(lost_db, [6, 16], [0, 1]))
-
-
-def _telephone(
-    samples: np.ndarray, rate: float, rng: np.random.Generator
-) -> tuple[np.ndarray, float]:
-    low, high = rng.uniform(50, 350), rng.uniform(3300, 5500)
-    return _filtered(samples, rate, [low / 3, low, high, 1.1 * high], [-40, 0, 0, -90]), 0.0
-
-
-def _microphone(
-    samples: np.ndarray, rate: float, rng: np.random.Generator
-) -> tuple[np.ndarray, float]:
-    return _filtered(samples, rate, OCTAVES, rng.normal(0, 4, 8).cumsum()), 0.0
-
-
-# In the order that sound meets them. Each gives the samples, and its harm to formants from 0 to 1.
-AUGMENTATIONS = (_echo, _noise, _microphone, _clipping, _telephone)
 
 
 def random_phones(rng: np.random.Generator) -> Intervals:

@@ -22,13 +22,6 @@ PEAK_FRAMES = 3  # over which a posterior is averaged
 # that the ear often mistakes: glides, and nasals and fricatives of the tongue's body.
 USUAL_ODDS, BENEFIT_OF_DOUBT = 6.0, 60.0
 ABSENT = 0.1  # the posterior that stands for no consonant at all
-# Sounds that the ear has met only in synthetic speech, and what else it takes them for.
-CONFUSED_WITH = {
-    "labial_fricative": ("labiodental_fricative", "labial_glide"),
-    "palatal_stop": ("alveolar_stop", "palatal_glide", "postalveolar_fricative"),
-    "palatal_fricative": ("velar_fricative", "palatal_glide"),
-    "retroflex_stop": ("rhotic",),
-}
 VOWEL_LIMIT, VOWEL_SCALE = 1.25, 0.12  # SDs from its target at which a vowel's match is a half
 CONTRADICTED = 0.35  # the match below which the sound is shown, and not the text
 
@@ -98,7 +91,7 @@ def _accepted(phone: Phone) -> np.ndarray:
     """Which PLACES bear it out: as oral consonants, and then as nasal ones."""
     accepted = np.zeros((2, len(PLACES)), bool)
     for segment in (x for x in phone if x.constrictions):
-        names = [*segment.constrictions, *CONFUSED_WITH.get(segment.constrictions[0], ())]
+        names = list(segment.constrictions)
         names += ["rhotic", "lateral"] * (segment.manner in ("tap", "trill"))
         places = (np.isin(GESTURES, names) @ MEMBERS)[: len(PLACES)] > 0
         accepted[[int(segment.is_nasal)] if segment.is_shut else slice(2)] |= places

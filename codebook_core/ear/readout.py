@@ -1,11 +1,10 @@
 """The readout: from the encoder's states to the mouth.
 
 Flesh is linear in the states. A network would learn its teacher's errors too, and did worse on
-other speakers. Gestures need a small one, which narrows each state and looks at several in a row.
+other speakers. The lips also follow the network's phones, since rounding is faint in the states.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
 
 import numpy as np
 from scipy import ndimage
@@ -19,96 +18,39 @@ from codebook_core.ear.encoder import (
     read_layers,
     read_phrase,
 )
-from codebook_core.ear.settings import OFFSETS
+from codebook_core.ear.network import Layers, posteriors
+from codebook_core.ear.settings import ANSWERS, LINEAR_ANSWERS
 from codebook_core.ear.weights import Weights
 from codebook_core.speech.recording import Recording
 from codebook_core.tract.flesh import FLESH_MEAN, FLESH_SD, nearest_shapes
 from codebook_core.tract.parameters import DIMENSIONS
 from codebook_core.workers import parallel_map
 
-REACH = max(OFFSETS)
-SMOOTHING = 1.2  # states: the SD over which flesh is smoothed
-f32 = np.float32
-
-Layers = list[np.ndarray]  # a matrix and a bias for each of the network's three, and for flesh
-Dropout = Callable[[np.ndarray], np.ndarray]
-
+# Flesh is smoothed over a share of a phone, and not over a fixed time, or quick speech would seem
+# to fall short of its targets.
+SMOOTHING = 1.2  # states: the SD at the usual pace
+USUAL_PACE = 0.25  # the share of the phones' posteriors that changes from one state to the next
+PACE_EXPONENT, PACE_LIMITS = 2.0, (0.85, 2.0)
 SHAPE_RIDGE = 0.1  # keeps a parameter that moves little flesh near 0
 
 
-@dataclass(frozen=True)
-class TrainingExample:
-    """One phrase. A NaN teaches nothing."""
+def read_out(layers: Layers, states: np.ndarray) -> np.ndarray:
+    """For each state: flesh in SDs and the log of the size, ANSWERS, and the phones' posteriors.
 
-    states: np.ndarray  # (n, features), float16
-    linear: np.ndarray  # (n, 13): flesh in SDs from the mean, and the log of the tract's size
-    posteriors: np.ndarray  # (n, answers), 0 to 1
-
-
-def read_out(layers: Layers, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Flesh (n, 12) in SDs, and log odds (n, answers)."""
-    padded = np.pad(states, ((REACH, REACH), (0, 0)), "edge")
-    return smoothed(states @ layers[-2]) + layers[-1], _forward(layers, padded[None])[-1][0]
-
-
-def smoothed(values: np.ndarray) -> np.ndarray:
-    return np.asarray(ndimage.gaussian_filter1d(values, SMOOTHING, axis=0))
-
-
-def logistic(log_odds: np.ndarray) -> np.ndarray:
-    return 0.5 + 0.5 * np.tanh(log_odds / 2)
-
-
-def _forward(layers: Layers, states: np.ndarray, drop: Dropout = lambda x: x) -> list[np.ndarray]:
-    """The first layer's output, the next two's inputs, and the log odds, for runs of states."""
-
-    def affine(depth: int, x: np.ndarray) -> np.ndarray:
-        y = _rows(x) @ layers[2 * depth] + layers[2 * depth + 1]
-        return y.reshape(*x.shape[:2], -1)
-
-    narrow, n = drop(np.maximum(affine(0, states), 0)), states.shape[1] - 2 * REACH
-    around = np.concatenate([narrow[:, REACH + offset :][:, :n] for offset in OFFSETS], axis=2)
-    hidden = drop(np.maximum(affine(1, around), 0))
-    return [narrow, around, hidden, affine(2, hidden)]
-
-
-def entropy_gradients(
-    layers: Layers,
-    states: np.ndarray,
-    wanted: np.ndarray,
-    drop: Dropout = lambda x: x,
-    kept: float = 1,
-) -> Layers:
-    """Of a state's mean cross-entropy, along each of the network's layers, by back-propagation.
-
-    states: (runs, n, features). wanted: (runs, n - 2 REACH, answers). `drop` keeps a share `kept`.
+    `layers` are the network's, and then the linear readout's matrix and bias.
     """
-    narrow, around, hidden, odds = _forward(layers, states, drop)
-
-    def own_gradients(given: np.ndarray, back: np.ndarray) -> Layers:
-        """Of a layer's matrix and bias, from its input and the gradient at its output."""
-        return [_rows(given).T @ _rows(back), _rows(back).sum(axis=0)]
-
-    def passed_back(depth: int, back: np.ndarray) -> np.ndarray:
-        return (_rows(back) @ layers[2 * depth].T).reshape(*back.shape[:2], -1)
-
-    on_odds = np.nan_to_num(logistic(odds) - wanted) / f32(odds.shape[0] * odds.shape[1])
-    on_hidden = passed_back(2, on_odds) * (hidden > 0) / f32(kept)
-    on_around = np.split(passed_back(1, on_hidden), len(OFFSETS), axis=2)
-    on_narrow = np.zeros_like(narrow)
-    for offset, part in zip(OFFSETS, on_around, strict=True):
-        on_narrow[:, REACH + offset :][:, : part.shape[1]] += part
-    on_narrow = on_narrow * (narrow > 0) / f32(kept)
-    return (
-        own_gradients(states, on_narrow)
-        + own_gradients(around, on_hidden)
-        + own_gradients(hidden, on_odds)
-    )
+    *network, matrix, bias = layers
+    answers, phones = posteriors(network, states)
+    linear = smoothed(np.hstack([states, phones]) @ matrix, phones) + bias
+    return np.hstack([linear, answers, phones])
 
 
-def _rows(runs: np.ndarray) -> np.ndarray:
-    """(runs, n, width) as one matrix, which is quicker to multiply."""
-    return runs.reshape(-1, runs.shape[2])
+def smoothed(values: np.ndarray, phones: np.ndarray) -> np.ndarray:
+    """Along a phrase's states, as suits the pace of its phones (n, classes), if it has any."""
+    speech = 1 - phones[:, :1]  # the first class is the pause
+    pace = np.abs(np.diff(phones, axis=0)).sum() / 2 / speech.sum() if speech.any() else USUAL_PACE
+    width = SMOOTHING / np.clip(pace / USUAL_PACE, *PACE_LIMITS) ** PACE_EXPONENT
+    return np.asarray(ndimage.gaussian_filter1d(values, width, axis=0))
 
 
 def predict(
@@ -121,7 +63,6 @@ def predict(
 ) -> dict[str, np.ndarray]:
     """The fields that an ear adds to those of a `track`.
 
-    Far from any voice there is no gesture and no confidence, and the flesh is at its mean.
     A calibration's `speaker_readout` maps spectra and the encoder's outputs to `sensors_heard`.
     """
 
@@ -129,20 +70,37 @@ def predict(
         samples, phrase = part
         mels = phrase_mels(samples, recording.rate, phrase)
         outputs = encode(weights, mels)
-        flesh, log_odds = read_out(layers, read_layers(outputs))
         own = [speaker_readout(mels, outputs)] if speaker_readout else []
-        return np.hstack([flesh, logistic(log_odds), *own]), phrase
+        return np.hstack([read_out(layers, read_layers(outputs)), *own]), phrase
 
     time = track["time"]
     parts = (read_phrase(recording, channel, phrase) for phrase in find_phrases(track))
-    ends = np.cumsum([len(layers[-1]), len(layers[-3]), len(FLESH_SD) * bool(speaker_readout)])
-    predicted = blended(parallel_map(predict_phrase, parts, len(time)), ends[-1], time)
-    linear, posteriors, sensors = np.hsplit(predicted, ends[:-1])
-    flesh = FLESH_MEAN + FLESH_SD * linear[:, :12]
-    more = {"ear_size": np.exp(linear[:, 12]).round(4)} if linear.shape[1] > 12 else {}
-    more |= {"sensors_heard": sensors.round(3)} if speaker_readout else {}
+    answers = parallel_map(predict_phrase, parts, len(time))
+    return ear_fields(layers, answers, time, has_sensors=bool(speaker_readout))
+
+
+def ear_fields(
+    layers: Layers,
+    phrases: Iterable[tuple[np.ndarray, Phrase]],
+    time: np.ndarray,
+    *,
+    has_sensors: bool = False,
+) -> dict[str, np.ndarray]:
+    """A track's fields at these times, from each phrase's `read_out`.
+
+    Far from any voice there is no gesture, phone or confidence, and the flesh is at its mean.
+    """
+    widths = [len(layers[-1]), len(ANSWERS), len(layers[-3]) - len(ANSWERS)]
+    ends = np.cumsum([*widths, len(FLESH_SD) * has_sensors])
+    linear, answers, phones, sensors = np.hsplit(blended(phrases, ends[-1], time), ends[:-1])
+    flesh = FLESH_MEAN + FLESH_SD * linear[:, : len(FLESH_SD)]
     shapes = nearest_shapes(flesh, FLESH_SD**-2, np.full(DIMENSIONS, SHAPE_RIDGE))
-    return more | {
+    fields = {
         "ear_flesh": flesh.astype(np.float32).round(3),
-        "ear": np.hstack([shapes, posteriors], dtype=np.float32).round(4),
+        "ear": np.hstack([shapes, answers], dtype=np.float32).round(4),
+        "ear_size": np.exp(linear[:, LINEAR_ANSWERS - 1 :]).round(4).ravel(),
+        "ear_phones": phones.astype(np.float16),
+        "sensors_heard": sensors.round(3),
     }
+    # Older ears give no size or no phones.
+    return {name: x for name, x in fields.items() if x.size}

@@ -8,10 +8,23 @@ from codebook_core.speech.gestures import GESTURES
 from codebook_core.tract.parameters import PARAMETERS
 
 SPEAKER_FEATURES = 1232  # for a calibration: three layers, and 80 mels
-OFFSETS = (-4, -2, -1, 0, 1, 2, 4)  # the states round each that the readout sees
-# The shape nearest the flesh, the confidence in it, and then posteriors. Clarity is the formants'.
-EAR_COLUMNS = (*PARAMETERS, "confidence", *GESTURES, "voicing", "clarity")
-EAR_FIELDS = ("ear", "ear_flesh", "ear_size")  # of a track
+# For a network of so many layers, the states round each that every layer sees. Older ears have 3.
+CONTEXTS = {
+    3: ((0,), (-4, -2, -1, 0, 1, 2, 4), (0,)),
+    4: ((0,), (-2, -1, 0, 1, 2), (-2, 0, 2), (0,)),
+}
+LINEAR_ANSWERS = 13  # the flesh, and the tract's size
+# The network's answers from 0 to 1. Confidence is in the flesh, and clarity is the formants'.
+ANSWERS = ("confidence", *GESTURES, "voicing", "clarity")
+# The classes of its posteriors over phones: a pause, the consonants, and the vowels.
+PHONE_CLASSES = (
+    "",
+    *"pbtdʈɖcɟkɡqʔmnɲŋβfvθðszʃʒɕçxɣʁhrɾɹljw",
+    *"iɪeɛæaɑʌɔoʊuəɝyøɨɯ",
+    *("ɛ̃", "ɑ̃", "ɔ̃"),
+)
+EAR_COLUMNS = (*PARAMETERS, *ANSWERS)  # first, the shape nearest the flesh
+EAR_FIELDS = ("ear", "ear_flesh", "ear_size", "ear_phones")  # of a track
 LOW_MATCH = 0.5  # below this `match`, another phone was probably said
 EAR_SHAPE = slice(len(PARAMETERS))
 EAR_GESTURES = slice(EAR_COLUMNS.index(GESTURES[0]), EAR_COLUMNS.index(GESTURES[-1]) + 1)
@@ -64,27 +77,34 @@ def encoder_of(layers: list[Any]) -> Encoder:
 
 @dataclass(frozen=True)
 class TeachingConstants(Constants):
-    augmented_copies: int = setting(
-        2, "Noisy or filtered copies of each phrase, beside the clean one.", within=(0, 20)
+    alignments: int = setting(
+        2,
+        "How often texts are aligned. After each time but the last, an ear is taught for the next.",
+        within=(1, 10),
+    )
+    augmented_copies: float = setting(
+        1.0, "Noisy, filtered or quickened copies of each phrase, on average.", within=(0, 20)
     )
     words_per_second: float = setting(
-        1.5, "Words that are cut out and set in silence, for each second of speech.", within=(0, 20)
+        1.0, "Words that are cut out and set in silence, for each second of speech.", within=(0, 20)
     )
     synthetic_share: float = setting(
-        0.5, "Synthetic words of other languages, as a share of those words.", within=(0, 20)
+        0.1, "Words that the model's own tract says, as a share of those words.", within=(0, 20)
     )
     tract_stretch: float = setting(
         0.12, "The SD by which copies' frequencies are scaled, for other speakers.", within=(0, 0.3)
     )
     readout_widths: tuple[int, int] = setting(
-        (128, 256), "The widths of the gesture network's two hidden layers.", within=(4, 2048)
+        (192, 256),
+        "The widths of the network's first layer, and of the next two.",
+        within=(4, 2048),
     )
     shape_ridge: float = setting(
         0.3,
         "The flesh readout's ridge penalty, over a feature's mean variance.",
         within=(1e-6, 1000),
     )
-    epochs: float = setting(8.0, "How often each state is seen.", within=(0, 1000))
+    epochs: float = setting(5.0, "How often each state is seen.", within=(0, 1000))
     learning_rate: float = setting(0.002, "The peak learning rate.", within=(0, 1))
     weight_decay: float = setting(0.1, "AdamW's weight decay.", within=(0, 10))
-    dropout: float = setting(0.15, "The share of units left out of each step.", within=(0, 0.9))
+    dropout: float = setting(0.1, "The share of units left out of each step.", within=(0, 0.9))

@@ -1,30 +1,79 @@
 """Train a readout on the teacher's answers. The same examples and seed give the same one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
-from codebook_core.ear.readout import REACH, Layers, TrainingExample, entropy_gradients, smoothed
-from codebook_core.ear.settings import OFFSETS, TeachingConstants
+from codebook_core.ear.network import REACH, Batch, Layers, entropy_gradients, posteriors
+from codebook_core.ear.readout import smoothed
+from codebook_core.ear.settings import ANSWERS, CONTEXTS, PHONE_CLASSES, TeachingConstants
 from codebook_core.errors import InputError, report_progress
+from codebook_core.speech.phone_targets import IS_LIP
+from codebook_core.tract.parameters import FLESH_COORDINATES
 
-BATCH_RUNS, RUN_STATES = 16, 56  # runs of states in a batch, and states in each
+# A batch has so many parts, each of which one thread can take, of so many runs of states.
+BATCH_PARTS, PART_RUNS, RUN_STATES = 2, 16, 40
 LEAST_STEPS = 200
 WARM_UP = 50  # steps over which the learning rate rises. It then falls evenly to 0
+REGRESSED_STATES = 500_000  # the most that the linear readout needs
+STATE_UNIT = 1 / 8  # of a standardised state, as it is kept in a byte
+# Posteriors are divided by this power of each phone's frequency, which differs between languages.
+FREQUENCY_EXPONENT = 0.5
+PHONE_RIDGE = 20.0  # states that a phone needs for half of its own offset of the lips
+FLESH, SIZE = slice(len(FLESH_COORDINATES)), slice(len(FLESH_COORDINATES), None)
+NO_PHONES = np.empty((0, 0))
 f32 = np.float32
 
 
-def train(examples: Sequence[TrainingExample], constants: TeachingConstants, seed: int) -> Layers:
-    """The flesh readout, and then a network for the gestures and for that readout's confidence."""
-    parts = (regress(examples, constants.shape_ridge, x) for x in (slice(12), slice(12, 13)))
-    matrix, bias = (np.concatenate(x, axis=-1) for x in zip(*parts, strict=True))
-    errors = (smoothed(x.states.astype(f32) @ matrix) + bias - x.linear for x in examples)
-    squares = np.concatenate([(error[:, :12] ** 2).sum(axis=1) for error in errors])
-    # Confidence is a half where the error is as large as usual.
-    confidence = 1 / (1 + squares / np.nanmedian(squares))
-    wanted = np.column_stack([confidence, np.concatenate([x.posteriors for x in examples])])
-    states = np.concatenate([example.states for example in examples])
-    layers = [*_train_network(states, wanted.astype(f32), constants, seed), matrix, bias]
+@dataclass(frozen=True)
+class TrainingExample:
+    """One phrase, or a part of one. A NaN teaches nothing."""
+
+    packed: np.ndarray  # (n, features): its states, from `pack`
+    linear: np.ndarray  # (n, LINEAR_ANSWERS): flesh in SDs from the mean, and the log of the size
+    answers: np.ndarray  # (n, ANSWERS but the confidence), 0 to 1
+    phones: np.ndarray  # (n,): each one's class, or a negative number
+
+    def __len__(self) -> int:
+        return len(self.packed)
+
+    def take(self, rows: slice) -> "TrainingExample":
+        return TrainingExample(*(x[rows].copy() for x in vars(self).values()))
+
+
+def pack(states: np.ndarray) -> np.ndarray:
+    """As bytes, so that hours of them fit in memory."""
+    return np.rint(states / STATE_UNIT).clip(-127, 127).astype(np.int8)
+
+
+def unpack(packed: np.ndarray) -> np.ndarray:
+    return packed * f32(STATE_UNIT)
+
+
+def train(
+    examples: Sequence[TrainingExample], constants: TeachingConstants, seed: int, jobs: int = 1
+) -> Layers:
+    """The network's layers, and then the linear readout's."""
+    sample = examples[:: -(-sum(map(len, examples)) // REGRESSED_STATES)]
+    with threadpool_limits(1):  # more would change the rounding
+        # 1. Flesh and size, from the states.
+        parts = (regress(sample, constants.shape_ridge, x) for x in (FLESH, SIZE))
+        matrix, bias = (np.concatenate(x, axis=-1) for x in zip(*parts, strict=True))
+
+        # 2. The network. Its confidence is a half where the flesh's error is as large as usual.
+        squares = [(_flesh_errors(x, matrix, bias) ** 2).sum(axis=1) for x in examples]
+        usual = np.nanmedian(np.concatenate(squares))
+        confidences = [1 / (1 + x / usual) for x in squares]
+        network = _train_network(examples, confidences, constants, seed, jobs)
+        network[-1][len(ANSWERS) :] -= FREQUENCY_EXPONENT * np.log(_frequencies(examples))
+
+        # 3. What the lips still lack in each phone.
+        offsets = _lip_offsets(sample, network, matrix, bias)
+    layers = [*network, np.vstack([matrix, offsets]), bias]
     return [x.astype(np.float16).astype(f32) for x in layers]  # as its file holds them
 
 
@@ -32,16 +81,9 @@ def regress(
     examples: Sequence[TrainingExample], ridge: float, columns: slice
 ) -> tuple[np.ndarray, np.ndarray]:
     """A matrix and a bias from states to these columns, by ridge regression."""
-    width = examples[0].states.shape[1]
-    moments = np.zeros((width + columns.stop - (columns.start or 0) + 1,) * 2)
-    for example in examples:
-        if not (known := np.isfinite(wanted := example.linear[:, columns]).all(axis=1)).any():
-            continue
-        rows = np.hstack([smoothed(example.states.astype(f32)), wanted], dtype=f32)[known]
-        rows = np.pad(rows, ((0, 0), (0, 1)), constant_values=1)
-        moments += rows.T @ rows
-    if moments[-1, -1] < 2:
-        raise InputError("no recording has labelled speech, so there is nothing to teach from")
+    width = examples[0].packed.shape[1]
+    pairs = ((smoothed(unpack(x.packed), NO_PHONES), x.linear[:, columns]) for x in examples)
+    moments = _moments(np.column_stack([*pair, np.ones(len(pair[0]), f32)]) for pair in pairs)
     mean = moments[-1, :-1] / moments[-1, -1]
     covariance = moments[:-1, :-1] / moments[-1, -1] - np.outer(mean, mean)
     of_states, with_flesh = covariance[:width, :width], covariance[:width, width:]
@@ -53,51 +95,122 @@ def regress(
     return matrix.astype(f32), (mean[width:] - mean[:width] @ matrix).astype(f32)
 
 
+def _moments(parts: Iterable[np.ndarray]) -> np.ndarray:
+    """The sums of the products of each two columns, over all the rows that have no NaN."""
+    known = (x[np.isfinite(x).all(axis=1)] for x in parts)
+    blocks = iter(lambda: list(islice(known, 32)), [])  # one product of many rows is quicker
+    moments = sum((x.T @ x).astype(float) for x in map(np.vstack, blocks) if len(x) > 1)
+    if not np.ndim(moments):
+        raise InputError("no recording has labelled speech, so there is nothing to teach from")
+    return np.asarray(moments)
+
+
+def _flesh_errors(example: TrainingExample, matrix: np.ndarray, bias: np.ndarray) -> np.ndarray:
+    found = smoothed(unpack(example.packed) @ matrix, NO_PHONES) + bias
+    return (example.linear - found)[:, FLESH]
+
+
+def _lip_offsets(
+    examples: Sequence[TrainingExample], network: Layers, matrix: np.ndarray, bias: np.ndarray
+) -> np.ndarray:
+    """(classes, LINEAR_ANSWERS): the lips' errors, regressed on the phones' posteriors."""
+
+    def rows(example: TrainingExample) -> np.ndarray:
+        phones = posteriors(network, unpack(example.packed))[1]
+        return np.hstack([smoothed(phones, phones), _flesh_errors(example, matrix, bias)])
+
+    classes = len(PHONE_CLASSES)
+    of_phones, with_errors = np.hsplit(_moments(map(rows, examples))[:classes], [classes])
+    offsets = np.zeros((classes, matrix.shape[1]))
+    offsets[:, FLESH] = np.linalg.solve(of_phones + PHONE_RIDGE * np.eye(classes), with_errors)
+    offsets[:, FLESH] *= IS_LIP
+    return offsets
+
+
+def _frequencies(examples: Sequence[TrainingExample]) -> np.ndarray:
+    """Of each class, against the commonest phone. A pause counts as that, and none as very rare."""
+    phones = np.concatenate([x.phones for x in examples])
+    counts = np.bincount(phones[phones >= 0], minlength=len(PHONE_CLASSES))
+    return np.append(1, counts[1:] / max(counts[1:].max(), 1)).clip(0.01)
+
+
 def _train_network(
-    states: np.ndarray, answers: np.ndarray, constants: TeachingConstants, seed: int
+    examples: Sequence[TrainingExample],
+    confidences: list[np.ndarray],
+    constants: TeachingConstants,
+    seed: int,
+    jobs: int,
 ) -> Layers:
-    """The network, by gradient descent with AdamW."""
-    rng = np.random.default_rng(seed)
-    sample = states[:: -(-len(states) // 20_000)].astype(f32)
-    mean, sd = sample.mean(axis=0), sample.std(axis=0) + f32(0.05)
-    layers = _initial_layers(states.shape[1], answers, constants, rng)
+    """By gradient descent with AdamW."""
+    rng, *own_rngs = np.random.default_rng(seed).spawn(1 + BATCH_PARTS)
+    sample = np.vstack([x.packed[::8] for x in examples[:: -(-len(examples) // 2000)]]).astype(f32)
+    mean, sd = sample.mean(axis=0), sample.std(axis=0) + f32(0.05 / STATE_UNIT)
+    network, kept = _initial_layers(examples, constants, rng), 1 - constants.dropout
+
+    def gradients_of(rng: np.random.Generator) -> Iterator[Layers]:
+        def drop(x: np.ndarray) -> np.ndarray:
+            x *= (rng.integers(0, 256, x.shape, np.uint8) < 256 * kept) * f32(1 / kept)
+            return x
+
+        for batch in _batches(examples, confidences, rng):
+            states = batch.states - mean
+            states /= sd
+            yield entropy_gradients(network, batch._replace(states=states), drop, kept)
+
+    parts = list(map(gradients_of, own_rngs))
     # Running means of the gradients, and of their squares.
-    moments = [[np.zeros_like(x) for x in layers] for _ in range(2)]
-    kept = 1 - constants.dropout
-
-    def drop(x: np.ndarray) -> np.ndarray:
-        return x * (rng.integers(0, 256, x.shape, np.uint8) < 256 * kept) / f32(kept)
-
-    steps = max(round(constants.epochs * len(states) / (BATCH_RUNS * RUN_STATES)), LEAST_STEPS)
-    for step in range(1, steps + 1):
-        rows = (rng.integers(0, len(states), (BATCH_RUNS, 1)) + np.arange(RUN_STATES)) % len(states)
-        batch = (states[rows].astype(f32) - mean) / sd
-        wanted = answers[rows[:, REACH:-REACH]]
-        gradients = entropy_gradients(layers, batch, wanted, drop, kept)
-        rate = constants.learning_rate * min(step / WARM_UP, 1) * (1 - step / (steps + 1))
-        for layer, gradient, first, second in zip(layers, gradients, *moments, strict=True):
-            first += 0.1 * (gradient - first)
-            second += 0.01 * (gradient**2 - second)
-            layer *= 1 - rate * constants.weight_decay * (layer.ndim > 1)
-            layer -= rate * first / (np.sqrt(second / (1 - 0.99**step)) + 1e-8)
-        report_progress("teaching", step / steps)
+    moments = [[np.zeros_like(x) for x in network] for _ in range(2)]
+    seen = constants.epochs * sum(map(len, examples))
+    steps = max(round(seen / (BATCH_PARTS * PART_RUNS * RUN_STATES)), LEAST_STEPS)
+    with ThreadPoolExecutor(min(jobs, BATCH_PARTS)) as threads:
+        for step in range(1, steps + 1):
+            gradients = (sum(x) for x in zip(*threads.map(next, parts), strict=True))
+            rate = constants.learning_rate * min(step / WARM_UP, 1) * (1 - step / (steps + 1))
+            for layer, gradient, first, second in zip(network, gradients, *moments, strict=True):
+                first += 0.1 * (gradient - first)
+                second += 0.01 * (gradient**2 - second)
+                layer *= 1 - rate * constants.weight_decay * (layer.ndim > 1)
+                layer -= rate * first / (np.sqrt(second / (1 - 0.99**step)) + 1e-8)
+            report_progress("teaching", step / steps)
     # The scaling is folded into the first layer, so that the file needs nothing else.
-    layers[0] = layers[0] / sd[:, None]
-    layers[1] = layers[1] - mean @ layers[0]
-    return layers
+    network[1] = network[1] - (mean / sd) @ network[0]
+    network[0] = network[0] / (f32(STATE_UNIT) * sd[:, None])
+    return network
+
+
+def _batches(
+    examples: Sequence[TrainingExample], confidences: list[np.ndarray], rng: np.random.Generator
+) -> Iterator[Batch]:
+    """Random runs, without end. Past its example's ends a run repeats a state, as a phrase does."""
+    ends = np.cumsum(list(map(len, examples)))
+    while True:
+        runs = []
+        for middle in rng.integers(ends[-1], size=PART_RUNS):
+            example = examples[number := ends.searchsorted(middle, "right")]
+            start = middle - ends[number] + len(example) - RUN_STATES // 2
+            start = max(min(start, len(example) - RUN_STATES), 0)
+            rows = np.arange(start - REACH, start + RUN_STATES + REACH).clip(0, len(example) - 1)
+            own = rows[REACH:-REACH]
+            answers = np.column_stack([confidences[number][own], example.answers[own]])
+            phones = example.phones[own]
+            answers[len(example) :], phones[len(example) :] = np.nan, -1
+            runs.append((example.packed[rows], answers, phones))
+        yield Batch(*map(np.stack, zip(*runs, strict=True)))
 
 
 def _initial_layers(
-    features: int, answers: np.ndarray, constants: TeachingConstants, rng: np.random.Generator
+    examples: Sequence[TrainingExample], constants: TeachingConstants, rng: np.random.Generator
 ) -> Layers:
     narrow, hidden = constants.readout_widths
+    widths = (examples[0].packed.shape[1], narrow, hidden, hidden, len(ANSWERS + PHONE_CLASSES))
     layers: Layers = []
-    sizes = ((features, narrow), (len(OFFSETS) * narrow, hidden), (hidden, answers.shape[1]))
-    for inputs, outputs in sizes:
-        layers.append(rng.normal(0, inputs**-0.5, (inputs, outputs)).astype(f32))
-        layers.append(np.zeros(outputs, f32))
-    # At first, it gives each answer its usual share.
+    for offsets, inputs, outputs in zip(CONTEXTS[4], widths, widths[1:], strict=False):
+        shape = len(offsets) * inputs, outputs
+        layers += [rng.normal(0, shape[0] ** -0.5, shape).astype(f32), np.zeros(outputs, f32)]
+    # At first, it gives each gesture its usual share.
+    answers = np.vstack([x.answers for x in examples[:: -(-len(examples) // 2000)]]).astype(f32)
     usual = np.nansum(answers, axis=0) / np.maximum(np.isfinite(answers).sum(axis=0), 1)
     shares = usual.clip(1e-4, 1 - 1e-4)
-    layers[-2:] = layers[-2] / 10, np.log(shares / (1 - shares)).astype(f32)
+    layers[-2] /= 10
+    layers[-1][1 : len(ANSWERS)] = np.log(shares / (1 - shares))
     return layers

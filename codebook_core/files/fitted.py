@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 
 from codebook_core.ear.settings import (
+    ANSWERS,
+    CONTEXTS,
     EAR_COLUMNS,
-    EAR_SHAPE,
     ENCODERS,
-    OFFSETS,
+    LINEAR_ANSWERS,
+    PHONE_CLASSES,
     TINY,
     Encoder,
     encoder_of,
@@ -21,17 +23,18 @@ from codebook_core.inversion.tuning import Tuning
 from codebook_core.provenance import Provenance
 from codebook_core.tract.parameters import DIMENSIONS
 
-NETWORK = ("gestures/0", "gestures/1", "gestures/2")
 # The linear readout gives flesh and then the tract's size, or in format 2 Maeda's parameters.
-READOUT_WIDTHS = {"flesh": (12, 13), "shape": (DIMENSIONS,)}
+READOUT_WIDTHS = {"flesh": (12, LINEAR_ANSWERS), "shape": (DIMENSIONS,)}
 
 
 def ear_contents(layers: list[np.ndarray], provenance: Provenance) -> Contents:
     readout = "shape" if len(layers[-1]) == DIMENSIONS else "flesh"
-    names = [f"{layer}/{part}" for layer in (*NETWORK, readout) for part in ("weights", "biases")]
+    groups = [*(f"gestures/{depth}" for depth in range(len(layers) // 2 - 1)), readout]
+    names = [f"{group}/{part}" for group in groups for part in ("weights", "biases")]
     arrays = {name: x.astype(np.float16) for name, x in zip(names, layers, strict=True)}
     labels = {name: {"units": "1"} for name in names}
-    return Contents("ear", arrays, labels, provenance, _made_for(encoder_of(layers)))
+    phones = {"phones": list(PHONE_CLASSES)} if len(layers[-3]) > len(ANSWERS) else {}
+    return Contents("ear", arrays, labels, provenance, _made_for(encoder_of(layers)) | phones)
 
 
 def _made_for(encoder: Encoder) -> dict[str, Any]:
@@ -40,23 +43,29 @@ def _made_for(encoder: Encoder) -> dict[str, Any]:
 
 def to_ear(contents: Contents) -> list[np.ndarray]:
     stated = {name: contents.attributes.get(name) for name in _made_for(TINY)}
-    if not (encoder := next((x for x in ENCODERS.values() if _made_for(x) == stated), None)):
+    encoder = next((x for x in ENCODERS.values() if _made_for(x) == stated), None)
+    phones = tuple(contents.attributes.get("phones", ()))  # before format 4, an ear has none
+    if not encoder or phones not in ((), PHONE_CLASSES):
         raise InputError(
             "this ear was taught on another model, or for other answers: teach it again"
         )
-    narrow, hidden = (len(contents.array(f"{layer}/biases", (None,))) for layer in NETWORK[:2])
-    inputs = (2 * encoder.width, len(OFFSETS) * narrow, hidden, 2 * encoder.width)
+    layers, inputs, contexts = [], 2 * encoder.width, CONTEXTS[4 if phones else 3]
+    for depth, offsets in enumerate(contexts):
+        outputs = len(ANSWERS + phones) if depth == len(contexts) - 1 else None
+        layers += _layer(contents, f"gestures/{depth}", len(offsets) * inputs, outputs)
+        inputs = len(layers[-1])
     readout = "shape" if "shape/biases" in contents.arrays else "flesh"
-    if (width := len(contents.array(f"{readout}/biases", (None,)))) not in READOUT_WIDTHS[readout]:
-        raise inconsistent(f"its readout has {width} outputs")
-    outputs = (narrow, hidden, len(EAR_COLUMNS) - EAR_SHAPE.stop, width)
-    layers = []
-    for layer, rows, columns in zip((*NETWORK, readout), inputs, outputs, strict=True):
-        layers.append(contents.array(f"{layer}/weights", (rows, columns)))
-        layers.append(contents.array(f"{layer}/biases", (columns,)))
+    layers += _layer(contents, readout, 2 * encoder.width + len(phones), None)
+    if len(layers[-1]) not in READOUT_WIDTHS[readout]:
+        raise inconsistent(f"its readout has {len(layers[-1])} outputs")
     if not all(x.size and np.isfinite(x).all() for x in layers):
         raise inconsistent("its layers are empty or not finite")
     return [x.astype(np.float32) for x in layers]
+
+
+def _layer(contents: Contents, name: str, inputs: int, outputs: int | None) -> list[np.ndarray]:
+    biases = contents.array(f"{name}/biases", (outputs,))
+    return [contents.array(f"{name}/weights", (inputs, len(biases))), biases]
 
 
 def tuning_curves(tuning: Tuning) -> dict[str, np.ndarray]:

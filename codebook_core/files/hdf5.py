@@ -19,7 +19,7 @@ from codebook_core.files.writing import Output, errors_deferred, open_output
 from codebook_core.provenance import Provenance
 from codebook_core.speech.intervals import TEXT
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 MAX_BYTES = 8 * 2**30  # of all the datasets in a file
 MAX_EXPANSION = 50  # times the file's own size; leaves room for a user's h5repack
 MAX_DATASETS = 5000

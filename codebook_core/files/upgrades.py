@@ -1,4 +1,4 @@
-"""All that is particular to files of formats 1 and 2. Readers call this, and then see format 3.
+"""All that is particular to files of formats 1 and 2. Readers call this, and then see format 4.
 
 Datasets that a later format added, such as a calibration's voice, are simply absent.
 """

@@ -16,9 +16,8 @@ from codebook_core.inversion.timeline import blur, mean_nearby, penalised_smooth
 from codebook_core.kernels import decay, kernel
 from codebook_core.speech.gestures import GESTURES
 from codebook_core.speech.observations import FRAME, ramp
-from codebook_core.speech.phone_targets import phone_targets
+from codebook_core.speech.phone_targets import IS_PROTRUSION, phone_targets
 from codebook_core.tract.flesh import FLESH_MEAN, FLESH_SD, FleshModel
-from codebook_core.tract.parameters import FLESH_COORDINATES
 from codebook_core.tract.scales import scale_of
 from codebook_core.tract.simulation import Simulation
 from codebook_core.tract.speaker import Speaker
@@ -30,7 +29,6 @@ LEAST_WEIGHT = 0.3  # of the expected flesh, far from any evidence for it
 # from its own and a short one has not.
 FORMANTS_EXTRA_WEIGHT = 0.4
 # The lips' protrusion is slow and barely shows in the sound, so one frame says little of it.
-IS_PROTRUSION = np.isin(FLESH_COORDINATES, ("upper_lip_x", "lower_lip_x"))
 PROTRUSION_SHARE = 0.1
 # F1's median third difference in Bark: that of a model's own track, and of a real voice's.
 NOISELESS, NOISY = 0.02, (0.15, 0.3)
@@ -75,7 +73,7 @@ def expect_flesh(situation: Situation) -> ExpectedFlesh:
 
 
 def teachers_flesh(situation: Situation, formants_answer: np.ndarray) -> np.ndarray:
-    """(rows, 12) in mm: what an ear is taught, from labels and an inversion without them.
+    """(rows, 12) in mm: what an ear is taught, from labels and what the formants alone suggest.
 
     That answer is standardised over the labelled frames, which takes out the model's mismatch with
     this speaker, and lets each coordinate move as much as a real one.

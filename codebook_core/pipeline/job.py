@@ -54,6 +54,11 @@ class EarChoice:
         return _layers(self.source, self.source.sha256)
 
 
+def shipped_ear(name: str, folder: str | None) -> EarChoice:
+    path = Path(codebook_core.ear.__file__).with_name(SHIPPED_EARS[name])
+    return EarChoice(Source(name, path), folder)
+
+
 @lru_cache(4)
 def _layers(source: Source, _digest: str) -> list[np.ndarray]:
     """The digest is only for the cache, since a file may be taught again under its old name."""
@@ -144,8 +149,7 @@ def open_job(options: TrackOptions) -> Iterator[Job]:
 def _tracking_job(options: TrackOptions, features: str, ear: Any, stack: ExitStack) -> Job:
     reading, chosen = options.reading.changed(features=features), None
     if isinstance(ear, str) and ear in SHIPPED_EARS:
-        path = Path(codebook_core.ear.__file__).with_name(SHIPPED_EARS[ear])
-        chosen = EarChoice(Source(ear, path), options.ear_model)
+        chosen = shipped_ear(ear, options.ear_model)
     elif ear is not None and not (isinstance(ear, str) and ear == "none"):
         chosen = EarChoice(stack.enter_context(as_source(ear, "ear")), options.ear_model)
         chosen.layers()  # a bad file is refused before any work

@@ -51,6 +51,7 @@ class Labels:
     spoken: Intervals | None = None  # the speaker's own intervals, if the tier chooses and has any
     phones: PhoneTier | None = None
     pronunciation: "Pronunciation | None" = None  # a text, which gives the tiers once it is aligned
+    language: str | None = None  # the text's, if its folder named it
 
     @property
     def has_speaker(self) -> bool:
@@ -109,7 +110,8 @@ def _read_text(given: Input, options: InputOptions) -> Labels:
         about = {"name": str(given.textgrid), "bytes": len(own), "sha256": sha256(own).hexdigest()}
         described = [about]
     with errors_naming(name):
-        return Labels(described, pronunciation=pronounce(text, given.language or options.language))
+        said = pronounce(text, given.language or options.language)
+    return Labels(described, pronunciation=said, language=given.language)
 
 
 def _labelled_recording(given: Input, source: Source, options: InputOptions) -> LabelledRecording:

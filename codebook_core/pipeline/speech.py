@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 CONTEXT_REACH = 0.3  # s: enough for a gesture that peaks in a chosen interval to begin and end
 # The fields that may hold the observed features.
 OBSERVED = ("observed", "cepstrum_observed", "features_observed")
-EVIDENCE = (*PREDICTIONS, "pitch", "loudness", "voicing")
+EVIDENCE = (*(x for x in PREDICTIONS if x != "ear_phones"), "pitch", "loudness", "voicing")
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,8 @@ def track_features(
         track = read_observations(source, tokens=options.tokens, constants=options.track.tracking)
         track = _with_own_predictions(track, job.ear)
     inputs = [described_input(source, track), *labels.described]
-    provenance = Provenance(job.command, job.settings, inputs)
+    settings = job.settings | {"language": labels.language or options.language}
+    provenance = Provenance(job.command, settings, inputs)
     is_cut = options.labels or track.metadata.label_pattern
     track = track.passed_on(provenance.without_text() if is_cut else provenance)
     return track.with_metadata(
@@ -91,7 +92,7 @@ def _track_recording(
             job.ear.weights()  # if they are missing, that is said before any work
         analysed = PRE_ANALYSES.get(source.sha256, recording, settings, labels.spoken)
         found = finish_track(analysed, settings)
-        trajectory = _to_trajectory(found, recording_file(source, recording.duration))
+        trajectory = to_trajectory(found, recording_file(source, recording.duration))
         if job.ear:
             trajectory = recognise(
                 trajectory, found, job.ear, speaker.calibration if speaker else None
@@ -100,7 +101,7 @@ def _track_recording(
     return trajectory
 
 
-def _to_trajectory(found: "Track", recording: RecordingFile) -> Trajectory:
+def to_trajectory(found: "Track", recording: RecordingFile) -> Trajectory:
     observations = found.observations
     assert observations.time is not None and observations.sibilance is not None
     fields = {
@@ -122,6 +123,7 @@ def recognise(
     track: Trajectory, sound: "Track", ear: EarChoice, calibration: Calibration | None
 ) -> Trajectory:
     """With what the ear predicts of each frame: its flesh points, and its gestures' posteriors."""
+    from codebook_core.ear.phone_classes import heard_phones
     from codebook_core.ear.readout import predict
 
     readout = None
@@ -145,6 +147,8 @@ def recognise(
         "model": encoder_of(ear.layers()).model,
     }
     checksums = {"ear": ear.source.sha256, "calibration": calibration and calibration.digest}
+    if "ear_phones" in fields:
+        track = replace(track, text=track.text | {"heard": heard_phones(fields["ear_phones"])})
     return track.plus(fields).with_settings(ear=about).with_metadata(**checksums)
 
 
@@ -152,6 +156,8 @@ def _with_own_predictions(track: Trajectory, ear: EarChoice | None) -> Trajector
     """A stored track's predictions can be dropped, but not made again without the audio."""
     if ear is None:
         kept = track.only(track.fields.keys() - EAR_FIELDS)
+        if "ear" in track.fields:
+            kept = replace(kept, text={x: y for x, y in kept.text.items() if x != "heard"})
         return kept.with_settings(ear=None).with_metadata(ear=None)
     if ear.source.name != "default" and track.metadata.ear != ear.source.sha256:
         raise InputError(

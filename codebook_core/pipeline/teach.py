@@ -1,51 +1,47 @@
-"""teach: make an ear from labelled recordings, by way of the teacher."""
+"""teach: make an ear from recordings that have phone labels or texts, by way of the teacher."""
 
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
-from scipy import ndimage
 
-from codebook_core.corpus.plan import Item
-from codebook_core.ear.encoder import find_phrases, read_phrase
-from codebook_core.ear.examples import Utterance, make_examples, random_phones
-from codebook_core.ear.settings import ENCODERS
-from codebook_core.ear.training import train
+from codebook_core.corpus.plan import Item, find_items
+from codebook_core.ear.encoder import encode, phrase_mels, read_layers
+from codebook_core.ear.examples import make_examples
+from codebook_core.ear.network import Layers
+from codebook_core.ear.phone_classes import PAUSE, classes_of
+from codebook_core.ear.settings import ENCODERS, PHONE_CLASSES, TINY
+from codebook_core.ear.training import TrainingExample, pack, train
 from codebook_core.ear.weights import get_weights, require_weights
-from codebook_core.errors import InputError
+from codebook_core.errors import InputError, listed, report_progress, warn
 from codebook_core.files.audio import open_recording
 from codebook_core.files.sources import Input, paths_of
-from codebook_core.inversion.cost import build_situation
-from codebook_core.inversion.expected_flesh import teachers_flesh
-from codebook_core.inversion.inverting import check_observations, invert
-from codebook_core.inversion.speaker_fit import REFERENCE_PITCH, SIZE_BY_PITCH
-from codebook_core.options import InvertOptions, TeachOptions
+from codebook_core.options import InputOptions, InvertOptions, TeachOptions
 from codebook_core.pipeline.command import command, guarded_output, required_paths
-from codebook_core.pipeline.job import Job, open_job
-from codebook_core.pipeline.pooling import corpus_items, run_on_corpus
-from codebook_core.pipeline.speech import read_speech, to_observations
+from codebook_core.pipeline.job import Job, open_job, shipped_ear
+from codebook_core.pipeline.lessons import Lesson, own_word, prepare_lesson, utterances
+from codebook_core.pipeline.pooling import run_on_corpus
 from codebook_core.provenance import Provenance, fingerprint
 from codebook_core.results import Ear, Result
 from codebook_core.speakers import SpeakerProfile
-from codebook_core.speech.by_rule import observations_by_rule
-from codebook_core.speech.gestures import NASAL, VOWEL
-from codebook_core.speech.observations import FRAME, Observations
-from codebook_core.speech.phones import parse_phone
-from codebook_core.speech.tracking import PRE_ANALYSES
-from codebook_core.tract.flesh import FLESH_MEAN, FLESH_SD, FleshModel
-from codebook_core.tract.parameters import SOUND_RATE
-from codebook_core.tract.sound import speak
-from codebook_core.tract.speaker import Speaker
+from codebook_core.workers import Workers
 
-TEACHERS_K = 0.3  # low, so that the model's mismatch with each speaker is not taught
-MOST_HOURS = 5  # each takes about 4 GB of memory, with the smallest encoder
+MOST_HOURS = 30  # each takes about 0.6 GB of memory, with the smallest encoder
+ALIGNERS_STATES = 2_500_000  # the most that an ear is shown, if it is only to align
+RARITY_EXPONENT = 0.6  # how strongly cut words favour rare phones
+LESSONS_AT_ONCE = 400
+TIERS = (".textgrid", ".phn", ".eaf", ".ctm")
+
+ExampleMaker = Callable[[Lesson], list[TrainingExample]]
 
 
 @command(TeachOptions)
 def teach(speech: Any, *, options: TeachOptions) -> Ear:
-    """Train an ear on recordings that each have a TextGrid of phones. No sensors are used.
+    """Train an ear on recordings that each have a TextGrid of phones or a text. No sensors are used.
 
     Parameters
     ----------
@@ -56,31 +52,69 @@ def teach(speech: Any, *, options: TeachOptions) -> Ear:
     Returns
     -------
     Ear
-        A readout from the pretrained encoder to flesh points and gestures, for the option `ear`.
+        A readout from the pretrained encoder to flesh points, gestures and phones, for the option
+        `ear`.
 
     Examples
     --------
-    >>> ear = vt.teach("corpus/", output="ear.h5")  # doctest: +SKIP
+    >>> ear = vt.teach("corpus/", transcripts=True, language="fr")  # doctest: +SKIP
     >>> vt.invert("speech.wav", ear=ear)  # doctest: +SKIP
     """
     same = {x: getattr(options, x) for x in ("jobs", "glob", "textgrid", "phones", "alphabet")}
     teacher = InvertOptions().changed(ear="none", **same)
     with open_job(teacher) as job:
-        items = corpus_items(job, required_paths(speech), teacher)
+        items = _labelled_items(job, required_paths(speech), options)
     with guarded_output(options, Ear.formats, paths_of(items)) as save:
-        if sum(map(_seconds, items)) > 3600 * MOST_HOURS:
+        if _hours(items) > MOST_HOURS:
             raise InputError(f"there is more than the limit of {MOST_HOURS} hours to teach from")
-        require_weights(options.ear_model, ENCODERS[options.encoder])
-        corpus = run_on_corpus(partial(_examples, options), job, items, teacher)
-        taught = sorted((x for x in corpus.value if not x.error), key=lambda x: x.item.name)
-        if not (examples := [example for outcome in taught for example in outcome.result.value]):
-            raise InputError("no recording could be used, so there is nothing to teach from")
-        layers = train(examples, options.teaching, options.seed)
+        for encoder in {TINY, ENCODERS[options.encoder]}:
+            require_weights(options.ear_model, encoder)
+
+        # 1. Track each recording, fit its speaker, and encode it.
+        lessons = _lessons(job, items, teacher, options)
+        used = sorted(lessons, key=lambda item: item.name)
+
+        # 2. Find the ear that aligns the texts best.
+        aligner = _aligner(job, [lessons[item] for item in used], options)
+
+        # 3. Teach on what it aligns, with copies and single words.
+        make = partial(_all_examples, job, options, aligner, _rarity(list(lessons.values())))
+        each = list(_made(make, (lessons.pop(item) for item in used), len(used), options.jobs))
+        if unfit := [item.path for item, own in zip(used, each, strict=True) if not own]:
+            warn(f"{listed(unfit, 10)}: left out, as the text does not fit the sound")
+        layers = _trained([x for own in each for x in own], options)
+
         # The recordings' names are not an ear's to give away.
-        digest = fingerprint([outcome.item.digests() for outcome in taught])
-        about = {"recordings": len(taught), "failed": len(items) - len(taught), "sha256": digest}
+        digest = fingerprint([item.digests() for item in used])
+        about = {"recordings": len(used) - len(unfit), "unfit": len(unfit), "sha256": digest}
+        about["failed"] = len(items) - len(used)
         settings = {"taught_on": about, "seed": options.seed, **asdict(options.teaching)}
         return save(Ear(layers, Provenance(options.command, settings)))
+
+
+def _labelled_items(job: Job, paths: list[Any], options: TeachOptions) -> list[Item]:
+    """Each with its TextGrid or, if it has none and `transcripts` are asked for, its text."""
+    found = find_items(paths, glob=options.glob)
+    labelled = job.with_labels(found)
+    if not options.transcripts:
+        return labelled
+    written = _text_job(job, options).with_labels(found)
+    return [x if _has_phones(x) else y for x, y in zip(labelled, written, strict=True)]
+
+
+def _has_phones(item: Input) -> bool:
+    """A .lab is taken for a text."""
+    return bool(item.textgrid and item.textgrid.exists() and item.textgrid.suffix.lower() in TIERS)
+
+
+def _text_job(job: Job, options: TeachOptions) -> Job:
+    return replace(job, reading=InputOptions(transcripts=True, language=options.language))
+
+
+def _hours(items: list[Item]) -> float:
+    """Estimated from a sample, since a recording may have to be decoded to tell its length."""
+    sample = items[:: -(-len(items) // 50)]
+    return sum(map(_seconds, sample)) * len(items) / len(sample) / 3600
 
 
 def _seconds(item: Item) -> float:
@@ -89,67 +123,82 @@ def _seconds(item: Item) -> float:
     return 0.0  # it is reported in its own turn
 
 
-def _examples(
-    options: TeachOptions, job: Job, item: Input, pooled: SpeakerProfile | None
-) -> Result:
-    with item.open() as source, open_recording(source) as recording:
-        track = read_speech(job, item, source, None).track
-        observations, time = to_observations(track), track.fields["time"]
-        check_observations(observations, job.features)
-        rng = np.random.default_rng([options.seed, int(source.sha256[:8], 16)])
-        targets = _teachers_targets(job, observations, track.text["label"])
-        # Declipped, as the ear is given it.
-        sound = PRE_ANALYSES.get(source.sha256, recording, job.reading.track, None)
-        weights, examples = get_weights(options.ear_model, ENCODERS[options.encoder]), list[Any]()
-        for found in find_phrases(track.fields):
-            samples, phrase = read_phrase(sound.recording, sound.channel, found)
-            at = np.arange(phrase.start, phrase.end, FRAME)
-            rows = np.column_stack([np.interp(at, time, x) for x in targets.T]).astype(np.float32)
-            said = Utterance(samples, sound.recording.rate, rows[:, :13], rows[:, 13:])
-            examples += make_examples(weights, said, partial(_own_word, job), options.teaching, rng)
-        return Result(examples)
+def _lessons(
+    job: Job, items: list[Item], teacher: InvertOptions, options: TeachOptions
+) -> dict[Item, Lesson]:
+    has_text = [options.transcripts and not _has_phones(item) for item in items]
+    lessons = {}
+    for is_text, own_job in ((False, job), (True, _text_job(job, options))):
+        if own := [x for x, text in zip(items, has_text, strict=True) if text == is_text]:
+            corpus = run_on_corpus(partial(_lesson, options), own_job, own, teacher)
+            lessons |= {x.item: x.result.value for x in corpus.value if not x.error}
+    return lessons
 
 
-def _teachers_targets(job: Job, labelled: Observations, labels: np.ndarray) -> np.ndarray:
-    """For each frame: the teacher's flesh in SDs, the log size, the gestures, and the voicing."""
-    codebook, gestures = job.codebook.load(), labelled.evidence["gestures"].copy()
-    found = invert(replace(labelled, evidence={}), codebook, job.inversion.changed(k=TEACHERS_K))
-    situation = build_situation(labelled, codebook, found.speaker, job.inversion)
-    flesh = teachers_flesh(situation, FleshModel().predict(found.whole_shapes))
-    gestures[(labels == "") & np.isnan(gestures[:, 0])] = 0  # an aligner's pauses
-    flesh[np.isnan(gestures[:, 0])] = np.nan  # speech that has no label teaches nothing
-    _nasalise_vowels(gestures)
-    size = np.where(labelled.weight > 0, np.log(found.speaker.size), np.nan)
-    return np.column_stack(
-        [(flesh - FLESH_MEAN) / FLESH_SD, size, gestures, labelled.evidence["voicing"]]
+def _lesson(options: TeachOptions, job: Job, item: Input, _: SpeakerProfile | None) -> Result:
+    return Result(prepare_lesson(job, item, get_weights(options.ear_model, TINY)))
+
+
+def _aligner(job: Job, lessons: list[Lesson], options: TeachOptions) -> Layers | None:
+    """Each ear is taught on the plain recordings, as the one before it aligned them."""
+    if all(x.labels.phones for x in lessons):
+        return None
+    ear = None if options.from_scratch else shipped_ear("default", options.ear_model).layers()
+    if options.from_scratch and not any(x.labels.phones for x in lessons):
+        raise InputError("`from_scratch` needs some recordings that have TextGrids")
+    # With no ear yet, only the recordings that have TextGrids give examples.
+    for _ in range(options.teaching.alignments - 1 + options.from_scratch):
+        each = _made(partial(_plain_examples, job, ear), iter(lessons), len(lessons), options.jobs)
+        examples = [x for own in each for x in own]
+        epochs = min(3 * options.teaching.epochs, ALIGNERS_STATES / sum(map(len, examples), 1))
+        ear = _trained(examples, options.changed(epochs=epochs))
+    return ear
+
+
+def _trained(examples: list[TrainingExample], options: TeachOptions) -> Layers:
+    if not examples:
+        raise InputError("no recording could be used, so there is nothing to teach from")
+    return train(examples, options.teaching, options.seed, options.jobs)
+
+
+def _made(
+    make: ExampleMaker, lessons: Iterator[Lesson], count: int, jobs: int
+) -> Iterator[list[TrainingExample]]:
+    """Each lesson's examples. Lessons are drawn a few at a time, so that used ones can be freed."""
+    with Workers(jobs) as workers:
+        for done in range(0, count, LESSONS_AT_ONCE):
+            yield from workers.map(make, list(islice(lessons, LESSONS_AT_ONCE)))
+            report_progress("examples", (done + LESSONS_AT_ONCE) / count)
+
+
+def _plain_examples(job: Job, ear: Layers | None, lesson: Lesson) -> list[TrainingExample]:
+    said = zip(utterances(job, lesson, ear), lesson.packed, strict=False)
+    return [one.example(packed, 2 * np.arange(len(packed))) for one, packed in said]
+
+
+def _all_examples(
+    job: Job, options: TeachOptions, ear: Layers | None, rarity: np.ndarray, lesson: Lesson
+) -> list[TrainingExample]:
+    encoder, rng = ENCODERS[options.encoder], np.random.default_rng([options.seed, lesson.seed])
+    weights, examples = get_weights(options.ear_model, encoder), list[TrainingExample]()
+    parts = zip(utterances(job, lesson, ear), lesson.phrases, lesson.packed, strict=False)
+    for said, phrase, packed in parts:
+        if encoder != TINY:
+            packed = pack(
+                read_layers(encode(weights, phrase_mels(said.samples, said.rate, phrase)))
+            )
+        examples.append(said.example(packed, 2 * np.arange(len(packed))))
+        examples += make_examples(
+            weights, said, rarity, partial(own_word, job), options.teaching, rng
+        )
+    return examples
+
+
+def _rarity(lessons: list[Lesson]) -> np.ndarray:
+    """For each class, a falling power of its frequency. Over all the phones, its mean is 1."""
+    classes = np.array(
+        [x for one in lessons for phone in one.phones for x in classes_of(phone)], int
     )
-
-
-def _nasalise_vowels(gestures: np.ndarray) -> None:
-    """A vowel is nasal between nasals and late before one. Elsewhere beside one, it may be."""
-    nasal = gestures[:, NASAL]
-    is_nasal = np.pad(nasal == 1, 2)
-    for (own,) in ndimage.find_objects(ndimage.label(gestures[:, VOWEL] == 1)[0]):
-        follows, precedes = (is_nasal[x : x + 2].any() for x in (own.start, own.stop + 2))
-        if (follows or precedes) and not nasal[own].any():
-            nasal[own] = np.nan
-            if precedes:
-                nasal[own.start if follows else (own.start + own.stop) // 2 : own.stop] = 1
-
-
-def _own_word(job: Job, rng: np.random.Generator) -> Utterance:
-    """Nonsense that our own tract says, so that its size, gestures and velum are known."""
-    tier, size = random_phones(rng), float(np.exp(rng.uniform(-0.3, 0.08)))
-    speaker = Speaker.from_size(size, size**job.inversion.observation.speaker_proportion_slope)
-    first, last = REFERENCE_PITCH * size ** (1 / SIZE_BY_PITCH) * np.exp(rng.normal(0, 0.12, 2))
-    pitch = np.geomspace(first, last, int(tier.ends[-1] / FRAME))
-    said = observations_by_rule(tier, [parse_phone(x) for x in tier.labels], pitch, size)
-    said = replace(said, values=said.values * np.exp(rng.normal(0, 0.04, 3)))
-    found = invert(said, job.codebook.load(), job.inversion, speaker=speaker)
-    voice: dict[str, Any] = {name: said.evidence[name] for name in ("pitch", "loudness", "voicing")}
-    assert said.time is not None
-    samples = speak(said.time, found.whole_shapes, speaker, velum=found.velum, **voice)
-    linear = np.tile([*[np.nan] * len(FLESH_SD), np.log(size)], (len(pitch), 1))
-    gestures = np.column_stack([said.evidence["gestures"], voice["voicing"]])
-    _nasalise_vowels(gestures)
-    return Utterance(samples, SOUND_RATE, linear.astype(np.float32), gestures.astype(np.float32))
+    counts = np.bincount(classes[classes > PAUSE], minlength=len(PHONE_CLASSES))
+    rarity = np.maximum(counts, 1 + counts.sum() / 1000) ** -RARITY_EXPONENT
+    return rarity / np.average(rarity, weights=counts + 1e-9)

@@ -44,16 +44,16 @@ any_sibilant               .6:2   .8:3    .6:2   .       .5:1   .       1.4:4  .
 """
 _VOWELS = """
 vowel  tip        body       dorsum     jaw   lower lips  upper
-i       .9    0   1.2   1.5  1.3   1.1   .3   -.2   -.6    .3
+i       .9    0   1.2   1.5  1.3   1.1   .3   -.3   -.7    .4
 ɪ       .5  -.2    .6    .5   .6    .3  -.2   -.4   -.4    .3
 e       .3  -.7    .5    .4   .6    .4   -1    -1   -.7    .6
 ɛ        0  -.7    .1   -.3   .1   -.3 -1.1  -1.1   -.6    .6
 æ      -.1 -1.1     0   -.7    0   -.6 -1.7  -1.7   -.8    .8
 ɑ     -1.3 -1.4  -1.3  -1.7 -1.3    -1 -1.7  -1.4   -.2    .6
-ɔ     -1.6 -1.3  -1.6  -1.7 -1.6   -.7   -1   -.4   1.2     0
-o     -1.3 -1.1  -1.3  -1.2 -1.3   -.2  -.8   -.2     1   -.3
+ɔ     -1.6 -1.3  -1.6  -1.7 -1.6   -.7   -1   -.3   1.3   -.1
+o     -1.3 -1.1  -1.3  -1.2 -1.3   -.2  -.8     0   1.8   -.3
 ʊ      -.9  -.5   -.8   -.3  -.7    .6    0    .4   1.2   -.4
-u      -.5  -.2   -.3   1.2  -.3   2.1   .5    .4   1.8   -.4
+u      -.5  -.2   -.3   1.2  -.3   2.1   .5    .5   2.2   -.5
 ə      -.4  -.5   -.4   -.6  -.4   -.5  -.6   -.5     0    .2
 ɝ     -1.4   .6   -.9    .2  -.5   -.2   .1    .3    .7     0
 """
@@ -67,11 +67,15 @@ _OTHER_VOWELS = {
     "j": ("i", "i"), "w": ("u", "u"), "ɥ": ("i", "u"), "ɹ": ("ɝ", "ɝ"), "ɻ": ("ɝ", "ɝ"),
 }  # fmt: skip
 VOWEL_WEIGHT = 0.4  # low, since a vowel's formants say more of it than its label does
+# But formants cannot tell rounded lips from a tongue that is further back. So a label decides the
+# lips' protrusion and, from this much of it, their opening too.
+ROUNDING_WEIGHT, ROUNDED = 2.5, 1.0
 GLIDE_SPAN = (0.35, 0.85)  # the part of its label over which a diphthong moves
 # The tables' column for each of FLESH_COORDINATES. `lower` and `upper` are the lips' heights, and
 # `lips` is their protrusion. The jaw swings forward as it rises, so one column serves its x and y.
 _COLUMNS = [0, 1, 2, 3, 4, 5, 8, 9, 8, 7, 6, 6]
-_IS_LIP = np.array(["lip" in name for name in FLESH_COORDINATES])
+IS_LIP = np.array(["lip" in name for name in FLESH_COORDINATES])
+IS_PROTRUSION = np.isin(FLESH_COORDINATES, ("upper_lip_x", "lower_lip_x"))
 
 
 def _cells(table: str) -> dict[str, list[str]]:
@@ -87,9 +91,7 @@ CONSONANTS = {
 SIBILANT = CONSONANTS.pop(("any_sibilant",))  # what s and ʃ share
 VOWELS = {name: np.array(cells, float) for name, cells in _cells(_VOWELS).items()}
 VOWELS |= {
-    name: np.where(
-        _IS_LIP, *(np.mean([VOWELS[x] for x in like], axis=0) for like in (lips, tongue))
-    )
+    name: np.where(IS_LIP, *(np.mean([VOWELS[x] for x in like], axis=0) for like in (lips, tongue)))
     for name, (tongue, lips) in _OTHER_VOWELS.items()
 }
 
@@ -114,7 +116,8 @@ def phone_targets(
     gestures: (frames, GESTURES), from 0 to 1. vowels: (frames, 12), NaN outside vowels.
     sibilance: (frames,), how far each is a sibilant of unknown place.
     """
-    weights = VOWEL_WEIGHT * np.isfinite(vowels)
+    is_decided = IS_PROTRUSION | (IS_LIP & (vowels[:, IS_PROTRUSION][:, :1] >= ROUNDED))
+    weights = np.where(is_decided, ROUNDING_WEIGHT, VOWEL_WEIGHT) * np.isfinite(vowels)
     moments, unused = weights * np.nan_to_num(vowels), np.nan_to_num(gestures)
     moments += np.outer(sibilance, SIBILANT.prod(axis=1))
     weights += np.outer(sibilance, SIBILANT[:, 1])

@@ -5,9 +5,10 @@ from pathlib import Path
 import pytest
 
 from codebook_core.errors import InputError
-from codebook_core.files.label_files import LabelledRecording, central_phones, read_transcript
+from codebook_core.files.label_files import LabelledRecording, central_phones
 from codebook_core.files.sources import Input, open_source
 from codebook_core.files.textgrids import choose_tier, read_tiers
+from codebook_core.files.transcripts import read_transcript
 from tests.helpers import write_textgrid
 
 PHONES = [(0, 0.25, "sil"), (0.25, 0.5, "k"), (0.5, 1, "a")]

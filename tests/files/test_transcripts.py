@@ -209,7 +209,7 @@ def test_no_language_is_taken_from_above_what_was_named():
     answers = found("fr/c", text="so", language="folder")
     assert "its folder 'ann' is no language" in answers["fr/c/ann/a.wav"]
     assert answers["fr/c/de/a.wav"].phones[0].label == "z"
-    with pytest.raises(OptionError, match="folder"):
+    with pytest.raises(OptionError, match="folder needs recordings"):
         vt.synth(text="so", language="folder")
 
 
@@ -226,3 +226,7 @@ def test_a_result_depends_only_on_its_own_line_and_language():
     assert set(vt.read("out/wavs/b.h5")["word"]) == {"", "tee"}
     Path("en").rename("en-GB")
     assert run("en-GB") == "2 done, 0 skipped, 0 failed"
+    assert vt.read("out/wavs/a.h5").provenance.settings["language"] == "en-gb"
+    for command in (vt.track, vt.invert):
+        alone = command("en-GB/wavs/a.wav", text="tea", language="folder")
+        assert alone.provenance.settings["language"] == "en-gb"
