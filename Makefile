@@ -15,7 +15,7 @@ CODE := $(wildcard $(addprefix codebook_core/,*.py */*.py */*/*.py */*.json */*.
 CODEBOOK_CODE := $(filter codebook_core/tract/% codebook_core/codebook/%,$(CODE))
 
 .PHONY: demo test test-install table1 error-against-size sigmoid walk speech accuracy bench bench-peers \
-	words text codebook ear intelligibility sensors pictures compiled stub clean FORCE
+	words controls text codebook ear intelligibility sensors pictures compiled stub clean FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
 .DEFAULT_GOAL := demo
@@ -154,6 +154,9 @@ $(OUT)/sigmoid.md $(OUT)/walk.md $(OUT)/accuracy.md: $(OUT)/%.md: configs/%.toml
 
 words: | $(INSTALLED)
 	$(PY) -m benchmarks.words default large
+
+controls: | $(INSTALLED)
+	$(PY) -m benchmarks.controls
 
 text: | $(INSTALLED)
 	$(PY) -m benchmarks.text

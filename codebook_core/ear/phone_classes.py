@@ -1,4 +1,4 @@
-"""The phones that the ear tells apart: the class of any phone, and the phone heard in each frame."""
+"""The phones that the ear tells apart: the class of any phone, and the one heard in a frame."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -52,7 +52,7 @@ def is_vowel(classes: np.ndarray) -> np.ndarray:
 
 
 def heard_phones(posteriors: np.ndarray) -> np.ndarray:
-    """(frames,): the likeliest sequence of phones, in IPA. A frame with no posteriors is a pause."""
+    """(frames,): the likeliest sequence of phones, in IPA. With no posteriors, it is a pause."""
     costs = -np.log(posteriors.astype(np.float32) + np.float32(1e-4))
     costs[~posteriors.any(axis=1), PAUSE] = 0
     return np.array(PHONE_CLASSES, TEXT)[_cheapest_path(costs, SWITCH_COST)]

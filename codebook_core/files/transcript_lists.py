@@ -11,6 +11,7 @@ from pathlib import Path
 
 from codebook_core.errors import InputError, OptionError
 from codebook_core.files.sources import AUDIO_SUFFIXES, Given, open_source, read_text
+from codebook_core.files.transcripts import words_field
 
 OWN_SUFFIXES = (".txt", ".lab", ".cha", ".srt", ".vtt")
 LAST_SUFFIXES = (".json", ".tsv")  # Whisper's, but often a result or a description
@@ -113,8 +114,8 @@ def _table_rows(file: Path) -> Iterator[tuple[str, str]]:
                 if len(row) > name[0]:
                     yield row[name[0]], delimiter.join(row[text[0] : end])
         elif delimiter == "|":
-            first, written, spelt_out, *_ = (x.strip('" ') for x in f"{line}|".split("|"))
-            yield first, spelt_out or written
+            first, *fields = (x.strip('" ') for x in line.split("|"))
+            yield first, words_field(fields)
 
 
 def _cells(lines: Iterator[str], delimiter: str) -> Iterator[list[str]]:

@@ -4,6 +4,7 @@ import html
 import json
 import re
 from collections import Counter
+from itertools import groupby
 
 from codebook_core.errors import InputError
 from codebook_core.files.label_files import timed_words
@@ -35,12 +36,17 @@ def read_transcript(source: Source) -> str:
     if suffix in (".srt", ".vtt") or _CUE_TIMES.search(text):
         text = _subtitle_lines(text)
     elif suffix in (".json", ".tsv") or re.match(r'\{\s*"\w+":|start\tend\ttext', text):
-        text = _whisper_lines(text)
-    elif text.startswith(f"{name}|"):  # as in LJ Speech, whose last field is spelt out
-        text = text.rpartition("|")[2]
+        text = _whisper_lines("\n".join(lines).strip())  # whose first cells may be empty
+    elif text.startswith(f"{name}|"):
+        text = words_field(text.split("|")[1:])
     elif re.search(r"\d\D|\D\d", name):  # a recording may be named after its word or its number
         text = re.sub(rf"\A{re.escape(name)}\s", "", text)
     return without_speakers(timed_words(text))
+
+
+def words_field(fields: list[str]) -> str:
+    """LJ Speech follows its words with the same spelt out, and other lists add a speaker."""
+    return max(fields[:2], key=lambda x: (len(x.split()), not re.search(r"\d", x), len(x)))
 
 
 def without_speakers(text: str) -> str:
@@ -77,7 +83,10 @@ def _subtitle_lines(text: str) -> str:
             "each subtitle needs a blank line before it, times such as "
             "00:00:01,000 --> 00:00:02,500, and its words on the next line"
         )
-    return html.unescape("\n".join(cue.text for cue in cues))
+    lines = [line for cue in cues for line in cue.text.splitlines()]
+    if re.search(rf"<{_CLOCK}>", text):  # captions that roll show each line again
+        lines = [line for line, _ in groupby(filter(None, map(str.strip, lines)))]
+    return html.unescape("\n".join(lines))
 
 
 def _whisper_lines(text: str) -> str:

@@ -41,7 +41,7 @@ ExampleMaker = Callable[[Lesson], list[TrainingExample]]
 
 @command(TeachOptions)
 def teach(speech: Any, *, options: TeachOptions) -> Ear:
-    """Train an ear on recordings that each have a TextGrid of phones or a text. No sensors are used.
+    """Train an ear on recordings that have TextGrids of phones, or texts. No sensors are used.
 
     Parameters
     ----------

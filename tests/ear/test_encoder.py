@@ -4,12 +4,15 @@ import math
 
 import numpy as np
 import pytest
+from scipy.special import log_softmax
 
 from codebook_core.ear.encoder import encode, gelu, levelled_mels, mel_filters, power_spectra
-from codebook_core.ear.readout import REACH, TrainingExample, _forward, entropy_gradients, smoothed
-from codebook_core.ear.settings import OFFSETS
-from codebook_core.ear.training import regress
+from codebook_core.ear.network import REACH, Batch, _forward, entropy_gradients, posteriors
+from codebook_core.ear.readout import smoothed
+from codebook_core.ear.settings import ANSWERS
+from codebook_core.ear.training import NO_PHONES, TrainingExample, pack, regress, unpack
 from codebook_core.ear.weights import get_weights
+from codebook_core.pipeline.job import shipped_ear
 from tests.helpers import REFERENCE_TABLES, numbers, read_rows
 
 
@@ -54,32 +57,45 @@ def test_gelu_is_the_exact_one():
 
 
 def test_back_propagation_equals_finite_differences(rng):
-    sizes = ((5, 4), (4 * len(OFFSETS), 6), (6, 3))
-    layers = [rng.normal(size=shape) for size in sizes for shape in (size, size[1:])]
-    states, wanted = rng.normal(size=(2, 3 + 2 * REACH, 5)), rng.uniform(size=(2, 3, 3))
-    wanted[0, 1] = np.nan
+    sizes = ((5, 4), (5 * 4, 6), (3 * 6, 6), (6, len(ANSWERS) + 3))
+    layers = [rng.normal(size=shape) / 2 for size in sizes for shape in (size, size[1:])]
+    states, wanted = rng.normal(size=(2, 3 + 2 * REACH, 5)), rng.uniform(size=(2, 3, len(ANSWERS)))
+    wanted[0, 1], phones = np.nan, np.array([[0, -1, 2], [1, 1, -1]])
 
     def entropy():
-        odds = _forward(layers, states)[-1]
-        return np.nansum(np.logaddexp(0, odds) - wanted * odds) / 6
+        odds, of_phones = np.split(_forward(layers, states)[1][-1], [len(ANSWERS)], axis=2)
+        chosen = np.take_along_axis(log_softmax(of_phones, axis=2), phones[..., None], 2)[..., 0]
+        return (np.nansum(np.logaddexp(0, odds) - wanted * odds) - chosen[phones >= 0].sum()) / 6
 
-    for layer, slopes in zip(layers, entropy_gradients(layers, states, wanted), strict=True):
+    gradients = entropy_gradients(layers, Batch(states, wanted, phones))
+    for layer, slopes in zip(layers, gradients, strict=True):
         before, change = entropy(), 1e-7 * rng.normal(size=layer.shape)
         layer += change
         assert entropy() - before == pytest.approx((slopes * change).sum(), rel=1e-3)
 
 
+def test_an_answer_waits_for_only_80_ms_of_states(rng):
+    network, states = shipped_ear("default", None).layers()[:-2], rng.normal(size=(30, 768))
+    whole = np.hstack(posteriors(network, states))
+    np.testing.assert_allclose(
+        np.hstack(posteriors(network, states[:20]))[:16], whole[:16], atol=1e-5
+    )
+
+
 def test_regression_finds_a_linear_law_and_its_mean(rng):
+    def smooth(packed):
+        return smoothed(unpack(packed).astype(float), NO_PHONES)
+
     law, lessons = rng.normal(size=(6, 2)), []
     for _ in range(8):
-        states = rng.normal(size=(200, 6)).astype(np.float16)
-        flesh = smoothed(states.astype(float)) @ law + [3, -1]
+        packed = pack(rng.normal(size=(200, 6)))
+        flesh = smooth(packed) @ law + [3, -1]
         flesh[:20] = np.nan
-        lessons.append(TrainingExample(states, flesh, np.empty((200, 0))))
+        lessons.append(TrainingExample(packed, flesh, np.empty((200, 0)), np.zeros(200)))
     both = slice(2)
     np.testing.assert_allclose(regress(lessons, 1e-6, both)[1], [3, -1], atol=0.01)
     # However much a ridge shrinks it, it is given back the teacher's variance.
-    states, flesh = (np.vstack([getattr(x, n)[20:] for x in lessons]) for n in ("states", "linear"))
-    readout = smoothed(states.astype(float)) @ regress(lessons, 10, both)[0]
+    packed, flesh = (np.vstack([getattr(x, n)[20:] for x in lessons]) for n in ("packed", "linear"))
+    readout = smooth(packed) @ regress(lessons, 10, both)[0]
     np.testing.assert_allclose(readout.std(axis=0), flesh.std(axis=0), rtol=0.02)
     np.testing.assert_allclose(regress(lessons, 1e-6, both)[0], law, atol=0.01)

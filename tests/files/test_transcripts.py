@@ -230,3 +230,23 @@ def test_a_result_depends_only_on_its_own_line_and_language():
     for command in (vt.track, vt.invert):
         alone = command("en-GB/wavs/a.wav", text="tea", language="folder")
         assert alone.provenance.settings["language"] == "en-gb"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "words"),
+    [
+        ("u_01.txt", "u_01|ten maps|ann", "ten maps"),
+        ("u_01.txt", "u_01|ann|ten maps", "ten maps"),
+        ("a.tsv", "start\tend\ttext\n0\t900\tten\n\t1800\tmaps\n", "ten maps"),
+        (
+            "a.vtt",
+            "WEBVTT\n\n00:00.000 --> 00:01.000\nten<00:00.500><c> big</c>\n\n"
+            "00:01.000 --> 00:02.000\nten big\nmaps<00:01.500><c> here</c>\n",
+            "ten big maps here",
+        ),
+    ],
+)
+def test_a_speakers_field_an_empty_time_and_rolling_captions(tmp_path, name, content, words):
+    (tmp_path / name).write_text(content)
+    with open_source(tmp_path / name) as source:
+        assert read_transcript(source) == words
