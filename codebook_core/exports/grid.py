@@ -19,7 +19,7 @@ ARTICULATORY = (
 )
 FILL = {"weight": 0, "voicing": 0, "sibilance": 0, "shape_sd": 1, "shape_measured": 0}
 STEPWISE = ("match", "shape_measured")  # of a whole phone, or flags: never filtered
-LABELS = ("label", "word", "interval", "interval_start", "interval_end")
+LABELS = ("label", "word", "heard", "interval", "interval_start", "interval_end")
 
 
 def grid_times(

@@ -82,7 +82,8 @@ def _interval_rows(track: Track, intervals: Annotation, options: ExportOptions) 
             gestures = find_gestures(track, name, values, options.landmarking)
             index = _gesture_of_each(intervals, gestures)[owner]
             added |= {f"{name}_{key}": np.append(x, np.nan)[index] for key, x in gestures.items()}
-    text = _described(intervals, owner, track.text_near(inside[owner]), added)
+    carried = track.text_near(inside[owner]) | track.heard_at(times)
+    text = _described(intervals, owner, carried, added)
     return Trajectory(track.between(track.frames.fields, times) | {"time": times}, text)
 
 

@@ -12,6 +12,7 @@ from codebook_core.files.label_files import Spans
 from codebook_core.files.origins import find_recording, open_shown
 from codebook_core.files.sources import Source
 from codebook_core.files.textgrids import Points
+from codebook_core.files.trajectories import heard_spans
 from codebook_core.options import ExportOptions
 from codebook_core.results import Media
 from codebook_core.speech.intervals import Annotation
@@ -40,11 +41,12 @@ def write_for_tool(
         name: _points(find_gestures(track, name, x, options.landmarking))
         for name, x in channels.items()
     }
+    heard = {"heard": heard_spans(track.frames)}
     duration = trajectory.metadata.recording.duration_s or 0
     end = max(track.time[-1] + track.step / 2, duration, *intervals.end)
     if form == "textgrid":
         start = min(track.time[0], 0, *intervals.start)
-        praat.write_tiers(output, (start, end), tiers, points)
+        praat.write_tiers(output, (start, end), praat.Tiers(tiers, points, heard))
         return Media()
     if track.time[0] < 0 or end > LONGEST:
         raise InputError(
@@ -57,13 +59,15 @@ def write_for_tool(
     weight = {"weight": track.frames.fields.get("weight", np.ones(len(track.time)))}
     sampled = track.between(channels | weight, times)
     if form == "collection":
-        praat.write_collection(output, sound, rate, sampled, FRAME, tiers, points)
+        praat.write_collection(
+            output, sound, rate, sampled, FRAME, praat.Tiers(tiers, points, heard)
+        )
         return media
     sensors = {}
     if "flesh_points" in track.frames.fields:
         flesh = track.between(track.frames.only(["flesh_points"]).fields, times)["flesh_points"]
         sensors = {name: flesh[:, 2 * n : 2 * n + 2] for n, name in enumerate(FLESH_POINTS)}
-    mview.write_mview(output, sound, rate, sensors, sampled, FRAME, tiers, points)
+    mview.write_mview(output, sound, rate, sensors, sampled, FRAME, tiers | heard, points)
     return media
 
 

@@ -94,6 +94,14 @@ class Track:
         rows = self.own[nearest(self.time[self.own], times)]
         return {name: x[rows] for name, x in self.frames.text.items()}
 
+    def heard_at(self, times: np.ndarray) -> Columns:
+        """The column `heard`, if there is one: empty beyond a step from its own frames."""
+        if "heard" not in self.frames.text or not len(self.own):
+            return {}
+        rows = self.own[nearest(self.time[self.own], times)]
+        is_near = np.abs(self.time[rows] - times) <= self.step
+        return {"heard": np.where(is_near, self.frames.text["heard"][rows], "")}
+
 
 def nearest(rising: np.ndarray, times: np.ndarray) -> np.ndarray:
     return np.searchsorted((rising[1:] + rising[:-1]) / 2, times)

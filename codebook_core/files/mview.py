@@ -30,7 +30,7 @@ NAMES = {
 }
 HEADER_TEXT = 116  # bytes at the start of a MATLAB file that are free text
 QUIETEST = 2.0**-15  # one step of a 16-bit sample
-WRITTEN = (*SIGNAL_FIELDS, "SOURCE", "SENTENCE", "WORDS", "PHONES", "LABELS")
+WRITTEN = (*SIGNAL_FIELDS, "SOURCE", "SENTENCE", "WORDS", "PHONES", "LABELS", "HEARD")
 
 
 def read_mview(source: Source) -> dict[str, tuple[float, np.ndarray]]:
@@ -81,9 +81,9 @@ def write_mview(
     """All start at time 0. Each of `sensors` is (frames, 2): forward and up, in mm."""
     from scipy.io import savemat
 
-    words, phones = (
+    words, phones, heard = (
         _structs(("LABEL", "OFFS"), [(label, [start, end]) for start, end, label in tiers[name]])
-        for name in ("word", "label")
+        for name in ("word", "label", "heard")
     )
     marks: list[tuple] = [
         (f"{_short(name)}_{label}", 1000 * time, [], [])
@@ -97,7 +97,7 @@ def write_mview(
     audio = sound[:, None].astype(np.float32)
     if not np.ptp(audio):  # MVIEW's axis spans the samples' range, which must not be empty
         audio[:2, 0] += QUIETEST, -QUIETEST
-    rows: list[tuple] = [("AUDIO", float(rate), audio, *about, labels)]
+    rows: list[tuple] = [("AUDIO", float(rate), audio, *about, labels, heard)]
     # Only the sound's row has the labels.
     blank: list[list] = [[]] * (len(WRITTEN) - len(SIGNAL_FIELDS))
     rows += [(name, 1 / step, x.astype(float), *blank) for name, x in signals.items()]

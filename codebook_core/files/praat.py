@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import numpy as np
 import parselmouth
@@ -16,6 +17,14 @@ from codebook_core.files.textgrids import BINARY_START, Points
 from codebook_core.files.writing import Output, open_output
 
 APART = 1e-6  # s: Praat keeps only one of a tier's points that coincide
+
+
+class Tiers(NamedTuple):
+    """A TextGrid's tiers by name, in the order in which they are written."""
+
+    labels: dict[str, Spans]
+    points: dict[str, Points]
+    estimates: dict[str, Spans]  # last, so that the others' numbers do not depend on them
 
 
 def praat_file_to_text(source: Source) -> str:
@@ -49,11 +58,9 @@ def write_textgrid(output: Output, grid: parselmouth.Data) -> None:
     save_through_praat(output, [grid], "Save as text file")
 
 
-def write_tiers(
-    output: Output, span: tuple[float, float], tiers: dict[str, Spans], points: dict[str, Points]
-) -> None:
+def write_tiers(output: Output, span: tuple[float, float], tiers: Tiers) -> None:
     """A TextGrid in the long form, which other programs read too."""
-    save_through_praat(output, [_textgrid(output, span, tiers, points)], "Save as text file")
+    save_through_praat(output, [_textgrid(output, span, tiers)], "Save as text file")
 
 
 def write_collection(
@@ -62,8 +69,7 @@ def write_collection(
     rate: float,
     channels: dict[str, np.ndarray],
     step: float,
-    tiers: dict[str, Spans],
-    points: dict[str, Points],
+    tiers: Tiers,
 ) -> None:
     """The sound with the channels under it, a TextGrid, and each channel in its own unit.
 
@@ -80,21 +86,21 @@ def write_collection(
         alone.append(parselmouth.Sound(np.nan_to_num(values), 1 / step, -step / 2))
         alone[-1].name = name
     together = parselmouth.Sound(np.array(stack), rate)
-    grid = _textgrid(output, (0, together.xmax), tiers, points)
+    grid = _textgrid(output, (0, together.xmax), tiers)
     together.name = grid.name = "movement"
     save_through_praat(output, [together, grid, *alone], "Save as binary file")
 
 
-def _textgrid(
-    output: Output, span: tuple[float, float], tiers: dict[str, Spans], points: dict[str, Points]
-) -> parselmouth.Data:
+def _textgrid(output: Output, span: tuple[float, float], tiers: Tiers) -> parselmouth.Data:
     """Through the short text form, as inserting entries one by one takes quadratic time."""
     start, end = map(float, span)
-    listed: list[tuple[str, str, list]] = []
-    for name, spans in tiers.items():
-        if filled := _without_gaps(spans, start, end):
-            listed.append(("IntervalTier", name, filled))
-    listed += [("TextTier", name, _apart(marks)) for name, marks in points.items()]
+
+    def interval_tiers(named: dict[str, Spans]) -> list[tuple[str, str, list]]:
+        filled = {name: _without_gaps(spans, start, end) for name, spans in named.items()}
+        return [("IntervalTier", name, spans) for name, spans in filled.items() if spans]
+
+    point_tiers = [("TextTier", name, _apart(marks)) for name, marks in tiers.points.items()]
+    listed = [*interval_tiers(tiers.labels), *point_tiers, *interval_tiers(tiers.estimates)]
     lines = ['"ooTextFile"', '"TextGrid"', f"{start} {end} <exists> {len(listed)}"]
     for kind, name, entries in listed:
         lines += map(_line, [(kind, name, start, end, len(entries)), *entries])

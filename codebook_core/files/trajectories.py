@@ -1,4 +1,4 @@
-"""Trajectory files, as HDF5 or as tables."""
+"""Trajectory files, as HDF5 or as tables, and the column `heard` as a tier."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,10 +10,11 @@ import numpy as np
 
 from codebook_core.errors import inconsistent
 from codebook_core.files.hdf5 import Contents, Rest, write_hdf5
+from codebook_core.files.label_files import Spans
 from codebook_core.files.table_cells import write_table
 from codebook_core.files.writing import TRAJECTORY_FORMATS, Output, output_format
 from codebook_core.provenance import Provenance
-from codebook_core.trajectory import BOUNDS, FIELDS, Metadata, Trajectory, out_of_bounds
+from codebook_core.trajectory import BOUNDS, BREAK, FIELDS, Metadata, Trajectory, out_of_bounds
 
 
 def write_in_parts(output: Output, parts: Iterator[Trajectory], rows: int) -> None:
@@ -80,11 +81,39 @@ def _checked_fields(contents: Contents, group: str, metadata: Metadata) -> dict[
     return fields
 
 
+def heard_spans(track: Trajectory) -> Spans:
+    """Each run of one phone in the column `heard`, of a track that has at least two frames.
+
+    A run reaches halfway to the next frame, or half a step where there is a gap in time.
+    """
+    if (heard := track.text_column("heard")) is None:
+        return []
+    time = track.fields["time"]
+    steps = np.diff(time)
+    step = np.median(steps)
+    is_gap = steps > BREAK * step
+    reach = np.append(step, np.where(is_gap, step, steps)) / 2  # back from each frame
+    first = np.flatnonzero(np.append(True, is_gap | (heard[1:] != heard[:-1])))
+    stop = np.append(first[1:], len(time))
+    # A boundary that two runs share is worked out once, so that no sliver lies between them.
+    starts = (time[first] - reach[first]).round(6)
+    is_last = np.append(is_gap, True)[stop - 1]
+    ends = np.where(is_last, (time[stop - 1] + step / 2).round(6), np.roll(starts, -1))
+    spans = zip(starts.tolist(), ends.tolist(), heard[first].tolist(), strict=True)
+    return [span for span in spans if span[2].strip()]
+
+
+def for_tables(trajectory: Trajectory) -> Trajectory:
+    """Without the wide fields that no table holds, such as `ear_phones`."""
+    return trajectory.only([name for name, spec in FIELDS.items() if spec.in_tables])
+
+
 def context_to_settings(value: object) -> dict[str, Any]:
     """A table has no rows for its context, so its sidecar keeps each dataset as one string."""
     if not isinstance(value, Trajectory) or not value.context:
         return {}
-    return {"context": {name: " ".join(x.ravel().astype(str)) for name, x in value.context.items()}}
+    context = for_tables(value).context
+    return {"context": {name: " ".join(x.ravel().astype(str)) for name, x in context.items()}}
 
 
 def with_stored_context(table: Trajectory) -> Trajectory:

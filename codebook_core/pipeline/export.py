@@ -29,6 +29,7 @@ from codebook_core.files.arrays import write_arrays
 from codebook_core.files.origins import protect_origins
 from codebook_core.files.sources import MemorySource, Source, paths_of
 from codebook_core.files.table_cells import write_table
+from codebook_core.files.trajectories import for_tables
 from codebook_core.files.writing import Output, guard_outputs, open_output, output_format, withdraw
 from codebook_core.options import ExportOptions
 from codebook_core.pipeline.command import as_paths, command
@@ -136,6 +137,7 @@ def _read(item: Item, source: Source, options: ExportOptions) -> Trajectory | No
     if trajectory is None:
         return None
     protect_origins([str(item.output) if item.output else options.output], trajectory, source)
+    trajectory = for_tables(trajectory)
     if item.textgrid:
         trajectory = relabelled(source, trajectory, item, labelling)
     elif labelling.labels:
