@@ -8,7 +8,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d, median_filter
 from scipy.spatial.distance import cdist
 
-from codebook_core.figures.labels import pairing_keys
+from codebook_core.figures.labels import are_estimates, pairing_keys
 from codebook_core.figures.plot_data import PlotData
 from codebook_core.speech.observations import FRAME
 from codebook_core.tract.scales import hz_to_bark
@@ -59,6 +59,8 @@ def alignments(first: PlotData, second: PlotData) -> dict[str, Warp]:
 
 def _by_labels(first: PlotData, second: PlotData) -> Warp | None:
     """The edges of the labels that both have, in order, whatever else lies between them."""
+    if are_estimates(first.labels) or are_estimates(second.labels):
+        return None
     ours, theirs = (pairing_keys([x.text for x in one.labels]) for one in (first, second))
     blocks = SequenceMatcher(None, ours, theirs, autojunk=False).get_matching_blocks()
     if sum(block.size for block in blocks) < max(LEAST_SHARED * min(len(ours), len(theirs)), 1):

@@ -15,7 +15,7 @@ from PIL import Image
 
 from codebook_core.figures import outline, style
 from codebook_core.figures.alignment import Warp, shared_span
-from codebook_core.figures.labels import Label
+from codebook_core.figures.labels import HEARD_TIER, are_estimates
 from codebook_core.figures.plot_data import LEVELS, PlotData, Sound
 from codebook_core.tract.speaker import Speaker
 
@@ -162,6 +162,8 @@ class _Panel:
             self.caption.text(0, 0.75, plotted.name, color=self.colour, size=12, weight="bold")
         if plotted.sensors:
             self.areas.set_title(f"○ {plotted.sensors}", size=7, loc="right", y=1, pad=-7)
+        if are_estimates(plotted.labels):  # which have no words beneath them
+            self.strip.text(0, 0.1, HEARD_TIER, transform=self.strip.transAxes)
         self.meters = {}
         for n, name in enumerate(x for x in LEVELS if x in plotted.fields):
             self.meters[name] = meter = axes("meter", 130 * n)
@@ -188,13 +190,12 @@ class _Panel:
             has_evidence=pose.has_evidence and not in_gap,
             number=self.number,
         )
-        label = next((x for x in self.plotted.labels if x.start <= now < x.end), Label(0, 0, ""))
-        said = label.text + "  low match" * label.is_low
+        label = self.plotted.label_at(now)
         notes = [f"{np.clip(now, time[0], time[-1]):.2f} s", not pose.has_evidence and "a guess"]
         return [
             *outline.draw_head(self.head, pose, front=True),
             *outline.draw_areas(self.areas, pose),
-            self.caption.text(0, 0.38, said, size=15, **style.label_look(label.is_low)),
+            self.caption.text(0, 0.38, label.caption, size=15, **style.label_look(label.is_low)),
             self.caption.text(0, 0.05, " · ".join(x for x in (*notes, note) if x), size=10),
             *(
                 meter.add_artist(Rectangle((0, 0), float(between(name)), 1, fc=self.colour))
@@ -213,8 +214,8 @@ class _Panel:
             for label in (x for x in tier if x.end > start and x.start < end):
                 left, right = max(label.start, start), min(label.end, end)
                 fill, ink = (style.LOW, "white") if label.is_low else (style.LABEL, "black")
-                box = Rectangle((left, line), right - left, 1, fc=fill, ec="white")
-                yield strip.add_artist(box)
+                box = style.ESTIMATE if label.is_estimate else {"fc": fill, "ec": "white"}
+                yield strip.add_artist(Rectangle((left, line), right - left, 1, **box))
                 room = (right - left) / (end - start) * strip.bbox.width  # pixels
                 if (size := min(room / max(len(label.text), 1), 10)) > 5:
                     look: dict = {"size": size, "color": ink, "ha": "center", "va": "center"}

@@ -11,7 +11,7 @@ import numpy as np
 from codebook_core.arguments import opened, read_traces
 from codebook_core.errors import InputError, errors_naming, warn
 from codebook_core.figures.alignment import DOUBT, Warp, alignments
-from codebook_core.figures.labels import row_names, shorten, track_labels, track_words
+from codebook_core.figures.labels import row_names, shorten, track_tiers
 from codebook_core.figures.plot_data import PlotData, Sound
 from codebook_core.files.origins import (
     find_recording,
@@ -88,12 +88,11 @@ class PlotInput:
 
     def to_plot_data(self, options: PlotOptions, *, modelled: bool = False) -> PlotData:
         """`modelled` adds all that follows from its shapes, which it must then have."""
-        trajectory = self.trajectory
+        trajectory, column = self.trajectory, options.label_column
         with errors_naming(self.source.name):
             fields = _modelled(trajectory) if modelled else trajectory.fields
-            names = row_names(trajectory, options.label_column)
-            labels = track_labels(trajectory, names) if self.is_track else []
-        words = track_words(trajectory, labels) if self.is_track else []
+            names = row_names(trajectory, column)
+            labels, words = track_tiers(trajectory, names, column) if self.is_track else ([], [])
         return PlotData(self.name, fields, names, labels, words, self.sensors)
 
 
@@ -132,7 +131,10 @@ def stretches(
         wholes.append(given)
     warps = alignments(*(given.to_plot_data(options, modelled=True) for given in wholes))
     if options.align and options.align not in warps:
-        raise InputError("the two share fewer than half their labels: leave out `align`")
+        raise InputError(
+            "the two share fewer than half their labels, and estimates do not count: "
+            "leave out `align`"
+        )
     align = options.align
     # Sensors have no sound to align by, and an estimate beside them is most likely of their own.
     if not align and "labels" not in warps and sum(x.is_fitted for x in wholes) == 1:

@@ -9,10 +9,12 @@ import numpy as np
 from codebook_core.ear.settings import LOW_MATCH
 from codebook_core.errors import InputError
 from codebook_core.files.sources import Source
+from codebook_core.files.trajectories import heard_spans
 from codebook_core.speech.phones import ARPABET, NOISE, PAUSE, to_ipa
 from codebook_core.trajectory import Trajectory, interval_span, labelled_runs
 
 LABEL_COLUMNS = ("label", "ipa", "vowel", "phone", "name")
+HEARD_TIER = "heard (estimate)"  # what every picture calls the phones that the ear heard
 LONGEST = 40  # characters
 # Ways of writing one phone, and marks that one transcriber uses and another does not.
 SAME_PHONE = str.maketrans({"ɝ": "ɜ˞", "ɚ": "ə˞", "g": "ɡ"} | dict.fromkeys("ːˈˌ\u0361", ""))
@@ -23,6 +25,16 @@ class Label(NamedTuple):
     end: float
     text: str
     is_low: bool = False  # in its `match`
+    is_estimate: bool = False  # from `heard`, and so no transcription
+
+    @property
+    def caption(self) -> str:
+        return self.text + ": low match" * self.is_low + " (estimate)" * self.is_estimate
+
+
+def are_estimates(tier: Sequence[Label]) -> bool:
+    """A tier holds only estimates, or none."""
+    return bool(tier) and tier[0].is_estimate
 
 
 def shorten(text: str) -> str:
@@ -84,7 +96,19 @@ def pairing_keys(labels: Sequence[str]) -> list[str]:
     return [label.translate(SAME_PHONE) for label in _from_arpabet(labels)]
 
 
-def track_labels(trajectory: Trajectory, names: Sequence[str]) -> list[Label]:
+def track_tiers(
+    trajectory: Trajectory, names: Sequence[str], column: str | None
+) -> tuple[list[Label], list[Label]]:
+    """Its labels and words. The phones that were heard stand in if it has neither, or if asked."""
+    if (column or "").lower() != "heard":
+        labels = _own_labels(trajectory, names)
+        if (words := _own_words(trajectory, labels)) or labels:
+            return labels, words
+    heard = heard_spans(trajectory)
+    return [Label(start, end, shorten(text), is_estimate=True) for start, end, text in heard], []
+
+
+def _own_labels(trajectory: Trajectory, names: Sequence[str]) -> list[Label]:
     is_low = trajectory.fields.get("match", np.ones(len(trajectory))) < LOW_MATCH
     return [
         Label(*interval_span(trajectory, run), names[run[0]], bool(is_low[run].mean() > 0.5))
@@ -92,7 +116,7 @@ def track_labels(trajectory: Trajectory, names: Sequence[str]) -> list[Label]:
     ]
 
 
-def track_words(trajectory: Trajectory, labels: Sequence[Label]) -> list[Label]:
+def _own_words(trajectory: Trajectory, labels: Sequence[Label]) -> list[Label]:
     """Those of the frames that it has, unless its labels are words already."""
     time, column = trajectory.fields["time"], trajectory.text_column("word")
     if (known := trajectory.metadata.intervals) is not None:

@@ -18,7 +18,7 @@ from codebook_core.errors import InputError, report_progress
 from codebook_core.figures import outline, style
 from codebook_core.figures.alignment import DOUBT, Warp
 from codebook_core.figures.inputs import PlotInput, sounds_of
-from codebook_core.figures.labels import pairing_keys, shorten
+from codebook_core.figures.labels import HEARD_TIER, Label, are_estimates, pairing_keys, shorten
 from codebook_core.figures.lips import front_parts
 from codebook_core.figures.plot_data import (
     PlotData,
@@ -148,10 +148,9 @@ def _track(plotted: PlotData) -> dict[str, Any]:
     return {
         "time": fields["time"].round(6).tolist(),
         "longestStep": longest_step(fields["time"]),
-        **{
-            name: [{"start": a, "end": b, "text": text, "isLow": low} for a, b, text, low in tier]
-            for name, tier in (("labels", plotted.labels), ("words", plotted.words))
-        },
+        "labels": list(map(_label, plotted.labels)),
+        "words": list(map(_label, plotted.words)),
+        "estimateTier": HEARD_TIER if are_estimates(plotted.labels) else None,
         "hasEvidence": pack_numbers(has_evidence, 1),
         "fitted": pack_numbers(fields["formants"][:, :3], 1),
         "observed": pack_numbers(np.where(has_evidence, observed, np.nan), 1),
@@ -163,6 +162,11 @@ def _track(plotted: PlotData) -> dict[str, Any]:
             for key, channel in channels(fields).items()
         },
     }
+
+
+def _label(label: Label) -> dict[str, Any]:
+    start, end, text, is_low, _ = label
+    return {"start": start, "end": end, "text": text, "caption": label.caption, "isLow": is_low}
 
 
 def _page(title: str, data: dict[str, Any]) -> str:

@@ -57,6 +57,10 @@ class PlotData:
     def span(self) -> tuple[float, float]:
         return float(self.fields["time"][0]), float(self.fields["time"][-1])
 
+    def label_at(self, time: float) -> Label:
+        """A blank one if there is none."""
+        return next((x for x in self.labels if x.start <= time < x.end), Label(time, time, ""))
+
     def pose(self, row: int, title: str = "") -> Pose:
         own = {name: x[row : row + 1] for name, x in self.fields.items()}
         shape = np.append(own["shapes"], own.get("additions", ()))

@@ -8,7 +8,7 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
 from codebook_core.figures import style
-from codebook_core.figures.labels import Label
+from codebook_core.figures.labels import HEARD_TIER, Label, are_estimates
 from codebook_core.speech.recording import Recording
 
 WINDOW, STEP = 0.008, 0.002  # s
@@ -63,7 +63,7 @@ def place_labels(
     if len(shown) > MOST_LABELS:
         return []
     for label in shown:
-        start, end, text, _ = label
+        start, end, text, *_ = label
         half = per_point * text_to_path.get_text_width_height_descent(text, font, False)[0] / 2
         middle = (max(start, span[0]) + min(end, span[1])) / 2
         middle = min(max(middle, span[0] + half), span[1] - half)
@@ -83,12 +83,17 @@ def draw_labels(
 ) -> None:
     lines = count_lines(placed)
     spans = [(label.start, label.end - label.start) for label in labels]
-    fills = [
-        style.LOW if x.is_low else (style.LABEL, "#f1f5f8")[n % 2] for n, x in enumerate(labels)
-    ]
-    axes.broken_barh(spans, (0, lines), facecolors=fills, linewidth=0)
+    if are_estimates(labels):
+        axes.broken_barh(spans, (0.05, lines - 0.1), **style.ESTIMATE)
+        axes.text(-0.01, 0.5, HEARD_TIER, ha="right", va="center", transform=axes.transAxes)
+    else:
+        shades = (style.LABEL, "#f1f5f8")
+        fills = [style.LOW if x.is_low else shades[n % 2] for n, x in enumerate(labels)]
+        axes.broken_barh(spans, (0, lines), facecolors=fills, linewidth=0)
     for time, line, label in placed:
         look: dict = style.label_look(label.is_low) | {"ha": "center", "va": "center", "size": SIZE}
+        if label.is_estimate:  # or the sides of a narrow box would cross its letters
+            look["bbox"] = {"fc": "white", "ec": "none", "pad": 0}
         axes.text(time, line + 0.55, label.text, in_layout=False, **look)
     axes.set_ylim(lines, 0)
     axes.set_axis_off()

@@ -12,6 +12,8 @@ from matplotlib.figure import Figure
 BLUE, ORANGE, RED, GREY = "#0072b2", "#e69f00", "#d55e00", "#8a8a8a"  # safe for colour blindness
 INPUTS, MEASURED = (BLUE, "#882255"), "#222222"  # of two that are compared, and of sensors
 LABEL, LOW = "#dbe6ee", "#c62828"  # behind a label, and behind one whose `match` is low
+# An estimated label's box. Italics would not do: they turn a into ɑ.
+ESTIMATE: dict[str, Any] = {"facecolor": "none", "edgecolor": GREY, "linestyle": "--", "lw": 0.6}
 MOST_POINTS = 6000  # along a line; no picture is wider
 # matplotlib has one set of settings. Threads that overlapped would restore each other's for good.
 _STYLING = threading.RLock()

@@ -12,6 +12,7 @@ from matplotlib.patches import Patch
 
 from codebook_core.figures import style
 from codebook_core.figures.alignment import Warp, shared_span
+from codebook_core.figures.labels import HEARD_TIER, Label, are_estimates
 from codebook_core.figures.plot_data import (
     Channel,
     PlotData,
@@ -46,10 +47,7 @@ def trajectory_figure(plots: Sequence[PlotData], view: str, warp: Warp | None = 
     plots = [_as_drawn(plotted, warp if n else None) for n, plotted in enumerate(plots)]
     every = [channels(plotted.fields) for plotted in plots]
     shown = [key for key, channel in every[0].items() if channel.kind in VIEWS[view]]
-    tiers = [
-        [(x, place_labels(x, span, 72 * (WIDTH - MARGINS))) for x in (one.labels, one.words) if x]
-        for one in plots
-    ]
+    tiers = [_tiers(plotted, span) for plotted in plots]
     heights = _heights(plots, tiers, [every[0][key] for key in shown])
     figure = style.new_figure(WIDTH, 0.9 * sum(heights) + 0.9)
     rows = list(figure.subplots(len(heights), sharex=True, height_ratios=heights))
@@ -82,6 +80,13 @@ def trajectory_figure(plots: Sequence[PlotData], view: str, warp: Warp | None = 
         handles=keys, loc="outside lower center", ncols=min(max(len(keys), 1), 4 if is_pair else 7)
     )
     return figure
+
+
+def _tiers(plotted: PlotData, span: tuple[float, float]) -> list[tuple[Sequence[Label], list]]:
+    """Each with its labels' places. Estimates that are too many to be written get no tier."""
+    width = 72 * (WIDTH - MARGINS)
+    tiers = [(x, place_labels(x, span, width)) for x in (plotted.labels, plotted.words) if x]
+    return [(labels, placed) for labels, placed in tiers if placed or not are_estimates(labels)]
 
 
 def _heights(
@@ -251,5 +256,6 @@ def _draw_sound_and_labels(axes: Axes, plotted: PlotData) -> None:
         texts = [label.text + "\n" * line for _, line, label in placed]
         above.set_xticks([time for time, _, _ in placed], texts)
         above.tick_params(length=0, labelsize=SIZE)
+        above.set_xlabel(HEARD_TIER * are_estimates(plotted.labels), size=SIZE)
         for text, (_, _, label) in zip(above.get_xticklabels(), placed, strict=True):
             text.set(**style.label_look(label.is_low))

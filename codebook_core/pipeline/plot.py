@@ -175,7 +175,7 @@ def _outlines(inputs: list[PlotInput], warp: Warp | None, options: PlotOptions) 
     first, count = plots[0], len(inputs[0].trajectory)
     if options.at is not None:
         rows = [_row_at(first, options.at)]
-        titles = [f"{first.row_names[rows[0]]}  {first.fields['time'][rows[0]]:.3f} s"]
+        titles = [_moment_title(first, rows[0])]
     else:
         if max(options.row, default=0) > count or len(options.row) > 4 * MOST_OUTLINES:
             raise InputError(f"`row` takes up to {4 * MOST_OUTLINES} of its {count} rows")
@@ -189,6 +189,13 @@ def _outlines(inputs: list[PlotInput], warp: Warp | None, options: PlotOptions) 
     return pairs_figure(
         list(zip(poses, partners, strict=True)), [plotted.name for plotted in plots]
     )
+
+
+def _moment_title(plotted: PlotData, row: int) -> str:
+    name, time = plotted.row_names[row], plotted.fields["time"][row]
+    label = plotted.label_at(time)
+    is_heard = label.is_estimate and name in ("", label.text)
+    return f"{label.caption if is_heard else name}  {time:.3f} s"
 
 
 def _row_at(plotted: PlotData, at: float) -> int:

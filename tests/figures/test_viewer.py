@@ -30,6 +30,7 @@ def pages(tmp_path_factory, burst):
         ("one", [tracks.lesson()], {"audio": burst, "reference": folder / "ann.csv"}),
         ("long", [tracks.sentence()], {}),
         ("two", [tracks.lesson(), tracks.slower()], {"name": ["Ann", "Bob"]}),
+        ("heard", [tracks.unlabelled(tracks.track()), tracks.slower()], {}),
         ("chart", [tracks.tokens(), arpabet], {}),
         ("solved", [solved], {}),
     ):
@@ -197,6 +198,20 @@ def two_tracks_share_the_cursor_and_say_who_is_who(viewer):
     assert viewer.each(".moment") == ["ended", "1.880 s"]
 
 
+def heard_phones_are_marked_as_estimates_and_align_nothing(viewer):
+    viewer.open("heard")
+    assert viewer.each(".heading.labels") == ["heard (estimate)"]
+    assert viewer.each(".estimates button") == ["i", "a", "u"]
+    borders = viewer.each(".tier button", "getComputedStyle(e).borderTopStyle")
+    assert borders == ["dashed"] * 3 + ["solid"] * 4
+    viewer.press("ArrowDown", "ArrowDown")
+    assert viewer.each(".label") == ["a (estimate)", "ɑ"]
+    assert viewer.js("[...align.options].map((x) => x.value)") == ["sound", "time"]
+    viewer.press("l")
+    assert viewer.played()[0][-1] == pytest.approx(0.3, abs=0.001)
+    viewer.press("Escape")
+
+
 def a_chart_pairs_filters_and_names_its_vowels(viewer):
     viewer.open("chart")
     i, a, u = (viewer.boxes(f"#token-0-{row}")[0] for row in (0, 1, 3))
@@ -239,6 +254,8 @@ def test_the_page_in_a_browser(name, request, tmp_path):
         viewer.check_looks()
         a_phone_opens_on_labels_that_can_be_read_under_a_large_head(viewer)
         two_tracks_share_the_cursor_and_say_who_is_who(viewer)
+        viewer.check_looks()
+        heard_phones_are_marked_as_estimates_and_align_nothing(viewer)
         viewer.check_looks()
         a_chart_pairs_filters_and_names_its_vowels(viewer)
         assert browser.faults == []

@@ -43,6 +43,13 @@ def lesson():
     }
 
 
+def unlabelled(table, heard=("i", "a", "", "u")):
+    """As from audio alone: the ear heard one of these phones in turn in each interval."""
+    which = np.unique(table["interval_start"], return_inverse=True)[1]
+    kept = {name: x for name, x in table.items() if not name.startswith(("label", "interval"))}
+    return kept | {"heard": np.array(heard)[which % len(heard)]}
+
+
 def sentence(phones=60):
     """Too many phones for a phone's screen. Every tenth is a sliver."""
     edges = np.cumsum([0, *np.resize([0.02, *[0.06] * 9], phones)]).round(2)

@@ -43,7 +43,7 @@ export function momentAt(input, shared) {
     index: isNear ? index : row,
     isNear,
     known: (isNear || isOutside) && input.known[0][row] > 0,
-    label: label?.text ?? "",
+    label: label?.caption ?? "",
     isLow: label?.isLow,
     detail: isOutside ? (row ? "ended" : "not begun") : `${time.toFixed(3)} s`,
   };

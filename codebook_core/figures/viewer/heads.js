@@ -117,7 +117,7 @@ export class Heads {
     const unseen = Object.keys(unmeasured).filter((part) => unmeasured[part][0][Math.round(index)]);
     if (unseen.length) notes.push(`not measured: ${unseen.join(", ")}`);
     write(head.name, this.isPair ? mark + name : "", 7.5, room);
-    const width = write(head.label, isLow ? `${label}: low match` : label, 10, room);
+    const width = write(head.label, label, 10, room);
     head.label.setAttribute("fill", isLow ? "white" : this.colours.inputs[n]);
     setAttributes(head.flag, { width: width + 3, display: isLow ? "inline" : "none" });
     write(head.detail, notes.filter(Boolean).join(" · "), 6.5, room);

@@ -1,4 +1,4 @@
-// The rows of phones and of words, whose labels are buttons.
+// The rows of phones and of words, whose labels are buttons. A row of estimates has a heading.
 
 import { clamp } from "./clock.js";
 import { add, byId, rem, textWidth } from "./elements.js";
@@ -14,12 +14,17 @@ export class Tiers {
   /** Each input's tiers go after its element in `above`. */
   constructor({ inputs, colours }, above, onClick) {
     inputs.forEach((input, n) => {
-      const style = `--tint: ${colours.inputs[n]}26; --low: ${colours.low}`;
+      const ink = colours.inputs[n];
+      const style = `--ink: ${ink}; --tint: ${ink}26; --low: ${colours.low}`;
       for (const kind of ["words", "labels"].filter((name) => input[name].length)) {
         this.tier = add(byId("rows"), "div", { class: `tier ${kind}`, style });
         above[n].after(this.tier);
+        if (input.estimateTier) {
+          this.tier.classList.add("estimates");
+          above[n].after(add(byId("rows"), "div", { class: "heading labels" }, input.estimateTier));
+        }
         for (const label of input[kind]) {
-          const title = label.isLow ? `${label.text}: low match` : label.text;
+          const title = label.caption;
           // Keys reach them through the cursor, so that Tab need not pass each one.
           const about = { type: "button", title, tabindex: -1, class: label.isLow ? "low" : "" };
           const button = add(this.tier, "button", about, label.text);
