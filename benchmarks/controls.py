@@ -36,7 +36,9 @@ def pace(recordings: list[Path], ear: str) -> Iterator[Row]:
             found.append(np.transpose([np.interp(scale * middles, moved.time, x) for x in flesh]))
     shift = np.abs(np.vstack(quick).mean(axis=0) - np.vstack(usual).mean(axis=0))
     usual_sd, quick_sd = (np.vstack([x - x.mean(0) for x in y]).std(0) for y in (usual, quick))
-    title = f"Speech at {SHORTENED} of its length: the worst coordinate's shift (mm); its range left"
+    title = (
+        f"Speech at {SHORTENED} of its length: the worst coordinate's shift (mm); its range left"
+    )
     yield title, f"{shift.max():.2f}; {(quick_sd / usual_sd).min():.2f}"
 
 

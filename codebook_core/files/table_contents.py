@@ -138,7 +138,7 @@ def _fields(
     fields, used = {}, []
     for name in names:
         columns = [column for column in FIELDS[name].columns or (name,) if table.header(column)]
-        if not columns:
+        if not columns or not FIELDS[name].in_tables:
             continue
         try:
             fields[name] = _field(table, name, columns)

@@ -226,6 +226,7 @@ def _default(tiers: list[Tier]) -> list[Tier]:
     usable = [tier for tier in tiers if _labelled(tier)]
     if not usable:
         return [tier for tier in tiers if tier.intervals is not None] or tiers
+    usable = [tier for tier in usable if tier.name != "heard"] or usable  # it is an estimate
     others = [tier for tier in usable if not _is_named(tier, _LARGER_UNITS)]
     phones = [tier for tier in usable if _is_named(tier, _PHONES)]
     if named := phones or [tier for tier in others if _is_named(tier, _SEGMENTS)]:

@@ -9,10 +9,10 @@ import soundfile
 from scipy import signal
 
 import codebook_core as vt
-from codebook_core.ear import examples
 from codebook_core.ear.weights import find_weights
 from codebook_core.speech.example import RATE, speak_example
-from tests.helpers import resonator_vowel, run, write_textgrid
+from codebook_core.tract.geometry import LIPS, MM
+from tests.helpers import ROOT, resonator_vowel, run, write_textgrid
 
 pytestmark = pytest.mark.usefixtures("codebook")
 I, A = np.array([280, 2250, 2950, 3500, 4500]), np.array([730, 1100, 2450, 3500, 4500])  # noqa: E741
@@ -144,43 +144,31 @@ def test_other_weights_are_refused(sentence, tmp_path, content):
         spoken(sentence[0], ear_model=tmp_path)
 
 
-def test_a_taught_ear_hears_its_lessons_and_resuming_notices_it(tmp_path):
-    (tmp_path / "in").mkdir()
-    vowel, gap = resonator_vowel(A, seconds=0.25), np.zeros(1600)
-    soundfile.write("in/apa.wav", np.concatenate([vowel, gap, vowel, gap, vowel]), RATE)
-    times = [0, 0.25, 0.35, 0.6, 0.7, 0.95]
-    write_textgrid("in/apa.TextGrid", phones=list(zip(times, times[1:], "aʈaʈa", strict=False)))
-    small = {"readout_widths": (16, 16), "augmented_copies": 1}
-    ear = vt.teach("in", output="ear.h5", **small)
-    for again in (vt.read("ear.h5"), vt.teach("in", **small)):
-        np.testing.assert_array_equal(
-            np.hstack([x.ravel() for x in again.value]), np.hstack([x.ravel() for x in ear.value])
-        )
-    assert b"apa" not in (tmp_path / "ear.h5").read_bytes()[:4000]
-    statuses = [
-        vt.invert("in", output="out", ear=x)["status"][0] for x in ("default", "ear.h5", "ear.h5")
-    ]
-    assert statuses == ["done", "done", "skipped"]
-    assert vt.read("out/apa.h5").tip_curl.max() > 1
-    with pytest.raises(vt.InputError, match="give the ear to track"):
-        vt.invert(vt.track("in/apa.wav"), ear="ear.h5")
+def test_the_phones_that_were_said_are_heard(tmp_path):
+    said = vt.synth(text="/ˈsiːmɑː ˈʃuːlɑː/", audio="a.wav")
+    found = vt.invert("a.wav", output="a.csv")
+    heard = {}
+    for label in ("s", "iː", "m", "ʃ", "uː"):
+        heard[label] = found["heard"][
+            found.time.searchsorted(np.median(said.time[said["label"] == label]))
+        ]
+    assert heard == {x: x[0] for x in heard} and found["heard"][0] == ""
+    assert "heard" in (tmp_path / "a.csv").read_text("utf-8").partition("\n")[0]
+    assert "heard" not in vt.invert(vt.track("a.wav"), ear="none").columns()
 
 
-def test_an_ear_is_taught_on_what_it_will_be_given(monkeypatch):
-    """That is, on the recording and its worse copies once their clipping is mended."""
-    vowel = resonator_vowel(A) * signal.windows.hann(6400)
-    soundfile.write("a.wav", np.clip(vowel, -0.08, 0.08), RATE)
-    write_textgrid("a.TextGrid", phones=[(0, 0.4, "a")])
-    given, spectra = [], examples.power_spectra
+@pytest.mark.parametrize(("flat", "rounded"), ["iy", "eø", "ɯu"])
+def test_the_lips_follow_rounding_and_not_backness(flat, rounded):
+    def lips(vowel):
+        said = vt.synth(text=f"/{vowel}ː/")
+        return MM * LIPS @ np.append(said.shapes[len(said) // 2], 1)
 
-    def listen(samples, *_):
-        given.append(samples)
-        if len(given) == 2:
-            raise KeyboardInterrupt  # the rest of teaching is not needed
-        return spectra(samples, *_)
+    (back, _, wide), (forward, _, narrow) = lips(flat), lips(rounded)
+    assert forward - back > 2.5 and narrow < 0.65 * wide
 
-    monkeypatch.setattr(examples, "power_spectra", listen)
-    monkeypatch.setattr(examples, "augment", lambda x, *_: (np.clip(x, -0.04, 0.04), 0.0))
-    with pytest.raises(KeyboardInterrupt):
-        vt.teach("a.wav")
-    assert np.abs(given[0]).max() > 0.12 and np.abs(given[1]).max() > 0.06
+
+def test_a_column_named_like_a_phone_is_carried_and_an_older_ear_hears_no_phones(sentence):
+    table = {"F1": [500, 600], "F2": [1500, 1700], "n": ["3", "4"]}
+    assert vt.invert(table, tokens=True)["n"].tolist() == ["3", "4"]
+    found = spoken(sentence[0], ear=ROOT / "tests/released/format3/ear.h5")
+    assert "heard" not in found.columns() and np.isfinite(found.shapes).all()
