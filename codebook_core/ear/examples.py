@@ -4,7 +4,8 @@ Most are also augmented, as if said by other speakers, at another pace, in worse
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -19,15 +20,20 @@ from codebook_core.speech.conditioning import declipped
 from codebook_core.speech.gestures import CONSTRICTIONS, GESTURES, NASAL, STOPS, VOWEL
 from codebook_core.speech.intervals import Intervals
 from codebook_core.speech.observations import FRAME
+from codebook_core.speech.phone_targets import IS_LIP
 from codebook_core.speech.recording import Recording
 from codebook_core.speech.settings import TRACKING
 
 SILENCE = 40  # frames on either side of a word, as the encoder is given them
 KEPT_SILENCE = 20  # of those, the ones that are trained on
-LONE_SHARE = 0.15  # of cut words, which are one continuant alone
+LONE_SHARE = 0.3  # of cut words, which are one continuant alone, if one is long enough
 LONGEST_WORD = 70  # frames
+SHORTEST_VOWEL, SHORTEST_LONE = (
+    7,
+    10,
+)  # frames: a word's longest vowel, and a phone that stands alone
 AUGMENTED_SHARE = 0.7  # of all words
-HELD_SHARE = 0.22  # of words, in which one continuant lasts up to two seconds
+HELD_SHARES = (0.12, 0.7)  # of words and of lone phones, in which a sound lasts up to two seconds
 FROM_BURST_SHARE = 0.75  # of initial stops, whose closure is replaced by silence
 SILENT_CLOSURE = 6  # frames before its burst for which such a stop is taught as closed
 IS_STOP = np.isin([*GESTURES, "voicing"], STOPS)
@@ -42,7 +48,7 @@ LATEST_START = 30  # frames into its phrase, for a copy: less than the margin be
 # The IPA of words that our own tract says. A sound that is listed twice is twice as likely.
 OWN_CONSONANTS = "ppbmtdnkɡŋqcɟɲʈɖɳɾɾɾlxɣχʁçsʃfhjw"
 OWN_VOWELS = [*"iiɪeɛæaɑɔoʊuuəʌyyøœɨʉɯɤ", "ẽ", "ɛ̃", "ã", "ɑ̃", "ɔ̃", "õ"]
-LONE_VOWEL_SHARE = 0.3  # of those words
+LONE_VOWEL_SHARE = 0.4  # of those words
 
 
 @dataclass(frozen=True)
@@ -54,10 +60,11 @@ class Utterance:
     linear: np.ndarray  # (frames, 13): flesh in SDs, and the log of the tract's size
     gestures: np.ndarray  # (frames, GESTURES + 1), the last being the voicing
     phones: np.ndarray  # (frames,): each one's class
+    is_clear: np.ndarray  # (frames,): whether its phone is surely there
 
     def part(self, start: int, stop: int) -> "Utterance":
         first, last = (round(frame * FRAME * self.rate) for frame in (start, stop))
-        rows = (x[start:stop] for x in (self.linear, self.gestures, self.phones))
+        rows = (x[start:stop] for x in (self.linear, self.gestures, self.phones, self.is_clear))
         return Utterance(self.samples[first:last], self.rate, *rows)
 
     def example(
@@ -90,17 +97,16 @@ def make_examples(
         cuts = cuts[cuts < len(order) - WINDOW_FRAMES[0]]
         windows = np.split(order, cuts) if rng.random() < WINDOWED_SHARE else [order]
         yield from _examples(weights, phrase, windows, constants, rng, is_augmented=True)
-    spoken = phrase.phones[phrase.phones > PAUSE]
-    rate = constants.words_per_second * FRAME
-    words = [
-        _cut_word(phrase, rarity, rng) for _ in range(rng.poisson(rate * rarity[spoken].sum()))
+    clear, rate = phrase.phones[phrase.is_clear], constants.words_per_second * FRAME
+    sources: list[tuple[float, Callable[[np.random.Generator], Utterance | None]]] = [
+        (rarity[clear].sum() * (1 - LONE_SHARE), partial(_cut_word, phrase, rarity)),
+        (rarity[clear].sum() * LONE_SHARE, partial(_lone_phone, phrase, rarity)),
+        (len(clear) * constants.synthetic_share, own_word),
     ]
-    words += [
-        own_word(rng) for _ in range(rng.poisson(rate * len(spoken) * constants.synthetic_share))
-    ]
+    words = [make(rng) for frames, make in sources for _ in range(rng.poisson(rate * frames))]
     for word in filter(None, words):
         alone, is_augmented = _in_silence(word, rng), rng.random() < AUGMENTED_SHARE
-        order = _slowed(alone.gestures, rng)
+        order = _slowed(alone.gestures, np.ptp(word.phones) == 0, rng)
         (example,) = _examples(weights, alone, [order], constants, rng, is_augmented)
         margin = (SILENCE - KEPT_SILENCE) // 2  # in states
         yield example.take(slice(margin, -margin))
@@ -134,33 +140,56 @@ def _runs(gestures: np.ndarray) -> np.ndarray:
     return np.flatnonzero(np.r_[True, (known[1:] != known[:-1]).any(axis=1), True])
 
 
-def _cut_word(phrase: Utterance, rarity: np.ndarray, rng: np.random.Generator) -> Utterance | None:
-    """A few phones in a row, round a rare one. Most start with it, where a word is hardest."""
+def _clear_phones(phrase: Utterance) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The phones' first frames and the last's end, each clear one's class, and the closed frames."""
     edges = np.flatnonzero(np.diff(phrase.phones, prepend=-2, append=-2))
-    phones = phrase.phones[edges[:-1]]
-    odds = rarity[phones] * (phones > PAUSE)
-    first = last = focus = rng.choice(len(odds), p=odds / odds.sum())
-    is_closed = phrase.gestures[:, IS_STOP].max(axis=1) * ~(phrase.gestures[:, NASAL] > 0.5) > 0.5
-    has_closure = np.logical_or.reduceat(is_closed, edges[:-1])
-    if has_closure[focus] or rng.random() > LONE_SHARE:
-        # It stays within the speech round that phone, and has a vowel if it can.
-        breaks = np.r_[-1, np.flatnonzero(phones <= PAUSE), len(phones)]
-        low, high = breaks[breaks < focus].max() + 1, breaks[breaks > focus].min() - 1
-        before = rng.choice([0, 0, 0, 1, 1, 2]) if not is_vowel(phones[focus]) else rng.integers(4)
-        first, last = max(focus - before, low), min(focus + rng.integers(5), high)
-        while last < high and not is_vowel(phones[first : last + 1]).any():
-            last += 1
+    is_closed = (phrase.gestures[:, IS_STOP].max(axis=1) > 0.5) & ~(phrase.gestures[:, NASAL] > 0.5)
+    return edges, np.where(phrase.is_clear, phrase.phones, UNKNOWN)[edges[:-1]], is_closed
+
+
+def _lone_phone(
+    phrase: Utterance, rarity: np.ndarray, rng: np.random.Generator
+) -> Utterance | None:
+    """The middle of a long continuant, which is the nearest that speech comes to a held one."""
+    edges, phones, is_closed = _clear_phones(phrase)
+    is_long = (np.diff(edges) >= SHORTEST_LONE) & ~np.logical_or.reduceat(is_closed, edges[:-1])
+    if not (odds := rarity[phones] * (phones > PAUSE) * is_long * (1 + 2 * is_vowel(phones))).any():
+        return None
+    start, stop = edges[rng.choice(len(odds), p=odds / odds.sum()) :][:2]
+    return phrase.part(start + (stop - start) // 5, stop - (stop - start) // 6)
+
+
+def _cut_word(phrase: Utterance, rarity: np.ndarray, rng: np.random.Generator) -> Utterance | None:
+    """A few phones in a row, with a rare one and a full vowel among them."""
+    edges, phones, is_closed = _clear_phones(phrase)
+    is_full_vowel = is_vowel(phones) & (np.diff(edges) >= SHORTEST_VOWEL)
+    stretch = np.cumsum(phones <= PAUSE)  # numbers the runs of clear phones
+    odds = rarity[phones] * (phones > PAUSE) * np.isin(stretch, stretch[is_full_vowel])
+    if not odds.any():
+        return None
+    focus = rng.choice(len(odds), p=odds / odds.sum())
+    own = np.flatnonzero((stretch == stretch[focus]) & (phones > PAUSE))
+    vowel = min(own[is_full_vowel[own]], key=lambda x: abs(x - focus - 0.6))
+    # Most start with a consonant, which is where a word is hardest.
+    first = min(focus, vowel)
+    first = max(
+        first - rng.choice([0, 1, 1, 2] if is_vowel(phones[first]) else [0, 0, 0, 1, 2]), own[0]
+    )
+    last = min(max(focus, vowel) + rng.integers(4), own[-1])
     start, stop = edges[first], edges[last + 1]
+    closure = start + np.flatnonzero(is_closed[start : edges[first + 1]])
     # A phone's edge still has the sound of its neighbour, and a vowel's has much of it.
-    start += max(round(0.3 * (edges[first + 1] - start)) * is_vowel(phones[first]), 1)
-    stop -= round(0.25 * (stop - edges[last])) * is_vowel(phones[last])
-    if has_closure[first] and rng.random() < FROM_BURST_SHARE:
-        start = max(
-            start, edges[first] + is_closed[edges[first] : edges[first + 1]].nonzero()[0][-1] - 1
-        )
+    start += max(round(0.25 * (edges[first + 1] - start)) * is_vowel(phones[first]), 1)
+    stop -= round(0.2 * (stop - edges[last])) * is_vowel(phones[last])
+    if len(closure) and rng.random() < FROM_BURST_SHARE:
+        start = max(start, closure[-1] - 1)
     if is_closed[stop - 1]:  # with its release
         stop = min(stop + 3, len(is_closed))
-    return phrase.part(start, stop) if 4 < stop - start < LONGEST_WORD else None
+    if not 4 < stop - start < LONGEST_WORD:
+        return None
+    # Its tongue and jaw owe much to the neighbours that it has lost.
+    word = phrase.part(start, stop)
+    return replace(word, linear=np.where(np.append(IS_LIP, True), word.linear, np.nan))
 
 
 def _is_oral_stop(frame: np.ndarray) -> bool:
@@ -196,16 +225,21 @@ def _in_silence(word: Utterance, rng: np.random.Generator) -> Utterance:
         gestures[SILENCE - SILENT_CLOSURE : SILENCE, IS_STOP] = first[IS_STOP].round()
         phones[SILENCE - 2 * SILENT_CLOSURE : SILENCE] = UNKNOWN
         phones[SILENCE - SILENT_CLOSURE : SILENCE] = phones[SILENCE]
-    return Utterance((samples + room).astype(np.float32), word.rate, linear, gestures, phones)
+    sound = (samples + room).astype(np.float32)
+    return Utterance(sound, word.rate, linear, gestures, phones, phones > PAUSE)
 
 
-def _slowed(gestures: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _slowed(gestures: np.ndarray, is_lone: bool, rng: np.random.Generator) -> np.ndarray:
     """An order of frames in which phones last as long as in a word list, or one is held."""
     edges = np.unique(_runs(gestures).clip(SILENCE, len(gestures) - SILENCE))
     # Consonants are held more often than vowels, and a nasal most often.
     firsts = np.nan_to_num(gestures[edges[:-1]])
     odds = 0.3 + firsts[:, : len(CONSTRICTIONS)].max(axis=1) * (1 + 2 * firsts[:, NASAL])
-    held = rng.choice(len(odds), p=odds / odds.sum()) if rng.random() < HELD_SHARE else -1
+    held = (
+        rng.choice(len(odds), p=odds / odds.sum())
+        if rng.random() < HELD_SHARES[int(is_lone)]
+        else -1
+    )
     parts, tempo = [np.arange(SILENCE)], rng.uniform(1, 1.7)
     for n, (start, stop) in enumerate(pairwise(edges)):
         frames = np.arange(start, stop)
@@ -214,7 +248,7 @@ def _slowed(gestures: np.ndarray, rng: np.random.Generator) -> np.ndarray:
             # Long silence is never a stop, but a long voice bar is.
             middle = gestures[frames[len(frames) // 2]]
             if n == held and (middle[-1] > 0.5 or not _is_oral_stop(middle)):
-                more = rng.uniform(30, 200)
+                more = 15 * 13 ** rng.random()
             more = max(round(more), 0)
             # Its middle is played to and fro, so that noise keeps changing as noise does.
             half, reach = len(frames) // 2, rng.uniform(0.4, len(frames) // 4)

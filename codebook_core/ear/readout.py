@@ -29,7 +29,7 @@ from codebook_core.workers import parallel_map
 # Flesh is smoothed over a share of a phone, and not over a fixed time, or quick speech would seem
 # to fall short of its targets.
 SMOOTHING = 1.2  # states: the SD at the usual pace
-USUAL_PACE = 0.25  # the share of the phones' posteriors that changes from one state to the next
+USUAL_PACE = 0.3  # the share of the phones' posteriors that changes from one state to the next
 PACE_EXPONENT, PACE_LIMITS = 2.0, (0.85, 2.0)
 SHAPE_RIDGE = 0.1  # keeps a parameter that moves little flesh near 0
 

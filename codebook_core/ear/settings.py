@@ -86,13 +86,13 @@ class TeachingConstants(Constants):
         1.0, "Noisy, filtered or quickened copies of each phrase, on average.", within=(0, 20)
     )
     words_per_second: float = setting(
-        1.0, "Words that are cut out and set in silence, for each second of speech.", within=(0, 20)
+        1.4, "Words that are cut out and set in silence, for each second of speech.", within=(0, 20)
     )
     synthetic_share: float = setting(
         0.1, "Words that the model's own tract says, as a share of those words.", within=(0, 20)
     )
     tract_stretch: float = setting(
-        0.12, "The SD by which copies' frequencies are scaled, for other speakers.", within=(0, 0.3)
+        0.08, "The SD by which copies' frequencies are scaled, for other speakers.", within=(0, 0.3)
     )
     readout_widths: tuple[int, int] = setting(
         (192, 256),

@@ -9,10 +9,11 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from codebook_core.ear.network import REACH, Batch, Layers, entropy_gradients, posteriors
+from codebook_core.ear.phone_classes import is_vowel
 from codebook_core.ear.readout import smoothed
 from codebook_core.ear.settings import ANSWERS, CONTEXTS, PHONE_CLASSES, TeachingConstants
 from codebook_core.errors import InputError, report_progress
-from codebook_core.speech.phone_targets import IS_LIP
+from codebook_core.speech.phone_targets import IS_PROTRUSION
 from codebook_core.tract.parameters import FLESH_COORDINATES
 
 # A batch has so many parts, each of which one thread can take, of so many runs of states.
@@ -25,6 +26,8 @@ STATE_UNIT = 1 / 8  # of a standardised state, as it is kept in a byte
 FREQUENCY_EXPONENT = 0.5
 PHONE_RIDGE = 20.0  # states that a phone needs for half of its own offset of the lips
 FLESH, SIZE = slice(len(FLESH_COORDINATES)), slice(len(FLESH_COORDINATES), None)
+LIPS = slice(FLESH_COORDINATES.index("upper_lip_x"), FLESH_COORDINATES.index("jaw_x"))
+STATES_SHARE_OF_PROTRUSION = 0.5  # it is faint in them, and the phones give the rest
 NO_PHONES = np.empty((0, 0))
 f32 = np.float32
 
@@ -58,10 +61,9 @@ def train(
     examples: Sequence[TrainingExample], constants: TeachingConstants, seed: int, jobs: int = 1
 ) -> Layers:
     """The network's layers, and then the linear readout's."""
-    sample = examples[:: -(-sum(map(len, examples)) // REGRESSED_STATES)]
     with threadpool_limits(1):  # more would change the rounding
         # 1. Flesh and size, from the states.
-        parts = (regress(sample, constants.shape_ridge, x) for x in (FLESH, SIZE))
+        parts = (regress(_sample(examples, x), constants.shape_ridge, x) for x in (FLESH, SIZE))
         matrix, bias = (np.concatenate(x, axis=-1) for x in zip(*parts, strict=True))
 
         # 2. The network. Its confidence is a half where the flesh's error is as large as usual.
@@ -72,9 +74,19 @@ def train(
         network[-1][len(ANSWERS) :] -= FREQUENCY_EXPONENT * np.log(_frequencies(examples))
 
         # 3. What the lips still lack in each phone.
-        offsets = _lip_offsets(sample, network, matrix, bias)
+        matrix[:, FLESH][:, IS_PROTRUSION] *= STATES_SHARE_OF_PROTRUSION
+        bias[FLESH][IS_PROTRUSION] *= STATES_SHARE_OF_PROTRUSION
+        offsets = _lip_offsets(_sample(examples, LIPS), network, matrix, bias)
     layers = [*network, np.vstack([matrix, offsets]), bias]
     return [x.astype(np.float16).astype(f32) for x in layers]  # as its file holds them
+
+
+def _sample(examples: Sequence[TrainingExample], columns: slice) -> list[TrainingExample]:
+    """Enough of those that teach these columns."""
+    known = [x for x in examples if np.isfinite(x.linear[:, columns]).all(axis=1).any()]
+    if not known:
+        raise InputError("no recording has labelled speech, so there is nothing to teach from")
+    return known[:: -(-sum(map(len, known)) // REGRESSED_STATES)]
 
 
 def regress(
@@ -99,10 +111,7 @@ def _moments(parts: Iterable[np.ndarray]) -> np.ndarray:
     """The sums of the products of each two columns, over all the rows that have no NaN."""
     known = (x[np.isfinite(x).all(axis=1)] for x in parts)
     blocks = iter(lambda: list(islice(known, 32)), [])  # one product of many rows is quicker
-    moments = sum((x.T @ x).astype(float) for x in map(np.vstack, blocks) if len(x) > 1)
-    if not np.ndim(moments):
-        raise InputError("no recording has labelled speech, so there is nothing to teach from")
-    return np.asarray(moments)
+    return np.asarray(sum((x.T @ x).astype(float) for x in map(np.vstack, blocks)))
 
 
 def _flesh_errors(example: TrainingExample, matrix: np.ndarray, bias: np.ndarray) -> np.ndarray:
@@ -117,13 +126,14 @@ def _lip_offsets(
 
     def rows(example: TrainingExample) -> np.ndarray:
         phones = posteriors(network, unpack(example.packed))[1]
-        return np.hstack([smoothed(phones, phones), _flesh_errors(example, matrix, bias)])
+        return np.hstack([smoothed(phones, phones), _flesh_errors(example, matrix, bias)[:, LIPS]])
 
     classes = len(PHONE_CLASSES)
     of_phones, with_errors = np.hsplit(_moments(map(rows, examples))[:classes], [classes])
     offsets = np.zeros((classes, matrix.shape[1]))
-    offsets[:, FLESH] = np.linalg.solve(of_phones + PHONE_RIDGE * np.eye(classes), with_errors)
-    offsets[:, FLESH] *= IS_LIP
+    offsets[:, LIPS] = np.linalg.solve(of_phones + PHONE_RIDGE * np.eye(classes), with_errors)
+    # The states show well enough how far a consonant opens the lips.
+    offsets[:, FLESH] *= IS_PROTRUSION | is_vowel(np.arange(classes))[:, None]
     return offsets
 
 

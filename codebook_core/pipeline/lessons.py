@@ -43,6 +43,7 @@ from codebook_core.speech.gesture_timing import time_gestures, time_vowels
 from codebook_core.speech.gestures import NASAL, VOWEL
 from codebook_core.speech.intervals import Intervals
 from codebook_core.speech.observations import FRAME, Observations
+from codebook_core.speech.phone_targets import IS_LIP
 from codebook_core.speech.phones import Phone, parse_phone
 from codebook_core.speech.text import Pronunciation, phone_of
 from codebook_core.speech.tracking import track
@@ -52,6 +53,11 @@ from codebook_core.tract.sound import speak
 from codebook_core.tract.speaker import Speaker
 from codebook_core.trajectory import RecordingFile
 
+TEACHERS_K = 0.3  # low, so that the model's mismatch with each speaker is not taught
+# With fewer frames of full weight, a recording says too little of its speaker's size and mean
+# posture. It teaches no tongue or jaw, where there are enough longer ones.
+WHOLE_MOUTH_FRAMES = 300
+CLEAR_POSTERIOR = 0.2  # a phone's mean, from which words may be cut round it
 # What an alignment leaves untaught: a word that misfits the sound by more than this mean over its
 # phones, and a consonant that lasts longer than this many s.
 WORDS_MISFIT, LONGEST_CONSONANT = 1.6, 0.35
@@ -73,6 +79,7 @@ class Lesson:
     phrases: list[Phrase]
     samples: list[np.ndarray]  # of each phrase, declipped as the ear is given them
     packed: list[np.ndarray]  # each one's states in the smallest encoder
+    teaches_whole_mouth: bool = True  # and not only the lips
 
     @property
     def phones(self) -> list[Phone]:
@@ -90,7 +97,6 @@ def prepare_lesson(job: Job, given: Input, weights: Weights) -> Lesson:
         observations = to_observations(frames)
         check_observations(observations, job.features)
         speaker = fit_speaker([observations], job.inversion)
-        situation = build_situation(observations, job.codebook.load(), speaker, job.inversion)
         sound = tracked.recording.downsampled(min(tracked.recording.rate, SOUND_RATE))
         parts = [read_phrase(sound, tracked.channel, x) for x in find_phrases(frames.fields)]
         mels = (phrase_mels(samples, sound.rate, phrase) for samples, phrase in parts)
@@ -100,12 +106,22 @@ def prepare_lesson(job: Job, given: Input, weights: Weights) -> Lesson:
             is_well_said=_is_well_said(Path(given.path), labels.pronunciation),
             observations=observations,
             speaker=speaker,
-            formants_flesh=expect_flesh(situation).position[situation.timeline.observed],
+            formants_flesh=_formants_flesh(job, observations, speaker),
             rate=sound.rate,
             phrases=[phrase for _, phrase in parts],
             samples=[(x / np.abs(x).max(initial=1e-9)).astype(np.float16) for x, _ in parts],
             packed=[pack(read_layers(encode(weights, x))) for x in mels],
         )
+
+
+def _formants_flesh(job: Job, heard: Observations, speaker: Speaker) -> np.ndarray:
+    """By inversion or, for a recording that will teach only the lips, by its usual shapes."""
+    if heard.weight.sum() >= WHOLE_MOUTH_FRAMES:
+        settings = job.inversion.changed(k=TEACHERS_K)
+        found = invert(heard, job.codebook.load(), settings, speaker=speaker)
+        return FleshModel().predict(found.whole_shapes)
+    situation = build_situation(heard, job.codebook.load(), speaker, job.inversion)
+    return expect_flesh(situation).position[situation.timeline.observed]
 
 
 def _is_well_said(recording: Path, text: Pronunciation | None) -> np.ndarray:
@@ -140,27 +156,39 @@ def utterances(job: Job, lesson: Lesson, ear: Layers | None) -> Iterator[Utteran
     """Each phrase with the teacher's answers. None, if it has a text that does not fit it."""
     time = lesson.observations.time
     assert time is not None
+    fields = {}
+    if ear is not None:
+        answers = (read_out(ear, unpack(x)) for x in lesson.packed)
+        fields = ear_fields(ear, zip(answers, lesson.phrases, strict=True), time)
     if labelled := lesson.labels.phones:
         tier, phones = labelled.intervals, labelled.transcription.phones
-    elif ear is not None and (aligned := _aligned(lesson, ear)):
+    elif fields and (aligned := _aligned(lesson, fields)):
         tier, phones = aligned
     else:
         return
     linear, gestures, classes = _teachers_answers(job, lesson, tier, phones)
+    is_clear = _is_clear(classes, fields.get("ear_phones"))
     for phrase, samples in zip(lesson.phrases, lesson.samples, strict=True):
         at = phrase.start + FRAME * np.arange(2 * len(phrase.times()))
         rows = np.rint((at - time[0]) / FRAME).astype(int).clip(0, len(time) - 1)
-        answers = linear[rows], gestures[rows], classes[rows]
-        yield Utterance(samples.astype(np.float32), lesson.rate, *answers)
+        own = (x[rows] for x in (linear, gestures, classes, is_clear))
+        yield Utterance(samples.astype(np.float32), lesson.rate, *own)
 
 
-def _aligned(lesson: Lesson, ear: Layers) -> tuple[Intervals, list[Phone]] | None:
+def _is_clear(classes: np.ndarray, posteriors: np.ndarray | None) -> np.ndarray:
+    """For each frame, whether the ear that aligned it hears its phone there, if there is one."""
+    if posteriors is None:
+        return classes > PAUSE
+    run = np.cumsum(np.diff(classes, prepend=classes[0]) != 0)
+    own = posteriors[np.arange(len(classes)), classes].astype(float)
+    return (classes > PAUSE) & (np.bincount(run, own) / np.bincount(run) > CLEAR_POSTERIOR)[run]
+
+
+def _aligned(lesson: Lesson, fields: dict[str, np.ndarray]) -> tuple[Intervals, list[Phone]] | None:
     """Its text's tier, in which a phone is unknown if it was not said as it is written."""
     time, text = lesson.observations.time, lesson.labels.pronunciation
     assert time is not None and text
-    answers = zip((read_out(ear, unpack(x)) for x in lesson.packed), lesson.phrases, strict=True)
-    fields = ear_fields(ear, answers, time)
-    fields |= {"time": time, "loudness": lesson.observations.evidence["loudness"]}
+    fields = fields | {"time": time, "loudness": lesson.observations.evidence["loudness"]}
     # Words in parentheses are taken as said. If they were not, they misfit and are left out.
     if is_other_speech(found := align(text._replace(asides=[]), fields), fields):
         return None
@@ -197,6 +225,8 @@ def _teachers_answers(
     flesh[is_unknown], classes[is_unknown] = np.nan, UNKNOWN
     _nasalise_vowels(gestures)
     size = np.where(heard.weight > 0, np.log(lesson.speaker.size), np.nan)
+    if not lesson.teaches_whole_mouth:
+        flesh[:, ~IS_LIP], size[:] = np.nan, np.nan
     voicing = heard.evidence["voicing"]
     return np.column_stack([flesh, size]), np.column_stack([gestures, voicing]), classes
 
@@ -231,6 +261,8 @@ def own_word(job: Job, rng: np.random.Generator) -> Utterance:
     samples = speak(said.time, found.whole_shapes, speaker, velum=found.velum, **voice)
     linear = np.full((len(pitch), LINEAR_ANSWERS), np.log(size))
     linear[:, :-1] = (FleshModel().predict(found.whole_shapes) - FLESH_MEAN) / FLESH_SD
+    linear[:, :-1][:, ~IS_LIP & (len(phones) > 1)] = np.nan  # of a word, the tongue is only by rule
     gestures = np.column_stack([said.evidence["gestures"], voice["voicing"]])
     _nasalise_vowels(gestures)
-    return Utterance(samples, SOUND_RATE, linear, gestures, time_classes(tier, phones, said.time))
+    classes = time_classes(tier, phones, said.time)
+    return Utterance(samples, SOUND_RATE, linear, gestures, classes, classes > PAUSE)

@@ -23,7 +23,13 @@ from codebook_core.files.sources import Input, paths_of
 from codebook_core.options import InputOptions, InvertOptions, TeachOptions
 from codebook_core.pipeline.command import command, guarded_output, required_paths
 from codebook_core.pipeline.job import Job, open_job, shipped_ear
-from codebook_core.pipeline.lessons import Lesson, own_word, prepare_lesson, utterances
+from codebook_core.pipeline.lessons import (
+    WHOLE_MOUTH_FRAMES,
+    Lesson,
+    own_word,
+    prepare_lesson,
+    utterances,
+)
 from codebook_core.pipeline.pooling import run_on_corpus
 from codebook_core.provenance import Provenance, fingerprint
 from codebook_core.results import Ear, Result
@@ -33,6 +39,7 @@ from codebook_core.workers import Workers
 MOST_HOURS = 30  # each takes about 0.6 GB of memory, with the smallest encoder
 ALIGNERS_STATES = 2_500_000  # the most that an ear is shown, if it is only to align
 RARITY_EXPONENT = 0.6  # how strongly cut words favour rare phones
+FEWEST_WHOLE_MOUTHS = 200  # recordings
 LESSONS_AT_ONCE = 400
 TIERS = (".textgrid", ".phn", ".eaf", ".ctm")
 
@@ -64,22 +71,27 @@ def teach(speech: Any, *, options: TeachOptions) -> Ear:
     teacher = InvertOptions().changed(ear="none", **same)
     with open_job(teacher) as job:
         items = _labelled_items(job, required_paths(speech), options)
-    with guarded_output(options, Ear.formats, paths_of(items)) as save:
+    with (
+        guarded_output(options, Ear.formats, paths_of(items)) as save,
+        Workers(options.jobs) as workers,
+    ):
         if _hours(items) > MOST_HOURS:
             raise InputError(f"there is more than the limit of {MOST_HOURS} hours to teach from")
         for encoder in {TINY, ENCODERS[options.encoder]}:
             require_weights(options.ear_model, encoder)
+        # Workers that were forked later would keep their copy of every lesson.
+        workers.map(int, range(options.jobs))
 
         # 1. Track each recording, fit its speaker, and encode it.
-        lessons = _lessons(job, items, teacher, options)
+        lessons = _with_roles(_lessons(job, items, teacher, options))
         used = sorted(lessons, key=lambda item: item.name)
 
         # 2. Find the ear that aligns the texts best.
-        aligner = _aligner(job, [lessons[item] for item in used], options)
+        aligner = _aligner(job, [lessons[item] for item in used], options, workers)
 
         # 3. Teach on what it aligns, with copies and single words.
         make = partial(_all_examples, job, options, aligner, _rarity(list(lessons.values())))
-        each = list(_made(make, (lessons.pop(item) for item in used), len(used), options.jobs))
+        each = list(_made(make, (lessons.pop(item) for item in used), len(used), workers))
         if unfit := [item.path for item, own in zip(used, each, strict=True) if not own]:
             warn(f"{listed(unfit, 10)}: left out, as the text does not fit the sound")
         layers = _trained([x for own in each for x in own], options)
@@ -135,11 +147,20 @@ def _lessons(
     return lessons
 
 
+def _with_roles(lessons: dict[Item, Lesson]) -> dict[Item, Lesson]:
+    """Long recordings teach the whole mouth. If they are few, the longest of the rest do too."""
+    frames = {item: x.observations.weight.sum() for item, x in lessons.items()}
+    least = min(WHOLE_MOUTH_FRAMES, *sorted(frames.values())[-FEWEST_WHOLE_MOUTHS:], np.inf)
+    return {x: replace(y, teaches_whole_mouth=frames[x] >= least) for x, y in lessons.items()}
+
+
 def _lesson(options: TeachOptions, job: Job, item: Input, _: SpeakerProfile | None) -> Result:
     return Result(prepare_lesson(job, item, get_weights(options.ear_model, TINY)))
 
 
-def _aligner(job: Job, lessons: list[Lesson], options: TeachOptions) -> Layers | None:
+def _aligner(
+    job: Job, lessons: list[Lesson], options: TeachOptions, workers: Workers
+) -> Layers | None:
     """Each ear is taught on the plain recordings, as the one before it aligned them."""
     if all(x.labels.phones for x in lessons):
         return None
@@ -148,7 +169,7 @@ def _aligner(job: Job, lessons: list[Lesson], options: TeachOptions) -> Layers |
         raise InputError("`from_scratch` needs some recordings that have TextGrids")
     # With no ear yet, only the recordings that have TextGrids give examples.
     for _ in range(options.teaching.alignments - 1 + options.from_scratch):
-        each = _made(partial(_plain_examples, job, ear), iter(lessons), len(lessons), options.jobs)
+        each = _made(partial(_plain_examples, job, ear), iter(lessons), len(lessons), workers)
         examples = [x for own in each for x in own]
         epochs = min(3 * options.teaching.epochs, ALIGNERS_STATES / sum(map(len, examples), 1))
         ear = _trained(examples, options.changed(epochs=epochs))
@@ -162,13 +183,12 @@ def _trained(examples: list[TrainingExample], options: TeachOptions) -> Layers:
 
 
 def _made(
-    make: ExampleMaker, lessons: Iterator[Lesson], count: int, jobs: int
+    make: ExampleMaker, lessons: Iterator[Lesson], count: int, workers: Workers
 ) -> Iterator[list[TrainingExample]]:
     """Each lesson's examples. Lessons are drawn a few at a time, so that used ones can be freed."""
-    with Workers(jobs) as workers:
-        for done in range(0, count, LESSONS_AT_ONCE):
-            yield from workers.map(make, list(islice(lessons, LESSONS_AT_ONCE)))
-            report_progress("examples", (done + LESSONS_AT_ONCE) / count)
+    for done in range(0, count, LESSONS_AT_ONCE):
+        yield from workers.map(make, list(islice(lessons, LESSONS_AT_ONCE)))
+        report_progress("examples", (done + LESSONS_AT_ONCE) / count)
 
 
 def _plain_examples(job: Job, ear: Layers | None, lesson: Lesson) -> list[TrainingExample]:
