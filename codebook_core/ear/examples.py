@@ -141,7 +141,7 @@ def _runs(gestures: np.ndarray) -> np.ndarray:
 
 
 def _clear_phones(phrase: Utterance) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The phones' first frames and the last's end, each clear one's class, and the closed frames."""
+    """The edges between its phones, each clear phone's class, and which frames are closed."""
     edges = np.flatnonzero(np.diff(phrase.phones, prepend=-2, append=-2))
     is_closed = (phrase.gestures[:, IS_STOP].max(axis=1) > 0.5) & ~(phrase.gestures[:, NASAL] > 0.5)
     return edges, np.where(phrase.is_clear, phrase.phones, UNKNOWN)[edges[:-1]], is_closed

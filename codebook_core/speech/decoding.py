@@ -11,6 +11,7 @@ from codebook_core.speech.gestures import (
     CONSTRICTIONS,
     GESTURES,
     NASAL,
+    STOPS,
     VOWEL,
     articulator_of,
 )
@@ -28,6 +29,8 @@ NASAL_VOWEL_ODDS = 0.4  # of a vowel's being nasal, against a consonant's
 CONTEXT = 2  # frames: the SD over which articulators compete for one consonant
 # How sharply a constriction yields to a likelier place, and to a vowel.
 RIVAL_EXPONENT, VOWEL_EXPONENT = 3, 6
+HELD_NASAL = 30  # frames, from which a murmur is one held nasal
+HUMMING_ODDS = 2.0  # that such a nasal is an m. Its murmur hardly shows its place
 PEAK_REACH = 8  # frames on either side, within which a gesture has one peak
 NEAR_PEAK = 0.9  # the share of that peak from which it is held, and no longer being formed
 
@@ -44,6 +47,7 @@ def decode(
     A constriction's posterior also rises while it is only being formed, so it is
     held from its first peak to its last. An activation is 1 where held, and falls to 0 smoothly.
     """
+    posteriors = _with_held_nasals(posteriors)
     activation, confidence = np.minimum(_odds(posteriors), 1), np.ones(len(posteriors))
     nasal = (
         _odds(posteriors[:, [NASAL]])
@@ -72,6 +76,20 @@ def decode(
         np.maximum.at(peaks, runs, posteriors[:, rivals].sum(axis=1).clip(0, 1))
         confidence = np.minimum(confidence, peaks[runs])
     return activation, confidence
+
+
+def _with_held_nasals(posteriors: np.ndarray) -> np.ndarray:
+    """Each has one place throughout: the likeliest over all its frames."""
+    murmur = posteriors[:, NASAL] * (1 - posteriors[:, VOWEL] ** 4)
+    runs = ndimage.label(ndimage.gaussian_filter1d(murmur, CONTEXT) > 0.4)[0]
+    pooled, is_stop = posteriors.copy(), np.isin(GESTURES, STOPS)
+    for (run,) in (x for x in ndimage.find_objects(runs) if len(runs[x]) > HELD_NASAL):
+        mean = posteriors[run].mean(axis=0)
+        if mean[is_stop].sum() > mean[VOWEL]:
+            place = (is_stop * mean * HUMMING_ODDS ** np.equal(GESTURES, "labial_stop")).argmax()
+            pooled[run] = 0
+            pooled[run, place], pooled[run, NASAL] = mean[place], mean[NASAL]
+    return pooled
 
 
 def _odds(posteriors: np.ndarray | float) -> np.ndarray:

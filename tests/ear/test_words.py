@@ -41,6 +41,13 @@ def test_a_long_consonant_is_one_gesture_though_its_posterior_wavers():
     assert np.flatnonzero(held).tolist() == list(range(10, 71))
 
 
+def test_a_held_nasal_keeps_one_place():
+    labial, velar = padded([0.4] * 40, [0.1] * 30), padded([0.1] * 40, [0.45] * 30)
+    found, confidence = decoded(labial_stop=labial, velar_stop=velar, nasal=padded([0.8] * 70))
+    assert found["labial_stop"][11:79].min() == 1 and found["velar_stop"].max() < 0.1
+    assert confidence[40] < 0.5
+
+
 def test_a_vowel_parts_two_closures_and_a_tap_touches():
     stop = padded([0.9] * 6, [0.05] * 4, [0.9] * 6, [0] * 8, [0.7] * 2)
     held = decoded(alveolar_stop=stop, vowel=1 - stop)[0]["alveolar_stop"] >= 1

@@ -38,7 +38,11 @@ def contents(path):
 
 @pytest.mark.parametrize(
     "version, name",
-    [*product((1, 2, 3), NAMES), *product((2, 3), ("ear", "own_model")), (3, "aligned_text")],
+    [
+        *product((1, 2, 3, 4), NAMES),
+        *product((2, 3, 4), ("ear", "own_model")),
+        *product((3, 4), ["aligned_text"]),
+    ],
 )
 def test_released_files_open_whole_and_plain_h5py_finds_their_units(version, name):
     sample = RELEASED.with_name(f"format{version}") / f"{name}.h5"
@@ -59,7 +63,7 @@ def test_released_files_open_whole_and_plain_h5py_finds_their_units(version, nam
         assert sum(map(len, parts)) == len(datasets)
 
 
-@pytest.mark.parametrize("version", ["format1", "format2", "format3"])
+@pytest.mark.parametrize("version", ["format1", "format2", "format3", "format4"])
 @pytest.mark.parametrize("name", ["polynomial", "points", "networks"])
 def test_released_codebooks_still_know_the_neutral_vowel(version, name, tmp_path):
     codebook = to_codebook(contents(RELEASED.with_name(version) / f"{name}.h5"))
@@ -86,7 +90,7 @@ def test_released_results_keep_their_meaning():
     assert to_tuning(tuning).k == tuning.attributes["k"]
 
 
-@pytest.mark.parametrize("version", ["format2", "format3"])
+@pytest.mark.parametrize("version", ["format2", "format3", "format4"])
 def test_later_results_keep_their_meaning(version):
     mop, speaker, ear, arm = (
         vt.read(RELEASED.with_name(version) / f"{name}.h5")
