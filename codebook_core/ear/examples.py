@@ -4,7 +4,7 @@ Most are also augmented, as if said by other speakers, at another pace, in worse
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 
@@ -185,11 +185,7 @@ def _cut_word(phrase: Utterance, rarity: np.ndarray, rng: np.random.Generator) -
         start = max(start, closure[-1] - 1)
     if is_closed[stop - 1]:  # with its release
         stop = min(stop + 3, len(is_closed))
-    if not 4 < stop - start < LONGEST_WORD:
-        return None
-    # Its tongue and jaw owe much to the neighbours that it has lost.
-    word = phrase.part(start, stop)
-    return replace(word, linear=np.where(np.append(IS_LIP, True), word.linear, np.nan))
+    return phrase.part(start, stop) if 4 < stop - start < LONGEST_WORD else None
 
 
 def _is_oral_stop(frame: np.ndarray) -> bool:
@@ -199,7 +195,9 @@ def _is_oral_stop(frame: np.ndarray) -> bool:
 def _in_silence(word: Utterance, rng: np.random.Generator) -> Utterance:
     """Faded in and out, over a room's noise."""
     samples, size = word.samples.astype(np.float32), round(SILENCE * FRAME * word.rate)
-    linear, gestures, phones = word.linear, word.gestures, word.phones
+    # Its tongue and jaw owe much to the neighbours that it has lost.
+    linear = np.where(np.append(IS_LIP, True), word.linear, np.nan)
+    gestures, phones = word.gestures, word.phones
     if rng.random() < NOISE_SHARE:
         colour = rng.uniform(-7, 1) * np.arange(8) + rng.normal(0, 1, 8)
         samples = filtered(rng.normal(size=len(samples)), word.rate, OCTAVES, colour)

@@ -9,11 +9,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from codebook_core.ear.network import REACH, Batch, Layers, entropy_gradients, posteriors
-from codebook_core.ear.phone_classes import is_vowel
 from codebook_core.ear.readout import smoothed
 from codebook_core.ear.settings import ANSWERS, CONTEXTS, PHONE_CLASSES, TeachingConstants
 from codebook_core.errors import InputError, report_progress
-from codebook_core.speech.phone_targets import IS_PROTRUSION
 from codebook_core.tract.parameters import FLESH_COORDINATES
 
 # A batch has so many parts, each of which one thread can take, of so many runs of states.
@@ -24,10 +22,11 @@ REGRESSED_STATES = 500_000  # the most that the linear readout needs
 STATE_UNIT = 1 / 8  # of a standardised state, as it is kept in a byte
 # Posteriors are divided by this power of each phone's frequency, which differs between languages.
 FREQUENCY_EXPONENT = 0.5
+# The states show backness, from which the lips follow in all vowels but these.
+AGAINST_BACKNESS = "yøɨɯ"
 PHONE_RIDGE = 20.0  # states that a phone needs for half of its own offset of the lips
 FLESH, SIZE = slice(len(FLESH_COORDINATES)), slice(len(FLESH_COORDINATES), None)
 LIPS = slice(FLESH_COORDINATES.index("upper_lip_x"), FLESH_COORDINATES.index("jaw_x"))
-STATES_SHARE_OF_PROTRUSION = 0.5  # it is faint in them, and the phones give the rest
 NO_PHONES = np.empty((0, 0))
 f32 = np.float32
 
@@ -73,9 +72,7 @@ def train(
         network = _train_network(examples, confidences, constants, seed, jobs)
         network[-1][len(ANSWERS) :] -= FREQUENCY_EXPONENT * np.log(_frequencies(examples))
 
-        # 3. What the lips still lack in each phone.
-        matrix[:, FLESH][:, IS_PROTRUSION] *= STATES_SHARE_OF_PROTRUSION
-        bias[FLESH][IS_PROTRUSION] *= STATES_SHARE_OF_PROTRUSION
+        # 3. What the lips still lack where rounding goes against backness.
         offsets = _lip_offsets(_sample(examples, LIPS), network, matrix, bias)
     layers = [*network, np.vstack([matrix, offsets]), bias]
     return [x.astype(np.float16).astype(f32) for x in layers]  # as its file holds them
@@ -122,18 +119,22 @@ def _flesh_errors(example: TrainingExample, matrix: np.ndarray, bias: np.ndarray
 def _lip_offsets(
     examples: Sequence[TrainingExample], network: Layers, matrix: np.ndarray, bias: np.ndarray
 ) -> np.ndarray:
-    """(classes, LINEAR_ANSWERS): the lips' errors, regressed on the phones' posteriors."""
+    """(classes, LINEAR_ANSWERS): what each posterior adds, so that these vowels' mean lips are right.
+
+    Least squares would shrink an offset as far as its vowel is often missed.
+    """
+    vowels = [PHONE_CLASSES.index(x) for x in AGAINST_BACKNESS]
 
     def rows(example: TrainingExample) -> np.ndarray:
         phones = posteriors(network, unpack(example.packed))[1]
-        return np.hstack([smoothed(phones, phones), _flesh_errors(example, matrix, bias)[:, LIPS]])
+        errors = _flesh_errors(example, matrix, bias)[:, LIPS]
+        return np.hstack(
+            [example.phones[:, None] == vowels, smoothed(phones, phones)[:, vowels], errors]
+        )
 
-    classes = len(PHONE_CLASSES)
-    of_phones, with_errors = np.hsplit(_moments(map(rows, examples))[:classes], [classes])
-    offsets = np.zeros((classes, matrix.shape[1]))
-    offsets[:, LIPS] = np.linalg.solve(of_phones + PHONE_RIDGE * np.eye(classes), with_errors)
-    # The states show well enough how far a consonant opens the lips.
-    offsets[:, FLESH] *= IS_PROTRUSION | is_vowel(np.arange(classes))[:, None]
+    count, offsets = len(vowels), np.zeros((len(PHONE_CLASSES), matrix.shape[1]))
+    heard, errors = np.hsplit(_moments(map(rows, examples))[:count, count:], [count])
+    offsets[vowels, LIPS] = np.linalg.solve(heard + PHONE_RIDGE * np.eye(count), errors)
     return offsets
 
 

@@ -61,7 +61,7 @@ class CostConstants(Constants):
     rest_scales: ByName = _by_name(
         "The scale of each parameter's distance from rest.",
         **dict.fromkeys(ALL_PARAMETERS, 1.5)
-        | {"dorsum_shape": 1.0, "larynx_height": 0.8, "tip_advance": 0.7, "tip_height": 2.0},
+        | {"dorsum_shape": 1.0, "larynx_height": 0.45, "tip_advance": 0.7, "tip_height": 2.0},
     )
     # The larynx is slow: left free, it would chase every wobble of F3.
     acceleration_scales: ByName = _by_name(

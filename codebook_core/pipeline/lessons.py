@@ -261,7 +261,6 @@ def own_word(job: Job, rng: np.random.Generator) -> Utterance:
     samples = speak(said.time, found.whole_shapes, speaker, velum=found.velum, **voice)
     linear = np.full((len(pitch), LINEAR_ANSWERS), np.log(size))
     linear[:, :-1] = (FleshModel().predict(found.whole_shapes) - FLESH_MEAN) / FLESH_SD
-    linear[:, :-1][:, ~IS_LIP & (len(phones) > 1)] = np.nan  # of a word, the tongue is only by rule
     gestures = np.column_stack([said.evidence["gestures"], voice["voicing"]])
     _nasalise_vowels(gestures)
     classes = time_classes(tier, phones, said.time)

@@ -148,10 +148,14 @@ def _lessons(
 
 
 def _with_roles(lessons: dict[Item, Lesson]) -> dict[Item, Lesson]:
-    """Long recordings teach the whole mouth. If they are few, the longest of the rest do too."""
-    frames = {item: x.observations.weight.sum() for item, x in lessons.items()}
-    least = min(WHOLE_MOUTH_FRAMES, *sorted(frames.values())[-FEWEST_WHOLE_MOUTHS:], np.inf)
-    return {x: replace(y, teaches_whole_mouth=frames[x] >= least) for x, y in lessons.items()}
+    """Those with TextGrids teach the whole mouth and, if they are few, the longest of the rest."""
+
+    def rank(item: Item) -> tuple[bool, float]:
+        return not lessons[item].labels.phones, -lessons[item].observations.weight.sum()
+
+    count = max(sum(bool(x.labels.phones) for x in lessons.values()), FEWEST_WHOLE_MOUTHS)
+    whole = set(sorted(lessons, key=rank)[:count])
+    return {x: replace(y, teaches_whole_mouth=x in whole) for x, y in lessons.items()}
 
 
 def _lesson(options: TeachOptions, job: Job, item: Input, _: SpeakerProfile | None) -> Result:
