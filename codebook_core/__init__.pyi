@@ -88,6 +88,7 @@ class Movement(results.Movement):
     vowel_targets: np.ndarray
     ear: np.ndarray
     ear_flesh: np.ndarray
+    ear_phones: np.ndarray
     ear_size: np.ndarray
     sensors_heard: np.ndarray
     cepstrum: np.ndarray
@@ -605,7 +606,8 @@ def calibrate(
 ) -> Speakers: ...
 
 class _TeachConstants(TypedDict, total=False):
-    augmented_copies: int
+    alignments: int
+    augmented_copies: float
     words_per_second: float
     synthetic_share: float
     tract_stretch: float
@@ -627,6 +629,9 @@ def teach(
     phones: str = ...,
     alphabet: Literal["ipa", "arpabet", "timit", "mocha", "sampa", "x-sampa", "pinyin", "romaji"]
     | None = ...,
+    transcripts: bool = ...,
+    language: str | None = ...,
+    from_scratch: bool = ...,
     ear_model: File | None = ...,
     seed: int = ...,
     encoder: str = ...,

@@ -24,6 +24,7 @@ STATE_UNIT = 1 / 8  # of a standardised state, as it is kept in a byte
 FREQUENCY_EXPONENT = 0.5
 # The states show backness, from which the lips follow in all vowels but these.
 AGAINST_BACKNESS = "yøɨɯ"
+LARGEST_OFFSET = 4.2  # SDs: as far as the teacher's lips go from i to u
 PHONE_RIDGE = 20.0  # states that a phone needs for half of its own offset of the lips
 FLESH, SIZE = slice(len(FLESH_COORDINATES)), slice(len(FLESH_COORDINATES), None)
 LIPS = slice(FLESH_COORDINATES.index("upper_lip_x"), FLESH_COORDINATES.index("jaw_x"))
@@ -135,7 +136,7 @@ def _lip_offsets(
     count, offsets = len(vowels), np.zeros((len(PHONE_CLASSES), matrix.shape[1]))
     heard, errors = np.hsplit(_moments(map(rows, examples))[:count, count:], [count])
     offsets[vowels, LIPS] = np.linalg.solve(heard + PHONE_RIDGE * np.eye(count), errors)
-    return offsets
+    return offsets.clip(-LARGEST_OFFSET, LARGEST_OFFSET)
 
 
 def _frequencies(examples: Sequence[TrainingExample]) -> np.ndarray:

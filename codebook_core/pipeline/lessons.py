@@ -54,9 +54,7 @@ from codebook_core.tract.speaker import Speaker
 from codebook_core.trajectory import RecordingFile
 
 TEACHERS_K = 0.3  # low, so that the model's mismatch with each speaker is not taught
-# With fewer frames of full weight, a recording says too little of its speaker's size and mean
-# posture. It teaches no tongue or jaw, where there are enough longer ones.
-WHOLE_MOUTH_FRAMES = 300
+INVERTED_FRAMES = 300  # of full weight. A shorter recording seldom teaches more than the lips
 CLEAR_POSTERIOR = 0.2  # a phone's mean, from which words may be cut round it
 # What an alignment leaves untaught: a word that misfits the sound by more than this mean over its
 # phones, and a consonant that lasts longer than this many s.
@@ -115,8 +113,8 @@ def prepare_lesson(job: Job, given: Input, weights: Weights) -> Lesson:
 
 
 def _formants_flesh(job: Job, heard: Observations, speaker: Speaker) -> np.ndarray:
-    """By inversion or, for a recording that will teach only the lips, by its usual shapes."""
-    if heard.weight.sum() >= WHOLE_MOUTH_FRAMES:
+    """By inversion or, for a short recording, more quickly by its usual shapes."""
+    if heard.weight.sum() >= INVERTED_FRAMES:
         settings = job.inversion.changed(k=TEACHERS_K)
         found = invert(heard, job.codebook.load(), settings, speaker=speaker)
         return FleshModel().predict(found.whole_shapes)

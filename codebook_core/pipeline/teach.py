@@ -24,7 +24,6 @@ from codebook_core.options import InputOptions, InvertOptions, TeachOptions
 from codebook_core.pipeline.command import command, guarded_output, required_paths
 from codebook_core.pipeline.job import Job, open_job, shipped_ear
 from codebook_core.pipeline.lessons import (
-    WHOLE_MOUTH_FRAMES,
     Lesson,
     own_word,
     prepare_lesson,
