@@ -20,13 +20,13 @@ SILENT_CLOSURE = 0.1  # s: the same, before a label that follows a pause
 PEAK_FRAMES = 3  # over which a posterior is averaged
 # The odds that a consonant is the written one, against any one other. They are higher for those
 # that the ear often mistakes: glides, and nasals and fricatives of the tongue's body.
-USUAL_ODDS, BENEFIT_OF_DOUBT = 6.0, 60.0
+USUAL_ODDS, BENEFIT_OF_DOUBT = 2.5, 60.0
 ABSENT = 0.1  # the posterior that stands for no consonant at all
 VOWEL_LIMIT, VOWEL_SCALE = 1.25, 0.12  # SDs from its target at which a vowel's match is a half
 CONTRADICTED = 0.35  # the match below which the sound is shown, and not the text
 
 # The posterior that another consonant needs for so low a match, and one that sounds alike.
-CLEAR_RIVAL, SURE_RIVAL = 0.25, 0.9
+CLEAR_RIVAL, SURE_RIVAL = 0.15, 0.9
 IS_LIPS_OR_NASAL = np.array(
     [x.startswith("lip") or x == "w" for x in PLACES] + [True] * len(PLACES)
 )

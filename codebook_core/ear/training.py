@@ -120,7 +120,7 @@ def _flesh_errors(example: TrainingExample, matrix: np.ndarray, bias: np.ndarray
 def _lip_offsets(
     examples: Sequence[TrainingExample], network: Layers, matrix: np.ndarray, bias: np.ndarray
 ) -> np.ndarray:
-    """(classes, LINEAR_ANSWERS): what each posterior adds, so that these vowels' mean lips are right.
+    """(classes, LINEAR_ANSWERS): what each posterior adds, to give these vowels their lips.
 
     Least squares would shrink an offset as far as its vowel is often missed.
     """

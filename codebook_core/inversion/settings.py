@@ -61,12 +61,12 @@ class CostConstants(Constants):
     rest_scales: ByName = _by_name(
         "The scale of each parameter's distance from rest.",
         **dict.fromkeys(ALL_PARAMETERS, 1.5)
-        | {"dorsum_shape": 1.0, "larynx_height": 0.45, "tip_advance": 0.7, "tip_height": 2.0},
+        | {"dorsum_shape": 1.0, "larynx_height": 0.55, "tip_advance": 0.7, "tip_height": 2.0},
     )
     # The larynx is slow: left free, it would chase every wobble of F3.
     acceleration_scales: ByName = _by_name(
         "The scale of each parameter's second difference over 10 ms frames.",
-        **dict.fromkeys(ALL_PARAMETERS, 0.2) | {"larynx_height": 0.008},
+        **dict.fromkeys(ALL_PARAMETERS, 0.2) | {"larynx_height": 0.006},
     )
     flesh_acceleration: float = _size(0.12, "The same for each flesh coordinate, in its SDs.")
     gap_errors_mm: tuple[float, float] = _size(

@@ -138,7 +138,7 @@ def _lessons(
     job: Job, items: list[Item], teacher: InvertOptions, options: TeachOptions
 ) -> dict[Item, Lesson]:
     has_text = [options.transcripts and not _has_phones(item) for item in items]
-    lessons = {}
+    lessons: dict[Item, Lesson] = {}
     for is_text, own_job in ((False, job), (True, _text_job(job, options))):
         if own := [x for x, text in zip(items, has_text, strict=True) if text == is_text]:
             corpus = run_on_corpus(partial(_lesson, options), own_job, own, teacher)

@@ -257,7 +257,8 @@ def test_the_readmes_sentence_is_recovered_from_its_sound_alone(tmp_path):
         for number in set(said["interval"][said["label"] == phone]):
             own = np.isin(found.time.round(2), said.time[said["interval"] == number].round(2))
             assert found.gaps[own, gap].min() <= 0.5, (phone, number)
-    assert np.mean(found.misfit[found.weight > 0.5] < 0.3) > 0.8
+    is_open = (found.weight > 0.5) & (found.gaps > 0.5).all(axis=1)  # a nasal has no fit
+    assert is_open.sum() > 70 and np.mean(found.misfit[is_open] < 0.3) > 0.9
 
 
 def test_a_corpus_is_made_again_when_the_words_beside_its_phones_change(tmp_path, recording):
