@@ -15,7 +15,7 @@ CODE := $(wildcard $(addprefix codebook_core/,*.py */*.py */*/*.py */*.json */*.
 CODEBOOK_CODE := $(filter codebook_core/tract/% codebook_core/codebook/%,$(CODE))
 
 .PHONY: demo test test-install table1 error-against-size sigmoid walk speech accuracy bench bench-peers \
-	words controls text codebook ear intelligibility sensors pictures compiled stub clean FORCE
+	words controls text mistakes codebook ear match intelligibility sensors pictures compiled stub clean FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
 .DEFAULT_GOAL := demo
@@ -161,6 +161,9 @@ controls: | $(INSTALLED)
 text: | $(INSTALLED)
 	$(PY) -m benchmarks.text
 
+mistakes: | $(INSTALLED)
+	$(PY) -m benchmarks.mistakes $(ARGS)
+
 sensors: | $(INSTALLED)
 	@mkdir -p $(OUT)
 	$(PY) -m benchmarks.sensors $(OUT)/sensors.png
@@ -199,7 +202,7 @@ TEACHING := $(OUT)/teaching
 TEACH = cd $(TEACHING) && { "$(CURDIR)/$(VT)" teach . --transcripts --language folder \
 	-c "$(CURDIR)/configs/ear/$*.toml" -o ../ears/$*.h5 || test -s ../ears/$*.h5; }
 
-ear: ear-default ear-large
+ear: ear-default ear-large match
 
 # The large ear's texts are aligned by the default one.
 ear-large: ear-default
@@ -208,6 +211,10 @@ ear-%: | $(TEACHING) $(INSTALLED)
 	rm -f $(OUT)/ears/$*.h5
 	$(TEACH)
 	cp $(OUT)/ears/$*.h5 codebook_core/ear/
+
+# The network behind `match`. It teaches two more ears, which the default one aligns for.
+match: | $(TEACHING) $(EXTRAS)
+	$(PY) -m benchmarks.fit_match $(TEACHING) codebook_core/ear/match.json
 
 # A folder for each language. Those of LibriSpeech have TextGrids, and so need none.
 $(TEACHING):

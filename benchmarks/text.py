@@ -1,4 +1,4 @@
-"""make text: alignment, closures and `match` from the words alone, against aligners' labels."""
+"""make text: alignment and closures from the words alone, against aligners' labels."""
 
 import sys
 from collections import defaultdict
@@ -14,7 +14,6 @@ from benchmarks.consonants import consonant_shares, read_phones
 from benchmarks.measured import mean_r, read_sensors, scores
 from benchmarks.words import outcomes
 from codebook_core import Movement
-from codebook_core.ear.settings import LOW_MATCH
 from codebook_core.files.sources import open_source
 from codebook_core.files.textgrids import read_tiers
 
@@ -24,14 +23,6 @@ NEAR = 0.05  # s
 GERMAN = {
     "dfgspp_mo1_prosody_0020": "Sie arbeitet in einer Kneipe als Kellnerin.",
     "dfgspp_mo1_prosody_0024": "Morgen muss sie weder Klausur noch Examen schreiben.",
-}
-# Each word is given for the other, wherever one of them is said.
-PAIRS = {
-    "place or manner": "to/coo tea/key can/tan my/nigh me/knee she/see said/shed so/show no/mow "
-    "not/dot but/gut by/guy be/me do/goo good/could may/nay made/bade some/thumb for/sore "
-    "had/hag it/ick in/ing up/utt time/chime more/bore now/mao such/touch came/tame",
-    "voicing": "be/pea by/pie but/putt to/do can/gan so/zo for/vore time/dime came/game do/too",
-    "vowel": "he/who she/shoe me/ma it/at but/beat had/heed not/neat in/on so/see be/bar",
 }
 
 
@@ -65,27 +56,6 @@ def sentences(data: Path) -> Iterator[Row]:
         except vt.InputError as error:
             refused += "does not match" in error.cause
     yield "Another utterance's transcript is refused", f"{refused} of {len(tracks)}"
-    yield from minimal_pairs(tracks, texts, found)
-
-
-def least_matches(found: Movement) -> np.ndarray:
-    """For each word."""
-    rows = (slice(a, b) for a, b in found.time.searchsorted(word_spans(found)))
-    return np.array([np.nanmin(found["match"][own]) for own in rows])
-
-
-def minimal_pairs(
-    tracks: list[Movement], texts: list[list[str]], found: list[Movement]
-) -> Iterator[Row]:
-    for kind, pairs in PAIRS.items():
-        other, wrong, right = dict(pair.split("/") for pair in pairs.split()), [], []
-        for track, words, as_said in zip(tracks, texts, found, strict=True):
-            if changed := [n for n, word in enumerate(words) if word in other]:
-                swapped = vt.invert(track, text=" ".join(other.get(x, x) for x in words))
-                wrong += list(least_matches(swapped)[changed] < LOW_MATCH)
-                right += list(least_matches(as_said)[changed] < LOW_MATCH)
-        shares = f"{np.mean(wrong):.2f}; {np.mean(right):.2f} of {len(wrong)}"
-        yield f"Words swapped in {kind} that have a low `match`; right ones", shares
 
 
 def sensors(data: Path) -> Iterator[Row]:

@@ -17,7 +17,8 @@ def command(file: str, as_json: bool, **options: Any) -> None:
     A codebook is tested against the simulation, with errors in Hz for F1 / F2 / F3. A trajectory
     is held against its own observations, over the frames with a weight above 0. With --reference,
     each channel also gets its correlation, and its RMS error in mm after removing the offset.
-    A track is also scored over the whole sentence, consonants included.
+    A track is also scored over the whole sentence, consonants included. If it was given a text,
+    each difference between that and what was heard is listed.
 
     \b
     Example:
@@ -28,7 +29,11 @@ def command(file: str, as_json: bool, **options: Any) -> None:
     if as_json:
         return report.save("-")
     channels = report.value.pop("channels", {})
+    differences = report.value.pop("differences", None)
     print_report(report.value)
+    if differences is not None:
+        click.echo("\ndifferences from the text:" + " none" * (not differences))
+        print_rows([(f"{x['start']:.2f} s", x["text"]) for x in differences])
     if channels:
         click.echo()
         header = ("channel", *next(iter(channels.values())))

@@ -248,6 +248,65 @@ class Movement(results.Movement):
     ear_lower_lip_y: np.ndarray
     ear_jaw_x: np.ndarray
     ear_jaw_y: np.ndarray
+    ear_phone_pause: np.ndarray
+    ear_phone_p: np.ndarray
+    ear_phone_b: np.ndarray
+    ear_phone_t: np.ndarray
+    ear_phone_d: np.ndarray
+    ear_phone_ʈ: np.ndarray
+    ear_phone_ɖ: np.ndarray
+    ear_phone_c: np.ndarray
+    ear_phone_ɟ: np.ndarray
+    ear_phone_k: np.ndarray
+    ear_phone_ɡ: np.ndarray
+    ear_phone_q: np.ndarray
+    ear_phone_ʔ: np.ndarray
+    ear_phone_m: np.ndarray
+    ear_phone_n: np.ndarray
+    ear_phone_ɲ: np.ndarray
+    ear_phone_ŋ: np.ndarray
+    ear_phone_β: np.ndarray
+    ear_phone_f: np.ndarray
+    ear_phone_v: np.ndarray
+    ear_phone_θ: np.ndarray
+    ear_phone_ð: np.ndarray
+    ear_phone_s: np.ndarray
+    ear_phone_z: np.ndarray
+    ear_phone_ʃ: np.ndarray
+    ear_phone_ʒ: np.ndarray
+    ear_phone_ɕ: np.ndarray
+    ear_phone_ç: np.ndarray
+    ear_phone_x: np.ndarray
+    ear_phone_ɣ: np.ndarray
+    ear_phone_ʁ: np.ndarray
+    ear_phone_h: np.ndarray
+    ear_phone_r: np.ndarray
+    ear_phone_ɾ: np.ndarray
+    ear_phone_ɹ: np.ndarray
+    ear_phone_l: np.ndarray
+    ear_phone_j: np.ndarray
+    ear_phone_w: np.ndarray
+    ear_phone_i: np.ndarray
+    ear_phone_ɪ: np.ndarray
+    ear_phone_e: np.ndarray
+    ear_phone_ɛ: np.ndarray
+    ear_phone_æ: np.ndarray
+    ear_phone_a: np.ndarray
+    ear_phone_ɑ: np.ndarray
+    ear_phone_ʌ: np.ndarray
+    ear_phone_ɔ: np.ndarray
+    ear_phone_o: np.ndarray
+    ear_phone_ʊ: np.ndarray
+    ear_phone_u: np.ndarray
+    ear_phone_ə: np.ndarray
+    ear_phone_ɝ: np.ndarray
+    ear_phone_y: np.ndarray
+    ear_phone_ø: np.ndarray
+    ear_phone_ɨ: np.ndarray
+    ear_phone_ɯ: np.ndarray
+    ear_phone_nasal_ɛ: np.ndarray
+    ear_phone_nasal_ɑ: np.ndarray
+    ear_phone_nasal_ɔ: np.ndarray
     heard_tongue_tip_x: np.ndarray
     heard_tongue_tip_y: np.ndarray
     heard_tongue_body_x: np.ndarray

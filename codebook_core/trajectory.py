@@ -36,6 +36,7 @@ MEASURED = (
     "sibilance",
     "voicing",
     "match",
+    "consonant_confidence",
     *PREDICTIONS,
     "cepstrum_observed",
     "cepstrum_band",
@@ -50,6 +51,7 @@ BOUNDS: dict[str, tuple[Any, Any, bool]] = {
     "velum": (0, 1, False),
     "voicing": (0, 1, False),
     "match": (0, 1, True),
+    "consonant_confidence": (0, 1, True),
     "gestures": (0, 1, True),
     "ear": (-100, 100, False),
     "vowel_targets": (-10, 10, True),
@@ -91,6 +93,8 @@ def _numbered(pattern: str, count: int) -> tuple[str, ...]:
     return tuple(pattern.format(n + 1) for n in range(count))
 
 
+# A header's marks are not read, so a nasal vowel is not told apart by its tilde.
+_PHONE_NAMES = ("pause", *("nasal_" * (len(x) > 1) + x[0] for x in PHONE_CLASSES[1:]))
 FIELDS = {
     "time": Field("s"),
     "token_row": Field("row of the input, from 1"),
@@ -132,7 +136,7 @@ FIELDS = {
     ),
     "ear": Field(f"{SD}, then 0 to 1", tuple(f"ear_{name}" for name in EAR_COLUMNS)),
     "ear_flesh": Field("mm", tuple(f"ear_{name}" for name in FLESH_COORDINATES)),
-    "ear_phones": Field("0 to 1", ("pause", *PHONE_CLASSES[1:]), in_tables=False),
+    "ear_phones": Field("0 to 1", tuple(f"ear_phone_{x}" for x in _PHONE_NAMES)),
     "ear_size": Field("times the reference speaker's"),
     "sensors_heard": Field("mm", tuple(f"heard_{name}" for name in FLESH_COORDINATES)),
     "cepstrum": Field("cepstral units", _numbered("cepstrum_{}", 12)),
@@ -354,9 +358,15 @@ def out_of_bounds(name: str, values: np.ndarray) -> np.ndarray:
     return ~((values >= low) & (values <= high) | (np.isnan(values) & may_be_missing))
 
 
-def labelled_runs(trajectory: Trajectory) -> list[np.ndarray]:
-    """The rows of each labelled interval, or of each run of one label."""
-    labels = trajectory.text_column("label")
+def is_from_text(trajectory: Trajectory) -> bool:
+    """Whether its labels are a text's, so that `heard` says what was said for each."""
+    has_columns = {"label", "word", "heard", "interval"} <= trajectory.text.keys()
+    return has_columns and "match" in trajectory.fields and trajectory.is_track
+
+
+def labelled_runs(trajectory: Trajectory, by: str = "label") -> list[np.ndarray]:
+    """The rows of each interval that has a label in that column, or of each run of one label."""
+    labels = trajectory.text_column(by)
     if labels is None or not len(labels):
         return []
     new = labels[1:] != labels[:-1]

@@ -25,7 +25,7 @@ from codebook_core.speech.recording import Recording
 from codebook_core.speech.settings import TRACKING
 
 SILENCE = 40  # frames on either side of a word, as the encoder is given them
-KEPT_SILENCE = 20  # of those, the ones that are trained on
+KEPT_SILENCE = 30  # of those, the ones that are trained on
 LONE_SHARE = 0.3  # of cut words, which are one continuant alone, if one is long enough
 LONGEST_WORD = 70  # frames
 SHORTEST_VOWEL, SHORTEST_LONE = (
@@ -37,7 +37,7 @@ HELD_SHARES = (0.12, 0.7)  # of words and of lone phones, in which a sound lasts
 FROM_BURST_SHARE = 0.75  # of initial stops, whose closure is replaced by silence
 SILENT_CLOSURE = 6  # frames before its burst for which such a stop is taught as closed
 IS_STOP = np.isin([*GESTURES, "voicing"], STOPS)
-BUZZ_SHARE = 0.15  # of rooms
+BUZZ_SHARE, SWELLING_SHARE = 0.3, 0.4  # of rooms
 NOISE_SHARE = 0.05  # of words, which are replaced by noise that is no speech
 
 PACES = (0.75, 1.6)  # the slowest and the quickest copy of a phrase
@@ -47,8 +47,8 @@ LATEST_START = 30  # frames into its phrase, for a copy: less than the margin be
 
 # The IPA of words that our own tract says. A sound that is listed twice is twice as likely.
 OWN_CONSONANTS = "ppbmtdnkɡŋqcɟɲʈɖɳɾɾɾlxɣχʁçsʃfhjw"
-OWN_VOWELS = [*"iiɪeɛæaɑɔoʊuuəʌyyøœɨʉɯɤ", "ẽ", "ɛ̃", "ã", "ɑ̃", "ɔ̃", "õ"]
-LONE_VOWEL_SHARE = 0.4  # of those words
+OWN_VOWELS = [*"iiɪeɛæaɑɔoʊuuəʌyyøœɨʉɯɤ"]  # its nasal ones made real oral vowels sound nasal
+LONE_VOWEL_SHARE = 0.5  # of those words
 
 
 @dataclass(frozen=True)
@@ -63,9 +63,11 @@ class Utterance:
     is_clear: np.ndarray  # (frames,): whether its phone is surely there
 
     def part(self, start: int, stop: int) -> "Utterance":
+        """Its tongue and jaw are unknown, as they owe much to the neighbours that it has lost."""
         first, last = (round(frame * FRAME * self.rate) for frame in (start, stop))
-        rows = (x[start:stop] for x in (self.linear, self.gestures, self.phones, self.is_clear))
-        return Utterance(self.samples[first:last], self.rate, *rows)
+        linear = np.where(np.append(IS_LIP, True), self.linear[start:stop], np.nan)
+        rows = (x[start:stop] for x in (self.gestures, self.phones, self.is_clear))
+        return Utterance(self.samples[first:last], self.rate, linear, *rows)
 
     def example(
         self, packed: np.ndarray, frames: np.ndarray, clarity: float = 1.0, warp: float = 1.0
@@ -195,22 +197,16 @@ def _is_oral_stop(frame: np.ndarray) -> bool:
 def _in_silence(word: Utterance, rng: np.random.Generator) -> Utterance:
     """Faded in and out, over a room's noise."""
     samples, size = word.samples.astype(np.float32), round(SILENCE * FRAME * word.rate)
-    # Its tongue and jaw owe much to the neighbours that it has lost.
-    linear = np.where(np.append(IS_LIP, True), word.linear, np.nan)
-    gestures, phones = word.gestures, word.phones
+    linear, gestures, phones = word.linear, word.gestures, word.phones
     if rng.random() < NOISE_SHARE:
         colour = rng.uniform(-7, 1) * np.arange(8) + rng.normal(0, 1, 8)
         samples = filtered(rng.normal(size=len(samples)), word.rate, OCTAVES, colour)
         linear, gestures, phones = linear * np.nan, np.zeros_like(gestures), 0 * phones
     at = np.arange(len(samples)) / word.rate
     fades = np.minimum(at / rng.uniform(0.003, 0.02), (at[-1] - at) / rng.uniform(0.01, 0.08))
-    samples = np.pad(samples * fades.clip(max=1), size)
-    colour = rng.uniform(-6, 0) * np.arange(8) + rng.normal(0, 3, 8)
-    room = rng.normal(size=len(samples))
-    if rng.random() < BUZZ_SHARE:  # which must not pass for a voice bar or a nasal
-        room[:: round(word.rate / rng.uniform(50, 180))] += rng.uniform(5, 40)
-    room = filtered(room - room.mean(), word.rate, OCTAVES, colour)
-    room *= np.abs(samples).max() / room.std() * 10 ** (-rng.uniform(28, 70) / 20)
+    decay = 10 ** (rng.uniform(-12, 3) / 20 * at / at[-1])  # a voice dies away through a lone word
+    samples = np.pad(samples * fades.clip(max=1) * decay, size)
+    room = np.abs(samples).max() * _room(len(samples), word.rate, rng)
     for side in (room[:size], room[: -size - 1 : -1]):  # a file may be cut close to its word
         side[: int(size * rng.uniform(0.5, 1)) * (rng.random() < 0.5)] = 0
     linear = np.pad(linear, ((SILENCE, SILENCE), (0, 0)), constant_values=np.nan)
@@ -225,6 +221,20 @@ def _in_silence(word: Utterance, rng: np.random.Generator) -> Utterance:
         phones[SILENCE - SILENT_CLOSURE : SILENCE] = phones[SILENCE]
     sound = (samples + room).astype(np.float32)
     return Utterance(sound, word.rate, linear, gestures, phones, phones > PAUSE)
+
+
+def _room(count: int, rate: float, rng: np.random.Generator) -> np.ndarray:
+    """Samples of noise, for a word whose peak is 1."""
+    colour = rng.uniform(-6, 1) * np.arange(8) + rng.normal(0, 4, 8)
+    colour[:3] -= rng.choice([0, 12]) * np.array([3, 2, 1])  # a small microphone has no bass
+    room = rng.normal(size=count)
+    if rng.random() < BUZZ_SHARE:  # which must not pass for a voice bar or a nasal
+        room[:: round(rate / rng.uniform(50, 180))] += rng.uniform(5, 60)
+    room = filtered(room - room.mean(), rate, OCTAVES, colour)
+    room *= 10 ** (-rng.uniform(24, 65) / 20) / room.std()
+    if rng.random() < SWELLING_SHARE:  # as under an editor's fades, or automatic gain
+        room *= np.interp(np.arange(count), np.linspace(0, count, 6), rng.uniform(0, 1, 6))
+    return room
 
 
 def _slowed(gestures: np.ndarray, is_lone: bool, rng: np.random.Generator) -> np.ndarray:

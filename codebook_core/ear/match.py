@@ -1,126 +1,90 @@
-"""How well the sound bears out each phone that a text or a label says it has."""
+"""`match`: the probability that each phone of a text or a tier was said as it is written.
 
-from collections.abc import Sequence
-from dataclasses import replace
+A small network weighs what the ear heard in the phone's frames and round them. It is fitted by
+`make match`, on ears that had not heard the languages or the learners in question.
+"""
+
+import json
 from functools import cache
+from importlib.resources import files
 
 import numpy as np
 from scipy import ndimage
 from scipy.special import expit
 
-from codebook_core.ear.alignment import GROUPS, MEMBERS, PLACES, Alignment, vowel_distances
-from codebook_core.ear.settings import EAR_GESTURES, LOW_MATCH
-from codebook_core.speech.gestures import GESTURES
-from codebook_core.speech.intervals import Intervals
-from codebook_core.speech.phones import Phone, Segment
-from codebook_core.speech.text import phone_of
+from codebook_core.ear.phone_classes import LEAST_POSTERIOR, PAUSE, class_features
+from codebook_core.ear.placing import Parts, Sound
 
-MARGIN = 0.015  # s round its label in which a consonant is sought
-SILENT_CLOSURE = 0.1  # s: the same, before a label that follows a pause
-PEAK_FRAMES = 3  # over which a posterior is averaged
-# The odds that a consonant is the written one, against any one other. They are higher for those
-# that the ear often mistakes: glides, and nasals and fricatives of the tongue's body.
-USUAL_ODDS, BENEFIT_OF_DOUBT = 2.5, 60.0
-ABSENT = 0.1  # the posterior that stands for no consonant at all
-VOWEL_LIMIT, VOWEL_SCALE = 1.25, 0.12  # SDs from its target at which a vowel's match is a half
-CONTRADICTED = 0.35  # the match below which the sound is shown, and not the text
-
-# The posterior that another consonant needs for so low a match, and one that sounds alike.
-CLEAR_RIVAL, SURE_RIVAL = 0.15, 0.9
-IS_LIPS_OR_NASAL = np.array(
-    [x.startswith("lip") or x == "w" for x in PLACES] + [True] * len(PLACES)
-)
-
-# A text of another recording: it misfits the usual frame, and does so for long or in many phones.
-USUAL_MISFIT, MOST_EXCESS_MISFIT = 0.95, 450.0
-FEWEST_PHONES = 10
-# The share of phones that must match. A text's are moved to where they fit best, so more match by
-# chance. Of another utterance's labels, which keep their times, up to this share do.
-TEXTS_SHARE_MATCHED, LABELS_SHARE_MATCHED = 0.7, 0.55
+SOUGHT = 2  # frames on either side of a phone that has none, in which it is sought
+LONGEST = 25  # frames that count. A sound that is held for longer is no worse for it
+NEAR, FAR = 5, 41  # phones over which the evidence round each is averaged
 
 
-def phone_matches(
-    tier: Intervals, phones: Sequence[Phone], track: dict[str, np.ndarray]
-) -> np.ndarray:
-    """For each interval, from 0 to 1, or NaN if it has no phone. Below a half, another was said.
-
-    A consonant is weighed against the likeliest one of another place or nasality, and a vowel by
-    the distance of the ear's flesh points from its target.
-    """
-    time, posteriors = track["time"], track["ear"][:, EAR_GESTURES]
-    groups = ndimage.uniform_filter1d(posteriors @ MEMBERS, PEAK_FRAMES, axis=0).clip(0, 1)
-    places, nasal = groups[:, : len(PLACES)], groups[:, [GROUPS.index(("nasal",))]]
-    classes = np.hstack([places * (1 - nasal), places * nasal])
-    accepted = np.pad([_accepted(phone) for phone in phones], ((1, 1), (0, 0)))
-    matches = np.full(len(phones), np.nan)
-    for n, (start, end, phone) in enumerate(zip(tier.starts, tier.ends, phones, strict=True)):
-        near = slice(*time.searchsorted([start - MARGIN, end + MARGIN]))
-        if not phone or phone[0].manner == "pause" or near.start == near.stop:
-            continue
-        if phone[0].quality:
-            distances = np.sort(vowel_distances(track["ear_flesh"][near], phone[0].quality))
-            distance = np.sqrt(distances[len(distances) // 4])  # its edges are its neighbours'
-            matches[n] = expit((VOWEL_LIMIT - distance) / VOWEL_SCALE)
-            continue
-        if n and not phones[n - 1]:  # another stop's silent closure would be left to the pause
-            near = slice(
-                time.searchsorted(max(start - SILENT_CLOSURE, tier.starts[n - 1])), near.stop
-            )
-        # Its neighbours reach into its label, and so are no rivals.
-        is_own, is_rival = accepted[n + 1], ~accepted[n : n + 3].any(axis=0)
-        own = classes[near] @ is_own if is_own.any() else 1 - places[near].max(axis=1)
-        rivals, is_hard = classes[near].max(axis=0) * is_rival, _is_hard(phone[0])
-        odds = (BENEFIT_OF_DOUBT if is_hard else USUAL_ODDS) * own.max() / (rivals.max() + ABSENT)
-        matches[n] = odds / (1 + odds)
-        if matches[n] < LOW_MATCH:  # but it is contradicted only if another consonant is clear
-            # The body's consonants sound like the lips' or like a nasal, if the burst is weak.
-            is_alike = is_hard | ((phone[0].articulator == "body") & IS_LIPS_OR_NASAL)
-            is_clear = (rivals > np.where(is_alike, SURE_RIVAL, CLEAR_RIVAL)).any()
-            span = (0, CONTRADICTED) if is_clear else (CONTRADICTED, LOW_MATCH)
-            matches[n] = np.interp(matches[n], (0, LOW_MATCH), span)
-    return matches
+def phone_matches(parts: Parts, sound: Sound) -> np.ndarray:
+    """(phones,), from 0 to 1. Below a half, another sound was more likely said."""
+    return judged(_shipped_layers(), evidence(parts, sound))
 
 
-def _is_hard(segment: Segment) -> bool:
-    is_glide = segment.manner == "approximant" and "glide" in segment.constrictions[0]
-    return is_glide or (segment.articulator in ("body", "root") and segment.manner != "stop")
+def judged(layers: list[np.ndarray], x: np.ndarray) -> np.ndarray:
+    for matrix, bias in zip(layers[:-2:2], layers[1:-2:2], strict=True):
+        x = np.maximum(x @ matrix + bias, 0)
+    return np.asarray(expit(x @ layers[-2] + layers[-1])).ravel()
 
 
 @cache
-def _accepted(phone: Phone) -> np.ndarray:
-    """Which PLACES bear it out: as oral consonants, and then as nasal ones."""
-    accepted = np.zeros((2, len(PLACES)), bool)
-    for segment in (x for x in phone if x.constrictions):
-        names = list(segment.constrictions)
-        names += ["rhotic", "lateral"] * (segment.manner in ("tap", "trill"))
-        places = (np.isin(GESTURES, names) @ MEMBERS)[: len(PLACES)] > 0
-        accepted[[int(segment.is_nasal)] if segment.is_shut else slice(2)] |= places
-    return accepted.ravel()
+def _shipped_layers() -> list[np.ndarray]:
+    text = files(__package__).joinpath("match.json").read_text("utf-8")
+    return [np.array(x, np.float32) for x in json.loads(text)["layers"]]
 
 
-def without_contradicted(phones: Sequence[Phone], matches: np.ndarray) -> list[Phone]:
-    """Of a phone that the sound contradicts, nothing is kept, except that a vowel is a vowel."""
-    return [
-        ((replace(phone[0], quality=""),) if phone[0].quality else ())
-        if match < CONTRADICTED
-        else phone
-        for phone, match in zip(phones, matches, strict=True)
-    ]
+def evidence(parts: Parts, sound: Sound) -> np.ndarray:
+    """(phones, features). A diphthong or an affricate is judged by its weakest part."""
+    means, peaks, mean_costs = _pooled(parts, sound)
+    rows, written = np.arange(len(parts.phone)), parts.written
+    own, frames = peaks[rows, written], (parts.stop - parts.start).clip(max=LONGEST)
+    before, after = np.append(PAUSE, written[:-1]), np.append(written[1:], PAUSE)
+    agrees = (class_features()[:, None] == class_features())[written]  # (parts, classes, features)
+    shares = np.column_stack([
+        own, means[rows, written], means.max(axis=1), means[:, PAUSE],
+        means[rows, before], means[rows, after],
+        np.einsum("pc,pcf->pf", means, agrees), np.einsum("pc,pcf->pf", means, ~agrees),
+    ])  # fmt: skip
+    of_parts = np.column_stack([
+        np.log(shares + LEAST_POSTERIOR), mean_costs[rows, written], np.sqrt(means),
+        np.eye(means.shape[1])[written], np.log1p(frames), frames == 0,
+        np.append(True, parts.start[1:] > parts.stop[:-1]),
+        np.append(parts.start[1:] > parts.stop[:-1], True),
+    ])  # fmt: skip
+    _, first, count = np.unique(parts.phone, return_index=True, return_counts=True)
+    weakest = np.lexsort([own, parts.phone])[first]
+    support = np.add.reduceat(np.sqrt(own), first) / count
+    of_phones = np.column_stack([
+        support, np.add.reduceat(means[rows, written], first) / count,
+        np.log1p(np.add.reduceat(frames, first)), means.max(axis=1)[weakest],
+    ])  # fmt: skip
+    around = [_mean_of_others(of_phones, size) for size in (3, NEAR, FAR)]
+    return np.hstack([of_parts[weakest], of_phones, *around, count[:, None] > 1], dtype=np.float32)
 
 
-def is_other_speech(found: Alignment, track: dict[str, np.ndarray]) -> bool:
-    """A speaker may say one word for another, but not a whole sentence."""
-    excess, written = (found.misfit - USUAL_MISFIT).sum(), len(found.phone_misfit)
-    if excess <= 0 or excess > MOST_EXCESS_MISFIT or written < FEWEST_PHONES:
-        return bool(excess > MOST_EXCESS_MISFIT)
-    matches = phone_matches(found.phones, list(map(phone_of, found.phones.labels.tolist())), track)
-    return _too_few_match(matches, written, TEXTS_SHARE_MATCHED)
+def _pooled(parts: Parts, sound: Sound) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """(parts, classes) each: over its frames, the mean and highest posteriors and the mean cost."""
+    costs, margin = sound.costs[:, :-1], SOUGHT * (parts.start == parts.stop)
+    start, stop = (parts.start - margin).clip(0), (parts.stop + margin).clip(max=len(costs))
+    # Every other span between these edges is a part's. The last edge needs a row of its own.
+    edges, costs = np.column_stack([start, stop]).ravel(), np.vstack([costs, costs[-1]])
+    posteriors, frames = np.exp(-costs), (stop - start)[:, None]
+    return (
+        np.add.reduceat(posteriors, edges)[::2] / frames,
+        np.maximum.reduceat(posteriors, edges)[::2],
+        np.add.reduceat(costs, edges)[::2] / frames,
+    )
 
 
-def labels_other_speech(matches: np.ndarray) -> bool:
-    """Whether a tier whose phones have these `phone_matches` labels some other utterance."""
-    return _too_few_match(matches, np.isfinite(matches).sum(), LABELS_SHARE_MATCHED)
-
-
-def _too_few_match(matches: np.ndarray, phones: int, least_share: float) -> bool:
-    return bool(phones >= FEWEST_PHONES and (matches > LOW_MATCH).sum() < least_share * phones)
+def _mean_of_others(values: np.ndarray, size: int) -> np.ndarray:
+    """Of the rows in a window round each. A row that is alone has its own values."""
+    window = np.where(np.arange(size) == size // 2, 1e-3, 1)
+    sums, counts = (
+        ndimage.convolve1d(x, window, axis=0, mode="constant")
+        for x in (values, np.ones_like(values))
+    )
+    return np.asarray(sums / counts)

@@ -4,24 +4,27 @@ from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
+from ipapy import UNICODE_TO_IPA
 
+from codebook_core.ear.search import cheapest_sounds
 from codebook_core.ear.settings import PHONE_CLASSES
-from codebook_core.kernels import kernel
 from codebook_core.speech.gesture_timing import CLOSURE_SHARE
 from codebook_core.speech.intervals import TEXT, Intervals
-from codebook_core.speech.phones import Phone
+from codebook_core.speech.phones import Phone, parse_phone
 
 UNKNOWN, PAUSE = -1, 0
 # Letters that have no class of their own, by the nearest class.
 NEAREST = {
-    "b": "ɓ", "d": "ɗ", "ɟ": "ʄ", "ɡ": "gɠ", "q": "ɢʛ", "m": "ɱ", "n": "ɳ", "ŋ": "ɴ", "f": "ɸ",
-    "v": "ʋ", "ʃ": "ʂɧ", "ʒ": "ʐʑ", "x": "χ", "ɣ": "ɰ", "ʁ": "ʀ", "h": "ɦħ", "ʔ": "ʕʡ", "ɾ": "ɽ",
-    "ɹ": "ɻ", "l": "ɫɭʎɬɮʟ", "j": "ʝɥ", "w": "ʍ", "y": "ʏʉ", "ø": "œɶɵɞ", "ə": "ɘɜɤ", "ʌ": "ɐ",
-    "ɔ": "ɒ", "ɝ": "ɚ",
+    "p": "ƥʘ", "b": "ɓʙ", "t": "ƭƛǀʇǃʗǂǁʖ‼", "d": "ɗλ", "ɖ": "ᶑ", "c": "ƈ", "ɟ": "ʄ", "k": "ƙʞ",
+    "ɡ": "gɠ", "q": "ɢʛʠ", "m": "ɱ", "n": "ɳ", "ŋ": "ɴ", "f": "ɸΦ", "v": "ʋⱱⱳ\uf25f", "ʃ": "ʂɧ",
+    "ʒ": "ʐʑ", "x": "χ", "ɣ": "ɰ", "ʁ": "ʀ", "h": "ɦħʜ", "ʔ": "ʕʡʢ", "ɾ": "ɽɺ", "ɹ": "ɻ",
+    "l": "ɫɭʎɬɮʟꞎȴ\uf267\uf268", "j": "ʝɥ", "w": "ʍ", "ʊ": "ω", "y": "ʏʉᵿ", "ø": "œɶɵɞ", "ə": "ɘɜɤ",
+    "ʌ": "ɐ", "ɔ": "ɒ", "ɝ": "ɚ", "ɨ": "ᵻ",
 }  # fmt: skip
 NASAL_VOWELS = {"ɛ̃": "iɪeɛæyøɨ", "ɑ̃": "aɑʌəɝ", "ɔ̃": "ɔoʊuɯ"}
 CLASS_OF = {x: n for n, name in enumerate(PHONE_CLASSES) for x in (name, *NEAREST.get(name, ""))}
 SWITCH_COST = 4.0  # in log odds, of changing from one phone to another
+LEAST_POSTERIOR = 1e-4  # which is added to each, since the ear can be confidently wrong
 
 
 def classes_of(phone: Phone) -> list[int]:
@@ -51,27 +54,35 @@ def is_vowel(classes: np.ndarray) -> np.ndarray:
     return classes >= PHONE_CLASSES.index("i")
 
 
-def heard_phones(posteriors: np.ndarray) -> np.ndarray:
-    """(frames,): the likeliest sequence of phones, in IPA. With no posteriors, it is a pause."""
-    costs = -np.log(posteriors.astype(np.float32) + np.float32(1e-4))
+@cache
+def class_features() -> np.ndarray:
+    """(classes, features) of str: what each class has in each of the ways that phones differ."""
+
+    def features(name: str) -> tuple[object, ...]:
+        letter, (segment,) = UNICODE_TO_IPA[name[0]], parse_phone(name)
+        if letter.is_vowel:
+            # The chart's seven heights and five backnesses are more than any language has.
+            height, backness = letter.height.removeprefix("near-"), letter.backness.split("-")[-1]
+            return "vowel", "vowel", height, backness, letter.roundness, segment.is_nasal, True
+        articulation = letter.manner, letter.place, segment.articulator
+        return "consonant", *articulation, "", segment.is_nasal, segment.is_voiced
+
+    return np.array([("pause",) * 7, *map(features, PHONE_CLASSES[1:])], str)
+
+
+def heard_classes(costs: np.ndarray) -> np.ndarray:
+    """(frames,): the likeliest sequence of classes, given their `class_costs`."""
+    return cheapest_sounds(costs, SWITCH_COST)
+
+
+def class_costs(posteriors: np.ndarray) -> np.ndarray:
+    """(frames, classes): their negative logs. A frame that has no posteriors is a pause."""
+    stored = posteriors.astype(np.float16)  # so that a table's give the same as a file's
+    costs = -np.log(stored.astype(np.float32) + np.float32(LEAST_POSTERIOR))
     costs[~posteriors.any(axis=1), PAUSE] = 0
-    return np.array(PHONE_CLASSES, TEXT)[_cheapest_path(costs, SWITCH_COST)]
+    return costs
 
 
-@kernel
-def _cheapest_path(costs: np.ndarray, switch: float) -> np.ndarray:
-    """Viterbi's search, where any class may follow any other at the cost of a `switch`."""
-    frames, classes = costs.shape
-    totals, best, least = np.zeros(classes), 0, 0.0
-    before = np.empty((frames, classes), np.uint8)
-    for t in range(frames):
-        leader, entering, least = best, least + switch, np.inf
-        for n in range(classes):
-            before[t, n] = n if totals[n] <= entering else leader
-            totals[n] = min(totals[n], entering) + costs[t, n]
-            if totals[n] < least:
-                best, least = n, totals[n]
-    path = np.empty(frames, np.int64)
-    for t in range(frames - 1, -1, -1):
-        path[t], best = best, before[t, best]
-    return path
+def heard_phones(posteriors: np.ndarray) -> np.ndarray:
+    """(frames,): the likeliest sequence of phones, in IPA."""
+    return np.array(PHONE_CLASSES, TEXT)[heard_classes(class_costs(posteriors))]

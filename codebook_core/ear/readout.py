@@ -41,8 +41,13 @@ def read_out(layers: Layers, states: np.ndarray) -> np.ndarray:
     """
     *network, matrix, bias = layers
     answers, phones = posteriors(network, states)
-    linear = smoothed(np.hstack([states, phones]) @ matrix, phones) + bias
+    linear = smoothed(np.hstack([states, sharpened(phones)]) @ matrix, phones) + bias
     return np.hstack([linear, answers, phones])
+
+
+def sharpened(phones: np.ndarray) -> np.ndarray:
+    """With each one's odds squared, so that an unlikely phone hardly moves the lips."""
+    return phones**2 / (phones**2 + (1 - phones) ** 2)
 
 
 def smoothed(values: np.ndarray, phones: np.ndarray) -> np.ndarray:

@@ -26,8 +26,16 @@ PHONE_CLASSES = (
 EAR_COLUMNS = (*PARAMETERS, *ANSWERS)  # first, the shape nearest the flesh
 EAR_FIELDS = ("ear", "ear_flesh", "ear_size", "ear_phones")  # of a track
 LOW_MATCH = 0.5  # below this `match`, another phone was probably said
+DOUBTFUL_MATCH = 0.3  # and above this one, that verdict is doubtful
+LEFT_OUT = "∅"  # what is `heard` for a phone of a text that was not said at all
 EAR_SHAPE = slice(len(PARAMETERS))
 EAR_GESTURES = slice(EAR_COLUMNS.index(GESTURES[0]), EAR_COLUMNS.index(GESTURES[-1]) + 1)
+
+
+def describe_difference(written: str, heard: str) -> str:
+    if heard == LEFT_OUT:
+        return f"{written} left out"
+    return f"{heard} for {written}" if written else f"{heard} added"
 
 
 class Encoder(NamedTuple):

@@ -9,7 +9,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from codebook_core.ear.network import REACH, Batch, Layers, entropy_gradients, posteriors
-from codebook_core.ear.readout import smoothed
+from codebook_core.ear.readout import sharpened, smoothed
 from codebook_core.ear.settings import ANSWERS, CONTEXTS, PHONE_CLASSES, TeachingConstants
 from codebook_core.errors import InputError, report_progress
 from codebook_core.tract.parameters import FLESH_COORDINATES
@@ -129,9 +129,8 @@ def _lip_offsets(
     def rows(example: TrainingExample) -> np.ndarray:
         phones = posteriors(network, unpack(example.packed))[1]
         errors = _flesh_errors(example, matrix, bias)[:, LIPS]
-        return np.hstack(
-            [example.phones[:, None] == vowels, smoothed(phones, phones)[:, vowels], errors]
-        )
+        heard = smoothed(sharpened(phones[:, vowels]), phones)
+        return np.hstack([example.phones[:, None] == vowels, heard, errors])
 
     count, offsets = len(vowels), np.zeros((len(PHONE_CLASSES), matrix.shape[1]))
     heard, errors = np.hsplit(_moments(map(rows, examples))[:count, count:], [count])

@@ -217,8 +217,10 @@ class _Panel:
                 box = style.ESTIMATE if label.is_estimate else {"fc": fill, "ec": "white"}
                 yield strip.add_artist(Rectangle((left, line), right - left, 1, **box))
                 room = (right - left) / (end - start) * strip.bbox.width  # pixels
-                if (size := min(room / max(len(label.text), 1), 10)) > 5:
-                    look: dict = {"size": size, "color": ink, "ha": "center", "va": "center"}
-                    yield strip.text((left + right) / 2, line + 0.5, label.text, **look)
+                size = 10 if label.heard else min(room / max(len(label.text), 1), 10)
+                if size > 5:  # a difference may spill over its neighbours
+                    look: dict = {"size": size, "ha": "center", "va": "center", "color": ink}
+                    look |= style.label_look(True) if label.heard else {}
+                    yield strip.text((left + right) / 2, line + 0.5, label.shown, **look)
         if self.plotted.labels:
             yield strip.axvline(now, color="black", linewidth=1)

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from codebook_core.ear.settings import LOW_MATCH
+from codebook_core.ear.settings import LOW_MATCH, describe_difference
 from codebook_core.errors import InputError
 from codebook_core.files.sources import Source
 from codebook_core.files.trajectories import heard_spans
 from codebook_core.speech.phones import ARPABET, NOISE, PAUSE, to_ipa
-from codebook_core.trajectory import Trajectory, interval_span, labelled_runs
+from codebook_core.trajectory import Trajectory, interval_span, is_from_text, labelled_runs
 
 LABEL_COLUMNS = ("label", "ipa", "vowel", "phone", "name")
 HEARD_TIER = "heard (estimate)"  # what every picture calls the phones that the ear heard
@@ -26,9 +26,19 @@ class Label(NamedTuple):
     text: str
     is_low: bool = False  # in its `match`
     is_estimate: bool = False  # from `heard`, and so no transcription
+    heard: str = ""  # what was said instead, if it is a text's
+
+    @property
+    def shown(self) -> str:
+        """In a tier."""
+        if not self.heard:
+            return self.text
+        return f"{self.text}→{self.heard}" if self.text else f"+{self.heard}"
 
     @property
     def caption(self) -> str:
+        if self.heard:
+            return describe_difference(self.text, self.heard)
         return self.text + ": low match" * self.is_low + " (estimate)" * self.is_estimate
 
 
@@ -110,10 +120,12 @@ def track_tiers(
 
 def _own_labels(trajectory: Trajectory, names: Sequence[str]) -> list[Label]:
     is_low = trajectory.fields.get("match", np.ones(len(trajectory))) < LOW_MATCH
-    return [
-        Label(*interval_span(trajectory, run), names[run[0]], bool(is_low[run].mean() > 0.5))
-        for run in labelled_runs(trajectory)
-    ]
+    labels, is_text = [], is_from_text(trajectory)
+    for run in labelled_runs(trajectory, "heard" if is_text else "label"):
+        label = Label(*interval_span(trajectory, run), names[run[0]], is_low[run].mean() > 0.5)
+        heard = shorten(trajectory.text["heard"][run[0]]) if is_text and label.is_low else ""
+        labels.append(label._replace(is_low=bool(label.is_low), heard=heard))
+    return labels
 
 
 def _own_words(trajectory: Trajectory, labels: Sequence[Label]) -> list[Label]:

@@ -165,8 +165,8 @@ def _track(plotted: PlotData) -> dict[str, Any]:
 
 
 def _label(label: Label) -> dict[str, Any]:
-    start, end, text, is_low, _ = label
-    return {"start": start, "end": end, "text": text, "caption": label.caption, "isLow": is_low}
+    about = {"text": label.shown, "caption": label.caption, "isLow": label.is_low}
+    return {"start": label.start, "end": label.end, **about}
 
 
 def _page(title: str, data: dict[str, Any]) -> str:

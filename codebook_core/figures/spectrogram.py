@@ -63,7 +63,7 @@ def place_labels(
     if len(shown) > MOST_LABELS:
         return []
     for label in shown:
-        start, end, text, *_ = label
+        start, end, text = label.start, label.end, label.shown
         half = per_point * text_to_path.get_text_width_height_descent(text, font, False)[0] / 2
         middle = (max(start, span[0]) + min(end, span[1])) / 2
         middle = min(max(middle, span[0] + half), span[1] - half)
@@ -94,6 +94,6 @@ def draw_labels(
         look: dict = style.label_look(label.is_low) | {"ha": "center", "va": "center", "size": SIZE}
         if label.is_estimate:  # or the sides of a narrow box would cross its letters
             look["bbox"] = {"fc": "white", "ec": "none", "pad": 0}
-        axes.text(time, line + 0.55, label.text, in_layout=False, **look)
+        axes.text(time, line + 0.55, label.shown, in_layout=False, **look)
     axes.set_ylim(lines, 0)
     axes.set_axis_off()

@@ -146,7 +146,7 @@ def _keys(plots: Sequence[PlotData], view: str) -> list:
         if (plotted.fields.get("gaps", np.ones(1)) == 0).any():
             keys.append(line("contact" + f": {plotted.name}" * is_pair, color, linewidth=4))
     if any(label.is_low for plotted in plots for label in plotted.labels):
-        keys.append(Patch(color=style.LOW, label="low match"))
+        keys.append(Patch(color=style.LOW, label="low match: written→heard"))
     if "shape_sd" in has and view == "parameters":
         keys.append(Patch(color=style.BLUE, alpha=0.2, linewidth=0, label="± 1 SD"))
     if not all(is_known(plotted.fields).all() for plotted in plots):
@@ -253,7 +253,7 @@ def _draw_sound_and_labels(axes: Axes, plotted: PlotData) -> None:
         axes.set(ylabel="Hz", ylim=(0, SPECTRUM_TOP))
     if placed := place_labels(plotted.labels, plotted.span, PANEL_WIDTH):
         above = axes.secondary_xaxis("top")
-        texts = [label.text + "\n" * line for _, line, label in placed]
+        texts = [label.shown + "\n" * line for _, line, label in placed]
         above.set_xticks([time for time, _, _ in placed], texts)
         above.tick_params(length=0, labelsize=SIZE)
         above.set_xlabel(HEARD_TIER * are_estimates(plotted.labels), size=SIZE)

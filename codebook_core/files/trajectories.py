@@ -14,7 +14,15 @@ from codebook_core.files.label_files import Spans
 from codebook_core.files.table_cells import write_table
 from codebook_core.files.writing import TRAJECTORY_FORMATS, Output, output_format
 from codebook_core.provenance import Provenance
-from codebook_core.trajectory import BOUNDS, BREAK, FIELDS, Metadata, Trajectory, out_of_bounds
+from codebook_core.trajectory import (
+    BOUNDS,
+    BREAK,
+    FIELDS,
+    Metadata,
+    Trajectory,
+    is_from_text,
+    out_of_bounds,
+)
 
 
 def write_in_parts(output: Output, parts: Iterator[Trajectory], rows: int) -> None:
@@ -93,7 +101,10 @@ def heard_spans(track: Trajectory) -> Spans:
     step = np.median(steps)
     is_gap = steps > BREAK * step
     reach = np.append(step, np.where(is_gap, step, steps)) / 2  # back from each frame
-    first = np.flatnonzero(np.append(True, is_gap | (heard[1:] != heard[:-1])))
+    is_new = is_gap | (heard[1:] != heard[:-1])
+    if is_from_text(track):  # two phones in a row may be heard alike
+        is_new |= track.text["interval"][1:] != track.text["interval"][:-1]
+    first = np.flatnonzero(np.append(True, is_new))
     stop = np.append(first[1:], len(time))
     # A boundary that two runs share is worked out once, so that no sliver lies between them.
     starts = (time[first] - reach[first]).round(6)
@@ -104,8 +115,9 @@ def heard_spans(track: Trajectory) -> Spans:
 
 
 def for_tables(trajectory: Trajectory) -> Trajectory:
-    """Without the wide fields that no table holds, such as `ear_phones`."""
-    return trajectory.only([name for name, spec in FIELDS.items() if spec.in_tables])
+    """Without the phones' posteriors, which are wide, if a table would leave them out."""
+    unused = {"ear_phones"} if "shapes" in trajectory.fields else set()
+    return trajectory.only(trajectory.fields.keys() - unused)
 
 
 def context_to_settings(value: object) -> dict[str, Any]:

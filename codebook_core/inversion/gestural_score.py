@@ -51,7 +51,10 @@ class GesturalScore:
             known = np.isfinite(given).any(axis=1)
             for column in np.flatnonzero((given >= 0.5).any(axis=0)):
                 given[:, column] = reach(timeline.time, given[:, column] >= 0.5, ONSET, ONSET)
-            activation[known], confidence[known] = np.nan_to_num(given[known]), 1
+            # Labels are sure. A text's phones are only as sure as the ear is of them.
+            sure = evidence.get("consonant_confidence", np.ones(len(evidence["gestures"])))
+            activation[known] = np.nan_to_num(given[known])
+            confidence[known] = timeline.scatter(sure, 1)[known]
         return cls(timeline.time, activation, confidence, constants)
 
     def strongest(self, *names: str) -> np.ndarray:

@@ -9,6 +9,7 @@ from codebook_core.arguments import opened
 from codebook_core.errors import InputError
 from codebook_core.options import EvaluateOptions
 from codebook_core.pipeline.command import command, guarded_output
+from codebook_core.pipeline.differences import differences
 from codebook_core.results import CodebookResult, Report, read_result
 from codebook_core.sensors.reading import read_sensors
 from codebook_core.sensors.scores import (
@@ -18,7 +19,7 @@ from codebook_core.sensors.scores import (
     sentence_scores,
 )
 from codebook_core.tract.parameters import PARAMETERS
-from codebook_core.trajectory import Trajectory, acoustic_fit, rms_step
+from codebook_core.trajectory import Trajectory, acoustic_fit, is_from_text, rms_step
 
 if TYPE_CHECKING:
     from codebook_core.codebook.model import ForwardModel
@@ -41,6 +42,7 @@ def evaluate(file: Any, model: "ForwardModel | None" = None, *, options: Evaluat
     Report
         For a codebook, `mean_error_hz` and `max_error_hz` of F1-F3. For a trajectory,
         `median_error_hz`, and with `reference` each of the `channels`' r and RMS error in mm.
+        For one that was given a text, the `differences` between that and what was heard.
 
     Examples
     --------
@@ -71,8 +73,10 @@ def _score(trajectory: Trajectory, options: EvaluateOptions) -> dict[str, Any]:
     report = acoustic_fit(fields)
     if trajectory.is_track and "shapes" in fields:
         report["rms_step"] = rms_step(fields["time"], fields["shapes"])
+    if is_from_text(trajectory):
+        report["differences"] = differences(trajectory)
     if options.reference is None:
-        if not report.keys() & {"median_error_hz", "median_misfit"}:
+        if not report.keys() & {"median_error_hz", "median_misfit", "differences"}:
             raise InputError("it has no fit to score: invert it first, or give `reference`")
         return report
     return report | _against_reference(trajectory, options)

@@ -9,6 +9,7 @@ from warnings import catch_warnings
 
 import numpy as np
 
+from codebook_core.ear.settings import EAR_GESTURES, PHONE_CLASSES
 from codebook_core.errors import InputError, errors_naming, warn
 from codebook_core.files.label_files import TIMIT_SUFFIXES, LabelledRecording, central_phones
 from codebook_core.files.origins import with_table_provenance
@@ -175,7 +176,7 @@ def _read_phone_tier(
 
 def with_gestures(track: Trajectory, phones: PhoneTier, options: InputOptions) -> Trajectory:
     """With each frame's gestures and vowel targets. Several tracks must share one recording."""
-    from codebook_core.ear.match import labels_other_speech, phone_matches, without_contradicted
+    from codebook_core.speech.decoding import confidence_in
     from codebook_core.speech.gesture_timing import time_gestures, time_vowels
 
     time, tier = track.need("time", "a TextGrid").astype(float), phones.intervals
@@ -188,23 +189,37 @@ def with_gestures(track: Trajectory, phones: PhoneTier, options: InputOptions) -
             "all: with `phones`, give each recording a table and a TextGrid of its own"
         )
     loudness = track.fields["loudness"][order].astype(float) if "loudness" in track.fields else None
-    said, fields = phones.transcription.phones, {}
-    if {"ear", "ear_flesh"} <= track.fields.keys():
-        matches = phone_matches(tier, said, track.take(order).fields)
-        if not phones.words and labels_other_speech(matches):  # a text is judged as it is aligned
-            raise InputError(
-                f"it does not match the tier {phones.name!r} of {phones.file}: do they belong "
-                "together, and is `alphabet` right? With `ear` none, labels are followed unchecked"
-            )
-        fields["match"] = np.append(matches, np.nan)[tier.index_of(time)].astype(np.float32)
-        said = without_contradicted(said, matches) if phones.words else said
-    fields["gestures"] = time_gestures(tier, said, time[order], loudness)[order.argsort()]
-    fields["vowel_targets"] = time_vowels(tier, said, time[order])[order.argsort()]
+    said = phones.transcription.phones
+    fields = {
+        "gestures": time_gestures(tier, said, time[order], loudness)[order.argsort()],
+        "vowel_targets": time_vowels(tier, said, time[order])[order.argsort()],
+    }
     if phones.words:
-        track = with_words(track, phones.words)
+        track, posteriors = with_words(track, phones.words), track.fields["ear"][:, EAR_GESTURES]
+        fields["consonant_confidence"] = confidence_in(fields["gestures"], posteriors)
+    else:  # whatever it has of these was for other phones
+        track = track.only(track.fields.keys() - {"match", "consonant_confidence"})
+        track = _with_matches(track, phones, order) if "ear_phones" in track.fields else track
     about = {"tier": phones.name, "alphabet": phones.transcription.alphabet}
-    track = track.only(track.fields.keys() - {"match"})  # which was of other phones
     return track.plus(fields).with_settings(phone_labels=about)
+
+
+def _with_matches(track: Trajectory, phones: PhoneTier, order: np.ndarray) -> Trajectory:
+    """With each label's `match`, and `heard` from the sound alone. `order` sorts the rows."""
+    from codebook_core.ear.alignment import tier_matches
+    from codebook_core.ear.placing import Sound
+
+    time, tier = track.fields["time"], phones.intervals
+    sound = Sound.of(track.fields["ear_phones"][order])
+    matches, is_other_speech = tier_matches(tier, phones.transcription.phones, sound, time[order])
+    if is_other_speech:
+        raise InputError(
+            f"it does not match the tier {phones.name!r} of {phones.file}: do they belong "
+            "together, and is `alphabet` right? With `ear` none, labels are followed unchecked"
+        )
+    heard = np.array(PHONE_CLASSES, TEXT)[sound.heard[order.argsort()]]
+    match = np.append(matches, np.nan)[tier.index_of(time)].astype(np.float32)
+    return replace(track, text=track.text | {"heard": heard}).plus({"match": match})
 
 
 def with_words(track: Trajectory, words: Intervals) -> Trajectory:

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
-from codebook_core.ear.alignment import align
 from codebook_core.ear.encoder import (
     Phrase,
     encode,
@@ -21,9 +20,9 @@ from codebook_core.ear.encoder import (
     read_phrase,
 )
 from codebook_core.ear.examples import Utterance, random_phones
-from codebook_core.ear.match import is_other_speech
 from codebook_core.ear.network import Layers
 from codebook_core.ear.phone_classes import PAUSE, UNKNOWN, time_classes
+from codebook_core.ear.placing import Sound, place
 from codebook_core.ear.readout import ear_fields, read_out
 from codebook_core.ear.settings import LINEAR_ANSWERS
 from codebook_core.ear.training import pack, unpack
@@ -56,9 +55,10 @@ from codebook_core.trajectory import RecordingFile
 TEACHERS_K = 0.3  # low, so that the model's mismatch with each speaker is not taught
 INVERTED_FRAMES = 300  # of full weight. A shorter recording seldom teaches more than the lips
 CLEAR_POSTERIOR = 0.2  # a phone's mean, from which words may be cut round it
-# What an alignment leaves untaught: a word that misfits the sound by more than this mean over its
-# phones, and a consonant that lasts longer than this many s.
-WORDS_MISFIT, LONGEST_CONSONANT = 1.6, 0.35
+# What an alignment leaves untaught: a recording or a word whose phones have less support than this
+# in the mean, and a consonant that lasts longer than this many s.
+TEXTS_SUPPORT, WORDS_SUPPORT, LONGEST_CONSONANT = 0.45, 0.4, 0.35
+NEUTRAL_FORMANTS = np.array([500, 1500, 2500])  # Hz
 # A table beside learners' recordings, with the experts' score of each phone from 0 to 2.
 SCORES, LEAST_SCORE = "scores.tsv", 1.5
 
@@ -160,7 +160,7 @@ def utterances(job: Job, lesson: Lesson, ear: Layers | None) -> Iterator[Utteran
         fields = ear_fields(ear, zip(answers, lesson.phrases, strict=True), time)
     if labelled := lesson.labels.phones:
         tier, phones = labelled.intervals, labelled.transcription.phones
-    elif fields and (aligned := _aligned(lesson, fields)):
+    elif fields and (aligned := _aligned(lesson, Sound.of(fields["ear_phones"]))):
         tier, phones = aligned
     else:
         return
@@ -182,22 +182,20 @@ def _is_clear(classes: np.ndarray, posteriors: np.ndarray | None) -> np.ndarray:
     return (classes > PAUSE) & (np.bincount(run, own) / np.bincount(run) > CLEAR_POSTERIOR)[run]
 
 
-def _aligned(lesson: Lesson, fields: dict[str, np.ndarray]) -> tuple[Intervals, list[Phone]] | None:
+def _aligned(lesson: Lesson, sound: Sound) -> tuple[Intervals, list[Phone]] | None:
     """Its text's tier, in which a phone is unknown if it was not said as it is written."""
     time, text = lesson.observations.time, lesson.labels.pronunciation
     assert time is not None and text
-    fields = fields | {"time": time, "loudness": lesson.observations.evidence["loudness"]}
-    # Words in parentheses are taken as said. If they were not, they misfit and are left out.
-    if is_other_speech(found := align(text._replace(asides=[]), fields), fields):
+    # Words in parentheses are taken as said. If they were not, they lack support.
+    parts, phone, _ = place(text.phones, sound)
+    if parts.overall_support(sound) < TEXTS_SUPPORT:
         return None
-    tier, written = found.phones, found.phone_indices
-    phones, words = (
-        list(map(phone_of, tier.labels.tolist())),
-        np.array([x.word for x in text.phones]),
-    )
-    is_kept, is_written = np.zeros(len(phones), bool), written >= 0
-    misfit = ndimage.mean(found.phone_misfit, words, words[written[is_written]])
-    is_kept[is_written] = lesson.is_well_said[written[is_written]] & (misfit < WORDS_MISFIT)
+    tier = Intervals.of_runs(time, phone, [x.label for x in text.phones])
+    phones = list(map(phone_of, tier.labels.tolist()))
+    words = np.array([x.word for x in text.phones])
+    support = ndimage.mean(parts.support(sound), words[parts.phone], words)
+    is_taught = np.append(lesson.is_well_said & (support >= WORDS_SUPPORT), False)
+    is_kept = is_taught[phone[np.flatnonzero(np.diff(phone, prepend=-2))]]
     is_vowel = np.array([bool(x and x[0].quality) for x in phones])
     is_kept &= is_vowel | (tier.ends - tier.starts < LONGEST_CONSONANT)
     return tier, [phone if kept else () for phone, kept in zip(phones, is_kept, strict=True)]
@@ -246,13 +244,16 @@ def own_word(job: Job, rng: np.random.Generator) -> Utterance:
     tier, size = random_phones(rng), float(np.exp(rng.uniform(-0.3, 0.08)))
     speaker = Speaker.from_size(size, size**job.inversion.observation.speaker_proportion_slope)
     first, last = REFERENCE_PITCH * size ** (1 / SIZE_BY_PITCH) * np.exp(rng.normal(0, 0.12, 2))
-    last = rng.choice([first, last])  # a synthetic stimulus often has one pitch
+    # A synthetic stimulus often has one pitch, and a word from a list has a fall.
+    first, last = [(first, first), (first, last), (1.4 * first, 0.85 * last)][rng.integers(3)]
     pitch, phones = (
         np.geomspace(first, last, int(tier.ends[-1] / FRAME)),
         list(map(parse_phone, tier.labels)),
     )
     said = observations_by_rule(tier, phones, pitch, size)
-    said = replace(said, values=said.values * np.exp(rng.normal(0, 0.04, 3)))
+    # A careful speaker's vowels lie further from the neutral one than a textbook's do.
+    clearer = (said.values * size / NEUTRAL_FORMANTS) ** rng.uniform(0, [0.2, 0.3, 0])
+    said = replace(said, values=said.values * clearer * np.exp(rng.normal(0, 0.04, 3)))
     found = invert(said, job.codebook.load(), job.inversion, speaker=speaker)
     voice: dict[str, Any] = {name: said.evidence[name] for name in ("pitch", "loudness", "voicing")}
     assert said.time is not None

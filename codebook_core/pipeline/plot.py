@@ -194,7 +194,7 @@ def _outlines(inputs: list[PlotInput], warp: Warp | None, options: PlotOptions) 
 def _moment_title(plotted: PlotData, row: int) -> str:
     name, time = plotted.row_names[row], plotted.fields["time"][row]
     label = plotted.label_at(time)
-    is_heard = label.is_estimate and name in ("", label.text)
+    is_heard = label.heard or (label.is_estimate and name in ("", label.text))
     return f"{label.caption if is_heard else name}  {time:.3f} s"
 
 

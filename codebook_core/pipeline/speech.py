@@ -27,7 +27,10 @@ if TYPE_CHECKING:
 CONTEXT_REACH = 0.3  # s: enough for a gesture that peaks in a chosen interval to begin and end
 # The fields that may hold the observed features.
 OBSERVED = ("observed", "cepstrum_observed", "features_observed")
-EVIDENCE = (*(x for x in PREDICTIONS if x != "ear_phones"), "pitch", "loudness", "voicing")
+EVIDENCE = (
+    *(x for x in PREDICTIONS if x != "ear_phones"),
+    *("pitch", "loudness", "voicing", "consonant_confidence"),
+)
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,8 @@ def track_features(
             warn(f"{source.name}: it is not a recording, so `{name}` does nothing")
         track = read_observations(source, tokens=options.tokens, constants=options.track.tracking)
         track = _with_own_predictions(track, job.ear)
+        if "gestures" not in track.fields:  # then it was an earlier inversion's answer
+            track = track.only(track.fields.keys() - {"consonant_confidence"})
     inputs = [described_input(source, track), *labels.described]
     settings = job.settings | {"language": labels.language or options.language}
     provenance = Provenance(job.command, settings, inputs)
@@ -172,9 +177,9 @@ def apply_labels(track: Trajectory, labels: Labels, options: InputOptions, name:
     """The speaker's own frames, with their labels and with their phones' gestures."""
     track, is_wanted = track.with_context()
     if labels.pronunciation:
-        from codebook_core.pipeline.text import aligned_labels  # loads Praat
+        from codebook_core.pipeline.text import aligned  # loads eSpeak
 
-        labels = aligned_labels(labels, track, options)
+        track, labels = aligned(track, labels, options, name)
     if labels.tier and labels.chooses_frames:
         time = track.need("time", "a TextGrid")
         is_wanted &= labels.tier.chosen(options.labels, name).index_of(time) >= 0

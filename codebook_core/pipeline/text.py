@@ -5,13 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from codebook_core.ear.alignment import align
-from codebook_core.ear.match import is_other_speech
-from codebook_core.errors import InputError, errors_naming
+from codebook_core.ear.placing import Sound
+from codebook_core.ear.settings import LEFT_OUT
+from codebook_core.errors import InputError, errors_naming, warn
 from codebook_core.files.textgrids import Tier, annotate
 from codebook_core.inversion.inverting import invert
 from codebook_core.inversion.speaker_fit import SIZE_BY_PITCH
 from codebook_core.options import InputOptions
 from codebook_core.pipeline.codebooks import default_codebook
+from codebook_core.pipeline.differences import is_other_word
 from codebook_core.pipeline.labels import Labels, PhoneTier, with_words
 from codebook_core.speech.by_rule import observations_by_rule
 from codebook_core.speech.intervals import Annotation, Intervals
@@ -26,21 +28,35 @@ from codebook_core.trajectory import TEXT_TIER, Trajectory
 SILENCE = 0.2  # s before the first word and after the last
 
 
-def aligned_labels(labels: Labels, track: Trajectory, options: InputOptions) -> Labels:
-    """With the tiers of phones and words that its text has in this track."""
-    if not {"ear", "ear_flesh", "loudness"} <= track.fields.keys() or not track.is_track:
+def aligned(
+    track: Trajectory, labels: Labels, options: InputOptions, name: str
+) -> tuple[Trajectory, Labels]:
+    """The track with what was `heard` for each phone, and the text's tiers as its labels."""
+    if not {"ear", "loudness"} <= track.fields.keys() or not track.is_track:
         raise InputError(
             "a text is aligned by the ear, so it needs a recording or a file from track"
         )
-    assert labels.pronunciation
-    found = align(labels.pronunciation, track.fields)
-    if is_other_speech(found, track.fields):
-        text = f"the transcript {labels.described[0]['name']}" if labels.described else "`text`"
+    if "ear_phones" not in track.fields:
         raise InputError(
-            f"it does not match {text}: do they belong together, and is `language` right?"
+            "a text needs an ear that knows phones: track the recording again, and teach any "
+            "`ear` of your own again"
         )
-    transcription = Transcription("ipa", [phone_of(x) for x in found.phones.labels.tolist()], [])
-    return replace(
+    assert labels.pronunciation
+    time, text = track.fields["time"], labels.pronunciation
+    found = align(text, Sound.of(track.fields["ear_phones"]), time)
+    source = f"the transcript {labels.described[0]['name']}" if labels.described else "`text`"
+    if not found:
+        raise InputError(
+            f"it does not match {source}: do they belong together, and is `language` right?"
+        )
+    if is_other_word(found.match[found.phones.labels != ""]):
+        warn(f"{name}: it sounds like another word than {source}, and is shown as it was heard")
+    # The mouth follows what was heard. Where the text has nothing, the ear alone decides.
+    followed = np.where((found.phones.labels == "") | (found.heard == LEFT_OUT), "", found.heard)
+    transcription = Transcription("ipa", list(map(phone_of, followed.tolist())), [])
+    interval = found.phones.index_of(time)
+    track = track.plus({"match": found.match[interval].astype(np.float32)})
+    return replace(track, text=track.text | {"heard": found.heard[interval]}), replace(
         labels,
         tier=found.phones,
         annotation=_annotation(found.phones, found.words, options.labels),

@@ -1,6 +1,6 @@
 """Decoding by hidden Markov models: which gesture is held in each frame.
 
-From the ear alone, any gesture may follow any other. Labels or a text give a chain of states.
+From the ear alone, any gesture may follow any other. Labels give a chain of states.
 """
 
 import numpy as np
@@ -70,12 +70,26 @@ def decode(
         presence = _presence(_odds(pooled) / _odds(neutral[0]), persistence)
         peak = NEAR_PEAK * ndimage.maximum_filter1d(pooled, 2 * PEAK_REACH + 1, axis=0) + 1e-9
         activation[:, rivals] = _between_peaks(np.minimum(_odds(pooled) / _odds(peak), 1), presence)
-        # A consonant is as sure as it is at its peak.
-        runs, count = ndimage.label(presence.max(axis=1) >= 1)
-        peaks = np.append(1.0, np.zeros(count))
-        np.maximum.at(peaks, runs, posteriors[:, rivals].sum(axis=1).clip(0, 1))
-        confidence = np.minimum(confidence, peaks[runs])
+        sure = _peaks_of_runs(presence.max(axis=1) >= 1, posteriors[:, rivals])
+        confidence = np.minimum(confidence, sure)
     return activation, confidence
+
+
+def confidence_in(gestures: np.ndarray, posteriors: np.ndarray) -> np.ndarray:
+    """(frames,): as `decode` gives it, but in `gestures` that were timed from a text."""
+    confidence = np.ones(len(gestures), np.float32)
+    for rivals in RIVALS:
+        is_near = ndimage.maximum_filter1d((gestures[:, rivals] == 1).any(axis=1), 2 * CONTEXT + 1)
+        confidence = np.minimum(confidence, _peaks_of_runs(is_near, posteriors[:, rivals]))
+    return confidence
+
+
+def _peaks_of_runs(is_made: np.ndarray, posteriors: np.ndarray) -> np.ndarray:
+    """A consonant is as sure as its articulator's posteriors are at their peak. Elsewhere, 1."""
+    runs, count = ndimage.label(is_made)
+    peaks = np.append(1.0, np.zeros(count))
+    np.maximum.at(peaks, runs, posteriors.sum(axis=1).clip(0, 1))
+    return np.asarray(peaks[runs], np.float32)
 
 
 def _with_held_nasals(posteriors: np.ndarray) -> np.ndarray:
@@ -141,22 +155,21 @@ def decode_chain(
     first: np.ndarray,
     stop: np.ndarray,
     left_out: np.ndarray,
-    beam: int,
 ) -> np.ndarray:
     """Each frame's state, by Viterbi's search through states that come in a known order.
 
     State s may take the frames t from first[s] up to stop[s], at costs[offsets[s] + t] each, or
-    none at left_out[s]. Only `beam` states round the best are followed, so memory is linear.
+    none at left_out[s].
     """
     frames, states = stop.max(), len(first)
-    # For each frame, its first state in the beam, and how far back each one's best path came from.
+    # For each frame, its first open state, and how far back each one's best path came from.
     lowest, rows = np.empty(frames, np.int64), np.zeros(frames + 1, np.int64)
     steps_back = [np.uint16(0) for _ in range(0)]
-    totals, low, best, high = np.full(states, np.inf), 0, 0, 0
+    totals, low, best = np.full(states, np.inf), 0, 0
     for t in range(frames):
-        lowest[t], high = low, min(max(best + beam, high), states)
+        lowest[t] = low
         entering, source, least = (np.inf if t else 0.0), 0, np.inf
-        for s in range(low, high):
+        for s in range(low, states):
             if first[s] > t:
                 break
             before = totals[s]
@@ -168,8 +181,8 @@ def decode_chain(
             if before <= entering:
                 entering, source = before, s
         rows[t + 1] = len(steps_back)
-        while low < best and (totals[low] == np.inf or low < best - beam):
-            totals[low], low = np.inf, low + 1
+        while low < best and totals[low] == np.inf:
+            low += 1
     path, after = np.empty(frames, np.int64), left_out.sum() - left_out.cumsum()
     state = (totals + after).argmin()
     for t in range(frames - 1, -1, -1):

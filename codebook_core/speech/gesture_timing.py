@@ -192,7 +192,7 @@ def _holds(frames: Frames, labelled: list[State]) -> Iterator[tuple[Segment, ran
     first, stop = frames.time.searchsorted(np.transpose(limits) - TINY)
     left_out = np.array([0 if x.is_optional else LEFT_OUT for x in states])
     offsets, costs = _costs(frames, states, first, np.maximum(stop - first, 0))
-    path = decode_chain(costs, offsets, first, stop, left_out, len(states))
+    path = decode_chain(costs, offsets, first, stop, left_out)
     edges = path.searchsorted(np.arange(len(states) + 1))
     for n, state in enumerate(states):
         if not state.segment.constrictions:

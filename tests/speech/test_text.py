@@ -43,18 +43,9 @@ def test_the_chains_path_is_the_cheapest_of_all(rng):
     for _ in range(30):
         costs, left_out = rng.random((states, frames)), rng.choice([0, 0.3, 9.0], states)
         everywhere = np.zeros(states, int), np.full(states, frames)
-        found = decode_chain(costs.ravel(), frames * np.arange(states), *everywhere, left_out, 9)
+        found = decode_chain(costs.ravel(), frames * np.arange(states), *everywhere, left_out)
         totals = [costs[x, np.arange(frames)].sum() + np.delete(left_out, x).sum() for x in paths]
         assert found.tolist() == paths[np.argmin(totals)].tolist()
-
-
-def test_a_narrow_beam_follows_a_long_chain(rng):
-    truth = np.arange(3000).repeat(rng.integers(1, 6, 3000))
-    kinds = np.arange(3000) % 7
-    costs = (np.arange(7)[:, None] != kinds[truth]).astype(float)
-    everywhere = np.zeros(3000, int), np.full(3000, len(truth))
-    found = decode_chain(costs.ravel(), kinds * len(truth), *everywhere, np.full(3000, 9.0), 10)
-    assert (found == truth).all()
 
 
 @pytest.mark.parametrize(

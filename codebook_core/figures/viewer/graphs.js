@@ -77,7 +77,7 @@ export class Graphs {
     if (!isPair) addKey("#a84a00", "▬ contact");
     if (inputs[0].measured) addKey(colours.measured, "─ measured");
     if (inputs.some((input) => input.labels.some(({ isLow }) => isLow))) {
-      addKey(colours.low, "■ low match: the sound does not bear out this label");
+      addKey(colours.low, "■ low match: the sound does not bear out this label (written→heard)");
     }
     if (inputs.some(({ known }) => known[0].includes(0))) {
       addKey(GREY, "dotted, shaded or pale: a guess");

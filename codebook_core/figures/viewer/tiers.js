@@ -58,12 +58,16 @@ export class Tiers {
     const [em, isForFingers] = [rem(), this.#isForFingers];
     for (const label of this.labels) {
       const { button } = label;
-      const [from, to] = edgesOf(label);
+      const least = this.#leastWidth(label, em, isForFingers);
+      const [start, end] = edgesOf(label);
+      // A low match is widened until it can be read. A phone that was left out has only one frame.
+      const spare = label.isLow && end > start ? Math.max(least + PADDING - (end - start), 0) / 2 : 0;
+      const [from, to] = [start - spare, end + spare];
       const size = clamp((to - from - PADDING) / label.width / em, SMALLEST, LARGEST);
       const box = { left: `${from}px`, width: `${to - from}px`, fontSize: `${size}rem` };
       Object.assign(button.style, box);
       button.hidden = to <= from;
-      button.disabled = to - from < this.#leastWidth(label, em, isForFingers);
+      button.disabled = to - from < least;
       button.setAttribute("aria-pressed", label === looped);
     }
   }

@@ -1,0 +1,91 @@
+"""Where what was heard differs from a text, in plain words."""
+
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from codebook_core.ear.settings import DOUBTFUL_MATCH, LEFT_OUT, LOW_MATCH, describe_difference
+from codebook_core.trajectory import Trajectory, interval_span, labelled_runs
+
+LEAST_SAID = 0.4  # the share of a word's phones, up to which it may have been another word
+
+
+class Spoken(NamedTuple):
+    """One of a text's phones, or a sound that it lacks."""
+
+    written: str
+    heard: str
+    word: str
+    word_start: float  # s, which tells a word from its repetition
+    start: float
+    end: float
+    match: float
+
+
+def differences(track: Trajectory) -> list[dict[str, Any]]:
+    """In the order of time, for a track that `is_from_text`."""
+    found = []
+    for sounds in _words(list(_sounds(track))):
+        word, written = next((x.word for x in sounds if x.written), ""), _joined(sounds, "written")
+        heard = _joined(sounds, "heard").replace(LEFT_OUT, "")
+        if not written:
+            found.append(_entry(sounds, "added", f"/{heard}/ added"))
+        elif not heard:
+            found.append(_entry(sounds, "word left out", f"'{word}' left out"))
+        elif is_other_word(np.array([x.match for x in sounds if x.written])):
+            found.append(_entry(sounds, "other word", f"another word, /{heard}/, for '{word}'"))
+        else:
+            for one in (x._replace(word=word) for x in sounds if x.match < LOW_MATCH):
+                kind = "replaced" if one.written else "added"
+                kind = "left out" if one.heard == LEFT_OUT else kind
+                text = f"{describe_difference(one.written, one.heard)} in '{word}'"
+                found.append(_entry([one], kind, text))
+    return found
+
+
+def is_other_word(matches: np.ndarray) -> bool:
+    """By its phones' matches. Two wrong phones are still two mistakes, if there is a right one."""
+    is_said = matches >= LOW_MATCH
+    return bool((~is_said).sum() > 1 + is_said.any() and is_said.mean() <= LEAST_SAID)
+
+
+def _sounds(track: Trajectory) -> Iterator[Spoken]:
+    time, known = track.fields["time"], track.metadata.intervals
+    # A table has no words' edges, so there a word that is said twice in a row counts as one.
+    starts = np.append(known.word_start, 0)[known.index_of(time)] if known else np.zeros(len(time))
+    for run in labelled_runs(track, "heard"):
+        written, heard, word = (track.text[x][run[0]] for x in ("label", "heard", "word"))
+        match = round(float(track.fields["match"][run[0]]), 3)
+        yield Spoken(written, heard, word, starts[run[0]], *interval_span(track, run), match)
+
+
+def _words(sounds: list[Spoken]) -> Iterator[list[Spoken]]:
+    """Each word's, with any added sounds that touch it. Other added sounds stand alone."""
+    keys: list[object] = [(x.word, x.word_start) if x.written else None for x in sounds]
+    for order in (range(len(sounds)), range(len(sounds) - 1, -1, -1)):
+        for n, neighbour in zip(order[1:], order, strict=False):
+            earlier, later = sorted([n, neighbour])
+            if keys[n] is None and sounds[later].start - sounds[earlier].end < 1e-6:
+                keys[n] = keys[neighbour]
+    for _, own in groupby(zip(keys, sounds, strict=True), lambda pair: pair[0]):
+        yield [sound for _, sound in own]
+
+
+def _joined(sounds: list[Spoken], name: str) -> str:
+    return "".join(getattr(x, name) for x in sounds)
+
+
+def _entry(sounds: list[Spoken], kind: str, text: str) -> dict[str, Any]:
+    match = min(x.match for x in sounds)
+    return {
+        "text": text + " (doubtful)" * (match > DOUBTFUL_MATCH),
+        "kind": kind,
+        "word": next((x.word for x in sounds if x.word), ""),
+        "written": _joined(sounds, "written"),
+        "heard": _joined(sounds, "heard").replace(LEFT_OUT, "") or LEFT_OUT,
+        "start": sounds[0].start,
+        "end": sounds[-1].end,
+        "match": match,
+    }
