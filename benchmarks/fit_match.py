@@ -26,16 +26,19 @@ from codebook_core.ear.settings import LOW_MATCH, PHONE_CLASSES
 from codebook_core.speech.text import TextPhone, phone_of, pronounce
 
 LEARNERS, LABELLED = "en-us", "librispeech"  # folders
-CHANGED_SHARE = 0.13  # of a text's phones
+CHANGED_SHARES = (0.22, 0.11)  # of a text's consonants, and of its vowels
 UNSAID_SHARE = 0.025  # of texts, which go on after the speech
 ADDED_SHARES = (0.015, 0.2)  # how often one is written after a phone, and after the last
 DROPPED = [*"ptkbdɡszfvθmnlɹrhəi"]  # what is written there
 COMPLEX = ["tʃ", "dʒ", "ts", "aɪ", "aʊ", "eɪ", "oʊ", "ɔɪ"]
 LIQUIDS = [*"lrɾɹwjʁ"]
-NEARNESS, FREQUENCY_EXPONENT = 0.1, 0.1
+NEARNESS = 0.1  # the odds of each further feature in which a change differs
+ANY_CHANGE = 0.012  # and the least, since any sound may be said for any other
+# How far a written consonant, and a vowel, is chosen by its frequency. Learners miss rare vowels.
+FREQUENCY_EXPONENTS = (0.7, -0.1)
 SHORTEST_WORD = 20  # frames
 CLEAR_MISTAKES_WEIGHT = 5.0
-WIDTHS, PENALTY, EPOCHS = (64,), 0.03, 15
+WIDTHS, PENALTY, EPOCHS = (64,), 0.03, 25
 
 
 class Heard(NamedTuple):
@@ -89,12 +92,14 @@ def mistake_odds(recordings: list[Heard]) -> np.ndarray:
     features[np.strings.endswith(features, "fricative")] = "fricative"
     differences = (features[:, None] != features).sum(axis=2)
     said = [classes_of(x.phone)[0] for one in recordings for x in one.phones]
-    usual = np.bincount(said, minlength=len(features)) ** FREQUENCY_EXPONENT
+    usual = np.bincount(said, minlength=len(features)) / len(said)
+    usual = (usual / usual.max()).clip(1e-3) ** np.array(FREQUENCY_EXPONENTS)[is_vowel.astype(int)]
     usual[0] = 0
-    simple = usual * NEARNESS ** differences.astype(float) * (differences > 0)
+    simple = usual * (NEARNESS ** differences.astype(float) + ANY_CHANGE) * (differences > 0)
     # A complex phone is written where one of its parts, or a sound near that, was said.
     nearest = [differences[:, classes_of(phone_of(x))].min(axis=1) for x in COMPLEX]
-    odds = np.column_stack([simple, NEARNESS ** (0.7 + 1.5 * np.transpose(nearest))])
+    simple *= np.where(is_vowel[:, None] == is_vowel, 1, NEARNESS)
+    odds = np.column_stack([simple, NEARNESS ** (1 + 1.5 * np.transpose(nearest))])
     return odds / odds.sum(axis=1, keepdims=True)
 
 
@@ -104,7 +109,7 @@ def with_mistakes(
     """A text that was not quite said, and which of its phones were."""
     labels, found = [*PHONE_CLASSES, *COMPLEX], []
     for one in phones:
-        if rng.random() < CHANGED_SHARE:
+        if rng.random() < CHANGED_SHARES[bool(one.phone[0].quality)]:
             label = labels[rng.choice(len(labels), p=odds[classes_of(one.phone)[0]])]
             found.append((one._replace(label=label), False))
         else:
@@ -156,9 +161,10 @@ def fit(cases: Cases) -> list[np.ndarray]:
     mean, sd = cases.evidence.mean(axis=0), np.maximum(cases.evidence.std(axis=0), 0.3)
     weights = np.concatenate(weights_of(cases))
     side, row = np.divmod(np.flatnonzero(weights), len(cases.is_right))
-    network = MLPClassifier(WIDTHS, alpha=PENALTY, batch_size=512, random_state=0)
+    network = MLPClassifier(WIDTHS, alpha=PENALTY, random_state=0)
     standard = (cases.evidence[row] - mean) / sd
-    for _ in range(EPOCHS):
+    for size in np.geomspace(256, 8192, EPOCHS):  # growing batches settle the weights
+        network.set_params(batch_size=int(size))
         network.partial_fit(standard, side == 0, weights[weights > 0], [False, True])
     layers = [x for pair in zip(network.coefs_, network.intercepts_, strict=True) for x in pair]
     return [layers[0] / sd[:, None], layers[1] - (mean / sd) @ layers[0], *layers[2:]]

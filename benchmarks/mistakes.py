@@ -71,7 +71,7 @@ def changed_words(data: Path, ear: str) -> Iterator[Row]:
         _, n, written = Random(path.stem).choice([x for x in options if x[0] == kind])
         counts[kind] += 1
         track, texts = vt.track(path, ear=ear), (said, [*said[:n], written, *said[n + 1 :]])
-        right, wrong = (vt.track(track, text=f"/{''.join(x)}/") for x in texts)
+        right, wrong = (vt.invert(track, text=f"/{''.join(x)}/") for x in texts)
         start, end, truth = [*spans, (sum(spans[-1][:2]) / 2, spans[-1][1] + 0.3, LEFT_OUT)][n]
         if heard := flagged(wrong, start - NEAR, end + NEAR):
             met["Of those found, named rightly"].append(any(x[0] == truth[0] for x in heard))

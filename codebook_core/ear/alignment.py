@@ -19,6 +19,7 @@ from codebook_core.speech.text import Pronunciation
 # its phones find support by chance. Neither is judged by fewer phones, nor is a single word.
 LEAST_SUPPORT, LEAST_TIER_SUPPORT = 0.45, 0.3
 FEWEST_PHONES, LONGEST_WORD = 10, 20
+NOTES_SUPPORT = 0.35  # the median over their phones, below which words in parentheses are a note
 ABSENT_MATCH = 0.45  # the most for a sound that the text or the speech lacks
 
 
@@ -40,8 +41,9 @@ def align(text: Pronunciation, sound: Sound, time: np.ndarray) -> Alignment | No
     matches, word = phone_matches(parts, sound), np.array([x.word for x in text.phones])
 
     # 2. Words in parentheses that were not said are a note, such as (coughs).
-    spans = ((x, slice(*word.searchsorted([x.start, x.stop]))) for x in text.asides)
-    notes = [x for x, own in spans if own.stop > own.start and matches[own].mean() < LOW_MATCH]
+    support, of_part = parts.support(sound), word[parts.phone]
+    spans = ((x, support[slice(*of_part.searchsorted([x.start, x.stop]))]) for x in text.asides)
+    notes = [x for x, own in spans if len(own) and np.median(own) < NOTES_SUPPORT]
     if notes and (rest := text.without(notes)).phones:
         return align(rest, sound, time)
 
@@ -49,18 +51,16 @@ def align(text: Pronunciation, sound: Sound, time: np.ndarray) -> Alignment | No
     if is_sentence and parts.overall_support(sound) < LEAST_SUPPORT:
         return None
 
-    # 3. Search again, for what was said in place of those that do not match.
-    is_said = matches >= LOW_MATCH
-    phone, heard, edges = _segments(place(text.phones, sound, is_said))
+    # 3. Search again, for what was said in place of those that do not match. It has the last word.
+    named = place(text.phones, sound, matches >= LOW_MATCH)
+    matches = np.where(_is_as_written(named), matches.clip(LOW_MATCH), matches)
+
+    # 4. Give every phone a frame. An added sound matches as far as it may be a pause.
+    phone, heard, edges = _segments(named)
     labels = np.array([*(x.label for x in text.phones), ""], TEXT)[phone]
     names = np.array([*PHONE_CLASSES, LEFT_OUT], TEXT)[heard]
-
-    # 4. That search has the last word. An added sound matches as far as it may be a pause.
     silence = np.add.reduceat(np.exp(-sound.costs[:, PAUSE]), edges[:-1]) / np.diff(edges)
     match, is_absent = np.where(phone >= 0, matches[phone], silence), (phone < 0) | (heard < 0)
-    written = [*(classes_of(x.phone) for x in text.phones), []]
-    is_own = [written[n] == [x] for n, x in zip(phone, heard, strict=True)]
-    match[is_own] = match[is_own].clip(LOW_MATCH)
     match[is_absent] = match[is_absent].clip(max=ABSENT_MATCH)
     segment = np.arange(len(phone)).repeat(np.diff(edges))
     return Alignment(
@@ -69,6 +69,13 @@ def align(text: Pronunciation, sound: Sound, time: np.ndarray) -> Alignment | No
         np.where(match >= LOW_MATCH, labels, names),
         np.where(heard == PAUSE, np.nan, match),
     )
+
+
+def _is_as_written(found: Placing) -> np.ndarray:
+    """For each phone, whether all its parts are filled by their own sounds."""
+    phone, written, start, stop = found.parts
+    is_other = (start == stop) | (found.heard.take(start, mode="clip") != written)
+    return np.bincount(phone, is_other) == 0
 
 
 def _segments(found: Placing) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -11,7 +11,7 @@ from codebook_core.files.praat import write_textgrid
 from codebook_core.files.writing import guard_outputs, signature
 from codebook_core.options import ExampleOptions, PrepareOptions
 from codebook_core.pipeline.command import command
-from codebook_core.speech.example import RATE, speak_example
+from codebook_core.speech.example import RATE, SENTENCE, speak_example
 
 
 @command(PrepareOptions)
@@ -37,6 +37,8 @@ def prepare(*, options: PrepareOptions) -> None:
     same = {name: getattr(options, name) for name in ("ear_model", "method", "features", "jobs")}
     for ear, order in ((options.ear, 1), ("none", 2)):
         movement = invert(speak_example()[0], RATE, ear=ear, order=order, **same)
+    if options.ear != "none":
+        invert(speak_example()[0], RATE, ear=options.ear, text=SENTENCE, **same)
     with TemporaryDirectory() as folder:
         synth(movement, audio=f"{folder}/again.wav", features=options.features)
 
