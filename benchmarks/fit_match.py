@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import logit
 from sklearn.neural_network import MLPClassifier
 
 import codebook_core as vt
@@ -26,7 +27,7 @@ from codebook_core.ear.settings import LOW_MATCH, PHONE_CLASSES
 from codebook_core.speech.text import TextPhone, phone_of, pronounce
 
 LEARNERS, LABELLED = "en-us", "librispeech"  # folders
-CHANGED_SHARES = (0.22, 0.11)  # of a text's consonants, and of its vowels
+CHANGED_SHARES = (0.23, 0.14)  # of a text's consonants, and of its vowels
 UNSAID_SHARE = 0.025  # of texts, which go on after the speech
 ADDED_SHARES = (0.015, 0.2)  # how often one is written after a phone, and after the last
 DROPPED = [*"ptkbdɡszfvθmnlɹrhəi"]  # what is written there
@@ -35,9 +36,10 @@ LIQUIDS = [*"lrɾɹwjʁ"]
 NEARNESS = 0.1  # the odds of each further feature in which a change differs
 ANY_CHANGE = 0.012  # and the least, since any sound may be said for any other
 # How far a written consonant, and a vowel, is chosen by its frequency. Learners miss rare vowels.
-FREQUENCY_EXPONENTS = (0.7, -0.1)
+FREQUENCY_EXPONENTS = (0.7, -0.3)
 SHORTEST_WORD = 20  # frames
 CLEAR_MISTAKES_WEIGHT = 5.0
+RIGHT_FLAGGED = 0.043  # of the native phones that are fitted, which sets the odds of a mistake
 WIDTHS, PENALTY, EPOCHS = (64,), 0.03, 25
 
 
@@ -167,7 +169,10 @@ def fit(cases: Cases) -> list[np.ndarray]:
         network.set_params(batch_size=int(size))
         network.partial_fit(standard, side == 0, weights[weights > 0], [False, True])
     layers = [x for pair in zip(network.coefs_, network.intercepts_, strict=True) for x in pair]
-    return [layers[0] / sd[:, None], layers[1] - (mean / sd) @ layers[0], *layers[2:]]
+    layers[:2] = layers[0] / sd[:, None], layers[1] - (mean / sd) @ layers[0]
+    right = judged(layers, cases.evidence[(cases.age == 0) & (cases.is_right == 1)])
+    layers[-1] = layers[-1] - logit(np.quantile(right, RIGHT_FLAGGED))
+    return layers
 
 
 def report(cases: Cases, match: np.ndarray) -> list[tuple[str, str]]:

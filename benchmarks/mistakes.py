@@ -86,7 +86,7 @@ def changed_words(data: Path, ear: str) -> Iterator[Row]:
 def learners(folder: Path, ear: str) -> Iterator[Row]:
     with (folder / "scores.tsv").open(encoding="utf-8") as file:
         rows = list(csv.DictReader(file, delimiter="\t"))
-    phones, refused = [], 0
+    phones, refused = list[tuple](), 0
     for row in rows:
         path, scores = folder / f"{row['name']}.opus", np.array(row["scores"].split(), float)
         matches = np.zeros(0)

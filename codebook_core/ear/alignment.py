@@ -8,7 +8,7 @@ from scipy import optimize
 
 from codebook_core.ear.match import phone_matches
 from codebook_core.ear.phone_classes import PAUSE, classes_of
-from codebook_core.ear.placing import Parts, Placing, Sound, place
+from codebook_core.ear.placing import Parts, Placing, Sound, place, place_again
 from codebook_core.ear.search import SHORTEST
 from codebook_core.ear.settings import LEFT_OUT, LOW_MATCH, PHONE_CLASSES
 from codebook_core.speech.intervals import TEXT, Intervals
@@ -37,7 +37,7 @@ def align(text: Pronunciation, sound: Sound, time: np.ndarray) -> Alignment | No
     # 1. Place the phones as if the text were right, and judge each by what is in its frames.
     if len(time) < max(len(text.phones), SHORTEST):
         return None
-    parts = place(text.phones, sound).parts
+    parts = (first := place(text.phones, sound)).parts
     matches, word = phone_matches(parts, sound), np.array([x.word for x in text.phones])
 
     # 2. Words in parentheses that were not said are a note, such as (coughs).
@@ -52,7 +52,7 @@ def align(text: Pronunciation, sound: Sound, time: np.ndarray) -> Alignment | No
         return None
 
     # 3. Search again, for what was said in place of those that do not match. It has the last word.
-    named = place(text.phones, sound, matches >= LOW_MATCH)
+    named = place_again(text.phones, sound, first, matches >= LOW_MATCH)
     matches = np.where(_is_as_written(named), matches.clip(LOW_MATCH), matches)
 
     # 4. Give every phone a frame. An added sound matches as far as it may be a pause.
@@ -113,11 +113,16 @@ def tier_matches(
     """Each interval's match, or NaN if it has no phone; and whether they are of other speech."""
     starts, stops = (time.searchsorted(x - 1e-6) for x in (tier.starts, tier.ends))
     is_inside = (tier.ends > time[0]) & (tier.starts <= time[-1])
-    rows = [(n, x) for n in np.flatnonzero(is_inside) for x in classes_of(phones[n]) if x > PAUSE]
+    rows = [
+        (n, x)
+        for n in np.flatnonzero(is_inside).tolist()
+        for x in classes_of(phones[n])
+        if x > PAUSE
+    ]
     matches = np.full(len(tier), np.nan)
     if not rows:
         return matches, False
-    interval, written = np.transpose(rows)
+    interval, written = np.array(rows).T
     parts, known = Parts(interval, written, starts[interval], stops[interval]), np.unique(interval)
     matches[known] = phone_matches(parts, sound)
     is_judged = len(known) >= FEWEST_PHONES

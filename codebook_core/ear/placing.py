@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage
 
 from codebook_core.ear.anchors import find_anchors
 from codebook_core.ear.phone_classes import (
@@ -18,7 +19,7 @@ from codebook_core.ear.phone_classes import (
     heard_classes,
     is_vowel,
 )
-from codebook_core.ear.search import Chain, fill
+from codebook_core.ear.search import Chain, Filling, fill
 from codebook_core.ear.settings import PHONE_CLASSES
 from codebook_core.errors import InputError
 from codebook_core.speech.text import TextPhone
@@ -27,8 +28,11 @@ REPLACED, OTHER_KIND = 10.0, 8.0  # a phone; and more, for a vowel in a consonan
 UNSAID = 20.0  # one phone alone
 UNSAID_WORDS, UNSAID_PHONE = 20.0, 5.0  # a run of whole words, and each phone in it
 PAUSED = 6.0  # between two words
-UNWRITTEN, UNWRITTEN_PHONE = 20.0, 10.0  # a stretch that the text lacks, and each phone in it
+UNWRITTEN, UNWRITTEN_PHONE = 45.0, 10.0  # a stretch that the text lacks, and each phone in it
+ADDED = 20.0  # such a stretch in the second search, when it can no longer draw a word away
 SAID_AFTER_ALL = 20.0  # a phone that was judged wrong, where nothing else will do
+REACH = 20  # frames by which the second search may move an edge
+DRIFT = 2.0  # for each added frame within that reach of a phone, since a held sound drifts
 NEVER = 1000.0
 SHORTEST_PAUSE = 8  # frames
 MARGIN = 100  # slots beyond an anchor that are searched, which is about 40 phones
@@ -84,26 +88,44 @@ class Placing(NamedTuple):
     parts: Parts
     phone: np.ndarray  # (frames,): which of the text's phones is there, or -1
     heard: np.ndarray  # (frames,): the class of what is there
+    slot: np.ndarray  # (frames,): its place in the chain
 
 
-def place(phones: Sequence[TextPhone], sound: Sound, is_said: np.ndarray | None = None) -> Placing:
-    """At first the text is trusted. Once each phone `is_said` or not, the search names the rest."""
+def place(phones: Sequence[TextPhone], sound: Sound) -> Placing:
+    """As if the text were right."""
     phone, kind = _slots(phones)
     is_part = phone >= 0
-    written, empty, unsaid = kind[is_part], UNSAID * is_part, UNSAID_PHONE * is_part
-    if is_said is not None:
-        is_wrong = is_part & ~is_said[phone]
-        empty = unsaid = NEVER * (is_part & ~is_wrong)
-        # Of a wrong diphthong or affricate, one part alone may be what was said.
-        is_complex = np.bincount(phone[is_part])[phone] > 1
-        kind = np.where(is_wrong, np.where(is_complex, ANY_PHONE_SLOT, kind + CLASSES), kind)
-    chain = Chain(_entries(), kind, empty, kind == PAUSE_SLOT, unsaid, UNSAID_WORDS)
-    edges, sounds = fill(chain, sound.costs, *_band(written, is_part, sound))
-    slot = _without_short_pauses(np.arange(len(kind)).repeat(np.diff(edges)), sounds, is_part)
-    parts = Parts(phone[is_part], written, edges[:-1][is_part], edges[1:][is_part])
-    return Placing(
-        parts, phone[slot], np.where(sounds[slot] == ANYTHING, sound.heard, sounds[slot])
+    costs = UNSAID * is_part, kind == PAUSE_SLOT, UNSAID_PHONE * is_part, UNSAID_WORDS
+    filling = fill(
+        Chain(_entries(UNWRITTEN), kind, *costs), sound.costs, *_band(kind[is_part], is_part, sound)
     )
+    return _placing(phone, kind, filling, sound)
+
+
+def place_again(
+    phones: Sequence[TextPhone], sound: Sound, first: Placing, is_said: np.ndarray
+) -> Placing:
+    """Near its `first` place, each phone that `is_said`, and another sound or none for the rest."""
+    phone, written = _slots(phones)
+    is_part = phone >= 0
+    is_wrong, is_complex = is_part & ~is_said[phone], np.bincount(phone[is_part])[phone] > 1
+    # Of a wrong diphthong or affricate, one part alone may be what was said.
+    kind = np.where(is_wrong, np.where(is_complex, ANY_PHONE_SLOT, written + CLASSES), written)
+    empty = NEVER * (is_part & ~is_wrong)
+    chain = Chain(_entries(ADDED), kind, empty, kind == PAUSE_SLOT, empty, UNSAID_WORDS)
+    costs, is_near = sound.costs.copy(), ndimage.maximum_filter1d(first.phone >= 0, 2 * REACH + 1)
+    costs[is_near & (sound.heard != PAUSE), ANYTHING] += DRIFT
+    low = np.pad(first.slot - is_part[first.slot], (REACH, 0))[:-REACH]
+    high = np.pad(first.slot + is_part[first.slot], (0, REACH), constant_values=len(kind) - 1)
+    return _placing(phone, written, fill(chain, costs, low, high[REACH:] + 1), sound)
+
+
+def _placing(phone: np.ndarray, kind: np.ndarray, filling: Filling, sound: Sound) -> Placing:
+    (edges, sounds), is_part = filling, phone >= 0
+    slot = _without_short_pauses(np.arange(len(kind)).repeat(np.diff(edges)), sounds, is_part)
+    parts = Parts(phone[is_part], kind[is_part], edges[:-1][is_part], edges[1:][is_part])
+    heard = np.where(sounds[slot] == ANYTHING, sound.heard, sounds[slot])
+    return Placing(parts, phone[slot], heard, slot)
 
 
 def _band(written: np.ndarray, is_part: np.ndarray, sound: Sound) -> tuple[np.ndarray, np.ndarray]:
@@ -138,7 +160,7 @@ def _slots(phones: Sequence[TextPhone]) -> tuple[np.ndarray, np.ndarray]:
     return phone, kind
 
 
-def _entries() -> np.ndarray:
+def _entries(unwritten: float) -> np.ndarray:
     """(kinds, sounds): the cost of filling each kind of slot with each sound."""
     entries = np.full((ANY_PHONE_SLOT + 1, CLASSES + 1), np.inf, np.float32)
     phones = np.arange(PAUSE + 1, CLASSES)
@@ -149,5 +171,5 @@ def _entries() -> np.ndarray:
         is_own, SAID_AFTER_ALL, SWITCH_COST + other_kind
     )
     entries[ANY_PHONE_SLOT, phones] = SWITCH_COST
-    entries[PAUSE_SLOT, PAUSE], entries[UNWRITTEN_SLOT, ANYTHING] = PAUSED, UNWRITTEN
+    entries[PAUSE_SLOT, PAUSE], entries[UNWRITTEN_SLOT, ANYTHING] = PAUSED, unwritten
     return entries

@@ -187,7 +187,7 @@ def _aligned(lesson: Lesson, sound: Sound) -> tuple[Intervals, list[Phone]] | No
     time, text = lesson.observations.time, lesson.labels.pronunciation
     assert time is not None and text
     # Words in parentheses are taken as said. If they were not, they lack support.
-    parts, phone, _ = place(text.phones, sound)
+    parts, phone, *_ = place(text.phones, sound)
     if parts.overall_support(sound) < TEXTS_SUPPORT:
         return None
     tier = Intervals.of_runs(time, phone, [x.label for x in text.phones])

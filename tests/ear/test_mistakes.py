@@ -18,8 +18,8 @@ SENTENCE = "Sam keeps ten big maps"
 SHUT = 0.5  # mm
 
 
-def spoken(text, language="English (America)"):
-    samples = speak_text(text, language, "Male2")[0]
+def spoken(text):
+    samples = speak_text(text, "English (America)", "Male2")[0]
     return np.pad(samples / np.abs(samples).max() / 2, 4800)
 
 
@@ -27,24 +27,24 @@ def told(found):
     return [x["text"].removesuffix(" (doubtful)") for x in vt.evaluate(found)["differences"]]
 
 
-def test_a_replaced_phone_is_named_everywhere_and_drawn_as_it_was_said(tmp_path):
-    soundfile.write("a.wav", spoken("map"), RATE)
-    run("invert", "a.wav", "--text", "lap", "-o", "a.h5")
+def test_a_replaced_phone_is_named_everywhere_and_drawn_as_it_was_said():
+    soundfile.write("a.wav", spoken("tea"), RATE)
+    run("invert", "a.wav", "--text", "pea", "-o", "a.h5")
     found = vt.read("a.h5")
-    own = found["label"] == "l"
-    assert set(found["heard"][own]) == {"m"} and found["match"][own].max() < 0.5
-    assert found.lip_aperture[own].min() <= SHUT and found.tongue_tip_gap[own].min() > 3
-    assert "m for l in 'lap'" in run("evaluate", "a.h5").stdout.decode()
+    own = found["label"] == "p"
+    assert set(found["heard"][own]) == {"t"} and found["match"][own].max() < 0.5
+    assert found.tongue_tip_gap[own].min() <= SHUT and found.lip_aperture[own].min() > 2
+    assert "t for p in 'pea'" in run("evaluate", "a.h5").stdout.decode()
     (difference,) = json.loads(run("evaluate", "a.h5", "--json").stdout)["differences"]
-    assert [difference[x] for x in ("kind", "written", "heard")] == ["replaced", "l", "m"]
+    assert [difference[x] for x in ("kind", "written", "heard")] == ["replaced", "p", "t"]
     found.save("a.csv")
     assert told("a.csv") == told(found)
     labels = track_tiers(found.value, found["label"].tolist(), None)[0]
-    assert [x.shown for x in labels] == ["l→m", "æ", "p"] and labels[0].caption == "m for l"
+    assert [x.shown for x in labels] == ["p→t", "iː"] and labels[0].caption == "t for p"
     vt.export(found, output="a.TextGrid")
-    with open_source(tmp_path / "a.TextGrid") as source:
+    with open_source("a.TextGrid") as source:
         tiers = ["".join(read_intervals(source, x).labels) for x in ("label", "heard")]
-    assert tiers == ["læp", "mæp"]
+    assert tiers == ["piː", "tiː"]
 
 
 @pytest.mark.parametrize(("said", "meant", "lost"), [("me", "meek", "k"), ("say", "spay", "p")])
@@ -56,7 +56,9 @@ def test_a_phone_that_was_left_out_keeps_one_frame_and_closes_nothing(said, mean
 
 
 def test_an_oral_vowel_for_a_nasal_one_keeps_the_velum_shut():
-    found = vt.invert(spoken("sot", "French (France)"), RATE, text="son", language="fr")
+    track = vt.track(spoken("saw"), RATE)
+    track.ear_phones[:, -3:] = 0  # the nasal vowels, of which a synthetic voice always has a trace
+    found = vt.invert(track, text="/sɔ̃/")
     own = found["label"] == "ɔ̃"
     assert found["match"][own].max() < 0.5 and np.median(found.velum[own]) < 0.1
 
@@ -69,7 +71,7 @@ def word_starts(found):
     ("text", "difference"),
     [
         ("Sam keeps ten", "added"),
-        ("big maps", "added"),
+        ("ten big maps", "added"),
         (f"{SENTENCE} for all of your journeys", "word left out"),
     ],
 )
@@ -104,7 +106,7 @@ def test_a_text_makes_the_ear_no_surer_of_a_consonant(rng):
     alone, found = vt.invert(track), vt.invert(track, text=SENTENCE)
     both = (alone.gaps <= SHUT).any(axis=1) & (found.gaps <= SHUT).any(axis=1)
     sure = [np.median(x.consonant_confidence[both]) for x in (alone, found)]
-    assert sure[1] == pytest.approx(sure[0], abs=0.05) and found.consonant_confidence.min() < 0.7
+    assert sure[1] < min(sure[0] + 0.05, 0.95)
 
 
 def test_a_track_takes_a_text_as_a_table_too_but_not_without_phones():

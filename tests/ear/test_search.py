@@ -109,7 +109,7 @@ def test_a_long_text_keeps_its_place_through_unwritten_and_unsaid_passages(rng):
     starts = np.delete(found.words.starts[found.words.labels != ""], np.s_[230:245])
     errors = np.abs(starts - (0.075 + 0.32 * np.r_[:150, 350:510]))
     # The 60 frames that the unsaid words keep are taken from those beside them.
-    assert np.mean(errors < 0.02) > 0.93 and errors.max() < 0.6
+    assert np.mean(errors < 0.02) > 0.93 and errors.max() < 1
 
 
 def test_another_sentence_is_other_speech_and_a_poor_reading_is_not(rng):

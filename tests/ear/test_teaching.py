@@ -34,7 +34,7 @@ def names(classes):
 
 
 def test_every_phone_has_its_nearest_classes():
-    expected = {"tʃ": "t ʃ", "aɪ": "a ɪ", "kʰ": "k", "œ": "ø", "õ": "ɔ̃", "ɫ": "l", "ǃ": "?"}
+    expected = {"tʃ": "t ʃ", "aɪ": "a ɪ", "kʰ": "k", "œ": "ø", "õ": "ɔ̃", "ɫ": "l", "ǃ": "t"}
     assert {x: " ".join(names(classes_of(parse_phone(x)))) for x in expected} == expected
     tier = Intervals(
         np.array([0.02, 0.12]), np.array([0.12, 0.14]), np.array(["tʃ", "i"]), np.arange(2)

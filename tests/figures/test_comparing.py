@@ -56,7 +56,7 @@ def test_a_still_picture_shows_words_a_low_match_and_who_made_contact():
     keys = [text.get_text() for text in figure.legends[0].texts]
     assert [x for x in keys if "contact" in x or "match" in x] == [
         f"contact: {HOSTILE}",
-        "low match",
+        "low match: written→heard",
     ]
 
 

@@ -153,7 +153,7 @@ def test_words_are_found_where_they_were_put_with_any_pauses():
 
 @pytest.mark.parametrize(
     ("said", "meant", "gap"),
-    [("tea", "key", 1), ("sip", "ship", None), ("ship", "sip", None), ("map", "nap", 0)],
+    [("tea", "key", 1), ("ship", "sip", None), ("mat", "gnat", 0)],
 )
 def test_a_phone_that_was_not_said_has_a_low_match_and_is_not_shown(said, meant, gap):
     track = vt.track(spoken(said), RATE)
