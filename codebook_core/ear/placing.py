@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
 from codebook_core.ear.anchors import find_anchors
 from codebook_core.ear.phone_classes import (
@@ -32,7 +31,7 @@ UNWRITTEN, UNWRITTEN_PHONE = 45.0, 10.0  # a stretch that the text lacks, and ea
 ADDED = 20.0  # such a stretch in the second search, when it can no longer draw a word away
 SAID_AFTER_ALL = 20.0  # a phone that was judged wrong, where nothing else will do
 REACH = 20  # frames by which the second search may move an edge
-DRIFT = 2.0  # for each added frame within that reach of a phone, since a held sound drifts
+DRIFT = 2.0  # for each added frame but those of a whole passage, since a held sound drifts
 NEVER = 1000.0
 SHORTEST_PAUSE = 8  # frames
 MARGIN = 100  # slots beyond an anchor that are searched, which is about 40 phones
@@ -113,8 +112,9 @@ def place_again(
     kind = np.where(is_wrong, np.where(is_complex, ANY_PHONE_SLOT, written + CLASSES), written)
     empty = NEVER * (is_part & ~is_wrong)
     chain = Chain(_entries(ADDED), kind, empty, kind == PAUSE_SLOT, empty, UNSAID_WORDS)
-    costs, is_near = sound.costs.copy(), ndimage.maximum_filter1d(first.phone >= 0, 2 * REACH + 1)
-    costs[is_near & (sound.heard != PAUSE), ANYTHING] += DRIFT
+    costs, is_speech = sound.costs.copy(), sound.heard != PAUSE
+    is_passage = ~is_part[first.slot] & (np.bincount(first.slot, is_speech) > 2 * REACH)[first.slot]
+    costs[is_speech & ~is_passage, ANYTHING] += DRIFT
     low = np.pad(first.slot - is_part[first.slot], (REACH, 0))[:-REACH]
     high = np.pad(first.slot + is_part[first.slot], (0, REACH), constant_values=len(kind) - 1)
     return _placing(phone, written, fill(chain, costs, low, high[REACH:] + 1), sound)

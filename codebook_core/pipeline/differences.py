@@ -37,12 +37,20 @@ def differences(track: Trajectory) -> list[dict[str, Any]]:
         elif is_other_word(np.array([x.match for x in sounds if x.written])):
             found.append(_entry(sounds, "other word", f"another word, /{heard}/, for '{word}'"))
         else:
-            for one in (x._replace(word=word) for x in sounds if x.match < LOW_MATCH):
-                kind = "replaced" if one.written else "added"
-                kind = "left out" if one.heard == LEFT_OUT else kind
-                text = f"{describe_difference(one.written, one.heard)} in '{word}'"
-                found.append(_entry([one], kind, text))
+            found += _within_word([x._replace(word=word) for x in sounds])
     return found
+
+
+def _within_word(sounds: list[Spoken]) -> Iterator[dict[str, Any]]:
+    """One for each wrong phone, and for each run of added sounds."""
+    word = sounds[0].word
+    for is_added, group in groupby(sounds, lambda x: not x.written):
+        if len(run := list(group)) > 1 and is_added:
+            yield _entry(run, "added", f"/{_joined(run, 'heard')}/ added at '{word}'")
+            continue
+        for one in (x for x in run if x.match < LOW_MATCH):
+            kind = "added" if is_added else "left out" if one.heard == LEFT_OUT else "replaced"
+            yield _entry([one], kind, f"{describe_difference(one.written, one.heard)} in '{word}'")
 
 
 def is_other_word(matches: np.ndarray) -> bool:

@@ -71,7 +71,7 @@ def word_starts(found):
     ("text", "difference"),
     [
         ("Sam keeps ten", "added"),
-        ("ten big maps", "added"),
+        ("big maps", "added"),
         (f"{SENTENCE} for all of your journeys", "word left out"),
     ],
 )

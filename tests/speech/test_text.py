@@ -102,9 +102,10 @@ def test_new_labels_replace_a_texts_words_and_match(tmp_path, recording):
 
 
 def test_the_teachers_example_shows_the_tip_where_the_body_was_meant(tmp_path):
-    vt.synth(text="tea", audio=tmp_path / "a.wav")
-    found = vt.invert(tmp_path / "a.wav", text="key")
+    vt.synth(text="tool", audio=tmp_path / "a.wav")
+    found = vt.invert(tmp_path / "a.wav", text="cool")
     first = found["label"] == "k"
+    assert set(found["heard"][first]) == {"t"}
     assert found["match"][first].max() < 0.5
     assert found.tongue_tip_gap[first].min() <= 0.5 < found.tongue_body_gap[first].min()
 

@@ -47,6 +47,7 @@ export class Tiers {
   readableScale(labels) {
     const [em, isForFingers] = [rem(), this.#isForFingers];
     const scales = labels
+      .filter(({ isLow }) => !isLow) // which are widened anyway
       .map((label) => this.#leastWidth(label, em, isForFingers) / (label.end - label.start))
       .filter(Number.isFinite)
       .sort((a, b) => a - b);
@@ -61,7 +62,8 @@ export class Tiers {
       const least = this.#leastWidth(label, em, isForFingers);
       const [start, end] = edgesOf(label);
       // A low match is widened until it can be read. A phone that was left out has only one frame.
-      const spare = label.isLow && end > start ? Math.max(least + PADDING - (end - start), 0) / 2 : 0;
+      const spare =
+        label.isLow && end > start ? Math.max(least + PADDING - (end - start), 0) / 2 : 0;
       const [from, to] = [start - spare, end + spare];
       const size = clamp((to - from - PADDING) / label.width / em, SMALLEST, LARGEST);
       const box = { left: `${from}px`, width: `${to - from}px`, fontSize: `${size}rem` };
