@@ -54,8 +54,16 @@ def possible_mistakes(said: list[str]) -> Iterator[tuple[str, int, str]]:
         yield from (("missing", len(said), x) for x in "ptks")
 
 
-def flagged(found: Movement, start: float, end: float) -> list[str]:
-    """What was heard wherever the match is low in this span."""
+def inverted(track: Movement, phones: list[str]) -> Movement | None:
+    with suppress(vt.InputError):
+        return vt.invert(track, text=f"/{''.join(phones)}/")
+    return None
+
+
+def flagged(found: Movement | None, start: float, end: float) -> list[str]:
+    """What was heard wherever the match is low in this span. A refusal flags it, unnamed."""
+    if found is None:
+        return ["?"]
     is_low = (found.time >= start) & (found.time <= end) & (found["match"] < LOW_MATCH)
     return list(found["heard"][is_low])
 
@@ -71,7 +79,7 @@ def changed_words(data: Path, ear: str) -> Iterator[Row]:
         _, n, written = Random(path.stem).choice([x for x in options if x[0] == kind])
         counts[kind] += 1
         track, texts = vt.track(path, ear=ear), (said, [*said[:n], written, *said[n + 1 :]])
-        right, wrong = (vt.invert(track, text=f"/{''.join(x)}/") for x in texts)
+        right, wrong = (inverted(track, x) for x in texts)
         start, end, truth = [*spans, (sum(spans[-1][:2]) / 2, spans[-1][1] + 0.3, LEFT_OUT)][n]
         if heard := flagged(wrong, start - NEAR, end + NEAR):
             met["Of those found, named rightly"].append(any(x[0] == truth[0] for x in heard))
