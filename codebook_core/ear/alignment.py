@@ -15,9 +15,10 @@ from codebook_core.speech.intervals import TEXT, Intervals
 from codebook_core.speech.phones import Phone
 from codebook_core.speech.text import Pronunciation
 
-# With less overall support, a text is another sentence's. A tier keeps its times, so that fewer of
-# its phones find support by chance. Neither is judged by fewer phones, nor is a single word.
+# Below this `overall_support`, a text or a tier belongs to another recording. A tier's limit is
+# lower, because its phones cannot move to where they fit by chance.
 LEAST_SUPPORT, LEAST_TIER_SUPPORT = 0.45, 0.3
+# That is judged only from this many phones, or this many if they are all one word.
 FEWEST_PHONES, LONGEST_WORD = 10, 20
 NOTES_SUPPORT = 0.35  # the median over their phones, below which words in parentheses are a note
 ABSENT_MATCH = 0.45  # the most for a sound that the text or the speech lacks
@@ -34,11 +35,11 @@ class Alignment(NamedTuple):
 
 def align(text: Pronunciation, sound: Sound, time: np.ndarray) -> Alignment | None:
     """None if it is another sentence, or the recording is too short to give each phone a frame."""
-    # 1. Place the phones as if the text were right, and judge each by what is in its frames.
+    # 1. Place the phones as if the text were right.
     if len(time) < max(len(text.phones), SHORTEST):
         return None
     parts = (first := place(text.phones, sound)).parts
-    matches, word = phone_matches(parts, sound), np.array([x.word for x in text.phones])
+    word = np.array([x.word for x in text.phones])
 
     # 2. Words in parentheses that were not said are a note, such as (coughs).
     support, of_part = parts.support(sound), word[parts.phone]
@@ -51,7 +52,9 @@ def align(text: Pronunciation, sound: Sound, time: np.ndarray) -> Alignment | No
     if is_sentence and parts.overall_support(sound) < LEAST_SUPPORT:
         return None
 
-    # 3. Search again, for what was said in place of those that do not match. It has the last word.
+    # 3. Judge each phone, and search again for what was said in place of those that do not match.
+    # A phone for which that search finds nothing better counts as said.
+    matches = phone_matches(parts, sound)
     named = place_again(text.phones, sound, first, matches >= LOW_MATCH)
     matches = np.where(_is_as_written(named), matches.clip(LOW_MATCH), matches)
 

@@ -11,8 +11,8 @@ from codebook_core.ear.settings import PHONE_CLASSES
 
 RUN = 3  # phones
 NEAREST = 8  # of a run's places in the text, the most that are tried
-# A pair counts only among so many others: in a stretch of so many heard phones, and at an offset
-# from the text that is the same to so many.
+# Chance matches are scattered. So a match is kept only if LEAST_PAIRS of them fall in one bin of
+# STRETCH heard phones, and of OFFSET phones in their lag behind the text.
 LEAST_PAIRS, STRETCH, OFFSET = 4, 48, 16
 
 

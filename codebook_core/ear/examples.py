@@ -47,7 +47,7 @@ LATEST_START = 30  # frames into its phrase, for a copy: less than the margin be
 
 # The IPA of words that our own tract says. A sound that is listed twice is twice as likely.
 OWN_CONSONANTS = "ppbmtdnkɡŋqcɟɲʈɖɳɾɾɾlxɣχʁçsʃfhjw"
-OWN_VOWELS = [*"iiɪeɛæaɑɔoʊuuəʌyyøœɨʉɯɤ"]  # its nasal ones made real oral vowels sound nasal
+OWN_VOWELS = [*"iiɪeɛæaɑɔoʊuuəʌyyøœɨʉɯɤ"]  # no nasal ones: our tract's would mislead the ear
 LONE_VOWEL_SHARE = 0.5  # of those words
 
 

@@ -26,6 +26,7 @@ def phone_matches(parts: Parts, sound: Sound) -> np.ndarray:
 
 
 def judged(layers: list[np.ndarray], x: np.ndarray) -> np.ndarray:
+    """The output of a multilayer perceptron, from 0 to 1, for each row of `evidence`."""
     for matrix, bias in zip(layers[:-2:2], layers[1:-2:2], strict=True):
         x = np.maximum(x @ matrix + bias, 0)
     return np.asarray(expit(x @ layers[-2] + layers[-1])).ravel()
