@@ -18,6 +18,11 @@ SENTENCE = "Sam keeps ten big maps"
 SHUT = 0.5  # mm
 
 
+@pytest.fixture(autouse=True)
+def in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
 def spoken(text):
     samples = speak_text(text, "English (America)", "Male2")[0]
     return np.pad(samples / np.abs(samples).max() / 2, 4800)
