@@ -11,31 +11,33 @@ from codebook_core.files.hdf5 import Contents
 from codebook_core.provenance import Provenance
 from codebook_core.sensors.calibration import VOICE_COEFFICIENTS, Calibration, Voice
 from codebook_core.sensors.placement import Placement
+from codebook_core.speech.estimates import OFFSET_VALUES, Estimates
 from codebook_core.speech.intervals import TEXT
 from codebook_core.tract.speaker import SCALE_LIMITS, Speaker
 
 
-@dataclass(frozen=True)
-class SpeakerProfile:
-    """A speaker's anatomy, and the formant ceiling chosen for their recordings."""
+@dataclass(frozen=True, kw_only=True)
+class SpeakerProfile(Estimates):
+    """The estimates of a speaker, with what only cross-validation and a calibration add."""
 
-    speaker: Speaker
-    ceiling: float | None = None
     by_fold: tuple[Speaker, ...] = ()  # fitted without each fold's hidden frames
     calibration: Calibration | None = None
 
     @classmethod
-    def from_numbers(cls, pharynx: float, mouth: float, ceiling: float | None) -> "SpeakerProfile":
-        return cls(
-            Speaker(pharynx, mouth), None if ceiling is None or np.isnan(ceiling) else ceiling
-        )
+    def from_numbers(
+        cls, pharynx: float, mouth: float, ceiling: float | None, *offset: float
+    ) -> "SpeakerProfile":
+        ceiling = None if ceiling is None or np.isnan(ceiling) else ceiling
+        return cls(Speaker(pharynx, mouth), ceiling, offset or None)
 
-    def numbers(self) -> tuple[float, float, float | None]:
-        return self.speaker.pharynx, self.speaker.mouth, self.ceiling
+    def numbers(self) -> tuple[float | None, ...]:
+        """The pharynx's scale, the mouth's, the ceiling, and then any offset."""
+        return self.speaker.pharynx, self.speaker.mouth, self.ceiling, *(self.offset or ())
 
 
 Profiles = dict[str, SpeakerProfile]
 UNITS = {"name": "text", "pharynx_scale": "1", "mouth_scale": "1", "ceiling": "Hz"}
+LARGEST_OFFSET = 100.0  # mm
 # A calibration's datasets, with their shapes and units.
 CALIBRATION: dict[str, tuple[tuple[int, ...], str]] = {
     "centre": ((SPEAKER_FEATURES,), "1"),
@@ -54,7 +56,7 @@ VOICE = {
 
 def speaker_columns(profiles: Profiles) -> dict[str, np.ndarray]:
     names = np.array([name.encode(errors="backslashreplace").decode() for name in profiles], TEXT)
-    numbers = np.array([profile.numbers() for profile in profiles.values()], float)
+    numbers = np.array([profile.numbers()[:3] for profile in profiles.values()], float)
     return dict(zip(UNITS, (names, *numbers.T), strict=True))
 
 
@@ -62,6 +64,9 @@ def speaker_contents(profiles: Profiles, provenance: Provenance) -> Contents:
     labels = {name: {"units": units} for name, units in UNITS.items()}
     arrays = speaker_columns(profiles)
     for number, profile in enumerate(profiles.values()):
+        if profile.offset:
+            arrays[f"offset/{number}"] = np.array(profile.offset)
+            labels[f"offset/{number}"] = {"units": "mm, and last Maeda's standard deviations"}
         if own := profile.calibration:
             group = f"calibration/{number}/"
             arrays |= {group + name: values for name, values in own.arrays().items()}
@@ -82,9 +87,20 @@ def to_profiles(contents: Contents) -> Profiles:
         raise inconsistent("a speaker's scales or ceiling are impossible")
     rows = zip(pharynx.tolist(), mouth.tolist(), ceiling.tolist(), strict=True)
     return {
-        str(name): replace(SpeakerProfile.from_numbers(*row), calibration=_calibration(contents, n))
+        str(name): replace(
+            SpeakerProfile.from_numbers(*row, *_offset(contents, n)),
+            calibration=_calibration(contents, n),
+        )
         for n, (name, row) in enumerate(zip(names, rows, strict=True))
     }
+
+
+def _offset(contents: Contents, number: int) -> list[float]:
+    if (name := f"offset/{number}") not in contents.arrays:
+        return []
+    if not (np.abs(offset := contents.array(name, (OFFSET_VALUES,))) <= LARGEST_OFFSET).all():
+        raise inconsistent("a speaker's offset is impossible")
+    return list(offset.tolist())
 
 
 def _calibration(contents: Contents, number: int) -> Calibration | None:

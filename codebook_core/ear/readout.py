@@ -5,6 +5,7 @@ other speakers. The lips also follow the network's phones, since rounding is fai
 """
 
 from collections.abc import Callable, Iterable
+from functools import partial
 
 import numpy as np
 from scipy import ndimage
@@ -32,6 +33,9 @@ SMOOTHING = 1.2  # states: the SD at the usual pace
 USUAL_PACE = 0.3  # the share of the phones' posteriors that changes from one state to the next
 PACE_EXPONENT, PACE_LIMITS = 2.0, (0.85, 2.0)
 SHAPE_RIDGE = 0.1  # keeps a parameter that moves little flesh near 0
+
+# A calibration's: from spectra and the encoder's outputs to `sensors_heard`.
+SpeakerReadout = Callable[[np.ndarray, list[np.ndarray]], np.ndarray]
 
 
 def read_out(layers: Layers, states: np.ndarray) -> np.ndarray:
@@ -64,24 +68,29 @@ def predict(
     recording: Recording,
     channel: int,
     track: dict[str, np.ndarray],
-    speaker_readout: Callable[[np.ndarray, list[np.ndarray]], np.ndarray] | None = None,
+    speaker_readout: SpeakerReadout | None = None,
 ) -> dict[str, np.ndarray]:
-    """The fields that an ear adds to those of a `track`.
-
-    A calibration's `speaker_readout` maps spectra and the encoder's outputs to `sensors_heard`.
-    """
-
-    def predict_phrase(part: tuple[np.ndarray, Phrase]) -> tuple[np.ndarray, Phrase]:
-        samples, phrase = part
-        mels = phrase_mels(samples, recording.rate, phrase)
-        outputs = encode(weights, mels)
-        own = [speaker_readout(mels, outputs)] if speaker_readout else []
-        return np.hstack([read_out(layers, read_layers(outputs)), *own]), phrase
-
+    """The fields that an ear adds to those of a `track`."""
     time = track["time"]
     parts = (read_phrase(recording, channel, phrase) for phrase in find_phrases(track))
-    answers = parallel_map(predict_phrase, parts, len(time))
+    answer = partial(answer_phrase, weights, layers, recording.rate, speaker_readout)
+    answers = parallel_map(answer, parts, len(time))
     return ear_fields(layers, answers, time, has_sensors=bool(speaker_readout))
+
+
+def answer_phrase(
+    weights: Weights,
+    layers: Layers,
+    rate: float,
+    speaker_readout: SpeakerReadout | None,
+    part: tuple[np.ndarray, Phrase],
+) -> tuple[np.ndarray, Phrase]:
+    """From a phrase's samples to the `read_out` of each of its states, and then any sensors."""
+    samples, phrase = part
+    mels = phrase_mels(samples, rate, phrase)
+    outputs = encode(weights, mels)
+    own = [speaker_readout(mels, outputs)] if speaker_readout else []
+    return np.hstack([read_out(layers, read_layers(outputs)), *own]), phrase
 
 
 def ear_fields(

@@ -16,6 +16,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from codebook_core.codebook.kinds import Codebook
 from codebook_core.errors import OptionError
@@ -31,7 +32,6 @@ from codebook_core.inversion.expected_flesh import LEAST_WEIGHT, expect_flesh, f
 from codebook_core.inversion.features import features_of
 from codebook_core.inversion.gestural_score import GesturalScore
 from codebook_core.inversion.problem import Problem
-from codebook_core.inversion.refinement import refine
 from codebook_core.inversion.settings import CostConstants, InversionSettings
 from codebook_core.inversion.terms import (
     ExpectedFlesh,
@@ -55,8 +55,7 @@ from codebook_core.tract.speaker import REFERENCE, Speaker
 COST_UNIT = 0.01  # the cost, in one frame, of an error of one σ
 # tip_curl and lip_tuck cannot be negative. A rest of -1 holds them at 0 until a term outweighs it.
 RESTING_VALUES = np.where(np.isin(ALL_PARAMETERS, ONE_SIDED), -1.0, 0.0)
-OFFSET_FRAMES, OFFSET_ROUNDS = 256, 3  # the most frames, and the iterations, for a speaker's offset
-OFFSET_PRIOR_FRAMES = 20  # with so many clear frames, the offset is shrunk by half
+IS_LARYNX = np.equal(ALL_PARAMETERS, "larynx_height")
 
 FULL_PRIOR_K = 0.3  # below this k the flesh term fades too, so that paths flatten as in the paper
 WALL_MARGIN = 1.15  # the soft wall starts at this times the least allowed width
@@ -65,7 +64,7 @@ WALL_MARGIN = 1.15  # the soft wall starts at this times the least allowed width
 def build_problem(situation: Situation) -> Problem:
     """The cost above, and then the user's own terms."""
     settings, constants, timeline = situation.settings, situation.settings.cost, situation.timeline
-    gestural_score, duration = situation.score, timeline.duration
+    gestural_score, duration = situation.gestures, timeline.duration
     user_terms = _users_terms(situation)
     low, high, unit = *_bounds(situation), situation.space.unit
 
@@ -94,7 +93,7 @@ def build_problem(situation: Situation) -> Problem:
     if strength := situation.prior_strength:
         expected = expect_flesh(situation)
         flesh, rest, dynamics = movement_terms(expected, len(unit), duration, constants, strength)
-        priors = flesh, rest
+        priors = with_offset(flesh, rest, situation.offset) if situation.offset else (flesh, rest)
     else:
         still = np.zeros((len(duration), len(unit)))
         still[:, : len(situation.rest)] = situation.rest
@@ -103,25 +102,21 @@ def build_problem(situation: Situation) -> Problem:
             weights = rest_weights(constants) * np.isin(ALL_PARAMETERS, ADDITIONS)
             limits += (GaussianPrior(still, np.outer(duration, weights)),)
 
-    problem = Problem(
-        sound,
-        priors,
-        (dynamics, *limits, *user_terms),
-        np.zeros((len(duration), 1))
-        if situation.are_tokens
-        else difference_weights(timeline.time, situation.order),
-        situation.least_curvature,
-        low,
-        high,
-        unit,
-        dynamics.expected.clip(low, high),
-        settings.search,
-    )
-
-    # 4. The speaker's offset. Tokens are independent, and a calibration knows its speaker.
-    if gestural_score and priors and not situation.given_flesh:
-        problem = _with_speaker_offset(problem.with_k(situation.default_k))
-    return problem.with_k(situation.k)
+    differences = np.zeros((len(duration), 1))
+    if not situation.are_tokens:
+        differences = difference_weights(timeline.time, situation.order)
+    return Problem(
+        sound=sound,
+        priors=priors,
+        others=(dynamics, *limits, *user_terms),
+        differences=differences,
+        least_curvature=situation.least_curvature,
+        low=low,
+        high=high,
+        unit=unit,
+        start=dynamics.expected.clip(low, high),
+        search=settings.search,
+    ).with_k(situation.k)
 
 
 def movement_terms(
@@ -170,32 +165,11 @@ def _by_parameter(values: tuple[tuple[str, float], ...]) -> np.ndarray:
     return np.array([dict(values)[name] for name in ALL_PARAMETERS])
 
 
-def _with_speaker_offset(problem: Problem) -> Problem:
-    """With b: the mean of fitted minus expected flesh points, over the reliable frames.
-
-    It is one more fact of the speaker's anatomy. Without it, the mouth would make that departure in
-    every vowel and give it up in every consonant.
-    """
-    clearness = problem.sound.weights.max(axis=1)
-    if not (total := clearness.sum()):
-        return problem
-    clear = np.flatnonzero(clearness)
-    keys = clear[:: -(-len(clear) // OFFSET_FRAMES)]
-    flesh, rest = problem.priors
-    assert isinstance(flesh, FleshTerm) and isinstance(rest, GaussianPrior)
-    sample, shrinkage = problem.separate(keys), total / (total + OFFSET_PRIOR_FRAMES)
-    shapes, offset = sample.start, np.zeros(flesh.target.shape[1])
-    for _ in range(OFFSET_ROUNDS):
-        moved = replace(flesh.take(keys), target=flesh.target[keys] + offset)
-        shapes = refine(replace(sample, priors=(moved, sample.priors[1])), shapes, steps=2).shapes
-        offset = shrinkage * np.average(
-            flesh.mapping.predict(shapes) - flesh.target[keys], 0, clearness[keys]
-        )
-    # No flesh point sees the larynx, so its own offset moves its rest.
-    larynx = np.equal(ALL_PARAMETERS[: shapes.shape[1]], "larynx_height")
-    toward = rest.toward[0] + shrinkage * larynx * np.average(shapes, 0, clearness[keys])
-    rest = replace(rest, toward=np.broadcast_to(toward, rest.toward.shape))
-    return replace(problem, priors=(replace(flesh, target=flesh.target + offset), rest))
+def with_offset(flesh: FleshTerm, rest: GaussianPrior, offset: ArrayLike) -> tuple[Term, Term]:
+    """The flesh term moved by b. No flesh point sees the larynx, so its own offset moves rest."""
+    *of_flesh, of_larynx = np.asarray(offset)
+    toward = rest.toward + of_larynx * IS_LARYNX[: rest.toward.shape[1]]
+    return replace(flesh, target=flesh.target + of_flesh), replace(rest, toward=toward)
 
 
 def build_situation(
@@ -240,7 +214,7 @@ def build_situation(
     share = gestural_score.openness()[timeline.observed] * formant_clarity(situation)
     targets = replace(targets, fitted_weights=targets.weights * share[:, None])
     return replace(
-        situation, targets=targets, mapping=with_additions(mapping, speaker), score=gestural_score
+        situation, targets=targets, mapping=with_additions(mapping, speaker), gestures=gestural_score
     )
 
 

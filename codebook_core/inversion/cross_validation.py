@@ -18,7 +18,7 @@ from codebook_core.inversion.settings import (
     checked_settings,
 )
 from codebook_core.inversion.solver import Paths, find_paths
-from codebook_core.inversion.speaker_fit import estimate_speaker
+from codebook_core.inversion.speaker_fit import estimate_offset, estimate_speaker
 from codebook_core.inversion.terms import TermFactory
 from codebook_core.inversion.tuning import Tuning
 from codebook_core.speech.observations import Observations
@@ -109,6 +109,7 @@ def make_fold(
 ) -> Fold:
     seen, unseen = observations.without(hidden), observations.without(~hidden)
     situation = replace(build_situation(seen, codebook, speaker, settings, terms), hidden=hidden)
+    situation = replace(situation, offset=estimate_offset(situation))
     training = build_problem(situation)
     targets = situation.features.targets(unseen, speaker, settings.observation, seen)
     scoring = replace(situation, observations=unseen, hidden=~hidden, targets=targets)

@@ -12,7 +12,7 @@ import numpy as np
 
 from codebook_core.ear.settings import EAR_COLUMNS
 from codebook_core.inversion.terms import ExpectedFlesh, Situation
-from codebook_core.inversion.timeline import blur, mean_nearby, penalised_smoothing
+from codebook_core.inversion.timeline import blur, mean_nearby, penalised_smoothing, reach
 from codebook_core.kernels import decay, kernel
 from codebook_core.speech.gestures import GESTURES
 from codebook_core.speech.observations import FRAME, ramp
@@ -24,6 +24,7 @@ from codebook_core.tract.speaker import Speaker
 from codebook_core.tract.vowels import REST, speech_like_shapes
 
 RELAXING = 0.001  # the weight of the mean posture, to which a pause returns in about half a second
+SETTLING = 0.15  # s over which the ear's answer fades, at either end of a phrase
 LEAST_WEIGHT = 0.3  # of the expected flesh, far from any evidence for it
 # The usual shapes nearly make their sound already. With less weight, a long vowel has time to drift
 # from its own and a short one has not.
@@ -57,9 +58,12 @@ def expect_flesh(situation: Situation) -> ExpectedFlesh:
         return replace(given, position=position, weight=weight)
     targets, weights = _phone_targets(situation)
     if "ear" in evidence:
-        position = timeline.interpolate(evidence["ear_flesh"].astype(float))
-        own_weight = np.array(constants.ear_flesh_weight)
-        known = timeline.scatter(evidence["ear"][:, EAR_COLUMNS.index("confidence")] > 0, 0)
+        is_heard = evidence["ear"][:, EAR_COLUMNS.index("confidence")] > 0
+        # The ear stops a little way into a pause, and the mouth must come to rest by then.
+        resting = reach(timeline.time[timeline.observed], ~is_heard, SETTLING, SETTLING)[:, None]
+        heard = evidence["ear_flesh"].astype(float)
+        position = timeline.interpolate(heard + resting * (FLESH_MEAN - heard))
+        own_weight, known = np.array(constants.ear_flesh_weight), timeline.scatter(is_heard, 0)
     else:
         position, own_weight = _from_formants(situation, weights >= CRITICAL_WEIGHT)
         known = timeline.scatter(situation.targets.fitted_weight, 0)

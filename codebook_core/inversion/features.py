@@ -120,7 +120,7 @@ def independent_evidence(places: np.ndarray, observations: Observations) -> np.n
     """
     amount = observations.weight * observations.valid()
     if observations.time is not None and len(observations) > 1:
-        step = np.median(np.abs(np.diff(observations.time)))  # joined tracks restart
+        step = np.median(np.diff(observations.time))
         amount = amount * min(step / FRAME, 3) / 10
     region = np.nan_to_num(np.floor(places), nan=-40)
     which = np.unique(region @ 100.0 ** np.arange(places.shape[1]), return_inverse=True)[1]

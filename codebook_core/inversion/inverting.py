@@ -1,7 +1,7 @@
 """Invert observations: build the cost, minimise it, and measure the uncertainty."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,10 +10,12 @@ from codebook_core.ear.settings import EAR_COLUMNS, EAR_GESTURES
 from codebook_core.errors import InputError
 from codebook_core.inversion.cost import build_problem, build_situation
 from codebook_core.inversion.features import check_features, checked_observations, features_of
+from codebook_core.inversion.problem import Problem
+from codebook_core.inversion.refinement import Refined
 from codebook_core.inversion.settings import InversionSettings, checked_settings
 from codebook_core.inversion.solver import find_paths
-from codebook_core.inversion.speaker_fit import estimate_speaker
-from codebook_core.inversion.terms import ExpectedFlesh, TermFactory
+from codebook_core.inversion.speaker_fit import estimate_offset, estimate_speaker
+from codebook_core.inversion.terms import ExpectedFlesh, Situation, TermFactory
 from codebook_core.inversion.tokens import solve_tokens
 from codebook_core.inversion.uncertainty import NINETY, standard_deviations
 from codebook_core.speech.gestures import FRICATIVES, GESTURES
@@ -34,6 +36,7 @@ class Inversion:
     weight: np.ndarray  # (n,): the input's, lowered where no mouth could make the formants
     misfit: np.ndarray  # (n,): distance from the observation by the codebook, in the cost's units
     speaker: Speaker
+    offset: tuple[float, ...] | None  # the speaker's, as Estimates holds it
     k: float
     order: int
     converged: bool  # False if the cost was still falling when refinement met its step limit
@@ -56,11 +59,30 @@ def invert(
     speaker: Speaker | None = None,
     terms: Sequence[TermFactory] = (),
     flesh: ExpectedFlesh | None = None,
+    offset: tuple[float, ...] | None = None,
 ) -> Inversion:
-    """The codebook's kind picks the method. With no speaker, one is fitted to the observations.
+    """Find the shapes that minimise the cost. The codebook's kind picks the method.
 
-    Each of `terms` takes a Situation, and gives one more term of the cost or None. `flesh` is
-    where the flesh points are expected in each row, if that is known better than the ear knows it.
+    Parameters
+    ----------
+    observations : Observations
+        Frames in time, or separate tokens.
+    codebook : Codebook
+        Of the same features.
+    settings : InversionSettings, optional
+    speaker : Speaker, optional
+        By default, one is fitted to the observations.
+    terms : Sequence[TermFactory]
+        Each takes a Situation, and gives one more term of the cost, or None.
+    flesh : ExpectedFlesh, optional
+        Where the flesh points are expected in each row, if that is known better than by the ear.
+    offset : tuple[float, ...], optional
+        The speaker's offset from an earlier Inversion. By default it is estimated.
+
+    Returns
+    -------
+    Inversion
+        A shape for each row, or for each solution of a token, with its uncertainty and misfit.
     """
     settings = checked_settings(settings)
     observations = checked_observations("observations", observations, codebook)
@@ -70,42 +92,55 @@ def invert(
 
     # 1. Build the cost.
     situation = build_situation(observations, codebook, speaker, settings, terms, flesh)
-    timeline, width = situation.timeline, codebook.space.dimensions
+    situation = replace(situation, offset=offset or estimate_offset(situation))
     rows, problem = np.arange(len(observations)), build_problem(situation)
 
     # 2. Minimise it.
     if situation.are_tokens:
-        rows, (path, converged) = solve_tokens(situation, problem)
+        rows, found = solve_tokens(situation, problem)
         problem, frames = problem.separate(rows), np.arange(len(rows))
     else:
-        ((_, (path, converged)),) = find_paths(situation, problem, [problem.sound.k])
-        frames = timeline.observed
+        ((_, found),) = find_paths(situation, problem, [problem.sound.k])
+        frames = situation.timeline.observed
 
     # 3. Measure the uncertainty and the misfit at the minimum.
-    shape_sd, flesh_sd = (x[frames] for x in standard_deviations(situation, problem, path))
-    shapes, targets, score = path[frames], situation.targets, situation.score
-    errors = (situation.mapping.predict(shapes) - targets.values[rows]) * (
-        targets.weights[rows] > 0
-    )
-    weight = targets.weight[rows]
-    is_fitted = (weight > 0) & is_allowed(shapes, CLOSED_AREA) if score else weight > 0
+    return describe_minimum(situation, problem, found, rows, frames)
+
+
+def describe_minimum(
+    situation: Situation, problem: Problem, found: Refined, rows: np.ndarray, frames: np.ndarray
+) -> Inversion:
+    """The Inversion at these of the problem's `frames`, which are those of the input's `rows`."""
+    observations, targets, gestures = situation.observations, situation.targets, situation.gestures
+    shape_sd, flesh_sd = (x[frames] for x in standard_deviations(situation, problem, found.shapes))
+    shapes, width = found.shapes[frames], situation.space.dimensions
+    errors = situation.mapping.predict(shapes) - targets.values[rows]
+    misfit = np.linalg.norm(errors * (targets.weights[rows] > 0), axis=1)
+    is_fitted = targets.weight[rows] > 0
+    additions, velum = np.zeros((len(rows), len(ADDITIONS))), np.zeros(len(rows))
+    confidence = np.full(len(rows), np.nan)
+    if gestures:
+        is_fitted &= is_allowed(shapes, CLOSED_AREA)
+        is_sounding = situation.timeline.scatter(_is_sounding(observations), 0) > 0
+        own = situation.timeline.observed[rows]
+        additions, velum = shapes[:, width:], gestures.velum(is_sounding)[own]
+        confidence = gestures.confidence[own]
     return Inversion(
-        rows,
-        shapes[:, :width],
-        shape_sd[:, :width],
-        (NINETY * speaker.mouth * flesh_sd).astype(np.float32),
-        weight,
-        np.where(is_fitted, np.linalg.norm(errors, axis=1), np.nan),
-        speaker,
-        settings.k or problem.sound.k,
-        situation.order,
-        converged,
-        shapes[:, width:] if score else np.zeros((len(rows), len(ADDITIONS))),
-        score.velum(timeline.scatter(_is_sounding(observations), 0) > 0)[frames]
-        if score
-        else np.zeros(len(rows)),
-        _voicing(observations)[rows],
-        score.confidence[frames] if score else np.full(len(rows), np.nan),
+        rows=rows,
+        shapes=shapes[:, :width],
+        shape_sd=shape_sd[:, :width],
+        flesh_margins=(NINETY * situation.speaker.mouth * flesh_sd).astype(np.float32),
+        weight=targets.weight[rows],
+        misfit=np.where(is_fitted, misfit, np.nan),
+        speaker=situation.speaker,
+        offset=situation.offset,
+        k=situation.settings.k or problem.sound.k,
+        order=situation.order,
+        converged=found.converged,
+        additions=additions,
+        velum=velum,
+        voicing=_voicing(observations)[rows],
+        consonant_confidence=confidence,
     )
 
 

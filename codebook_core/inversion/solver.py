@@ -39,7 +39,7 @@ def find_paths(situation: Situation, problem: Problem, ks: Sequence[float]) -> P
         if situation.settings.fixed:
             find_seeds(situation, problem)  # refuses values that leave no shape open
         return ((k, solve(problem.with_k(k))) for k in ks)
-    if situation.score:
+    if situation.gestures:
         return _search_and_constrict(situation, problem, ks)
     if not len(problem.sound.valid):
         still = Refined(_flat_start(situation, problem))
@@ -71,9 +71,9 @@ def solve(problem: Problem) -> Refined:
 
 def _search_and_constrict(situation: Situation, problem: Problem, ks: Sequence[float]) -> Paths:
     """A codebook holds no closures, so the searched path is solved again round each gesture."""
-    score, width = situation.score, situation.space.dimensions
+    score, width = situation.gestures, situation.space.dimensions
     assert score and isinstance(situation.mapping, WithAdditions)
-    plain = replace(situation, score=None, mapping=situation.mapping.codebook)
+    plain = replace(situation, gestures=None, mapping=situation.mapping.codebook)
     is_near = reach(score.time, score.strongest(*CONSTRICTIONS) > 0.2, NEAR, NEAR)[:, None] > 0
     for k, (path, _) in find_paths(plain, build_problem(plain), ks):
         start = np.pad(path, ((0, 0), (0, len(problem.unit) - width)))

@@ -1,6 +1,6 @@
-"""Fit the lengths of a speaker's pharynx and mouth to what they said.
+"""Fit a speaker to what they said: the lengths of their pharynx and mouth, and their offset.
 
-The estimate is a posterior mean: how likely speech would make these observations at each size
+The lengths are a posterior mean: how likely speech would make these observations at each size
 and proportion, whatever the shapes were, times how common such speakers are. Each different
 sound counts once, so a single vowel says little, and its size then comes from the voice.
 """
@@ -12,6 +12,8 @@ import numpy as np
 from scipy.special import logsumexp
 
 from codebook_core.errors import OptionError
+from codebook_core.inversion.cost import IS_LARYNX, build_problem, with_offset
+from codebook_core.inversion.cost_terms import FleshTerm
 from codebook_core.inversion.features import (
     TILT_ORDERS,
     TRACT_FEATURES,
@@ -23,11 +25,13 @@ from codebook_core.inversion.features import (
     independent_evidence,
     vowel_cepstra,
 )
+from codebook_core.inversion.refinement import refine
 from codebook_core.inversion.settings import (
     InversionSettings,
     ObservationConstants,
     checked_settings,
 )
+from codebook_core.inversion.terms import GaussianPrior, Situation
 from codebook_core.inversion.timeline import mean_nearby
 from codebook_core.speech.cepstrum import to_model_cepstra
 from codebook_core.speech.observations import Observations
@@ -49,6 +53,9 @@ SIZE_BY_PITCH, REFERENCE_PITCH = -0.34, 117.0  # the slope on log pitch, and Hz 
 SHORTEST_TURNS = 60  # frames of full weight that each must have in all
 TURN_REACH = 0.3  # s over which pitch is averaged
 VOICES_OCTAVES, VOICES_SIZES = 0.5, 1.08  # the least distance in pitch, and ratio of sizes
+
+OFFSET_FRAMES, OFFSET_ROUNDS = 256, 3  # the most frames, and the iterations, for an offset
+OFFSET_PRIOR_FRAMES = 20  # with so many clear frames, the offset is shrunk by half
 
 FIT_FRAMES = 400  # the most frames that the fit uses
 PATTERN_SHARPNESS = 10.0  # of a cepstrum's likelihood, against its cosine with a vowel's
@@ -83,6 +90,34 @@ def estimate_speaker(
     # Again, without the frames that such a speaker could not have said.
     possible = [replace(x, weight=features.targets(x, rough, constants).weight) for x in tracks]
     return posterior_mean(_likelihood(possible), constants)
+
+
+def estimate_offset(situation: Situation) -> tuple[float, ...] | None:
+    """b in the cost: the mean of fitted minus expected flesh points, over the reliable frames.
+
+    It is one more fact of the speaker's anatomy. Without it, the mouth would make that departure in
+    every vowel and give it up in every consonant. Tokens and the paper's cost have none, and a
+    calibration knows its speaker already.
+    """
+    if not (situation.gestures and situation.prior_strength) or situation.given_flesh:
+        return None
+    problem = build_problem(replace(situation, offset=None)).with_k(situation.default_k)
+    clearness = problem.sound.weights.max(axis=1)
+    if not (total := clearness.sum()):
+        return None
+    clear = np.flatnonzero(clearness)
+    keys = clear[:: -(-len(clear) // OFFSET_FRAMES)]
+    sample, shrinkage = problem.separate(keys), total / (total + OFFSET_PRIOR_FRAMES)
+    flesh, rest = sample.priors
+    assert isinstance(flesh, FleshTerm) and isinstance(rest, GaussianPrior)
+    shapes, offset = sample.start, np.zeros(flesh.target.shape[1])
+    for _ in range(OFFSET_ROUNDS):
+        moved = replace(sample, priors=with_offset(flesh, rest, [*offset, 0]))
+        shapes = refine(moved, shapes, steps=2).shapes
+        departures = flesh.mapping.predict(shapes) - flesh.target
+        offset = shrinkage * np.average(departures, 0, clearness[keys])
+    larynx = shrinkage * np.average(shapes @ IS_LARYNX, 0, clearness[keys])
+    return *offset.tolist(), float(larynx)
 
 
 def main_voice(observations: Observations, settings: InversionSettings) -> Observations | None:
@@ -154,7 +189,7 @@ def representatives(evidence: np.ndarray, most: int) -> tuple[np.ndarray, np.nda
 
 def _likelihood(tracks: Sequence[Observations]) -> np.ndarray:
     """(proportions, sizes): by the formants and, if there is an ear, by the voice as well."""
-    joined = _joined(tracks)
+    joined = Observations.joined([replace(one, evidence={}) for one in tracks])
     evidence = independent_evidence(hz_to_bark(joined.values[:, :2]) / FORMANT_BIN, joined)
     frames, evidence = representatives(evidence, FIT_FRAMES)
     scaled = (np.exp(LOG_SIZES)[:, None, None] * joined.values[frames]).reshape(-1, 3)
@@ -171,17 +206,6 @@ def _likelihood(tracks: Sequence[Observations]) -> np.ndarray:
         usual = SIZE_BY_PITCH * np.log(np.median(pitch[pitch > 0]) / REFERENCE_PITCH)
         by_voice -= 2 * np.log1p(((LOG_SIZES - usual) / PITCH_SIZE_SD) ** 2 / 3)
     return share * by_formants + by_voice
-
-
-def _joined(recordings: Sequence[Observations]) -> Observations:
-    times = [one.time for one in recordings if one.time is not None]
-    return replace(
-        recordings[0],
-        time=np.concatenate(times) if len(times) == len(recordings) else None,
-        values=np.concatenate([one.values for one in recordings]),
-        weight=np.concatenate([one.weight for one in recordings]),
-        sibilance=None,
-    )
 
 
 def _cepstral_likelihood(observations: Observations) -> np.ndarray:

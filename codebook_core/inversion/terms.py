@@ -52,9 +52,10 @@ class Situation:
     features: Features
     targets: Targets  # on the input's rows
     mapping: Mapping  # from shapes to the targets' scale
-    score: GesturalScore | None = None  # the gestures, in a problem that has the additions
+    gestures: GesturalScore | None = None  # in a problem that has the additions
     given_flesh: ExpectedFlesh | None = None  # on the input's rows, such as from a calibration
     terms: Sequence["TermFactory"] = ()  # the user's own
+    offset: tuple[float, ...] | None = None  # the speaker's, as Estimates holds it
 
     @property
     def space(self) -> Space:

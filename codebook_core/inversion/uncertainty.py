@@ -1,7 +1,5 @@
 """How much of each parameter the evidence leaves open: a Laplace approximation round the path."""
 
-from dataclasses import replace
-
 import numpy as np
 from scipy.linalg import eigh
 
@@ -79,6 +77,10 @@ def _covariance(
 def _prior_variances(system: System, precision: np.ndarray, duration: np.ndarray) -> np.ndarray:
     """(frames, d), from a frame's `precision` and the stiffness, whose modes are independent."""
     stiffnesses, modes = eigh(system.stiffness, precision)
-    free, blocks = np.zeros((len(duration), 1), bool), duration[:, None, None].astype(float)
-    each = (replace(system, blocks=blocks, stiffness=np.array([[x]])) for x in stiffnesses)
-    return np.hstack([covariances(mode, free)[:, 0] for mode in each]) @ modes.T**2
+    # The modes are laid end to end, with no coupling between them, and solved as one path.
+    uncoupled = np.pad(system.differences, ((0, len(duration) - len(system.differences)), (0, 0)))
+    differences = np.vstack(np.sqrt(stiffnesses.clip(0))[:, None, None] * uncoupled)
+    blocks = np.tile(duration.astype(float), len(modes))[:, None, None]
+    path = System(blocks[:, 0], blocks, np.eye(1), differences[: len(blocks) + 1 - uncoupled.shape[1]])
+    variances = covariances(path, np.zeros((len(blocks), 1), bool))
+    return variances.reshape(len(modes), -1).T @ modes.T**2

@@ -27,7 +27,7 @@ from codebook_core.sensors.prediction import speaker_features, voiced_cepstra
 from codebook_core.sensors.reading import SENSOR_SUFFIXES, Sensors, read_frames
 from codebook_core.sensors.regression import Pair, learn_speaker
 from codebook_core.speakers import SpeakerProfile
-from codebook_core.speech.tracking import PRE_ANALYSES
+from codebook_core.speech.conditioning import declipped
 
 # 17 minutes at 20 ms. More speech is sampled more thinly, to bound memory.
 MOST_TRAINING_ROWS = 50_000
@@ -132,9 +132,10 @@ def _read_pair(
     fields = movement.value.fields
     rows = slice(None, None, max(2, len(movement) * len(beside) // MOST_TRAINING_ROWS))
     with given.open() as source, open_recording(source) as recording:
-        # Declipped, as the ear is given it.
-        analysed = PRE_ANALYSES.get(source.sha256, recording, job.reading.track, None)
-        sound = analysed.recording, analysed.channel
+        # Declipped and downsampled, as the ear is given it.
+        channel, rate = map(movement["analysis"].get, ("channel", "analysis_rate_hz"))
+        restored = declipped(recording, channel - 1, job.reading.track.tracking)
+        sound = restored.downsampled(rate), channel - 1
         features = speaker_features(get_weights(options.ear_model), *sound, fields, rows)
         cepstra = voiced_cepstra(*sound, fields)
     pair = Pair(

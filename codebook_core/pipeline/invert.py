@@ -101,6 +101,7 @@ def invert_one(job: Job, given: Input, pooled: SpeakerProfile | None = None) -> 
         calibration = _usable_calibration(job, track, known, source.name)
 
         # 5. Minimise the cost, for each track or each speaker's tokens.
+        has_ear = "ear" in track.fields and not (job.reading.tokens or calibration)
         solved = {
             name: inverting.invert(
                 observations,
@@ -109,9 +110,12 @@ def invert_one(job: Job, given: Input, pooled: SpeakerProfile | None = None) -> 
                 speaker=speakers[name if job.groups_are_speakers else ""].speaker,
                 terms=job.terms,
                 flesh=calibrated_flesh(calibration, observations.evidence) if calibration else None,
+                offset=known.offset if known and has_ear else None,  # from the ear's answer
             )
             for name, observations in groups.items()
         }
+        if has_ear and "" in solved:
+            speakers[""] = replace(speakers[""], offset=solved[""].offset)
 
         # 6. Describe the shapes by their flesh points, constrictions and formants.
         result = _describe(job, track, solved, source.name)
@@ -171,9 +175,12 @@ def _usable_calibration(
 def _describe(job: Job, track: Trajectory, solved: dict[str, Inversion], name: str) -> Trajectory:
     """The track's rows, each with what its shape implies. A token has one for each solution."""
     groups, tokens = track.groups(job.reading.group_by), job.reading.tokens
-    fields = merge(
-        [(groups[x][one.rows], _fields(job, one, groups[x])) for x, one in solved.items()]
-    )
+    parts = []
+    for group, one in solved.items():
+        rows = groups[group][one.rows]
+        rank = np.arange(len(rows)) - np.searchsorted(one.rows, one.rows)
+        parts.append((rows, {"token_row": rows + 1, "solution": rank + 1} | shape_fields(job, one)))
+    fields = merge(parts)
     weight, is_voiceless = fields["weight"], not track.fields["weight"].any()
     if not weight.any() and not is_voiceless:
         raise InputError("no frame has formants that a mouth could make: are they F1-F3, in Hz?")
@@ -196,15 +203,10 @@ def _describe(job: Job, track: Trajectory, solved: dict[str, Inversion], name: s
     return track.plus(fields).with_settings(k=first.k, order=first.order, converged=converged)
 
 
-def _fields(job: Job, found: Inversion, rows: np.ndarray) -> Columns:
-    """Of one group, which has these rows of the input."""
+def shape_fields(job: Job, found: Inversion) -> Columns:
+    """The shapes, their fit and uncertainty, and what the model says of them."""
     shape_sd = found.shape_sd.astype(np.float32)
-    fields = {
-        "token_row": rows[found.rows] + 1,
-        "solution": np.arange(len(found.rows)) - np.searchsorted(found.rows, found.rows) + 1,
-        "weight": found.weight,
-        "misfit": found.misfit.astype(np.float32),
-    }
+    fields = {"weight": found.weight, "misfit": found.misfit.astype(np.float32)}
     if job.codebook.own_columns:
         fields["formants" if job.features == "formants" else "predicted"] = (
             job.codebook.load().predict(found.shapes)

@@ -1,11 +1,12 @@
 """Speech as a corpus: each input is run by itself, once its pool's speaker has been estimated."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
+from math import ceil
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from warnings import catch_warnings
 
 import numpy as np
@@ -14,19 +15,23 @@ from codebook_core.corpus.plan import Corpus, Item, find_items
 from codebook_core.corpus.running import run_corpus
 from codebook_core.errors import InputError
 from codebook_core.files.sources import AUDIO_SUFFIXES, Input
+from codebook_core.inversion.cost import build_situation
 from codebook_core.inversion.cross_validation import fold_speakers
-from codebook_core.inversion.speaker_fit import fit_speaker
+from codebook_core.inversion.speaker_fit import estimate_offset, fit_speaker
 from codebook_core.options import InputOptions, TrackOptions
 from codebook_core.pipeline.job import Job
 from codebook_core.pipeline.labels import corpus_alphabet, read_labels
-from codebook_core.pipeline.speech import observations_by_group, read_speech
+from codebook_core.pipeline.speech import observations_by_group, read_speech, to_trajectory
 from codebook_core.results import Result
 from codebook_core.speakers import SpeakerProfile
 from codebook_core.speech.observations import Observations
-from codebook_core.tract.speaker import REFERENCE
+from codebook_core.trajectory import RecordingFile
 
 POOL_SAMPLE = 24  # inputs, evenly chosen, that a pooled speaker is fitted to
+POOLED_FRAMES = 400  # voiced frames among those, from which its offset is estimated
 
+Thing = TypeVar("Thing")
+Spoken = list[tuple[Input, list[Observations]]]  # each input that has speech, with its tracks
 Stage = Callable[[Job, Input, SpeakerProfile | None], Result]
 
 
@@ -64,42 +69,66 @@ def _load_models(job: Job, items: Sequence[Input]) -> None:
 
 
 def pooled_speaker(job: Job, items: Sequence[Input]) -> SpeakerProfile:
-    """One ceiling and one anatomy for a speaker's inputs. Bad ones are reported in their turn."""
-    places = np.unique(np.linspace(0, len(items) - 1, POOL_SAMPLE).round().astype(int))
-    sample, tracks = [items[place] for place in places], list[Observations]()
-    if job.reading.given("text", "transcripts"):  # which need the ear, and do not change a speaker
+    """A speaker's estimates, from a sample of their inputs. Bad ones are reported in their turn."""
+    sample = _evenly_chosen(items, POOL_SAMPLE)
+    rest = [item for item in items if item not in sample]
+    if job.reading.given("text", "transcripts"):  # which are slow, and do not change a speaker
         sample = [replace(item, textgrid=None) for item in sample]
         job = replace(job, reading=InputOptions(track=job.reading.track))
     with catch_warnings(action="ignore"):
-        pooled = SpeakerProfile(REFERENCE, _shared_ceiling(sample, job.reading))
+        ceiling, spoken = _track_sample(replace(job, ear=None), sample)
         if job.speakers:
-            return pooled
+            return SpeakerProfile(ceiling=ceiling)
+        if not spoken:
+            return pooled_speaker(job, rest) if rest else SpeakerProfile()
+        tracks = [one for _, groups in spoken for one in groups]
+        pooled = SpeakerProfile(fit_speaker(tracks, job.inversion), ceiling)
+        if job.folds:
+            by_fold = fold_speakers(tracks, job.folds, job.codebook.load(), job.inversion)
+            pooled = replace(pooled, by_fold=tuple(by_fold))
+        return replace(pooled, offset=_pooled_offset(job, spoken, pooled) if job.ear else None)
+
+
+def _evenly_chosen(things: Sequence[Thing], most: int) -> list[Thing]:
+    return [things[n] for n in np.unique(np.linspace(0, len(things) - 1, most).round().astype(int))]
+
+
+def _track_sample(job: Job, sample: list[Input]) -> tuple[float | None, Spoken]:
+    """The formant ceiling that the inputs share, and what each of them says below it."""
+    from codebook_core.files.audio import open_recording  # Praat loads only for recordings
+    from codebook_core.speech.tracking import finish_track, pooled_ceiling, pre_analyse
+
+    settings, analysed, spoken = job.reading.track, {}, Spoken()
+    with ExitStack() as held:
         for item in sample:
-            with suppress(InputError), item.open() as source:
-                speech = read_speech(replace(job, ear=None), item, source, pooled)
-                if speech.has_speaker:
-                    tracks += observations_by_group(job, speech.track).values()
-    if not tracks:
-        rest = [item for n, item in enumerate(items) if n not in places]
-        return pooled_speaker(job, rest) if rest else SpeakerProfile(REFERENCE)
-    by_fold = (
-        fold_speakers(tracks, job.folds, job.codebook.load(), job.inversion) if job.folds else ()
-    )
-    return SpeakerProfile(fit_speaker(tracks, job.inversion), pooled.ceiling, tuple(by_fold))
-
-
-def _shared_ceiling(items: Sequence[Input], options: InputOptions) -> float | None:
-    from codebook_core.files.audio import open_recording
-    from codebook_core.speech.tracking import PRE_ANALYSES, pooled_ceiling
-
-    def pre_analyses() -> Iterator[Any]:
-        for item in items:
-            with suppress(InputError), item.open() as source:
-                labels = read_labels(item, source, options)
+            with suppress(InputError):
+                source = held.enter_context(item.open())
+                labels = read_labels(item, source, job.reading)
                 if source.kind == "audio" and labels.has_speaker:
-                    with open_recording(source) as recording:
-                        yield PRE_ANALYSES.get(
-                            source.sha256, recording, options.track, labels.spoken
-                        )
+                    recording = held.enter_context(open_recording(source))
+                    analysed[item] = pre_analyse(recording, settings, labels.spoken)
+        settings = settings.changed(ceiling=pooled_ceiling(list(analysed.values()), settings))
+        for item in () if job.speakers else sample:
+            with suppress(InputError), item.open() as source:
+                if item in analysed:
+                    track = to_trajectory(finish_track(analysed[item], settings), RecordingFile())
+                    spoken.append((item, [*observations_by_group(job, track).values()]))
+                elif source.kind != "audio":
+                    speech = read_speech(job, item, source, None)
+                    if speech.has_speaker:
+                        spoken.append((item, [*observations_by_group(job, speech.track).values()]))
+    return settings.ceiling, spoken
 
-    return pooled_ceiling(pre_analyses(), len(items), options.track)
+
+def _pooled_offset(job: Job, spoken: Spoken, pooled: SpeakerProfile) -> tuple[float, ...] | None:
+    """The ear is slow, so this is from only as many of the inputs as have enough voiced frames."""
+    frames = sum(one.valid().sum() for _, groups in spoken for one in groups)
+    count, tracks = ceil(len(spoken) * POOLED_FRAMES / max(frames, 1)), list[Observations]()
+    for item, _ in _evenly_chosen(spoken, count):
+        with suppress(InputError), item.open() as source:
+            groups = observations_by_group(job, read_speech(job, item, source, pooled).track)
+            tracks += [one for one in groups.values() if "ear" in one.evidence]
+    if not tracks:
+        return None
+    whole, codebook = Observations.joined(tracks), job.codebook.load()
+    return estimate_offset(build_situation(whole, codebook, pooled.speaker, job.inversion))

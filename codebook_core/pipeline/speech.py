@@ -88,15 +88,14 @@ def _track_recording(
     job: Job, source: Source, labels: Labels, speaker: SpeakerProfile | None
 ) -> Trajectory:
     from codebook_core.files.audio import open_recording  # Praat loads only for recordings
-    from codebook_core.speech.tracking import PRE_ANALYSES, finish_track
+    from codebook_core.speech.tracking import track
 
     settings = job.reading.track
     settings = settings.changed(ceiling=settings.ceiling or (speaker and speaker.ceiling))
     with open_recording(source) as recording:
         if job.ear:
             job.ear.weights()  # if they are missing, that is said before any work
-        analysed = PRE_ANALYSES.get(source.sha256, recording, settings, labels.spoken)
-        found = finish_track(analysed, settings)
+        found = track(recording, settings, labels.spoken)
         trajectory = to_trajectory(found, recording_file(source, recording.duration))
         if job.ear:
             trajectory = recognise(
@@ -120,7 +119,7 @@ def to_trajectory(found: "Track", recording: RecordingFile) -> Trajectory:
     }
     if observations.band is not None:
         fields["cepstrum_band"] = np.full(len(observations), observations.band)
-    metadata = Metadata(recording, found.channel + 1, found.ceiling)
+    metadata = Metadata(recording, found.estimates.channel + 1, found.estimates.ceiling)
     return Trajectory(fields, metadata=metadata).with_settings(analysis=found.settings)
 
 
@@ -141,10 +140,10 @@ def recognise(
 
         readout = partial(speaker_readout, calibration)
         if calibration.voice:
-            cepstra = voiced_cepstra(sound.recording, sound.channel, track.fields)
+            cepstra = voiced_cepstra(sound.recording, sound.estimates.channel, track.fields)
             calibration.voice.check(track.metadata.recording.name, cepstra)
     fields = predict(
-        ear.weights(), ear.layers(), sound.recording, sound.channel, track.fields, readout
+        ear.weights(), ear.layers(), sound.recording, sound.estimates.channel, track.fields, readout
     )
     about = {
         "name": ear.source.name,

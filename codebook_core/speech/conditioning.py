@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from scipy import fft
 
-from codebook_core.speech.recording import Recording, evenly_spaced_runs
+from codebook_core.speech.recording import WINDOW, AudioSegment, Recording, evenly_spaced_runs
 from codebook_core.speech.settings import TrackingConstants
 
 BAND_EDGES = (100, 500, 1000, 1800, 2700, 3800)  # Hz
@@ -154,6 +154,13 @@ def declipped(recording: Recording, channel: int, constants: TrackingConstants) 
     return replace(recording, read=read) if restored else recording
 
 
+def clipped_frames(segment: AudioSegment) -> np.ndarray:
+    """Which frames have clipped samples in their window."""
+    at = np.flatnonzero(_at_limit(segment.samples) | _at_limit(-segment.samples)) / segment.rate
+    first, stop = (at.searchsorted(segment.times - segment.start + x * WINDOW / 2) for x in (-1, 1))
+    return stop - first > CLIPPED_SHARE * WINDOW * segment.rate
+
+
 def _at_limit(samples: np.ndarray) -> np.ndarray:
     """Clipping piles samples on one value. A tone has more near its peak, a square wave none."""
     limit = samples.max()
@@ -199,8 +206,8 @@ def _restored(
     return last[size : size + len(samples)]
 
 
-def band_limited(recording: Recording, channel: int, frames: np.ndarray) -> Recording:
-    """Downsampled to suit the bandwidth in these frames of a channel, counted from 0.
+def suitable_rate(recording: Recording, channel: int, frames: np.ndarray) -> float:
+    """The sampling rate that suits the bandwidth in these frames of a channel, counted from 0.
 
     An earlier rate or a codec may have left the upper band empty. Linear prediction would spend its
     poles on that edge, and lose formants. A sharp filter leaves a cliff in the spectrum, and a poor
@@ -208,7 +215,7 @@ def band_limited(recording: Recording, channel: int, frames: np.ndarray) -> Reco
     """
     rates = [rate for rate in NARROW_RATES if rate < 0.9 * recording.rate]
     if not rates:
-        return recording
+        return recording.rate
     times = recording.frame_times()
     spectra = [
         recording.segment(times[run], channel).power_spectra(0.04, padding=3)
@@ -223,7 +230,7 @@ def band_limited(recording: Recording, channel: int, frames: np.ndarray) -> Reco
     mirroring = [_mirroring(hz, power, rate / 2) for rate in rates]
     if max(mirroring) > 0:
         found.append(rates[np.argmax(mirroring)])
-    return recording.downsampled(min(found)) if found else recording
+    return min(found, default=recording.rate)
 
 
 def _cliff(hz: np.ndarray, power: np.ndarray) -> float:

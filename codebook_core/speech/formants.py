@@ -47,11 +47,21 @@ def choose_ceiling(excerpts: Sequence[Excerpt], frames: int = 0) -> float:
     """
     if not excerpts:
         return REFERENCE_CEILING
+    pitch = float(np.median([excerpt.pitch for excerpt in excerpts]))
+    return best_ceiling(ceiling_merits(excerpts, frames), pitch)
+
+
+def ceiling_merits(excerpts: Sequence[Excerpt], frames: int = 0) -> np.ndarray:
+    """For each of CEILINGS, the log likelihood of the formants that are found below it."""
+    return np.array(list(parallel_map(lambda x: _merit(x, excerpts), CEILINGS, frames)))
+
+
+def best_ceiling(merits: np.ndarray, pitch: float) -> float:
+    """In Hz, from `ceiling_merits` and the speaker's usual pitch."""
     # Pitch only breaks near ties: a child's 300 Hz suggests a third more than a man's 100 Hz.
-    pitch = np.clip(np.median([excerpt.pitch for excerpt in excerpts]), *INFORMATIVE_PITCHES)
+    pitch = np.clip(pitch, *INFORMATIVE_PITCHES)
     suggested = CEILING_AT_100_HZ * (pitch / 100) ** CEILING_PITCH_EXPONENT
     surprise = 0.5 * (np.log(CEILINGS / suggested) / CEILING_PITCH_SD) ** 2
-    merits = list(parallel_map(lambda ceiling: _merit(ceiling, excerpts), CEILINGS, frames))
     # A mean round the best, since the best alone would jump by 7% at a near tie.
     scores = merits - surprise
     is_near = np.abs(np.arange(len(CEILINGS)) - scores.argmax()) <= 2
@@ -60,7 +70,6 @@ def choose_ceiling(excerpts: Sequence[Excerpt], frames: int = 0) -> float:
 
 
 def _merit(ceiling: float, excerpts: Sequence[Excerpt]) -> float:
-    """A log likelihood of the formants that are found below this ceiling."""
     # Each excerpt ends in a frame of no weight, so that no jump is counted between two of them.
     weight = np.concatenate([np.append(excerpt.weight, 0) for excerpt in excerpts])
     peaks = [formant_peaks(excerpt.segment, ceiling) for excerpt in excerpts]

@@ -1,5 +1,6 @@
 """Observed features: of speech frame by frame, or of a list of vowels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -24,6 +25,23 @@ class Observations:
     sibilance: np.ndarray | None = None  # 0 to 1: how much each frame sounds like s or sh
     # Anything else that is known of each frame, by name, for further terms. NaN is unknown.
     evidence: dict[str, np.ndarray] = field(default_factory=dict)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Observations"]) -> "Observations":
+        """One after another, with the evidence that all have. Tracks are put a second apart."""
+        times, end = [], 0.0
+        for time in (one.time for one in parts if one.time is not None and len(one)):
+            times.append(time - time[0] + end + 1)
+            end = times[-1][-1]
+        shared = set.intersection(*(set(one.evidence) for one in parts))
+        return replace(
+            parts[0],
+            time=np.concatenate(times) if len(times) == len(parts) else None,
+            values=np.concatenate([one.values for one in parts]),
+            weight=np.concatenate([one.weight for one in parts]),
+            sibilance=None,
+            evidence={x: np.concatenate([one.evidence[x] for one in parts]) for x in shared},
+        )
 
     def __len__(self) -> int:
         return len(self.values)

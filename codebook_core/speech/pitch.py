@@ -4,11 +4,11 @@ import ctypes
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
 
 import numpy as np
 import parselmouth
 
+from codebook_core.speech.estimates import USUAL_RANGE, PitchRange
 from codebook_core.speech.observations import FRAME
 from codebook_core.speech.recording import AudioSegment
 from codebook_core.speech.settings import LOWEST_FLOOR, TrackSettings
@@ -23,11 +23,6 @@ PITCH_HEADROOM = 1.75  # the pitch ceiling, as a multiple of the upper quartile
 HEADROOM_PERIODICITY = 0.85  # of frames that may raise that ceiling; a ringing formant has less
 FEWEST_PITCH_FRAMES = 5  # the least number of voiced frames from which pitch is judged
 NEAR_HUM_PITCH = 0.1  # a pitch within this share of a hum's is taken to be the hum's
-
-
-class PitchRange(NamedTuple):
-    floor: float  # Hz
-    ceiling: float
 
 
 def track_pitch(
@@ -75,7 +70,6 @@ def _on_this_core() -> Iterator[None]:
         os.sched_setaffinity(0, allowed)
 
 
-USUAL_RANGE = PitchRange(75.0, 600.0)  # Hz: Praat's default, which is only ever widened
 WIDEST_RANGE = PitchRange(40.0, 1500.0)  # Hz: from below a deep bass to above a soprano's top note
 
 

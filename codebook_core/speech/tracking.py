@@ -1,6 +1,6 @@
 """A recording to observations: each 10 ms frame's features, and their observation weight."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -10,12 +10,12 @@ import parselmouth
 from codebook_core.errors import InputError, OptionError
 from codebook_core.speech import cepstrum, formants, tonal_noise, weights
 from codebook_core.speech.burg import PRE_EMPHASIS, formant_peaks, within_rate
-from codebook_core.speech.conditioning import band_limited, choose_channel, declipped
+from codebook_core.speech.conditioning import choose_channel, declipped, suitable_rate
+from codebook_core.speech.estimates import Estimates, PitchRange
 from codebook_core.speech.intervals import Intervals
 from codebook_core.speech.observations import FRAME, Observations
 from codebook_core.speech.pitch import (
     SILENCE_SHARE,
-    PitchRange,
     choose_pitch_range,
     track_pitch,
     usual_pitch,
@@ -33,7 +33,6 @@ from codebook_core.workers import parallel_map
 
 BANDS = ((0, 3000), (300, 3000), (3500, 8000), (0, np.inf))  # Hz: Voicing's three, then all
 EXCERPT_FRAMES = 50
-KEPT_FRAMES = 2**17  # of pre-analyses, which take about 13 MB
 PITCH_EXCERPT_FRAMES = 15
 
 CEILING_EXCERPTS = 12  # half seconds of speech on which formant ceilings are tried
@@ -47,9 +46,8 @@ class Track:
     loudness: np.ndarray  # dB against full scale
     settings: dict[str, object]
     recording: Recording  # as it was analysed: declipped, and at the rate that suits its band
-    channel: int  # from 0
     voicing: np.ndarray  # 0 to 1
-    ceiling: float | None  # Hz below which formants were sought
+    estimates: Estimates  # the recording's part, and the formant ceiling
 
 
 class Measured(NamedTuple):
@@ -64,18 +62,16 @@ class PreAnalysis:
 
     recording: Recording  # at the rate that suits its band
     sampling_rate: float  # Hz: its own
-    channel: int  # from 0
+    estimates: Estimates
     frames: np.ndarray  # the chosen ones, among the recording's
     time: np.ndarray
-    pitches: PitchRange
-    usual_pitch: float  # Hz
     voicing: weights.Voicing
     tonal: np.ndarray  # which frames hold only a hum or a tone
     loudness: np.ndarray
     weight: np.ndarray
 
     def measure(self, analyse: Callable[[AudioSegment, np.ndarray], np.ndarray]) -> np.ndarray:
-        return _measure(self.recording, self.channel, self.frames, analyse)
+        return _measure(self.recording, self.estimates.channel, self.frames, analyse)
 
     def excerpts(self, count: int) -> list[formants.Excerpt]:
         """Up to `count` half seconds of clear speech, from all over the recording."""
@@ -89,9 +85,9 @@ class PreAnalysis:
         spoken = np.flatnonzero(amounts > 0.05 * amounts.max())
         parts = np.array_split(spoken, min(count, len(spoken)))
         best = [part[amounts[part].argmax()] for part in parts]
-        pitch = self.usual_pitch
+        channel, pitch = self.estimates.channel, self.estimates.usual_pitch
         return [
-            formants.Excerpt(self.recording.segment(times[run], self.channel), weight[run], pitch)
+            formants.Excerpt(self.recording.segment(times[run], channel), weight[run], pitch)
             for run in consecutive_runs(np.flatnonzero(np.isin(block, best) & (weight > 0)))
         ]
 
@@ -99,6 +95,7 @@ class PreAnalysis:
 def pre_analyse(
     recording: Recording, settings: TrackSettings, intervals: Intervals | None = None
 ) -> PreAnalysis:
+    """Estimate the recording's part of its Estimates, and weigh each frame by them."""
     constants, times, rate = settings.tracking, recording.frame_times(), recording.rate
     frames = np.arange(len(times))
     if intervals is not None:
@@ -111,8 +108,8 @@ def pre_analyse(
     elif (channel := settings.channel - 1) >= recording.channels:
         raise InputError(f"there is no channel {settings.channel}: it has {recording.channels}")
     recording = declipped(recording, channel, constants)
-    columns = _measure(recording, channel, frames, lambda part, _: _sound_columns(part))
-    low, middle, high, loudness = columns.T[: len(BANDS)].astype(float)
+    columns = _measure(recording, channel, frames, lambda part, _: sound_columns(part))
+    _, middle, _, loudness = columns.T[: len(BANDS)].astype(float)
     if loudness.max() < constants.silence_level:
         is_one_of_several = settings.channel and recording.channels > 1
         where = f"channel {settings.channel}" if is_one_of_several else "the recording"
@@ -121,7 +118,7 @@ def pre_analyse(
     # 2. Hum and tones, and the band that the rest of the sound fills.
     tonal, held = tonal_noise.find_tonal_noise(recording, channel, time, columns[:, len(BANDS) :])
     if not tonal.all():
-        recording = band_limited(recording, channel, frames[~tonal])
+        recording = recording.downsampled(suitable_rate(recording, channel, frames[~tonal]))
 
     # 3. Pitch, in a range that suits the speaker, and creak.
     loud = weights.loud_frames(middle, tonal)
@@ -129,62 +126,60 @@ def pre_analyse(
     pitches = choose_pitch_range((recording.segment(times[run], channel) for run in runs), settings)
     steady = tonal | held
 
-    def voice_columns(segment: AudioSegment, run: np.ndarray) -> np.ndarray:
-        ignored = steady[np.searchsorted(frames, run)]
-        return np.column_stack([*track_pitch(segment, pitches, ignored), *find_creak(segment)])
+    def measure_voice(segment: AudioSegment, run: np.ndarray) -> np.ndarray:
+        return voice_columns(segment, pitches, steady[np.searchsorted(frames, run)])
 
-    measures = _measure(recording, channel, frames, voice_columns).T
-    any_pitch = measures[0]  # that of tonal noise too
-    pitch, periodicity, pulse_rate, likeness = measures * ~tonal
+    voice = _measure(recording, channel, frames, measure_voice)
+    any_pitch, _, pulse_rate, _ = voice.T  # those of tonal noise too
+    voicing = to_voicing(columns, voice, tonal)
+
+    # 4. The levels of speech and noise, and by those each frame's observation weight.
+    levels = weights.estimate_levels(voicing, tonal)
+    weight = weights.recording_weights(voicing, time, levels, constants)
+    check_voice(voicing, time, weight, tonal, (pulse_rate > 0) & ~tonal)
+    estimates = Estimates(
+        channel=channel,
+        rate=recording.rate,
+        levels=levels,
+        pitches=pitches,
+        usual_pitch=usual_pitch(any_pitch, weight, tonal),
+    )
+    return PreAnalysis(recording, rate, estimates, frames, time, voicing, tonal, loudness, weight)
+
+
+def voice_columns(segment: AudioSegment, pitches: PitchRange, ignored: np.ndarray | None) -> np.ndarray:
+    """(frames, 4): the pitch and its periodicity, and the rate and likeness of creak's pulses."""
+    return np.column_stack([*track_pitch(segment, pitches, ignored), *find_creak(segment)])
+
+
+def to_voicing(sound: np.ndarray, voice: np.ndarray, is_noise: np.ndarray) -> weights.Voicing:
+    """Join `sound_columns` and `voice_columns`. Creak gives a pitch where Praat finds none."""
+    low, middle, high = sound.T[:3].astype(float)
+    pitch, periodicity, pulse_rate, likeness = voice.T * ~is_noise
     creaky = (pitch == 0) & (pulse_rate > 0) & (low > high)
     pitch, periodicity = np.where(creaky, [pulse_rate, likeness], [pitch, periodicity])
-
-    # 4. Each frame's observation weight.
-    voicing = weights.Voicing(pitch, periodicity, low, middle, high)
-    weight = weights.recording_weights(voicing, time, tonal, constants)
-    check_voice(voicing, time, weight, tonal, pulse_rate > 0)
-    usual = usual_pitch(any_pitch, weight, tonal)
-    return PreAnalysis(
-        recording, rate, channel, frames, time, pitches, usual, voicing, tonal, loudness, weight
-    )
-
-
-class PreAnalyses:
-    """The latest pre-analyses, each by the checksum of its sound.
-
-    A pool's sample is needed for its ceiling, for its speaker, and again in its own turn.
-    """
-
-    def __init__(self) -> None:
-        self._kept: dict[object, PreAnalysis] = {}  # the oldest first
-        self._frames = 0
-
-    def get(
-        self, checksum: str, sound: Recording, settings: TrackSettings, intervals: Intervals | None
-    ) -> PreAnalysis:
-        """As `pre_analyse`."""
-        spans = intervals and (intervals.starts.tobytes(), intervals.ends.tobytes())
-        key = checksum, sound.rate, sound.channels, spans, replace(settings, ceiling=None)
-        if found := self._kept.get(key):
-            restored = declipped(sound, found.channel, settings.tracking)
-            return replace(found, recording=restored.downsampled(found.recording.rate))
-        found = pre_analyse(sound, settings, intervals)
-        # It is kept without its samples, and so is small.
-        silent = replace(found.recording, read=lambda *_: np.empty((0, 0)))
-        self._kept[key] = replace(found, recording=silent)
-        self._frames += len(found.time)
-        while self._frames > KEPT_FRAMES:
-            self._frames -= len(self._kept.pop(next(iter(self._kept))).time)
-        return found
-
-
-PRE_ANALYSES = PreAnalyses()
+    return weights.Voicing(pitch, periodicity, low, middle, high)
 
 
 def track(
     recording: Recording, settings: TrackSettings | None = None, intervals: Intervals | None = None
 ) -> Track:
-    """With `intervals`, only the frames inside them."""
+    """Measure each 10 ms frame of a recording.
+
+    Parameters
+    ----------
+    recording : Recording
+    settings : TrackSettings, optional
+        Which features to measure, and any ceiling, channel or pitch range that is known.
+    intervals : Intervals, optional
+        Only the frames inside them are measured.
+
+    Returns
+    -------
+    Track
+        Its `observations` are what an inversion takes. It also has `pitch`, `loudness`,
+        `voicing`, and the `estimates` that were made of the recording.
+    """
     settings = TrackSettings() if settings is None else settings
     if not isinstance(recording, Recording):
         raise OptionError(
@@ -203,19 +198,22 @@ def track(
 
 def finish_track(found: PreAnalysis, settings: TrackSettings) -> Track:
     """Measure the features of a recording that has been pre-analysed."""
-    pitch = found.voicing.pitch
-    values, band, ceiling = MEASURES[settings.features](found, settings)
+    return to_track(found, MEASURES[settings.features](found, settings), settings)
+
+
+def to_track(found: PreAnalysis, measured: Measured, settings: TrackSettings) -> Track:
+    """Put the measured features together with each frame's weight, voicing and sibilance."""
+    (values, band, ceiling), voicing, estimates = measured, found.voicing, found.estimates
     weight = found.weight * np.isfinite(values).any(axis=1)
-    sibilance = weights.sibilance(found.voicing) * ~found.tonal
+    sibilance = weights.sibilance(voicing, estimates.levels) * ~found.tonal
     return Track(
         Observations(found.time, values, weight, settings.features, band, sibilance),
-        np.where(pitch > 0, pitch, np.nan),
+        np.where(voicing.pitch > 0, voicing.pitch, np.nan),
         found.loudness,
         _describe(found, ceiling),
         found.recording,
-        found.channel,
-        weights.degree_of_voicing(found.voicing, found.time, found.usual_pitch, settings.tracking),
-        ceiling,
+        weights.degree_of_voicing(voicing, found.time, estimates.usual_pitch, settings.tracking),
+        replace(estimates, ceiling=ceiling),
     )
 
 
@@ -261,7 +259,7 @@ def _measure(
     return np.concatenate(list(parallel_map(chosen_rows, parts, len(frames))))
 
 
-def _sound_columns(segment: AudioSegment) -> np.ndarray:
+def sound_columns(segment: AudioSegment) -> np.ndarray:
     """The level in each of BANDS, and then what tonal noise is found by."""
     hz, power = segment.power_spectra(0.025)
     bands = power @ np.transpose([(hz >= low) & (hz < high) for low, high in BANDS])
@@ -270,13 +268,11 @@ def _sound_columns(segment: AudioSegment) -> np.ndarray:
     return np.hstack([levels, tonal_noise.tonal_columns(segment, hz, power)], dtype=np.float32)
 
 
-def pooled_ceiling(
-    pre_analyses: Iterable[PreAnalysis], count: int, settings: TrackSettings
-) -> float | None:
-    """One ceiling for `count` recordings of a speaker, which are analysed only if it is needed."""
-    if settings.ceiling or settings.features != "formants":
+def pooled_ceiling(pre_analyses: Sequence[PreAnalysis], settings: TrackSettings) -> float | None:
+    """One formant ceiling for some recordings of a speaker."""
+    if settings.ceiling or settings.features != "formants" or not pre_analyses:
         return settings.ceiling
-    each = max(2 * CEILING_EXCERPTS // count, 2)
+    each = max(2 * CEILING_EXCERPTS // len(pre_analyses), 2)
     excerpts = [excerpt for found in pre_analyses for excerpt in found.excerpts(each)]
     return formants.choose_ceiling(excerpts) if excerpts else None
 
@@ -286,8 +282,8 @@ def _describe(found: PreAnalysis, ceiling: float | None) -> dict[str, object]:
     settings: dict[str, object] = {
         "praat_version": parselmouth.PRAAT_VERSION,
         "time_step_s": FRAME,
-        "pitch_floor_hz": found.pitches.floor,
-        "pitch_ceiling_hz": found.pitches.ceiling,
+        "pitch_floor_hz": found.estimates.pitches.floor,
+        "pitch_ceiling_hz": found.estimates.pitches.ceiling,
         "silence_threshold": SILENCE_SHARE,
     }
     if ceiling is not None:
@@ -300,7 +296,7 @@ def _describe(found: PreAnalysis, ceiling: float | None) -> dict[str, object]:
             "pre_emphasis_hz": PRE_EMPHASIS,
         }
     return settings | {
-        "channel": found.channel + 1,
+        "channel": found.estimates.channel + 1,
         "sampling_rate_hz": found.sampling_rate,
         "analysis_rate_hz": found.recording.rate,
         "speaker_ceiling_hz": ceiling,

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import fft, ndimage
 
 from codebook_core.errors import InputError
+from codebook_core.speech.estimates import Levels
 from codebook_core.speech.observations import FRAME, ramp
 from codebook_core.speech.recording import AudioSegment
 from codebook_core.speech.settings import TRACKING, TrackingConstants
@@ -92,28 +93,40 @@ def above_the_room(voicing: Voicing, time: np.ndarray) -> np.ndarray:
     return np.where(np.isfinite(quietest), voicing.middle - quietest, np.inf)
 
 
+def estimate_levels(voicing: Voicing, tonal: np.ndarray) -> Levels:
+    """The levels of the speech, the noise and any hum. Those that no frame shows are typical."""
+    voiced, middle = voicing.pitch > 0, voicing.middle
+    found = {"noise_high": np.percentile(voicing.high, 10)}
+    if voiced.any():
+        found["speech_low"] = np.percentile(voicing.low[voiced], 90)
+        found["speech_middle"] = np.percentile(middle[voiced], 95)
+    if not voiced.all():
+        found["noise_middle"] = np.percentile(middle[~voiced], 10)
+    if tonal.any() and not tonal.all():
+        least, usual = np.percentile(middle[tonal], [5, 50])
+        if np.percentile(middle[~tonal], 5) >= least - HUM_SWING / 2:
+            found["hum"] = min(usual, least + HUM_SWING)
+    return Levels(**found)
+
+
 def recording_weights(
-    voicing: Voicing, time: np.ndarray, tonal: np.ndarray, constants: TrackingConstants
+    voicing: Voicing, time: np.ndarray, levels: Levels, constants: TrackingConstants
 ) -> np.ndarray:
     """0 for silent and unvoiced frames; else it rises with loudness and signal-to-noise ratio."""
     voiced = voicing.pitch > 0
-    if not voiced.any():
-        return np.zeros(len(time))
     above_noise = ramp(above_the_room(voicing, time), *constants.trust_above_noise)
-    above_noise *= _clear_of_hum(voicing.middle, tonal, constants)
-    loudness = ramp(relative_level(voicing.middle, time, voiced), constants.quietest_trusted, 0)
+    # A hum that runs on under the speech lends its own pitch and peaks to the quieter frames.
+    above_noise *= ramp(voicing.middle - levels.hum, *constants.trust_above_hum)
+    level = relative_level(voicing.middle, time, voiced, levels.speech_middle)
+    loudness = ramp(level, constants.quietest_trusted, 0)
     # Periodicity is the signal-to-noise ratio within the frame, and needs no pause to show it.
     return voiced * loudness * above_noise * ramp(voicing.periodicity, *constants.trust_periodicity)
 
 
-def sibilance(voicing: Voicing) -> np.ndarray:
+def sibilance(voicing: Voicing, levels: Levels) -> np.ndarray:
     """1 where hiss above 3.5 kHz outweighs the rest, and is not just the room's."""
-    voiced = voicing.pitch > 0
-    if not voiced.any():
-        return np.zeros(len(voiced))
-    vowels, room = np.percentile(voicing.low[voiced], 90), np.percentile(voicing.high, 10)
-    floor = max(vowels - FAINTEST_HISS, room + HISS_ABOVE_ROOM)
-    audible = ramp(voicing.high, floor, floor + FULL_HISS)
+    floor = max(levels.speech_low - FAINTEST_HISS, levels.noise_high + HISS_ABOVE_ROOM)
+    audible = ramp(voicing.high, floor, floor + FULL_HISS) * (voicing.pitch > 0).any()
     return ramp(voicing.high - voicing.low, *HISS_BALANCE) * audible
 
 
@@ -131,9 +144,10 @@ def degree_of_voicing(
     return np.maximum(degree, 0.5 * rough)
 
 
-def relative_level(level: np.ndarray, time: np.ndarray, speech: np.ndarray) -> np.ndarray:
-    """dB against the loud speech nearby, so that a quieter turn is not written off."""
-    loud = np.percentile(level[speech], 95)
+def relative_level(
+    level: np.ndarray, time: np.ndarray, speech: np.ndarray, loud: float
+) -> np.ndarray:
+    """dB against the speech nearby, so that a turn quieter than `loud` is not written off."""
     nearby = _greatest_nearby(np.where(speech, level, -np.inf), time, NEARBY_SPEECH)
     # The very loudest frame lies about 2 dB above the loud ones.
     return level - np.clip(nearby - 2, loud - QUIETEST_TURN, loud)
@@ -146,16 +160,6 @@ def foreground(loudness: np.ndarray, weight: np.ndarray) -> np.ndarray:
         return np.ones(len(weight))
     level = np.where(is_voice, loudness - np.percentile(loudness[is_voice], 95), 0)
     return ramp(level, *BACKGROUND_LEVEL)
-
-
-def _clear_of_hum(level: np.ndarray, tonal: np.ndarray, constants: TrackingConstants) -> np.ndarray:
-    """A hum that runs on under the speech lends its own pitch and peaks to the quieter frames."""
-    if not tonal.any():
-        return np.ones(len(level))
-    least, usual = np.percentile(level[tonal], [5, 50])
-    if np.percentile(level[~tonal], 5) < least - HUM_SWING / 2:
-        return np.ones(len(level))
-    return ramp(level - min(usual, least + HUM_SWING), *constants.trust_above_hum)
 
 
 def _greatest_nearby(values: np.ndarray, time: np.ndarray, reach: float) -> np.ndarray:
@@ -177,8 +181,9 @@ def table_weights(
     formants: (frames, 3) and bandwidths: (frames, 2), in Hz. level: dB. All may have gaps.
     """
     loudness = np.ones(len(time))
-    if np.isfinite(level).any():
-        relative = relative_level(np.nan_to_num(level, nan=-300), time, np.isfinite(level))
+    if (has_level := np.isfinite(level)).any():
+        loud = np.percentile(level[has_level], 95)
+        relative = relative_level(np.nan_to_num(level, nan=-300), time, has_level, loud)
         loudness = ramp(relative, constants.quietest_trusted, TABLE_FULL_LEVEL)
         loudness[np.isnan(level)] = 1
     known = bandwidths > 0

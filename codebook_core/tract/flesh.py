@@ -6,7 +6,7 @@ the pharynx, or up toward the palate, has to come from further forward.
 """
 
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -195,7 +195,7 @@ def _tongue_sensors(outlines: np.ndarray, marked_area: np.float32, glued: np.nda
     return found
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class FleshModel:
     """Shapes (n, 7 or 12) to one speaker's flesh points in the head, (n, 12) in mm."""
 
@@ -212,6 +212,9 @@ class FleshModel:
         tried = tried.reshape(len(shapes), len(steps), 12)
         changes = (tried - tried[:, :1]).astype(f32).swapaxes(1, 2)
         return tried[:, 0], changes[:, :, trial_of] * is_moved / f32(STEP)
+
+
+REFERENCE_FLESH = FleshModel()
 
 
 @cache
@@ -246,15 +249,21 @@ def nearest_shapes(
 
     precision: (12,), of each coordinate. rest_weights: (width,), of each parameter's prior at 0.
     """
-    width, model = len(rest_weights), model or FleshModel()
+    width, model = len(rest_weights), model or REFERENCE_FLESH
     # Curl and tuck only rise from 0, which a linear answer could not respect.
     jacobian = mean_jacobian(width) * ~np.isin(ALL_PARAMETERS[:width], ONE_SIDED)
-    origin = (model.predict(_sample(width)) - _sample(width) @ jacobian.T).mean(axis=0)
+    origin = _mean_flesh(model, width) - jacobian @ _sample(width).mean(axis=0)
     weighted = precision[:, None] * jacobian
     inverse = np.linalg.solve(jacobian.T @ weighted + np.diag(rest_weights), weighted.T)
     return np.asarray((position - origin) @ inverse.T)
 
 
+@lru_cache(8)
+def _mean_flesh(model: FleshModel, width: int) -> np.ndarray:
+    return np.asarray(model.predict(_sample(width)).mean(axis=0))
+
+
+@cache
 def _sample(width: int) -> np.ndarray:
     shapes = speech_like_shapes(256)
     return np.pad(shapes, ((0, 0), (0, width - shapes.shape[1])))

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from codebook_core.inversion import cost, solver
+from codebook_core.inversion import solver
 from codebook_core.inversion.cost_terms import CachedMapping
 from codebook_core.inversion.inverting import invert
 from codebook_core.inversion.settings import InversionSettings
@@ -53,17 +53,15 @@ def test_a_vowels_length_changes_neither_its_sound_nor_its_shape(codebook, conte
 
 
 @pytest.mark.parametrize("formants", [[320, 1900, 2300], [450, 1500, 3000]])
-def test_an_unusual_vowel_is_not_given_up_in_every_gap(codebook, formants, monkeypatch):
+def test_an_unusual_vowel_is_not_given_up_in_every_gap(codebook, formants):
     weight = 1.0 * (np.arange(210) % 30 < 15)
     observed = Observations(0.01 * np.arange(210), np.tile(formants, (210, 1)) * 1.0, weight)
 
-    def swing():
-        shapes = whole(invert(observed, codebook, speaker=REFERENCE))
+    def swing(offset):
+        shapes = whole(invert(observed, codebook, speaker=REFERENCE, offset=offset))
         return np.ptp(shapes_to_flesh_points(shapes[30:180]), axis=0).max()
 
-    kept = swing()
-    monkeypatch.setattr(cost, "_with_speaker_offset", lambda problem: problem)
-    assert kept < min(3, 0.7 * swing())
+    assert swing(None) < min(3, 0.7 * swing((0.0,) * 13))
 
 
 @pytest.mark.parametrize("vowel", "aiu")

@@ -3,7 +3,7 @@ import pytest
 import soundfile
 from scipy import signal
 
-from codebook_core.speech.conditioning import band_limited
+from codebook_core.speech.conditioning import suitable_rate
 from codebook_core.speech.example import RATE, speak_example
 from codebook_core.speech.recording import Recording
 from codebook_core.speech.tracking import track
@@ -14,7 +14,8 @@ VOWELS = [[300, 2200, 2900], [700, 1200, 2500], [500, 1500, 2500], [300, 700, 23
 
 def suited(samples, rate, channel=0):
     recording = Recording.from_array(samples, rate)
-    return band_limited(recording, channel, np.arange(len(recording.frame_times())))
+    frames = np.arange(len(recording.frame_times()))
+    return recording.downsampled(suitable_rate(recording, channel, frames))
 
 
 def quantised(samples):
@@ -64,7 +65,7 @@ def test_only_the_channel_and_frames_asked_for_count(speech):
         np.column_stack([np.append(speech, narrow), np.append(narrow, speech)]), RATE
     )
     first, _, last = np.array_split(np.arange(len(both.frame_times())), 3)
-    rates = [band_limited(both, channel, part).rate for channel in (0, 1) for part in (first, last)]
+    rates = [suitable_rate(both, channel, part) for channel in (0, 1) for part in (first, last)]
     assert rates == [RATE, 8000, 8000, RATE]
 
 
@@ -104,7 +105,7 @@ def test_little_of_a_long_recording_is_read(speech):
         return speech[np.arange(start, stop) % len(speech), None]
 
     hour = Recording(RATE, 3600 * RATE, 1, read)
-    band_limited(hour, 0, np.arange(len(hour.frame_times())))
+    suitable_rate(hour, 0, np.arange(len(hour.frame_times())))
     assert 0 < sum(counts) < 10 * RATE
 
 

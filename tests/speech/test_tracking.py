@@ -5,16 +5,15 @@ import soundfile
 from scipy import signal
 
 from codebook_core.errors import InputError
-from codebook_core.speech import burg, tracking
+from codebook_core.speech import burg
 from codebook_core.speech import recording as recording_module
 from codebook_core.speech.burg import formant_peaks, resampled, within_rate
 from codebook_core.speech.cepstrum import to_model_cepstra
 from codebook_core.speech.conditioning import choose_channel
 from codebook_core.speech.formants import read_peaks
-from codebook_core.speech.intervals import Intervals
 from codebook_core.speech.recording import AudioSegment, Recording
 from codebook_core.speech.settings import TrackSettings
-from codebook_core.speech.tracking import PreAnalyses, finish_track, track
+from codebook_core.speech.tracking import track
 from codebook_core.tract.parameters import SOUND_RATE as RATE
 from codebook_core.tract.simulation import shapes_to_cepstra
 from codebook_core.tract.sound import speak
@@ -205,28 +204,3 @@ def test_roots_are_those_that_numpy_finds(rng, degree):
         assert np.abs(found[:, None] - np.roots(polynomial)).min(axis=0).max() < 1e-4
 
 
-@pytest.mark.parametrize("damage", ["none", "clipped", "narrow"])
-def test_a_kept_pre_analysis_gives_the_same_track(sentence, monkeypatch, damage):
-    if damage == "clipped":
-        sentence = sentence.clip(-0.1, 0.1)
-    elif damage == "narrow":
-        sentence = signal.resample(signal.resample(sentence, len(sentence) // 2), len(sentence))
-    sound, kept, settings = Recording.from_array(sentence, RATE), PreAnalyses(), TrackSettings()
-    first = finish_track(kept.get("a", sound, settings, None), settings)
-    monkeypatch.setattr(tracking, "pre_analyse", None)
-    again = finish_track(kept.get("a", sound, settings.changed(ceiling=5000), None), settings)
-    np.testing.assert_array_equal(again.observations.values, first.observations.values)
-    assert again.settings == first.settings
-    assert again.recording.rate < RATE or damage != "narrow"
-
-
-def test_a_pre_analysis_is_kept_only_for_the_same_job_and_within_a_budget(sentence, monkeypatch):
-    sound, kept, settings = Recording.from_array(sentence, RATE), PreAnalyses(), TrackSettings()
-    whole = kept.get("a", sound, settings, None)
-    start = Intervals(np.array([0.0]), np.array([0.5]), np.array(["x"]), np.array([1]))
-    assert len(kept.get("a", sound, settings, start).time) < len(whole.time)
-    assert kept.get("a", sound, settings.changed(pitch_floor=50), None).pitches.floor == 50
-    assert kept.get("a", sound, settings, None).weight is whole.weight
-    monkeypatch.setattr(tracking, "KEPT_FRAMES", len(whole.time))
-    assert kept.get("b", sound, settings, None).weight is not whole.weight
-    assert kept.get("a", sound, settings, None).weight is not whole.weight

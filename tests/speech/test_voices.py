@@ -111,9 +111,9 @@ def test_an_ordinary_voice_keeps_praats_range(clean):
 def test_the_range_can_be_overridden():
     vowel = resonator_vowel(AH, pitch=400)
     found = analysed(vowel, pitch_floor=150, pitch_ceiling=300)
-    assert found.pitches == (150, 300)
+    assert found.estimates.pitches == (150, 300)
     assert np.median(found.voicing.pitch) == pytest.approx(200, rel=0.01)
-    assert analysed(vowel, pitch_floor=30).pitches.floor == 30
+    assert analysed(vowel, pitch_floor=30).estimates.pitches.floor == 30
     for floor, ceiling in ((300, 200), (5, 200)):
         with pytest.raises(InputError, match="pitch cannot be sought"):
             analysed(vowel, pitch_floor=floor, pitch_ceiling=ceiling)
