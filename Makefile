@@ -226,8 +226,9 @@ $(TEACHING):
 
 PEER := $(OUT)/maedeep
 
-bench: compiled
+bench: $(EXTRAS) compiled
 	$(PY) -m benchmarks.speed
+	$(PY) -m benchmarks.streaming $(ARGS)
 
 bench-peers: $(PEER)/.installed $(OUT)/release-0.2/bin/vtcodebook compiled
 	$(PY) -m benchmarks.peers $(PEER)/bin/python $(OUT)/release-0.2

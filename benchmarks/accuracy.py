@@ -1,7 +1,8 @@
 """make accuracy: the tables of docs/accuracy.md, against measured articulation and labels."""
 
 import sys
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from itertools import product
 from pathlib import Path
 from typing import Any, cast
@@ -14,6 +15,7 @@ import codebook_core as vt
 from benchmarks import conditions, consonants, measured, vowels
 from benchmarks.common import data_folder, print_table, read_config, slashes
 from benchmarks.measured import CHANNELS, Measured, acoustic_fit, mean_r, plain_reading, scores
+from benchmarks.streaming import streamed
 from codebook_core import Movement
 from codebook_core.codebook.settings import FEATURE_COUNTS
 from codebook_core.inversion.inverting import invert
@@ -125,6 +127,23 @@ def print_consonants(recordings: list[Path], picture: Path) -> None:
     print(f"The strip is from {name}.\n")
 
 
+def print_stream(ema: list[Measured], mandarin: list[Measured], recordings: list[Path]) -> None:
+    """Each recording as a stream of its own, beside invert."""
+    ways: dict[str, Callable[[Path], Movement]] = {
+        "`invert`": lambda path: inverted([path])[0],
+        "`stream`": streamed,
+        "`stream --look-ahead 0.3`": partial(streamed, look_ahead=0.3),
+    }
+    rows = []
+    for name, way in ways.items():
+        found = [[way(one.path) for one in sets] for sets in (ema, mandarin)]
+        r = (mean_r(scores(*pair))[1] for pair in zip((ema, mandarin), found, strict=True))
+        shares = consonants.consonant_shares(recordings, list(map(way, recordings)))
+        jitter = measured.movement(ema, found[0])["jitter"]
+        rows.append((name, *(f"{x:.3f}" for x in (*r, min(shares.values()))), f"{jitter:.2f}"))
+    print_table(("From", "EMA, r", "Mandarin, r", "Least consonant share", "Jitter"), rows)
+
+
 def print_methods(ema: list[Measured], microbeam: Measured, speakers: vowels.Speakers) -> None:
     rows = []
     for features, method in product(FEATURE_COUNTS, METHODS):
@@ -199,9 +218,14 @@ def main(config: str, picture: str) -> None:
         sys.exit("set VTCODEBOOK_DATA to the folder that docs/development.md describes")
     ema, microbeam = measured.read_sensors(data / "ema"), measured.read_microbeam(data)
     speakers = measured.read_peterson_barney(data)
-    print_sentences(ema, measured.read_sensors(data / "ema_mandarin"))
+    mandarin, read = (
+        measured.read_sensors(data / "ema_mandarin"),
+        sorted(data.glob("teaching/test/*.opus")),
+    )
+    print_sentences(ema, mandarin)
     strip = Path(picture).with_name("consonants.png")
-    print_consonants(sorted(data.glob("teaching/test/*.opus")), strip)
+    print_consonants(read, strip)
+    print_stream(ema, mandarin, read)
     print_shifts([one.path for one in ema])
     print_methods(ema, microbeam, speakers)
     print_channels(ema, microbeam)

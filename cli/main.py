@@ -11,7 +11,7 @@ from importlib import import_module
 
 import click
 
-from codebook_cli.reporting import say, showing_progress
+from codebook_cli.reporting import on_ending_signals, say, showing_progress
 from codebook_core import __version__
 from codebook_core.errors import FailedInput, InputError, InputWarning
 from codebook_core.storage import remove_temporaries
@@ -28,6 +28,7 @@ COMMANDS = {
     "invert": "Recover articulation from recordings or formants.",
     "plot": "Draw a file, or compare two trajectories.",
     "prepare": "Get ready to run offline.",
+    "stream": "Recover articulation while it is being spoken.",
     "synth": "Turn shapes into areas, formants, flesh points and sound.",
     "teach": "Make an ear from recordings and their TextGrids or texts.",
     "track": "Measure formants or cepstra in recordings.",
@@ -94,9 +95,7 @@ def run() -> None:
         sys.stderr = os.fdopen(
             2, "w", 1, encoding="utf-8", errors="backslashreplace", closefd=False
         )
-    for number in (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
-        if signal.getsignal(number) != signal.SIG_IGN:  # as nohup leaves it
-            signal.signal(number, _stop)
+    on_ending_signals(_stop)
     if not sys.warnoptions:
         warnings.simplefilter("ignore")  # libraries' warnings are for their developers
     warnings.simplefilter("always", InputWarning)

@@ -2,8 +2,9 @@
 
 import re
 import shlex
+import signal
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -64,6 +65,13 @@ def showing_progress() -> Iterator[None]:
 
     with watching(show):
         yield
+
+
+def on_ending_signals(handler: Callable[[int, object], None]) -> None:
+    """Of Ctrl-C, kill and a closed terminal. One that is ignored, as under nohup, stays so."""
+    for number in (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, handler)
 
 
 def report_run(result: Any) -> None:

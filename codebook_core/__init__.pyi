@@ -1,8 +1,8 @@
 # Made by `make stub` from the functions and their options. Do not edit it.
-from collections.abc import Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, Protocol, TypeAlias, TypedDict, Unpack, overload
+from typing import Any, BinaryIO, Literal, Protocol, TypeAlias, TypedDict, Unpack, overload
 
 import numpy as np
 import pandas
@@ -17,6 +17,7 @@ from codebook_core.errors import InputError as InputError
 from codebook_core.errors import InputWarning as InputWarning
 from codebook_core.errors import watching as watching
 from codebook_core.inversion.terms import TermFactory
+from codebook_core.pipeline import stream as _stream
 from codebook_core.results import Ear as Ear
 from codebook_core.results import Result as Result
 from codebook_core.results import Speakers as Speakers
@@ -383,6 +384,7 @@ class Movement(results.Movement):
     interval: np.ndarray
     interval_start: np.ndarray
     interval_end: np.ndarray
+    heard: np.ndarray
 
 class _TrackConstants(TypedDict, total=False):
     silence_level: float
@@ -819,6 +821,66 @@ def plot(
     **constants: Unpack[_PlotConstants],
 ) -> Figure | Any: ...
 
+class _StreamConstants(TypedDict, total=False):
+    silence_level: float
+    renumbering_doubt: float
+    quietest_trusted: float
+    trust_above_noise: Sequence[float]
+    trust_periodicity: Sequence[float]
+    trust_above_hum: Sequence[float]
+    voicing_periodicity: Sequence[float]
+    flesh_error: float
+    rest_scales: Sequence[object] | object
+    acceleration_scales: Sequence[object] | object
+    flesh_acceleration: float
+    gap_errors_mm: Sequence[float]
+    open_gaps_mm: Sequence[float]
+    gesture_slack_mm: float
+    neutral_posteriors: Sequence[float]
+    gesture_persistence: float
+    velum_opening_and_closing_time: Sequence[float]
+    target_gain: float
+    formant_flesh_weight: float
+    ear_flesh_weight: float
+    token_rest_weight: float
+    flesh_smoothing: Sequence[float]
+    outlier_error: float
+    impossible_bark: Sequence[float]
+    leap_bark: Sequence[float]
+    formant_mismatch: Sequence[float]
+    token_mismatch: Sequence[float]
+    cepstrum_mismatch: float
+    speaker_size_sd: Sequence[float]
+    speaker_proportion_slope: float
+    speaker_proportion_sd: float
+    seed_shapes: int
+    refinement_steps: int
+    refinement_tolerance: float
+    gesture_tolerance: float
+    token_tolerance: float
+    token_distinctness: float
+    token_give: Sequence[object] | object
+
+def stream(
+    sound: File | BinaryIO,
+    *,
+    output: File | None = ...,
+    ear: File | Ear | None = ...,
+    ear_model: File | None = ...,
+    speaker: File | Speakers = ...,
+    fix: Mapping[str, float] | None = ...,
+    k: float | File | CrossValidationResult | None = ...,
+    save_speaker: File | None = ...,
+    look_ahead: float = ...,
+    rate: int | None = ...,
+    ceiling: float | None = ...,
+    channel: int | None = ...,
+    pitch_floor: float | None = ...,
+    pitch_ceiling: float | None = ...,
+    order: int | None = ...,
+    **constants: Unpack[_StreamConstants],
+) -> Generator[Movement]: ...
+
 class _BuildConstants(TypedDict, total=False):
     cell_samples: int
     split_weights: Sequence[float] | float
@@ -863,3 +925,64 @@ def prepare(
 def example(
     textgrid: File | None = ..., *, output: File | None = ..., jobs: int = ...
 ) -> tuple[np.ndarray, int]: ...
+
+class _StreamClassConstants(TypedDict, total=False):
+    silence_level: float
+    renumbering_doubt: float
+    quietest_trusted: float
+    trust_above_noise: Sequence[float]
+    trust_periodicity: Sequence[float]
+    trust_above_hum: Sequence[float]
+    voicing_periodicity: Sequence[float]
+    flesh_error: float
+    rest_scales: Sequence[object] | object
+    acceleration_scales: Sequence[object] | object
+    flesh_acceleration: float
+    gap_errors_mm: Sequence[float]
+    open_gaps_mm: Sequence[float]
+    gesture_slack_mm: float
+    neutral_posteriors: Sequence[float]
+    gesture_persistence: float
+    velum_opening_and_closing_time: Sequence[float]
+    target_gain: float
+    formant_flesh_weight: float
+    ear_flesh_weight: float
+    token_rest_weight: float
+    flesh_smoothing: Sequence[float]
+    outlier_error: float
+    impossible_bark: Sequence[float]
+    leap_bark: Sequence[float]
+    formant_mismatch: Sequence[float]
+    token_mismatch: Sequence[float]
+    cepstrum_mismatch: float
+    speaker_size_sd: Sequence[float]
+    speaker_proportion_slope: float
+    speaker_proportion_sd: float
+    seed_shapes: int
+    refinement_steps: int
+    refinement_tolerance: float
+    gesture_tolerance: float
+    token_tolerance: float
+    token_distinctness: float
+    token_give: Sequence[object] | object
+
+class Stream(_stream.Stream):
+    def __init__(
+        self,
+        rate: float,
+        *,
+        ear: File | Ear | None = ...,
+        ear_model: File | None = ...,
+        speaker: File | Speakers = ...,
+        fix: Mapping[str, float] | None = ...,
+        k: float | File | CrossValidationResult | None = ...,
+        look_ahead: float = ...,
+        ceiling: float | None = ...,
+        channel: int | None = ...,
+        pitch_floor: float | None = ...,
+        pitch_ceiling: float | None = ...,
+        order: int | None = ...,
+        **constants: Unpack[_StreamClassConstants],
+    ) -> None: ...
+    def push(self, samples: ArrayLike) -> Movement: ...
+    def close(self) -> Movement: ...

@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, ClassVar
 
 from codebook_core.codebook.settings import FEATURE_COUNTS, MAX_POINTS, BuildSettings
@@ -12,7 +12,7 @@ from codebook_core.errors import OptionError
 from codebook_core.inversion.settings import DEFAULT_K_GRID, K_LIMITS, METHODS, InversionSettings
 from codebook_core.sensors.settings import CalibrationConstants, SensorOptions
 from codebook_core.settings import ClusterOptions, Constants, RunOptions, Settings, setting
-from codebook_core.speech.settings import ALPHABETS, TrackSettings
+from codebook_core.speech.settings import ALPHABETS, RATES, TrackSettings
 from codebook_core.tract.parameters import LIMIT, PARAMETERS, SoundConstants
 
 FEATURE_KINDS = tuple(FEATURE_COUNTS)
@@ -233,7 +233,7 @@ class TuneOptions(TrackOptions):
 
 @dataclass(frozen=True)
 class InvertOptions(TuneOptions):
-    omitted = ()
+    omitted: ClassVar[tuple[str, ...]] = ()
     k: Any = setting(
         None,
         "The weight of acoustic fit (Bark²) against movement, for 10 ms frames: by default 4, "
@@ -252,6 +252,43 @@ class InvertOptions(TuneOptions):
         self.refuse(
             self.inversion.solutions > 1 and not self.reading.tokens, "`solutions` needs `tokens`"
         )
+
+
+@dataclass(frozen=True)
+class StreamOptions(InvertOptions):
+    omitted = (
+        *(spec.name for spec in fields(CorpusOptions) if spec.name not in ("command", "config")),
+        *(spec.name for spec in fields(InputOptions) if spec.name != "track"),
+        *("features", "codebook", "method", "priors", "n_best", "solutions", "column"),
+        *("terms", "folds", "k_grid", "save_speaker", "declipping_steps"),
+    )
+    k: Any = setting(
+        None,
+        "The weight of acoustic fit (Bark²) against movement: by default 4. FILE is from tune-k.",
+        "NUMBER|FILE",
+        accepts="float | File | CrossValidationResult",
+        is_input=True,
+    )
+    look_ahead: float = setting(
+        0.08,
+        "How long a frame waits for what follows it. Longer is truer; 0.03 is the least it takes.",
+        "SECONDS",
+        within=(0, 1),
+    )
+
+    def check(self) -> None:
+        self.refuse(
+            isinstance(self.k, str) and self.k == "auto",
+            "a stream cannot cross-validate `k`: give a number, or a file from tune-k",
+        )
+
+
+@dataclass(frozen=True)
+class StreamFileOptions(StreamOptions):
+    omitted = tuple(x for x in StreamOptions.omitted if x not in ("output", "save_speaker"))
+    rate: int | None = setting(
+        None, "The input is raw signed 16-bit little-endian mono, at this rate.", "HZ", within=RATES
+    )
 
 
 @dataclass(frozen=True)

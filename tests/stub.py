@@ -12,10 +12,10 @@ from tests.helpers import BIN, ROOT
 
 PATH = ROOT / "codebook_core" / "__init__.pyi"
 HEAD = """# Made by `make stub` from the functions and their options. Do not edit it.
-from collections.abc import Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, Protocol, TypeAlias, TypedDict, Unpack, overload
+from typing import Any, BinaryIO, Literal, Protocol, TypeAlias, TypedDict, Unpack, overload
 
 import numpy as np
 import pandas
@@ -30,6 +30,7 @@ from codebook_core.errors import InputError as InputError
 from codebook_core.errors import InputWarning as InputWarning
 from codebook_core.errors import watching as watching
 from codebook_core.inversion.terms import TermFactory
+from codebook_core.pipeline import stream as _stream
 from codebook_core.results import Ear as Ear
 from codebook_core.results import Result as Result
 from codebook_core.results import Speakers as Speakers
@@ -66,7 +67,7 @@ class Movement(results.Movement):
     order: int
     converged: bool
 """
-LABELS = ("label", "interval", "interval_start", "interval_end")
+LABELS = ("label", "interval", "interval_start", "interval_end", "heard")
 # Results whose type the docstring gives in words, or that depends on a file's content.
 RETURNS = {
     "example": "tuple[np.ndarray, int]",
@@ -74,6 +75,7 @@ RETURNS = {
     "plot": "Figure | Any",
     "prepare": "None",
     "read": "Any",
+    "Stream": "None",
 }
 
 
@@ -87,11 +89,11 @@ def documented_types(function):
 def declare(name, function):
     kinds, signature = documented_types(function), inspect.signature(function)
     parts, lines = [], []
-    for one in signature.parameters.values():
+    for one in (x for x in signature.parameters.values() if x.name != "self"):
         if one.kind is one.KEYWORD_ONLY and "*" not in parts:
             parts.append("*")
         if one.kind is one.VAR_KEYWORD:
-            group = f"_{name.title().replace('_', '')}Constants"
+            group = f"_{name.title().replace('_', '')}{'Class' * name.istitle()}Constants"
             parts.append(f"**constants: Unpack[{group}]")
             lines.append(f"class {group}(TypedDict, total=False):")
             lines += [
@@ -125,6 +127,14 @@ def render():
     for name in vt.__all__:
         if name.islower() and name != "watching":
             lines += declare(name, getattr(vt, name))
+    *constants, start = declare("Stream", vt.Stream.__init__)
+    lines += [
+        *constants,
+        "class Stream(_stream.Stream):",
+        "    " + start.replace("def Stream(", "def __init__(self, "),
+        "    def push(self, samples: ArrayLike) -> Movement: ...",
+        "    def close(self) -> Movement: ...",
+    ]
     command = [BIN / "ruff", "format", "--stdin-filename", PATH]
     return subprocess.check_output(command, input="\n".join(lines), text=True, cwd=ROOT)
 

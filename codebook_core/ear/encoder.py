@@ -4,6 +4,7 @@ Phrases are cut by where the voice is, so the silence round them cannot change t
 """
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
@@ -55,15 +56,33 @@ def mel_filters(warp: float = 1.0) -> np.ndarray:
     return (triangles * 2 / (edges[2:] - edges[:-2])).astype(np.float32)  # each of unit area
 
 
-def levelled_mels(power: np.ndarray, warp: float = 1.0) -> np.ndarray:
-    """(frames, MELS), on Whisper's scale. The recording's gain makes no difference."""
+def levelled_mels(power: np.ndarray, warp: float = 1.0, quieter: float = 0.0) -> np.ndarray:
+    """(frames, MELS), on Whisper's scale. The recording's gain makes no difference.
+
+    The loud frames are taken to be vowels, or to be `quieter` than vowels by so many dB.
+    """
     mels = np.log10(power @ mel_filters(warp) + 1e-20)
-    relative = mels - np.percentile(mels.max(axis=1), 95)
+    relative = mels - np.percentile(mels.max(axis=1), 95) - quieter / 10
     return ((np.maximum(relative, -RANGE) + LOUD + 4) / 4).astype(np.float32)
 
 
-def encode(weights: Weights, mels: np.ndarray) -> list[np.ndarray]:
+@dataclass
+class Memory:
+    """What is kept of a phrase that is still growing, so that only its end is encoded again."""
+
+    skipped: int = 0  # states before those of the spectra that are given
+    settled: int = 0  # states that are not worked out again: at least as many
+    kept: dict[str, np.ndarray] = field(default_factory=dict)  # keys, values and outputs
+
+    def completed(self, name: str, new: np.ndarray) -> np.ndarray:
+        """The settled states' rows, and then these."""
+        self.kept[name] = np.vstack([self.kept[name][: self.settled], new]) if self.settled else new
+        return self.kept[name]
+
+
+def encode(weights: Weights, mels: np.ndarray, memory: Memory | None = None) -> list[np.ndarray]:
     """Spectra (frames, 80) to each layer's output, (frames / 2, width). Up to 3,000 frames."""
+    memory = memory or Memory()
 
     def linear(name: str, x: np.ndarray) -> np.ndarray:
         matrix = weights[f"{name}.weight"]
@@ -83,22 +102,26 @@ def encode(weights: Weights, mels: np.ndarray) -> list[np.ndarray]:
         y += weights[f"{name}.bias"]
         return y
 
-    state = convolved("conv2", convolved("conv1", mels.astype(f32), 1), 2)
-    state += weights["embed_positions.weight"][: len(state)]
+    known = memory.settled - memory.skipped
+    unused = max(known - 1, 0)  # the convolutions reach one state back
+    state = convolved("conv2", convolved("conv1", mels[2 * unused :].astype(f32), 1), 2)
+    state = state[known - unused :]
+    state += weights["embed_positions.weight"][memory.settled :][: len(state)]
     states = []
     for layer in (f"layers.{n}" for n in range(sum(x.endswith("fc1.bias") for x in weights))):
         x = normed(f"{layer}.self_attn_layer_norm", state)
         query, key, value = (linear(f"{layer}.self_attn.{part}_proj", x) for part in "qkv")
+        key, value = memory.completed(f"{layer}.k", key), memory.completed(f"{layer}.v", value)
         state = state + linear(f"{layer}.self_attn.out_proj", _attended(query, key, value))
         x = gelu(linear(f"{layer}.fc1", normed(f"{layer}.final_layer_norm", state)))
         state += linear(f"{layer}.fc2", x)
-        states.append(state)
+        states.append(memory.completed(layer, state)[memory.skipped :])
     return states
 
 
 def _attended(query: np.ndarray, key: np.ndarray, value: np.ndarray) -> np.ndarray:
     """Attention, on (states, width). One head at a time stays in the processor's cache."""
-    size, attended = HEAD_WIDTH, np.empty_like(value)
+    size, attended = HEAD_WIDTH, np.empty_like(query)
     query = query * f32(size**-0.5)
     for head in (slice(start, start + size) for start in range(0, value.shape[1], size)):
         scores = key[:, head] @ query[:, head].T  # a column for each query
@@ -150,6 +173,7 @@ class Phrase(NamedTuple):
 
     start: float  # s
     end: float
+    quieter: float = 0.0  # dB by which its loud frames lie below vowels, if it has none yet
 
     def times(self) -> np.ndarray:
         """Of its states."""
@@ -200,7 +224,7 @@ def read_phrase(recording: Recording, channel: int, phrase: Phrase) -> tuple[np.
 def phrase_mels(samples: np.ndarray, rate: float, phrase: Phrase) -> np.ndarray:
     """What the encoder takes: two spectra for each of the phrase's times."""
     centres = FRAME * np.arange(2 * len(phrase.times()))
-    return levelled_mels(power_spectra(samples, rate, centres))
+    return levelled_mels(power_spectra(samples, rate, centres), quieter=phrase.quieter)
 
 
 def read_layers(outputs: list[np.ndarray]) -> np.ndarray:

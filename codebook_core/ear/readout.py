@@ -11,6 +11,7 @@ import numpy as np
 from scipy import ndimage
 
 from codebook_core.ear.encoder import (
+    Memory,
     Phrase,
     blended,
     encode,
@@ -84,11 +85,12 @@ def answer_phrase(
     rate: float,
     speaker_readout: SpeakerReadout | None,
     part: tuple[np.ndarray, Phrase],
+    memory: Memory | None = None,
 ) -> tuple[np.ndarray, Phrase]:
     """From a phrase's samples to the `read_out` of each of its states, and then any sensors."""
     samples, phrase = part
     mels = phrase_mels(samples, rate, phrase)
-    outputs = encode(weights, mels)
+    outputs = encode(weights, mels, memory)
     own = [speaker_readout(mels, outputs)] if speaker_readout else []
     return np.hstack([read_out(layers, read_layers(outputs)), *own]), phrase
 

@@ -8,10 +8,10 @@ from mmap import mmap
 from typing import Literal
 
 from codebook_core.errors import InputError, warn
+from codebook_core.speech.settings import RATES
 
 MAX_HOURS = 6
 MAX_CHANNELS = 32
-RATES = (6000, 384_000)  # Hz
 # What sox, arecord and ffmpeg put for a length that they cannot know, give or take a few frames.
 STREAMED_LENGTHS = (0x7F000000, 0x7FFFF000, 0x80000000, 0xFFFFFFFF)
 _MIRRORED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
@@ -28,9 +28,13 @@ def check_limits(seconds: float, rate: int = RATES[0], channels: int = 1) -> Non
     if not RATES[0] <= rate <= RATES[1]:
         raise InputError(f"its sampling rate of {rate} Hz is outside {RATES[0]} to {RATES[1]}")
     if channels > MAX_CHANNELS:
-        raise InputError(f"it has more than the limit of {MAX_CHANNELS} channels")
+        raise InputError(f"it has {channels} channels, more than the limit of {MAX_CHANNELS}")
     if seconds > MAX_HOURS * 3600:
         raise InputError(f"it lasts longer than the limit of {MAX_HOURS} hours: split it")
+
+
+def is_unknown_length(size: int) -> bool:
+    return not size or any(abs(size - one) <= 256 for one in STREAMED_LENGTHS)
 
 
 def check_length(view: mmap, name: str) -> None:
@@ -63,8 +67,7 @@ def _promised_bytes(view: mmap) -> int:
         return int.from_bytes(view[place : place + size], order)
 
     def stated(start: int, size: int) -> int:
-        is_unknown = not size or any(abs(size - one) <= 256 for one in STREAMED_LENGTHS)
-        return 0 if is_unknown else start + size
+        return 0 if is_unknown_length(size) else start + size
 
     def walk(place: int, step: Callable[[int], int]) -> int:
         while place < len(view) and (size := step(place)):

@@ -1,5 +1,6 @@
 """A table's cells: numbers as people write them, and numbers and text as we write them."""
 
+import json
 import re
 from collections.abc import Iterable
 from contextlib import suppress
@@ -115,13 +116,26 @@ def write_table(output: Output, parts: Iterable[dict[str, np.ndarray]], form: st
     separator = "\t" if form == "tsv" else ","
     with open_output(output) as file:
         for number, part in enumerate(parts):
-            if number == 0:
+            if number == 0 and form != "jsonl":
                 header = separator.join(_quoted(name, separator) for name in part) + "\n"
                 file.write(header.encode())
             rows, step = len(next(iter(part.values()))), WRITING_BATCH // len(part) + 1
             for start in range(0, rows, step):
                 batch = {name: x[start : start + step] for name, x in part.items()}
-                file.write(_lines(batch, separator).encode(errors="backslashreplace"))
+                lines = _json_lines(batch) if form == "jsonl" else _lines(batch, separator)
+                file.write(lines.encode(errors="backslashreplace"))
+
+
+def _json_lines(columns: dict[str, np.ndarray]) -> str:
+    """One object for each row, with a table's digits. An empty number is null."""
+    numbers = {name: x for name, x in columns.items() if x.dtype.kind not in "TUO"}
+    text = {name: x.tolist() for name, x in columns.items() if name not in numbers}
+    keys, lines = [json.dumps(name) for name in (*numbers, *text)], []
+    for row, line in enumerate(_lines(numbers, ",").splitlines()):
+        cells = [cell or "null" for cell in line.split(",")]
+        cells += [json.dumps(column[row], ensure_ascii=False) for column in text.values()]
+        lines.append("{" + ", ".join(map("{}: {}".format, keys, cells)) + "}\n")
+    return "".join(lines)
 
 
 def _lines(columns: dict[str, np.ndarray], separator: str) -> str:

@@ -214,7 +214,10 @@ def build_situation(
     share = gestural_score.openness()[timeline.observed] * formant_clarity(situation)
     targets = replace(targets, fitted_weights=targets.weights * share[:, None])
     return replace(
-        situation, targets=targets, mapping=with_additions(mapping, speaker), gestures=gestural_score
+        situation,
+        targets=targets,
+        mapping=with_additions(mapping, speaker),
+        gestures=gestural_score,
     )
 
 

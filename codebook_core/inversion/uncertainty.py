@@ -81,6 +81,8 @@ def _prior_variances(system: System, precision: np.ndarray, duration: np.ndarray
     uncoupled = np.pad(system.differences, ((0, len(duration) - len(system.differences)), (0, 0)))
     differences = np.vstack(np.sqrt(stiffnesses.clip(0))[:, None, None] * uncoupled)
     blocks = np.tile(duration.astype(float), len(modes))[:, None, None]
-    path = System(blocks[:, 0], blocks, np.eye(1), differences[: len(blocks) + 1 - uncoupled.shape[1]])
+    path = System(
+        blocks[:, 0], blocks, np.eye(1), differences[: len(blocks) + 1 - uncoupled.shape[1]]
+    )
     variances = covariances(path, np.zeros((len(blocks), 1), bool))
     return variances.reshape(len(modes), -1).T @ modes.T**2

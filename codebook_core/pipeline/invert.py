@@ -77,7 +77,8 @@ def invert(
         with guarded_output(options, Movement.formats, read, [options.save_speaker]) as save:
             movement = save(invert_one(job, given))
         named = {name or given.speaker or given.name: x for name, x in movement.speakers.items()}
-        _save_speakers(named, movement.provenance.inputs[:1], job, options)
+        provenance = Provenance(job.command, job.settings, movement.provenance.inputs[:1])
+        save_speakers(named, provenance, options.save_speaker)
         return movement
 
 
@@ -179,7 +180,10 @@ def _describe(job: Job, track: Trajectory, solved: dict[str, Inversion], name: s
     for group, one in solved.items():
         rows = groups[group][one.rows]
         rank = np.arange(len(rows)) - np.searchsorted(one.rows, one.rows)
-        parts.append((rows, {"token_row": rows + 1, "solution": rank + 1} | shape_fields(job, one)))
+        own = {"token_row": rows + 1, "solution": rank + 1} | shape_fields(job, one)
+        if not job.codebook.own_columns:
+            own |= anatomy(one.whole_shapes, one.speaker)
+        parts.append((rows, own))
     fields = merge(parts)
     weight, is_voiceless = fields["weight"], not track.fields["weight"].any()
     if not weight.any() and not is_voiceless:
@@ -204,7 +208,7 @@ def _describe(job: Job, track: Trajectory, solved: dict[str, Inversion], name: s
 
 
 def shape_fields(job: Job, found: Inversion) -> Columns:
-    """The shapes, their fit and uncertainty, and what the model says of them."""
+    """The shapes, their fit and uncertainty, and their formants or other features."""
     shape_sd = found.shape_sd.astype(np.float32)
     fields = {"weight": found.weight, "misfit": found.misfit.astype(np.float32)}
     if job.codebook.own_columns:
@@ -216,8 +220,7 @@ def shape_fields(job: Job, found: Inversion) -> Columns:
     fields |= {"velum": found.velum, "voicing": found.voicing, "flesh_margins": found.flesh_margins}
     if np.isfinite(found.consonant_confidence).any():
         fields["consonant_confidence"] = found.consonant_confidence
-    whole = found.whole_shapes
-    return fields | acoustics(whole, found.speaker) | anatomy(whole, found.speaker)
+    return fields | acoustics(found.whole_shapes, found.speaker)
 
 
 def _invert_corpus(job: Job, inputs: list[Any], options: InvertOptions) -> Corpus:
@@ -227,14 +230,12 @@ def _invert_corpus(job: Job, inputs: list[Any], options: InvertOptions) -> Corpu
         for one in corpus.value
         for name, numbers in one.summary.get("speakers", {}).items()
     }
-    _save_speakers(speakers, corpus.sources(), job, options)
+    provenance = Provenance(job.command, job.settings, corpus.sources())
+    save_speakers(speakers, provenance, options.save_speaker)
     return corpus
 
 
-def _save_speakers(
-    speakers: Profiles, inputs: list[dict[str, Any]], job: Job, options: InvertOptions
-) -> None:
-    if options.save_speaker and speakers:
+def save_speakers(speakers: Profiles, provenance: Provenance, output: str | None) -> None:
+    if output and speakers:
         plain = {name: replace(x, calibration=None) for name, x in speakers.items()}
-        provenance = Provenance(job.command, job.settings, inputs)
-        write_hdf5(options.save_speaker, speaker_contents(plain, provenance))
+        write_hdf5(output, speaker_contents(plain, provenance))

@@ -96,7 +96,9 @@ def prepare_lesson(job: Job, given: Input, weights: Weights) -> Lesson:
         check_observations(observations, job.features)
         speaker = fit_speaker([observations], job.inversion)
         sound = tracked.recording.downsampled(min(tracked.recording.rate, SOUND_RATE))
-        parts = [read_phrase(sound, tracked.estimates.channel, x) for x in find_phrases(frames.fields)]
+        parts = [
+            read_phrase(sound, tracked.estimates.channel, x) for x in find_phrases(frames.fields)
+        ]
         mels = (phrase_mels(samples, sound.rate, phrase) for samples, phrase in parts)
         return Lesson(
             seed=int(source.sha256[:8], 16),

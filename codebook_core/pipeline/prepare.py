@@ -29,6 +29,7 @@ def prepare(*, options: PrepareOptions) -> None:
     >>> vt.prepare(ear_model="models/whisper-tiny")  # doctest: +SKIP
     """
     from codebook_core.pipeline.invert import invert  # `example` needs none of these
+    from codebook_core.pipeline.stream import Stream
     from codebook_core.pipeline.synth import synth
 
     if options.ear != "none":
@@ -39,6 +40,7 @@ def prepare(*, options: PrepareOptions) -> None:
         movement = invert(speak_example()[0], RATE, ear=ear, order=order, **same)
     if options.ear != "none":
         invert(speak_example()[0], RATE, ear=options.ear, text=SENTENCE, **same)
+    Stream(RATE, ear=options.ear, ear_model=options.ear_model).push(speak_example()[0])
     with TemporaryDirectory() as folder:
         synth(movement, audio=f"{folder}/again.wav", features=options.features)
 

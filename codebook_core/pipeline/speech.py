@@ -22,6 +22,7 @@ from codebook_core.speech.observations import Observations
 from codebook_core.trajectory import PREDICTIONS, Metadata, RecordingFile, Trajectory
 
 if TYPE_CHECKING:
+    from codebook_core.ear.readout import SpeakerReadout
     from codebook_core.speech.tracking import Track
 
 CONTEXT_REACH = 0.3  # s: enough for a gesture that peaks in a chosen interval to begin and end
@@ -130,30 +131,35 @@ def recognise(
     from codebook_core.ear.phone_classes import heard_phones
     from codebook_core.ear.readout import predict
 
-    readout = None
-    if calibration:
-        if encoder_of(ear.layers()) != TINY:
-            raise InputError(
-                "a calibrated `speaker` reads the default ear's encoder: leave out `ear`"
-            )
-        from codebook_core.sensors.prediction import speaker_readout, voiced_cepstra
+    readout, channel = calibrated_readout(ear, calibration), sound.estimates.channel
+    if calibration and calibration.voice:
+        from codebook_core.sensors.prediction import voiced_cepstra
 
-        readout = partial(speaker_readout, calibration)
-        if calibration.voice:
-            cepstra = voiced_cepstra(sound.recording, sound.estimates.channel, track.fields)
-            calibration.voice.check(track.metadata.recording.name, cepstra)
-    fields = predict(
-        ear.weights(), ear.layers(), sound.recording, sound.estimates.channel, track.fields, readout
-    )
-    about = {
-        "name": ear.source.name,
-        "sha256": ear.source.sha256,
-        "model": encoder_of(ear.layers()).model,
-    }
-    checksums = {"ear": ear.source.sha256, "calibration": calibration and calibration.digest}
+        cepstra = voiced_cepstra(sound.recording, channel, track.fields)
+        calibration.voice.check(track.metadata.recording.name, cepstra)
+    fields = predict(ear.weights(), ear.layers(), sound.recording, channel, track.fields, readout)
     if "ear_phones" in fields:
         track = replace(track, text=track.text | {"heard": heard_phones(fields["ear_phones"])})
-    return track.plus(fields).with_settings(ear=about).with_metadata(**checksums)
+    return with_ear_record(track.plus(fields), ear, calibration)
+
+
+def calibrated_readout(ear: EarChoice, calibration: Calibration | None) -> "SpeakerReadout | None":
+    if not calibration:
+        return None
+    if encoder_of(ear.layers()) != TINY:
+        raise InputError("a calibrated `speaker` reads the default ear's encoder: leave out `ear`")
+    from codebook_core.sensors.prediction import speaker_readout
+
+    return partial(speaker_readout, calibration)
+
+
+def with_ear_record(
+    track: Trajectory, ear: EarChoice, calibration: Calibration | None
+) -> Trajectory:
+    """With a record of the ear and the calibration that made its predictions."""
+    name, digest, model = ear.source.name, ear.source.sha256, encoder_of(ear.layers()).model
+    track = track.with_settings(ear={"name": name, "sha256": digest, "model": model})
+    return track.with_metadata(ear=digest, calibration=calibration and calibration.digest)
 
 
 def _with_own_predictions(track: Trajectory, ear: EarChoice | None) -> Trajectory:

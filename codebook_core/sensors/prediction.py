@@ -108,12 +108,17 @@ def calibrated_flesh(calibration: Calibration, fields: Columns) -> ExpectedFlesh
     return ExpectedFlesh(position, np.ones_like(position), calibration.placement.flesh_model)
 
 
-def calibrated_fields(calibration: Calibration, track: Columns, found: Columns) -> Columns:
-    """The flesh points to report, with margins: the sensors, or where none was, the model's."""
-    margins = calibration.margins[in_pause(track["time"], track["weight"]).astype(int)]
+def calibrated_fields(
+    calibration: Calibration, track: Columns, found: Columns, rows: slice = slice(None)
+) -> Columns:
+    """The flesh points to report, with margins: the sensors, or where none was, the model's.
+
+    `found` is for these `rows` of the track.
+    """
+    margins = calibration.margins[in_pause(track["time"], track["weight"])[rows].astype(int)]
     modelled = calibration.placement.sensors_of(np.hstack([found["shapes"], found["additions"]]))
     is_measured = np.isfinite(margins)
-    points = np.where(is_measured, _sensors(calibration, track), modelled.reshape(-1, 12))
+    points = np.where(is_measured, _sensors(calibration, track)[rows], modelled.reshape(-1, 12))
     margins = np.where(is_measured, margins, found["flesh_margins"])
     return {"flesh_points": points.astype(np.float32), "flesh_margins": margins.astype(np.float32)}
 

@@ -29,6 +29,7 @@ class Levels(NamedTuple):
     hum: float = -inf  # in the middle band, if one runs on under the speech
 
 
+USUAL_LEVELS = Levels()
 USUAL_RANGE = PitchRange(75.0, 600.0)  # Praat's default, which is only ever widened
 
 
@@ -42,6 +43,6 @@ class Estimates:
     # The recording's part. It changes with the microphone and the room, so files do not share it.
     channel: int = 0  # from 0
     rate: float = 16_000  # Hz: the sampling rate that suits its band
-    levels: Levels = Levels()
+    levels: Levels = USUAL_LEVELS
     pitches: PitchRange = USUAL_RANGE
     usual_pitch: float = 0.0  # Hz, or 0 if there is no voice

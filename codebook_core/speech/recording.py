@@ -7,6 +7,7 @@ from math import ceil
 from numbers import Real
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from codebook_core.errors import InputError, OptionError
 from codebook_core.speech.observations import FRAME
@@ -30,16 +31,10 @@ class Recording:
         """samples: (samples,) or (samples, channels), as floats of full scale 1 or as integers."""
         if not isinstance(rate, Real) or not 1 <= rate <= 1e7:
             raise OptionError(f"`rate` must be a sampling rate in Hz, not {rate!r}")
-        samples = np.asarray(samples)
-        if samples.ndim not in (1, 2) or samples.dtype.kind not in "fi" or not samples.size:
-            raise OptionError(
-                "`samples` must be signed numbers of shape (samples,) or (samples, channels)"
-            )
-        if not np.isfinite(samples).all():
+        if not (columns := as_columns(samples)).size:
+            raise OptionError("`samples` must not be empty")
+        if not np.isfinite(columns).all():
             raise OptionError("`samples` must be finite, with no NaN")
-        if samples.dtype.kind == "i":  # as a file of that depth is read; Python's are 16-bit
-            samples = samples / 2.0 ** (8 * samples.itemsize - 1 if samples.itemsize < 8 else 15)
-        columns = samples.reshape(len(samples), -1)
         if len(columns) < columns.shape[1]:  # channels first, as librosa gives them
             columns = columns.T
         return cls(rate, len(columns), columns.shape[1], lambda start, stop: columns[start:stop])
@@ -88,6 +83,18 @@ class Recording:
 
         samples = -(-self.samples * up // down)
         return Recording(self.rate * up / down, samples, self.channels, read, self.duration)
+
+
+def as_columns(given: ArrayLike) -> np.ndarray:
+    """Samples as (samples, channels), with a full scale of 1."""
+    samples = np.asarray(given)
+    if samples.ndim not in (1, 2) or samples.dtype.kind not in "fi":
+        raise OptionError(
+            "`samples` must be signed numbers of shape (samples,) or (samples, channels)"
+        )
+    if samples.dtype.kind == "i":  # as a file of that depth is read; Python's are 16-bit
+        samples = samples / 2.0 ** (8 * samples.itemsize - 1 if samples.itemsize < 8 else 15)
+    return samples if samples.ndim == 2 else samples[:, None]
 
 
 @dataclass(frozen=True)

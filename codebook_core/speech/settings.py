@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 from codebook_core.errors import OptionError
 from codebook_core.settings import Constants, Settings, setting
 
+RATES = (6000, 384_000)  # Hz: the least and the most that a sound may have
 LOWEST_FLOOR = 20.0  # Hz: three periods of the pitch must fit in a segment's margins
 
 # Each name that a user may give, and the reader that covers it.

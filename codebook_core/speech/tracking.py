@@ -147,7 +147,9 @@ def pre_analyse(
     return PreAnalysis(recording, rate, estimates, frames, time, voicing, tonal, loudness, weight)
 
 
-def voice_columns(segment: AudioSegment, pitches: PitchRange, ignored: np.ndarray | None) -> np.ndarray:
+def voice_columns(
+    segment: AudioSegment, pitches: PitchRange, ignored: np.ndarray | None
+) -> np.ndarray:
     """(frames, 4): the pitch and its periodicity, and the rate and likeness of creak's pulses."""
     return np.column_stack([*track_pitch(segment, pitches, ignored), *find_creak(segment)])
 

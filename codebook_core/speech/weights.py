@@ -6,7 +6,7 @@ import numpy as np
 from scipy import fft, ndimage
 
 from codebook_core.errors import InputError
-from codebook_core.speech.estimates import Levels
+from codebook_core.speech.estimates import USUAL_LEVELS, Levels
 from codebook_core.speech.observations import FRAME, ramp
 from codebook_core.speech.recording import AudioSegment
 from codebook_core.speech.settings import TRACKING, TrackingConstants
@@ -93,8 +93,8 @@ def above_the_room(voicing: Voicing, time: np.ndarray) -> np.ndarray:
     return np.where(np.isfinite(quietest), voicing.middle - quietest, np.inf)
 
 
-def estimate_levels(voicing: Voicing, tonal: np.ndarray) -> Levels:
-    """The levels of the speech, the noise and any hum. Those that no frame shows are typical."""
+def estimate_levels(voicing: Voicing, tonal: np.ndarray, earlier: Levels = USUAL_LEVELS) -> Levels:
+    """The levels of the speech, the noise and any hum. With no voice, the first is `earlier`'s."""
     voiced, middle = voicing.pitch > 0, voicing.middle
     found = {"noise_high": np.percentile(voicing.high, 10)}
     if voiced.any():
@@ -106,7 +106,7 @@ def estimate_levels(voicing: Voicing, tonal: np.ndarray) -> Levels:
         least, usual = np.percentile(middle[tonal], [5, 50])
         if np.percentile(middle[~tonal], 5) >= least - HUM_SWING / 2:
             found["hum"] = min(usual, least + HUM_SWING)
-    return Levels(**found)
+    return Levels(*earlier[:2])._replace(**found)
 
 
 def recording_weights(

@@ -202,5 +202,3 @@ def test_roots_are_those_that_numpy_finds(rng, degree):
     polynomials = np.array([np.poly(roots).real for roots in wanted])
     for found, polynomial in zip(burg._roots(polynomials), polynomials, strict=True):
         assert np.abs(found[:, None] - np.roots(polynomial)).min(axis=0).max() < 1e-4
-
-
