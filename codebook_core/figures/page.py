@@ -38,7 +38,6 @@ from codebook_core.speech.recording import Recording
 MOST_TOKENS = 5000
 SHORTEST_STEP = 0.005  # s: closer frames are thinned
 
-SCRIPTS = "unpack elements controls clock player heads graphs tiers gestures timeline chart main"
 VIEW = np.array([[-52.0, -70.0], [78.0, 68.0]])  # mm, round the reference speaker
 SPEAKER_COLUMNS = ("speaker", "subject", "subj", "talker")
 FINEST_MM = 0.05  # to which the head is stored: a third of a pixel on a projector
@@ -56,27 +55,32 @@ class Page(Media):
     html: str = field(default="", repr=False)
 
 
-def make_page(inputs: list[PlotInput], warps: dict[str, Warp], options: PlotOptions) -> Page:
+def make_page(
+    inputs: list[PlotInput],
+    warps: dict[str, Warp],
+    options: PlotOptions,
+    opens_at: float | None = None,
+) -> Page:
+    """`opens_at` is where the cursor starts, in s on the first input's clock."""
     title = options.title or " and ".join(given.name for given in inputs)
     if not all(given.is_track for given in inputs):
         packed = [_tokens(given, options) for given in inputs]
-        return Page(html=_page(title, {"kind": "tokens", "inputs": packed}))
+        return Page(html=whole_page(title, {"kind": "tokens", "inputs": packed}))
     inputs[0].refuse_long("the viewer")
     inputs = [_thinned(given) for given in inputs]
     plots = [given.to_plot_data(options, modelled=True) for given in inputs]
     top, packed = max(highest_frequency(plotted.fields) for plotted in plots), []
     for plotted, given in zip(plots, inputs, strict=True):
         sounds = {name: pack_sound(x, top) for name, x in sounds_of(plotted, given, options)}
-        packed.append(_mouths(plotted) | _track(plotted) | {"sounds": sounds})
+        packed.append(pack_mouths(plotted) | _track(plotted) | {"sounds": sounds})
     # The first of the sounds and of the warps is the one that the page opens with.
     ways = {
         name: {"moments": np.round([x.first, x.second], 7).tolist(), "doubt": DOUBT * x.is_doubtful}
         for name, x in warps.items()
     }
     voices = tuple(x["name"] for x in packed if "recording" in x["sounds"])
-    return Page(
-        voices, _page(title, {"kind": "tracks", "inputs": packed, "warps": ways, "top": top})
-    )
+    data = {"kind": "tracks", "inputs": packed, "warps": ways, "top": top, "opensAt": opens_at}
+    return Page(voices, whole_page(title, data))
 
 
 def _thinned(given: PlotInput) -> PlotInput:
@@ -95,7 +99,7 @@ def _tokens(given: PlotInput, options: PlotOptions) -> dict[str, Any]:
     fitted = plotted.fields["formants"][:, :2]
     observed = plotted.fields.get("observed", fitted)[:, :2]
     columns = (table.text_column(x) for x in (table.metadata.group_by, *SPEAKER_COLUMNS) if x)
-    return _mouths(plotted) | {
+    return pack_mouths(plotted) | {
         "names": list(plotted.row_names),
         "keys": pairing_keys(plotted.row_names),
         "speakers": next((list(map(shorten, x)) for x in columns if x is not None), [""] * count),
@@ -104,7 +108,7 @@ def _tokens(given: PlotInput, options: PlotOptions) -> dict[str, Any]:
     }
 
 
-def _mouths(plotted: PlotData) -> dict[str, Any]:
+def pack_mouths(plotted: PlotData) -> dict[str, Any]:
     fields, heads, corners = plotted.fields, [], []
     for row in range(count := len(fields["shapes"])):
         pose = plotted.pose(row)
@@ -169,10 +173,20 @@ def _label(label: Label) -> dict[str, Any]:
     return {"start": label.start, "end": label.end, **about}
 
 
-def _page(title: str, data: dict[str, Any]) -> str:
-    def source(name: str) -> str:
-        return files(__package__).joinpath("viewer", name).read_text("utf-8")
+def _source(name: str) -> str:
+    return files(__package__).joinpath("viewer", name).read_text("utf-8")
 
+
+def _modules(name: str) -> list[str]:
+    """A script's name, after those of all that it imports."""
+    imported = re.findall(r'from "\./(.+)";', _source(name))
+    return list(dict.fromkeys([*(x for one in imported for x in _modules(one)), name]))
+
+
+def whole_page(
+    title: str, data: dict[str, Any], name: str = "page", script: str = "main.js"
+) -> str:
+    """The HTML of that name in viewer/, with its styles, its script and the data inside it."""
     data["colours"] = {
         "inputs": style.INPUTS,
         "observed": style.ORANGE,
@@ -184,15 +198,16 @@ def _page(title: str, data: dict[str, Any]) -> str:
     # With no "<" left in it, no label can end the script that holds the data.
     text = json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
     # The modules become one, since a page on disk may not import.
-    script = re.sub(r"(?ms)^import .*?;\n", "", "".join(source(f"{x}.js") for x in SCRIPTS.split()))
+    script = re.sub(r"(?ms)^import .*?;\n", "", "".join(map(_source, _modules(script))))
+    styles = "".join(_source(f"{x}.css") for x in dict.fromkeys(["page", name]))
     pieces = {
         "title": html.escape(title),
-        "style": f"<style>\n{source('page.css')}</style>",
+        "style": f"<style>\n{styles}</style>",
         "data": f'<script id="data" type="application/json">{text}</script>',
         "script": f'<script type="module">\n{script}</script>',
     }
     return re.sub(
-        r"(?:<!-- )?\$(\w+)(?: -->)?", lambda place: pieces[place[1]], source("page.html")
+        r"(?:<!-- )?\$(\w+)(?: -->)?", lambda place: pieces[place[1]], _source(f"{name}.html")
     )
 
 

@@ -1,8 +1,9 @@
 // Tokens: a vowel chart, which shows the mouth of the vowel that is chosen.
 
+import { drawFormantAxes } from "./axes.js";
 import { onChoice, onKey, onPress } from "./controls.js";
 import { add, addKey, byId, GREY, rem, setAttributes } from "./elements.js";
-import { extremes, roundStep } from "./graphs.js";
+import { extremes } from "./graphs.js";
 
 // Each is dark enough for text on white. Neighbours in the list differ most.
 const VOWEL_COLOURS =
@@ -84,32 +85,9 @@ export class Chart {
 
   #draw() {
     const { root } = this;
-    const { width, height } = root.getBoundingClientRect();
     const em = rem();
-    const [right, top] = [width - 3.6 * em, 3 * em];
-    root.replaceChildren();
-    const axes = add(root, "g", { "font-size": 0.8 * em, "aria-hidden": true });
-    const scale = (name, from, to, drawTick) => {
-      const [least, most] = extremes([placed(this.tokens).map((token) => token[name])]);
-      const spare = 0.06 * (most - least) + 30;
-      const [low, high] = [least - spare, most + spare];
-      const toPixel = (hz) => from + ((hz - low) / (high - low)) * (to - from);
-      const step = roundStep(high - low, Math.max(Math.abs(to - from) / (4 * em), 2));
-      for (let hz = Math.ceil(low / step) * step; hz < high; hz += step) drawTick(toPixel(hz), hz);
-      return toPixel;
-    };
-    const centred = { "text-anchor": "middle", "dominant-baseline": "central" };
-    const toX = scale("f2", right, 0, (x, hz) => {
-      add(axes, "path", { d: `M${x} ${top}V${height}`, stroke: "#e4e4e4" });
-      if (x > 1.2 * em) add(axes, "text", { x, y: top - 0.7 * em, ...centred }, hz);
-    });
-    const toY = scale("f1", top, height, (y, hz) => {
-      add(axes, "path", { d: `M0 ${y}H${right}`, stroke: "#e4e4e4" });
-      if (y < height - em) add(axes, "text", { x: right + 1.2 * em, y, ...centred }, hz);
-    });
-    add(axes, "text", { x: right / 2, y: 0.8 * em, ...centred }, "F2 (Hz)");
-    const turned = `translate(${width - 0.6 * em} ${(top + height) / 2}) rotate(90)`;
-    add(axes, "text", { transform: turned, ...centred }, "F1 (Hz)");
+    const range = (name) => extremes([placed(this.tokens).map((token) => token[name])]);
+    const { toX, toY } = drawFormantAxes(root, { f1: range("f1"), f2: range("f2") });
     for (const token of placed(this.tokens)) [token.x, token.y] = [toX(token.f2), toY(token.f1)];
     this.#drawTokens(placed(this.shown), em);
     const ring = { r: 0.9 * em, fill: "none", stroke: RING, "stroke-width": 0.15 * em };

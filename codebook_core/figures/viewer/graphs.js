@@ -1,17 +1,12 @@
 // The spectrograms and channels, drawn on one canvas whenever the view changes, and their values.
 
+import { roundStep } from "./axes.js";
 import { indexAt, valueAt } from "./clock.js";
 import { add, addKey, byId, GREY, rem } from "./elements.js";
 
 const SLICE = 4; // pixels of a spectrogram that are stretched as one
 const LANE = 0.3; // em beneath a gap's zero, for each input's contacts
 const FIXED_LIMITS = { level: [0, 1], parameter: [-3, 3] };
-
-/** A round step that cuts a range into no more than `count` parts. */
-export function roundStep(range, count) {
-  const power = 10 ** Math.floor(Math.log10(range / count));
-  return power * [1, 2, 5, 10].find((factor) => factor * power * count >= range * 0.999);
-}
 
 export function extremes(columns) {
   let [low, high] = [Infinity, -Infinity];

@@ -35,6 +35,7 @@ export class Timeline {
     for (const { sound } of this.sounds) sound.samples = await decode(sound);
     this.#listenToControls();
     this.#listenToPointers();
+    this.time = this.data.opensAt;
     this.#align();
     new ResizeObserver(() => this.#redraw()).observe(byId("graphs"));
   }
@@ -244,6 +245,7 @@ export class Timeline {
     const moments = this.inputs.map((input) => momentAt(input, time));
     this.heads.show(moments);
     graphs.read(moments);
+    document.body.toggleAttribute("data-playing", this.player.isPlaying);
     byId("play").textContent = this.player.isPlaying ? "Pause" : this.loop ? "Loop" : "Play";
     byId("cursor").style.transform = `translateX(${graphs.toX(time)}px)`;
     byId("cursor").hidden = time < view.start - 1e-9 || time > view.end + 1e-9;
