@@ -26,6 +26,7 @@ COMMANDS = {
     "fit": "Turn measured sensors into the model's shapes.",
     "info": "Show what a file holds, and what made it.",
     "invert": "Recover articulation from recordings or formants.",
+    "live": "Speak into a page, see your mouth, and practise words.",
     "plot": "Draw a file, or compare two trajectories.",
     "prepare": "Get ready to run offline.",
     "stream": "Recover articulation while it is being spoken.",

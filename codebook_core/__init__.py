@@ -16,6 +16,7 @@ _HOMES = {
         f"pipeline.{name}": (name,)
         for name in "track invert tune_k fit calibrate teach synth evaluate export plot".split()  # noqa: SIM905
     },
+    "pipeline.live": ("live",),
     "pipeline.stream": ("stream", "Stream"),
     "pipeline.codebooks": ("build",),
     "pipeline.info": ("info", "read", "constants"),

@@ -1,5 +1,5 @@
 # Made by `make stub` from the functions and their options. Do not edit it.
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, BinaryIO, Literal, Protocol, TypeAlias, TypedDict, Unpack, overload
@@ -820,6 +820,18 @@ def plot(
     column: Mapping[str, str] | Sequence[str] | str = ...,
     **constants: Unpack[_PlotConstants],
 ) -> Figure | Any: ...
+def live(
+    on_ready: Callable[[str], object] | None = ...,
+    *,
+    jobs: int = ...,
+    encoding: str | None = ...,
+    text: str | None = ...,
+    word_list: File | None = ...,
+    language: str | None = ...,
+    port: int = ...,
+    no_browser: bool = ...,
+    ear_model: File | None = ...,
+) -> None: ...
 
 class _StreamConstants(TypedDict, total=False):
     silence_level: float
@@ -879,7 +891,7 @@ def stream(
     pitch_ceiling: float | None = ...,
     order: int | None = ...,
     **constants: Unpack[_StreamConstants],
-) -> Generator[Movement]: ...
+) -> Generator[Movement, None, None]: ...
 
 class _BuildConstants(TypedDict, total=False):
     cell_samples: int

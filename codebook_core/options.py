@@ -292,6 +292,21 @@ class StreamFileOptions(StreamOptions):
 
 
 @dataclass(frozen=True)
+class LiveOptions(RunOptions):
+    omitted = ("output",)
+    text: str | None = setting(
+        None, "The first word to practise, in ordinary spelling or as IPA between slashes.", "TEXT"
+    )
+    word_list: str | None = setting(
+        None, "A file with a word or a phrase to practise on each line.", "FILE", is_input=True
+    )
+    language: str | None = setting(None, LANGUAGE, "CODE")
+    port: int = setting(0, "The port on 127.0.0.1, or 0 for any that is free.", within=(0, 65_535))
+    no_browser: bool = setting(False, "Only print the page's address, and do not open it.")
+    ear_model: str | None = setting(None, EAR_MODEL, "FOLDER")
+
+
+@dataclass(frozen=True)
 class TeachOptions(RunOptions):
     glob: str | None = setting(None, GLOB, "PATTERN")
     textgrid: str | None = setting(None, "A folder of the TextGrids, if not beside them.", "FOLDER")

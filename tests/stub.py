@@ -12,7 +12,7 @@ from tests.helpers import BIN, ROOT
 
 PATH = ROOT / "codebook_core" / "__init__.pyi"
 HEAD = """# Made by `make stub` from the functions and their options. Do not edit it.
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, BinaryIO, Literal, Protocol, TypeAlias, TypedDict, Unpack, overload
@@ -73,6 +73,7 @@ RETURNS = {
     "example": "tuple[np.ndarray, int]",
     "export": "pandas.DataFrame | Any",
     "plot": "Figure | Any",
+    "live": "None",
     "prepare": "None",
     "read": "Any",
     "Stream": "None",

@@ -38,7 +38,7 @@ class PlotInput:
     name: str  # in the picture, which shows no folders
     source: Source
     trajectory: Trajectory
-    audio: str | None
+    audio: str | Source | None
     audio_option: str
     sensors: str  # whose are drawn in its head, and how
 

@@ -20,9 +20,12 @@ MOST_LINES, MOST_LABELS = 3, 150
 
 
 def darkness(
-    recording: Recording, channel: int, times: np.ndarray, top: float
+    recording: Recording, channel: int, times: np.ndarray, top: float, loudest: float | None = None
 ) -> tuple[np.ndarray, float]:
-    """(frequencies, times) from 0 for white to 1 for black, and the highest frequency in Hz."""
+    """(frequencies, times) from 0 for white to 1 for black, and the highest frequency in Hz.
+
+    The greys are set by the sound's highest level, or else by `loudest`, in dB.
+    """
     # About 20 s at a time, so that a long recording is never all in memory.
     parts = np.array_split(times, min(int((times[-1] - times[0]) / 20) + 1, len(times)))
     spectra = [recording.segment(part, channel).power_spectra(WINDOW, padding=4) for part in parts]
@@ -31,7 +34,7 @@ def darkness(
     emphasis = hz[shown] ** 2 + 200**2  # +6 dB an octave
     power = np.concatenate([power[:, shown] for _, power in spectra]) * emphasis
     level = 10 * np.log10(power.T + 1e-20)
-    quietest = max(level.max(), -60) - RANGE
+    quietest = max(level.max() if loudest is None else loudest, -60) - RANGE
     return np.clip((level - quietest) / (RANGE + HEADROOM), 0, 1), float(hz[shown][-1])
 
 

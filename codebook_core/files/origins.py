@@ -82,7 +82,7 @@ def find_recording(known: RecordingFile, source: Source) -> str | None:
 
 
 @contextmanager
-def open_shown(path: str, trajectory: Trajectory) -> Iterator[Recording]:
+def open_shown(path: str | Source, trajectory: Trajectory) -> Iterator[Recording]:
     """The only sound that an output may hold: one channel, silent away from a track's frames.
 
     The channel is the one that was tracked, or else the most speech-like.

@@ -272,8 +272,12 @@ def using_code_page(encoding: str | None) -> Iterator[None]:
 
 
 def read_text(source: Source) -> str:
+    return decoded_text(limited_path(source).read_bytes(), source.name)
+
+
+def decoded_text(data: bytes, name: str) -> str:
     """Unicode is known by its content. Nothing in a file tells one code page from another."""
-    data, encoding = limited_path(source).read_bytes(), code_page.get() or DEFAULT_CODE_PAGE
+    encoding = code_page.get() or DEFAULT_CODE_PAGE
     forms = _WIDE_UNICODE if b"\0" in data else ["utf_8"]
     unicode = from_bytes(data, cp_isolation=forms, threshold=inf, preemptive_behaviour=False).best()
     try:
@@ -284,7 +288,7 @@ def read_text(source: Source) -> str:
         raise InputError("it is not text, a recording, or a file from Praat or vtcodebook")
     if unicode is None and not code_page.get() and (word := _NOT_ASCII.search(text)):
         warn(
-            f"{source.name}: it is not Unicode, so it is read as {encoding}, which gives "
+            f"{name}: it is not Unicode, so it is read as {encoding}, which gives "
             f"'{word[0]}'. If that is wrong, {_REMEDY}"
         )
     return text

@@ -15,6 +15,7 @@ EXCERPTS, EXCERPT_FRAMES = 20, 300
 TIER_RUNS, TIER_RUN_FRAMES = 40, 50  # analysed inside a tier's intervals, and again outside them
 
 BLOCK, BLOCK_MARGIN, HOP = 5.0, 0.1, 0.008  # s
+LONGEST_HELD = 60  # s of a declipped sound that stay in memory
 AT_LIMIT, NEAR_LIMIT = 0.999, 0.9  # of the highest sample
 LOWEST_LIMIT = 0.01  # a lower limit is only the step between the sample values of silence
 MOMENTUM = np.float32(0.85)
@@ -135,7 +136,9 @@ def declipped(recording: Recording, channel: int, constants: TrackingConstants) 
         samples = recording.read(first, stop)[:, channel].astype(np.float32)
         high, low = (_at_limit(side) for side in (samples, -samples))
         if high.any() or low.any():
-            if not restored:  # on disk, so that memory does not grow with the recording
+            if not restored and recording.duration <= LONGEST_HELD:
+                whole = np.empty(recording.samples, np.float32)
+            elif not restored:  # on disk, so that memory does not grow with the recording
                 with tempfile.TemporaryFile() as file:
                     whole = np.memmap(file, np.float32, "w+", shape=recording.samples)
             fixed = _restored(samples, high, low, recording.rate, constants.declipping_steps)

@@ -1,0 +1,317 @@
+"""live: serve a page that listens. The sound comes in, and mouths go out, over one WebSocket."""
+
+import asyncio
+import json
+import secrets
+import webbrowser
+from base64 import b64decode
+from collections.abc import Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from http import HTTPStatus
+from logging import Logger
+from threading import Thread
+from typing import Any
+from warnings import catch_warnings
+
+import numpy as np
+from websockets import ConnectionClosed, Request, Response
+from websockets.asyncio.server import ServerConnection, serve
+
+from codebook_core.errors import InputError, OptionError
+from codebook_core.figures.page import pack_mouths, pack_numbers, whole_page
+from codebook_core.figures.plot_data import PlotData
+from codebook_core.figures.spectrogram import darkness
+from codebook_core.files.sources import decoded_text, explain, open_source, read_text
+from codebook_core.options import LiveOptions
+from codebook_core.pipeline.command import command
+from codebook_core.pipeline.practice import (
+    LONGEST_ATTEMPT,
+    LONGEST_TEXT,
+    MOST_WORDS,
+    PHRASE_END,
+    WORD_END,
+    AttemptFinder,
+    Lesson,
+    Message,
+    page,
+)
+from codebook_core.pipeline.stream import Stream
+from codebook_core.results import Movement
+from codebook_core.speech.espeak import find_language, languages
+from codebook_core.speech.example import RATE, speak_example
+from codebook_core.speech.recording import Recording
+from codebook_core.tract.speaker import REFERENCE
+
+HOST = "127.0.0.1"
+MOST_CONNECTIONS, LARGEST_MESSAGE, MOST_JOBS = 32, 2**19, 16  # the second is in bytes
+SECOND_TAB, NOT_UNDERSTOOD = 4001, 1008  # codes with which a WebSocket is closed
+TOP = 5000.0  # Hz, of the spectrogram
+SPECTRUM_LEVEL = 43.0  # dB: a vowel's highest level in the spectrogram, over its own
+# Peterson and Barney's (1952) means for men, F1 and F2 in Hz: landmarks for the vowel chart.
+LANDMARKS = {
+    "i": (270, 2290), "ɛ": (530, 1840), "æ": (660, 1720),
+    "ɑ": (730, 1090), "ɔ": (570, 840), "u": (300, 870),
+}  # fmt: skip
+HEADERS = {
+    "Content-Type": "text/html; charset=utf-8",
+    "Cache-Control": "no-store",
+    "Referrer-Policy": "no-referrer",
+    "X-Frame-Options": "DENY",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+@command(LiveOptions)
+def live(on_ready: Callable[[str], object] | None = None, *, options: LiveOptions) -> None:
+    """Serve a page that listens, shows the mouth, and judges attempts at words, until interrupted.
+
+    Parameters
+    ----------
+    on_ready : Callable[[str], object], optional
+        It is given the page's whole address.
+    {options}
+
+    Examples
+    --------
+    >>> vt.live(print, text="key")  # doctest: +SKIP
+    """
+    language, words = find_language(options.language).code, [options.text] if options.text else []
+    if options.word_list:
+        with open_source(options.word_list) as source:
+            words += word_list(read_text(source))
+    with catch_warnings(action="ignore"):  # an attempt's are said on the page, in other words
+        # The first of each takes a second to load, and a text that cannot be read is refused now.
+        Stream(RATE, ear_model=options.ear_model)
+        rehearsal = Lesson(options.ear_model)
+        rehearsal.target((words or ["a"])[0], language, REFERENCE)
+        sound = Recording.from_array(speak_example()[0][: RATE // 2], RATE)
+        rehearsal.files(rehearsal.judge(sound, "why", "en-us", is_target=False))
+        asyncio.run(Server(options, words, language).run(on_ready))
+
+
+def word_list(text: str) -> list[str]:
+    words = [line.strip() for line in text.splitlines() if line.strip()]
+    if not 0 < len(words) <= MOST_WORDS or max(map(len, words)) > LONGEST_TEXT:
+        raise InputError(
+            f"a word list needs 1 to {MOST_WORDS} lines of up to {LONGEST_TEXT} characters"
+        )
+    return words
+
+
+class Server:
+    """It answers only at its own secret address, and lets one page at a time use the lesson."""
+
+    def __init__(self, options: LiveOptions, words: list[str], language: str) -> None:
+        self.options, self.lesson = options, Lesson(options.ear_model)
+        self.path, self.host = f"/{secrets.token_urlsafe(24)}/", ""
+        self.worker = ThreadPoolExecutor(1)  # for the lesson, so that it never holds up the stream
+        self.is_in_use, self.connections = False, set[ServerConnection]()
+        names = {x.code: x.name for x in sorted(languages().values(), key=lambda x: x.name)}
+        data = {"words": words, "language": language, "languages": names, "inputs": [None]}
+        self.page = whole_page("vtcodebook live", data | {"vowels": LANDMARKS}, "live", "live.js")
+
+    async def run(self, on_ready: Callable[[str], object] | None) -> None:
+        connections = self.connections
+
+        class Counted(ServerConnection):
+            def connection_made(self, transport: Any) -> None:
+                super().connection_made(transport)
+                connections.add(self)
+                if len(connections) > MOST_CONNECTIONS:
+                    transport.abort()
+
+            def connection_lost(self, exc: Exception | None) -> None:
+                connections.discard(self)
+                super().connection_lost(exc)
+
+        try:
+            server = await serve(
+                self._talk,
+                HOST,
+                self.options.port,
+                create_connection=Counted,
+                process_request=self._answer,
+                compression=None,
+                max_size=LARGEST_MESSAGE,
+                open_timeout=5,
+                close_timeout=1,
+                server_header=None,
+                logger=Logger("live", "CRITICAL"),  # a request that is refused is no fault of ours
+            )
+        except OSError as error:
+            cause = "it is in use" if "in use" in str(error) else explain(error)
+            raise InputError(
+                f"cannot listen on port {self.options.port}: {cause}. Leave out `port`"
+            ) from None
+        async with server:
+            self.host = f"{HOST}:{next(iter(server.sockets)).getsockname()[1]}"
+            address = f"http://{self.host}{self.path}"
+            if on_ready:
+                on_ready(address)
+            if not self.options.no_browser:  # a browser in the terminal would never return
+                Thread(target=webbrowser.open, args=[address], daemon=True).start()
+            await server.serve_forever()
+
+    def _answer(self, connection: ServerConnection, request: Request) -> Response | None:
+        """The page, a refusal, or None to go on as a WebSocket."""
+        is_socket, origins = "Upgrade" in request.headers, request.headers.get_all("Origin")
+        is_own = request.headers.get_all("Host") == [self.host] and (
+            origins == [f"http://{self.host}"] or not (origins or is_socket)
+        )
+        if not is_own or not secrets.compare_digest(
+            request.path.encode(errors="replace"), self.path.encode()
+        ):
+            return connection.respond(
+                HTTPStatus.FORBIDDEN, "Use the whole address that vtcodebook live printed.\n"
+            )
+        if is_socket:
+            return None
+        response = connection.respond(HTTPStatus.OK, self.page)
+        del response.headers["Content-Type"]
+        response.headers.update(HEADERS)
+        return response
+
+    async def _talk(self, socket: ServerConnection) -> None:
+        if self.is_in_use:
+            return await socket.close(SECOND_TAB)
+        self.is_in_use = True
+        try:
+            with suppress(ConnectionClosed):
+                await Visit(self, socket).run()
+        except (KeyError, IndexError, TypeError, ValueError):
+            await socket.close(NOT_UNDERSTOOD)
+        finally:
+            self.is_in_use = False
+
+
+class Visit:
+    """One page's connection: its stream, and what it asks of the lesson."""
+
+    def __init__(self, server: Server, socket: ServerConnection) -> None:
+        self.server, self.lesson, self.socket = server, server.lesson, socket
+        self.stream: Stream | None = None
+        self.sound = np.empty(0, np.float32)  # the last of it, which is enough for an attempt
+        self.finder, self.jobs = AttemptFinder(), set[asyncio.Task]()
+        self.text, self.language = "", ""  # of what is being practised
+        self.is_target = False  # whether the teacher will say it next
+        self.is_deaf = False  # while the page plays a sound, or is paused
+
+    async def run(self) -> None:
+        async for message in self.socket:
+            try:
+                if isinstance(message, bytes):
+                    await self._hear(np.nan_to_num(np.frombuffer(message, "<f4")).clip(-1, 1))
+                else:
+                    await self._obey(**json.loads(message))
+            except InputError as error:
+                await self._tell(error)
+
+    async def _obey(self, do: str, **given: Any) -> None:
+        lesson = self.lesson
+        match do:
+            case "listen":
+                self.stream = Stream(given["rate"], ear_model=lesson.ear_model)
+                self.sound, self.finder = self.sound[:0], AttemptFinder()
+                await self._send("listening")
+            case "deafen":
+                self.is_deaf, self.finder = bool(given["isDeaf"]), AttemptFinder()
+            case "practise":
+                self.text, self.is_target = "", bool(given["isTarget"])
+                self._start(self._practise(str(given["text"]), str(given["language"])))
+            case "forget voice":
+                lesson.voices.pop((given["text"], given["language"]), None)
+            case "read list":
+                await self._send(
+                    "words", words=word_list(decoded_text(b64decode(given["file"]), "the list"))
+                )
+            case "compare":
+                pair = [lesson.attempts[int(given[x])] for x in ("first", "second")]
+                self._start(self._send_page(partial(page, *pair)))
+            case "catch up":  # a page that was loaded again, or that slept, lacks some attempts
+                self._start(self._report(range(len(lesson.attempts))[int(given["has"]) :]))
+            case _:
+                raise KeyError(do)
+
+    async def _hear(self, samples: np.ndarray) -> None:
+        if not (stream := self.stream):
+            return
+        kept = round((LONGEST_ATTEMPT + 2) * stream.rate)
+        self.sound = np.append(self.sound[-kept:], samples)
+        if not len(frames := await asyncio.to_thread(stream.push, samples)):
+            return
+        origin = stream.duration - len(self.sound) / stream.rate
+        recording = Recording(stream.rate, len(self.sound), 1, lambda a, b: self.sound[a:b, None])
+        await self._send(
+            "frames", **_drawn(frames, recording, origin, stream.estimates.levels.speech_low)
+        )
+        pause = PHRASE_END if len(self.text.split()) > 1 else WORD_END
+        for span in self.finder.spans(frames, pause) if self.text and not self.is_deaf else ():
+            start, stop = (max(round((x - origin) * stream.rate), 0) for x in span)
+            self._start(
+                self._judge(Recording.from_array(self.sound[start:stop].copy(), stream.rate))
+            )
+
+    async def _practise(self, text: str, language: str) -> None:
+        if text:
+            tract = self.stream.estimates.speaker if self.stream else REFERENCE
+            target = await self._work(self.lesson.target, text, language, tract)
+            self.text, self.language, self.finder = text, language, AttemptFinder()
+            await self._send(
+                "target", page=await self._work(page, target), isVoice=bool(target.sound)
+            )
+
+    async def _judge(self, sound: Recording) -> None:
+        is_target, self.is_target = self.is_target, False
+        await self._send("judging")
+        judge = partial(self.lesson.judge, sound, self.text, self.language, is_target=is_target)
+        number = await self._work(judge)
+        await self._report(range(number, number + 1))
+
+    async def _report(self, numbers: range) -> None:
+        for number in numbers:
+            about = self.lesson.attempts[number].summary()
+            shown = await self._work(self.lesson.beside_target, number)
+            await self._send("attempt", number=number, page=shown, **about)
+            await self._send("files", number=number, **await self._work(self.lesson.files, number))
+
+    async def _send_page(self, make: Callable[[], str]) -> None:
+        await self._send("page", page=await self._work(make))
+
+    def _start(self, job: Coroutine[Any, Any, None]) -> None:
+        async def run() -> None:
+            with suppress(ConnectionClosed):
+                try:
+                    await job
+                except InputError as error:
+                    await self._tell(error)
+
+        if len(self.jobs) >= MOST_JOBS:
+            job.close()
+            raise OptionError("too much was asked at once: try again")
+        self.jobs.add(task := asyncio.create_task(run()))
+        task.add_done_callback(self.jobs.discard)
+
+    async def _work(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        return await asyncio.wrap_future(self.server.worker.submit(function, *arguments))
+
+    async def _send(self, kind: str, **message: Any) -> None:
+        await self.socket.send(json.dumps({"kind": kind} | message))
+
+    async def _tell(self, error: InputError) -> None:
+        await self._send("problem", text=error.cause.replace("`", ""))
+
+
+def _drawn(frames: Movement, recording: Recording, origin: float, level: float) -> Message:
+    """What the page draws of new frames. `origin` is the time at which the recording starts."""
+    fields, is_voiced = frames.value.fields, frames["weight"][:, None] > 0
+    dark, top = darkness(recording, 0, fields["time"] - origin, TOP, level + SPECTRUM_LEVEL)
+    return {
+        "time": fields["time"].round(2).tolist(),
+        "heard": frames["heard"].tolist(),
+        "mouths": pack_mouths(PlotData("", fields)),
+        "formants": pack_numbers(np.where(is_voiced, fields["observed"][:, :2], np.nan), 1),
+        "darkness": pack_numbers(dark, 1 / 255),
+        "top": top,
+    }

@@ -1,0 +1,189 @@
+"""A lesson of `live`: find each attempt at a word, judge it, and set it beside its target."""
+
+import io
+from base64 import b64encode
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from codebook_core.arguments import memory_source
+from codebook_core.ear.advice import advice
+from codebook_core.ear.settings import DOUBTFUL_MATCH, LEFT_OUT
+from codebook_core.errors import InputError
+from codebook_core.figures.alignment import Warp
+from codebook_core.figures.inputs import PlotInput, stretches
+from codebook_core.figures.page import make_page
+from codebook_core.files.audio import write_wav
+from codebook_core.files.sources import MemorySource
+from codebook_core.files.table_cells import write_table
+from codebook_core.options import PlotOptions
+from codebook_core.pipeline.differences import differences
+from codebook_core.pipeline.invert import invert
+from codebook_core.pipeline.synth import synth
+from codebook_core.results import Movement, Speakers
+from codebook_core.speakers import SpeakerProfile
+from codebook_core.speech.intervals import TEXT
+from codebook_core.speech.recording import Recording
+from codebook_core.tract.speaker import Speaker
+from codebook_core.trajectory import at_times, is_from_text
+
+Message = dict[str, Any]
+
+LONGEST_TEXT, MOST_WORDS, MOST_ATTEMPTS = 200, 1000, 300  # characters, in a list, and in a lesson
+# In s: the silence that ends a word and a phrase, the most that an attempt lasts, and its margins.
+WORD_END, PHRASE_END, LONGEST_ATTEMPT, MARGIN = 0.35, 0.8, 15.0, 0.3
+FEWEST_VOICED, FEWEST_HEARD = 5, 25  # frames: with fewer of both, it was only a noise
+COLUMNS = ("attempt", "text", "language", "heard", "kind", "difference", "match", "advice")
+
+
+class AttemptFinder:
+    """Finds where each stretch of speech in a stream starts and ends."""
+
+    def __init__(self) -> None:
+        self.times: list[float] = []  # of the frames of speech in the one that is going on
+        self.voiced = 0
+
+    def spans(self, frames: Movement, pause: float) -> list[tuple[float, float]]:
+        """Those that a `pause` has just ended, with their margins, in s."""
+        found, fields = [], frames.value.fields
+        for time, weight, heard in zip(
+            fields["time"], fields["weight"], frames["heard"], strict=True
+        ):
+            if heard:
+                self.times.append(time)
+                self.voiced += weight > 0
+            if self.times and (
+                time > self.times[-1] + pause or time > self.times[0] + LONGEST_ATTEMPT
+            ):
+                if self.voiced >= FEWEST_VOICED or len(self.times) >= FEWEST_HEARD:
+                    found.append((self.times[0] - MARGIN, min(self.times[-1] + MARGIN, time)))
+                self.times, self.voiced = [], 0
+        return found
+
+
+@dataclass(frozen=True)
+class Utterance:
+    """An attempt, or a target. One that was made by rule has no `sound`."""
+
+    name: str
+    text: str
+    language: str
+    movement: Movement
+    sound: Recording | None = None
+    verdicts: tuple[Message, ...] = ()
+
+    def to_plot(self) -> PlotInput:
+        audio = memory_source(self.sound, "speech") if self.sound else None
+        source = MemorySource(self.name, value=None, content="hdf5", to_bytes=bytes)
+        return PlotInput(self.name, source, self.movement.value, audio, "audio", "")
+
+    def summary(self) -> Message:
+        phones = self.movement["heard"]
+        heard = "".join(phones[np.append(True, phones[1:] != phones[:-1])]).replace(LEFT_OUT, "")
+        about = {"name": self.name, "text": self.text, "language": self.language}
+        return about | {"heard": heard, "verdicts": self.verdicts}
+
+
+class Lesson:
+    """The attempts so far. They are held in memory only, and are numbered from 0."""
+
+    def __init__(self, ear_model: str | None) -> None:
+        self.ear_model, self.attempts = ear_model, list[Utterance]()
+        self.voices: dict[tuple[str, str], int] = {}  # the attempt that is the target of a text
+
+    def target(self, text: str, language: str, tract: Speaker) -> Utterance:
+        """The teacher's own voice if there is one, or else by rule, in a mouth of this size."""
+        if len(text) > LONGEST_TEXT:
+            raise InputError(f"a text may have up to {LONGEST_TEXT} characters")
+        if (text, language) in self.voices:
+            return replace(self.attempts[self.voices[text, language]], name="Target")
+        speaker = Speakers({"learner": SpeakerProfile(tract)})
+        return Utterance(
+            "Target", text, language, synth(text=text, language=language, speaker=speaker)
+        )
+
+    def judge(self, sound: Recording, text: str, language: str, *, is_target: bool) -> int:
+        """Invert an attempt as a whole, and give its number."""
+        if (number := len(self.attempts)) >= MOST_ATTEMPTS:
+            raise InputError(f"a lesson holds {MOST_ATTEMPTS} attempts: save it, and start another")
+        try:
+            movement = invert(sound, text=text, language=language, ear_model=self.ear_model)
+            verdicts = tuple(map(_verdict, differences(movement.value)))
+        except InputError:  # if the sound itself is at fault, it is refused again
+            movement = invert(sound, ear_model=self.ear_model)
+            unlike = {"kind": "other word", "text": f"it did not sound like '{text}'", "match": 0}
+            verdicts = (_verdict(unlike),)
+        name = f"{'Teacher' if is_target else 'Attempt'} {number + 1}"
+        self.attempts.append(Utterance(name, text, language, movement, sound, verdicts))
+        if is_target:
+            self.voices[text, language] = number
+        return number
+
+    def beside_target(self, number: int, *, has_voice: bool = True) -> str:
+        one = self.attempts[number]
+        if self.voices.get((one.text, one.language)) == number:
+            return page(one, has_voice=has_voice)
+        target = self.target(one.text, one.language, one.movement.speakers[""].speaker)
+        return page(target, one, has_voice=has_voice)
+
+    def files(self, number: int) -> Message:
+        """An attempt's, and the lesson's table. The page keeps them, in case the server stops."""
+        one, wav, hdf5, table = self.attempts[number], io.BytesIO(), io.BytesIO(), io.BytesIO()
+        assert one.sound
+        write_wav(wav, one.sound.read(0, one.sound.samples).clip(-1, 1), round(one.sound.rate))
+        one.movement.save(hdf5)
+        rows = [
+            (about["name"], x.text, x.language, about["heard"], *_cells(verdict))
+            for x in self.attempts
+            for about in [x.summary()]
+            for verdict in x.verdicts or [None]
+        ]
+        write_table(table, [dict(zip(COLUMNS, np.array(rows, TEXT).T, strict=True))])
+        saved = {"wav": wav, "h5": hdf5, "table": table}
+        encoded = {name: b64encode(x.getvalue()).decode() for name, x in saved.items()}
+        return encoded | {"silentPage": self.beside_target(number, has_voice=False)}
+
+
+def _verdict(difference: Message) -> Message:
+    """A difference in plain words, with what to do about it."""
+    kind, is_doubtful = difference["kind"], difference["match"] > DOUBTFUL_MATCH
+    said, moves = difference["text"].removesuffix(" (doubtful)"), ["listen to the target again"]
+    if kind == "added":
+        moves = [f"leave out the {difference['heard']}"]
+    elif kind in ("replaced", "left out"):
+        moves = advice(difference["written"], difference["heard"].replace(LEFT_OUT, "")) or moves
+    wording = f"Not sure, but perhaps {said}" if is_doubtful else f"Heard: {said}"
+    about = {"kind": kind, "match": difference["match"], "isDoubtful": is_doubtful}
+    return about | {"text": wording, "advice": "; ".join(moves)}
+
+
+def _cells(verdict: Message | None) -> list[str]:
+    return [str(verdict[x]) if verdict else "" for x in ("kind", "text", "match", "advice")]
+
+
+def page(*shown: Utterance, has_voice: bool = True) -> str:
+    """The usual page of one utterance, or of two. That opens where their mouths differ most."""
+    options = PlotOptions(title=" and ".join(dict.fromkeys(x.text for x in shown)))
+    inputs, warps = stretches([x.to_plot() for x in shown], options)
+    opens_at = most_different(*shown, next(iter(warps.values()))) if warps else None
+    return make_page(inputs, warps, replace(options, no_recording=not has_voice), opens_at).html
+
+
+def most_different(first: Utterance, second: Utterance, warp: Warp) -> float:
+    """In s on the first's clock. It is sought within the phones that were wrong, if any were."""
+
+    def in_common_head(one: Utterance, time: np.ndarray) -> np.ndarray:
+        fields = one.movement.value.fields
+        flesh = fields["flesh_points"] / fields["speaker"][:, 1:]
+        columns = {"time": fields["time"]} | {str(n): x for n, x in enumerate(flesh.T)}
+        return np.column_stack([*at_times(columns, time).values()][1:])
+
+    time, track = first.movement["time"], second.movement.value
+    theirs = np.asarray(warp.to_second(time))
+    distance = np.linalg.norm(in_common_head(first, time) - in_common_head(second, theirs), axis=1)
+    rows = track.fields["time"].searchsorted(theirs).clip(max=len(track) - 1)
+    priority = (track.text["heard"][rows] != "").astype(int)
+    if is_from_text(track):
+        priority += track.fields["match"][rows] < 0.5
+    return float(time[np.lexsort([np.nan_to_num(distance), priority])[-1]])
