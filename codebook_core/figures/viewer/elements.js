@@ -14,6 +14,14 @@ export function add(parent, tag, attributes = {}, text = "") {
   return parent.appendChild(setAttributes(element, attributes));
 }
 
+/** Has the browser save text or bytes as a file. */
+export function download(name, content, type = "application/octet-stream") {
+  const link = document.createElement("a");
+  link.href = URL.createObjectURL(new Blob([content], { type }));
+  link.download = name;
+  link.click();
+}
+
 export const GREY = "#595959";
 
 export function addKey(colour, text) {

@@ -18,6 +18,16 @@ export async function decode(sound) {
   return all.subarray(first, first + Math.round(sound.duration * RATE));
 }
 
+export async function toPlayersRate(samples, sampleRate) {
+  const buffer = new AudioBuffer({ length: samples.length, sampleRate });
+  buffer.copyToChannel(samples, 0);
+  const context = new OfflineAudioContext(1, Math.ceil(buffer.duration * RATE), RATE);
+  const source = new AudioBufferSourceNode(context, { buffer });
+  source.connect(context.destination);
+  source.start();
+  return (await context.startRendering()).getChannelData(0);
+}
+
 /** Part of the samples, slowed by repeating grains, which keeps pitch and formants (WSOLA). */
 function excerpt(samples, first, count, speed) {
   const at = (i) => (i >= 0 && i < samples.length ? samples[i] : 0);
