@@ -17,9 +17,9 @@ from PIL import Image
 from codebook_core.errors import InputError, report_progress
 from codebook_core.figures import outline, style
 from codebook_core.figures.alignment import DOUBT, Warp
+from codebook_core.figures.head import front_parts, head_parts
 from codebook_core.figures.inputs import PlotInput, sounds_of
 from codebook_core.figures.labels import HEARD_TIER, Label, are_estimates, pairing_keys, shorten
-from codebook_core.figures.lips import front_parts
 from codebook_core.figures.plot_data import (
     PlotData,
     Sound,
@@ -34,6 +34,7 @@ from codebook_core.figures.spectrogram import STEP, darkness
 from codebook_core.options import LONGEST_VIEW, PlotOptions
 from codebook_core.results import Media
 from codebook_core.speech.recording import Recording
+from codebook_core.tract.speaker import Speaker
 
 MOST_TOKENS = 5000
 SHORTEST_STEP = 0.005  # s: closer frames are thinned
@@ -41,6 +42,7 @@ SHORTEST_STEP = 0.005  # s: closer frames are thinned
 VIEW = np.array([[-52.0, -70.0], [78.0, 68.0]])  # mm, round the reference speaker
 SPEAKER_COLUMNS = ("speaker", "subject", "subj", "talker")
 FINEST_MM = 0.05  # to which the head is stored: a third of a pixel on a projector
+FRAMES_AT_ONCE = 500  # whose heads are worked out together
 
 MISSING = -(2**29)
 MOST_COLUMNS = 8000  # of a spectrogram; phones refuse much wider images
@@ -109,24 +111,27 @@ def _tokens(given: PlotInput, options: PlotOptions) -> dict[str, Any]:
 
 
 def pack_mouths(plotted: PlotData) -> dict[str, Any]:
-    fields, heads, corners = plotted.fields, [], []
-    for row in range(count := len(fields["shapes"])):
-        pose = plotted.pose(row)
-        side = outline.head_parts(pose.shape, pose.velum)
-        front = front_parts(pose.shape, side)
+    """What the page needs to draw each row's head."""
+    fields, heads, count = plotted.fields, [], len(plotted.fields["shapes"])
+    shapes = np.hstack([fields[name] for name in ("shapes", "additions") if name in fields])
+    speakers, velum = [Speaker(*x) for x in fields["speaker"]], fields.get("velum", np.zeros(count))
+    for start in range(0, count, FRAMES_AT_ONCE):
+        rows = slice(start, start + FRAMES_AT_ONCE)
+        side = head_parts(shapes[rows], velum[rows])
+        front = front_parts(shapes[rows], side)
         # Cut to the view here, since some programs that read SVG cannot clip.
-        profile = pose.speaker.place(np.vstack(list(side.values())).clip(*VIEW))
-        lips = pose.speaker.mouth * np.vstack(list(front.values()))
-        heads.append(np.vstack([profile, lips], dtype=np.float32))
-        corners.append(pose.speaker.place(VIEW))
-        report_progress("drawing", (row + 1) / count)
+        profiles, fronts = np.hstack([*side.values()]).clip(*VIEW), np.hstack([*front.values()])
+        for speaker, profile, lips in zip(speakers[rows], profiles, fronts, strict=True):
+            heads.append(np.vstack([speaker.place(profile), speaker.mouth * lips], dtype="f4"))
+        report_progress("drawing", len(heads) / count)
+    corners = [speaker.place(VIEW) for speaker in set(speakers)]
     measured = fields.get("measured", np.array(np.nan))
     return {
         "name": plotted.name,
         "parts": [
             {
                 "name": name,
-                "points": len(points),
+                "points": points.shape[1],
                 "fill": (fill := outline.FILLS.get(name)),
                 "edge": "none" if fill == outline.BONE else outline.EDGE,
                 "moves": name in outline.MOVING,

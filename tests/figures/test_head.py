@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from matplotlib.path import Path
 
-from codebook_core.figures.lips import front_parts
-from codebook_core.figures.outline import Pose, head_parts, strip_figure
+from codebook_core.figures.head import front_parts, head_parts
+from codebook_core.figures.outline import Pose, strip_figure
 from codebook_core.figures.plot_data import is_known
 from codebook_core.speech.gestures import GESTURES
 from codebook_core.tract.gaps import shapes_to_gaps
@@ -105,3 +105,14 @@ def test_a_consonant_is_known_without_formants():
 def test_a_strip_has_a_titled_head_for_each_pose():
     figure = strip_figure([Pose(NEUTRAL[0], REFERENCE, title) for title in "ptk"])
     assert [axes.get_title() for axes in figure.axes] == ["p", "t", "k"]
+
+
+def test_many_heads_at_once_are_each_as_it_is_alone():
+    shapes = np.random.default_rng(0).uniform(0, 2, (5, 12))
+    velum = np.linspace(0, 1, 5)
+    together = head_parts(shapes, velum)
+    together |= front_parts(shapes, together)
+    for row, shape in enumerate(shapes):
+        side = head_parts(shape, velum[row])
+        for name, points in (side | front_parts(shape, side)).items():
+            assert together[name][row] == pytest.approx(points, abs=1e-4), name

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import codebook_core as vt
-from codebook_core.figures.lips import front_parts
-from codebook_core.figures.outline import TONGUES, head_parts
+from codebook_core.figures.head import front_parts, head_parts
+from codebook_core.figures.outline import TONGUES
 from codebook_core.figures.page import VIEW
 from codebook_core.tract.gaps import shapes_to_gaps
 from tests.figures import browsers, tracks
