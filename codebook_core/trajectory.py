@@ -11,7 +11,7 @@ from codebook_core.errors import InputError, inconsistent
 from codebook_core.provenance import Provenance
 from codebook_core.speech.gestures import GESTURES
 from codebook_core.speech.intervals import TEXT, Annotation, Intervals, format_times
-from codebook_core.speech.observations import FRAME
+from codebook_core.speech.observations import FRAME, longest_step
 from codebook_core.tract.parameters import (
     ADDITION_LIMITS,
     ADDITIONS,
@@ -72,10 +72,7 @@ BOUNDS: dict[str, tuple[Any, Any, bool]] = {
 INHERITED_SETTINGS = ("analysis", "ear", "phone_labels", "speaker_of_tier")
 TEXT_TIER = "aligned text"  # what provenance calls the phones of a text
 CLOSE_FIT = 0.3  # Bark
-BREAK = 2.5  # usual steps: frames further apart than this are not joined
 Columns = dict[str, np.ndarray]
-
-SAMPLE_GAP = 1.75  # a step in time of more than so many usual ones
 
 
 @dataclass(frozen=True)
@@ -423,7 +420,7 @@ def at_times(reference: dict[str, np.ndarray], times: np.ndarray) -> dict[str, n
         raise InputError("its time must rise from row to row")
     after = np.clip(np.searchsorted(own, times), 1, len(own) - 1)
     on_sample = np.minimum(np.abs(own[after] - times), np.abs(own[after - 1] - times)) < 1e-7
-    in_gap = (own[after] - own[after - 1] > SAMPLE_GAP * np.median(np.diff(own))) & ~on_sample
+    in_gap = (own[after] - own[after - 1] > longest_step(own)) & ~on_sample
     return {
         name: np.where(in_gap, np.nan, np.interp(times, own, values, np.nan, np.nan))
         for name, values in reference.items()
@@ -433,6 +430,6 @@ def at_times(reference: dict[str, np.ndarray], times: np.ndarray) -> dict[str, n
 def rms_step(time: np.ndarray, shapes: np.ndarray) -> float | None:
     """Smoothness: the root mean square distance moved in 10 ms, in Maeda's units."""
     steps = np.diff(time)
-    within = (steps > 0) & (steps <= SAMPLE_GAP * np.median(steps)) if len(steps) else steps > 0
+    within = (steps > 0) & (steps <= longest_step(time))
     speeds = np.diff(shapes, axis=0)[within] * FRAME / steps[within, None]
     return float(np.sqrt((speeds**2).sum(axis=1).mean())) if within.any() else None

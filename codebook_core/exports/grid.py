@@ -8,7 +8,7 @@ from codebook_core.errors import InputError
 from codebook_core.exports.tracks import Track, nearest
 from codebook_core.files.tables import MAX_ROWS
 from codebook_core.tract.speaker import REFERENCE
-from codebook_core.trajectory import BREAK, Metadata, Trajectory, with_text
+from codebook_core.trajectory import Metadata, Trajectory, with_text
 
 CUTOFF, ORDER = 0.4, 8  # of the frame rate; run both ways, this leaves 3% at the Nyquist frequency
 LATEST_START = 3600  # s. With no recording, a later first frame shows a clock's time
@@ -110,5 +110,5 @@ def _own_frames(track: Track, times: np.ndarray, about: Metadata) -> tuple[np.nd
         closest = (closest + np.sign(wanted - found)).clip(0, len(track.time) - 1)
     reach = np.array([-1, 1]) * (track.step / 2 + 1e-9)
     edges = np.ravel([track.time[run[[0, -1]]] + reach for run in track.runs])
-    is_near = np.abs(track.time[closest] - times) <= BREAK / 2 * track.step
+    is_near = np.abs(track.time[closest] - times) <= 1.25 * track.step  # the next frame at most
     return closest, (np.searchsorted(edges, times) % 2 == 1) & is_near & np.isin(closest, track.own)

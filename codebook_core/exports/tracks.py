@@ -12,10 +12,10 @@ from codebook_core.files.textgrids import labelled_tier, read_tiers
 from codebook_core.options import LabelOptions
 from codebook_core.sensors.channels import marked_as
 from codebook_core.speech.intervals import TEXT, Annotation, matches
-from codebook_core.speech.observations import FRAME
+from codebook_core.speech.observations import GAP_STEPS, gapless_runs, usual_step
 from codebook_core.tract.parameters import FLESH_POINTS
 from codebook_core.tract.speaker import REFERENCE
-from codebook_core.trajectory import BREAK, Columns, Trajectory, interval_span, labelled_runs
+from codebook_core.trajectory import Columns, Trajectory, interval_span, labelled_runs
 
 REACH = 3.0  # usual steps: how far past its last frame a run of frames still lends its values
 MOVING = ("shapes", "parameters", "velum", "gaps", "flesh_points")
@@ -35,12 +35,15 @@ class Track:
 
     @cached_property
     def step(self) -> float:
-        return float(np.median(np.diff(self.time))) if len(self.time) > 1 else FRAME
+        return usual_step(self.time)
+
+    @property
+    def longest_step(self) -> float:
+        return GAP_STEPS * self.step
 
     @cached_property
     def runs(self) -> list[np.ndarray]:
-        breaks = np.flatnonzero(np.diff(self.time) > BREAK * self.step) + 1
-        return np.split(np.arange(len(self.time)), breaks)
+        return gapless_runs(self.time, self.longest_step)
 
     def distance(self, times: np.ndarray) -> np.ndarray:
         """To the nearest frame, in steps."""
@@ -70,7 +73,7 @@ class Track:
         after = np.minimum(np.searchsorted(time, times), len(time) - 1)
         before = np.maximum(after - 1, 0)
         width = time[after] - time[before]
-        is_joined = (time[before] < times) & (times <= time[after]) & (width <= BREAK * self.step)
+        is_joined = (time[before] < times) & (times <= time[after]) & (width <= self.longest_step)
         before, after = (np.where(is_joined, x, closest) for x in (before, after))
         share = np.divide(times - time[before], width, np.zeros(len(times)), where=is_joined)
         found = {}
@@ -227,7 +230,7 @@ def _from_rows(track: Track) -> Annotation:
     if "interval_start" in rows.text:
         touches = np.abs(start[1:] - end[:-1]) < 1e-6
     else:
-        is_near = time[firsts[1:]] - time[lasts[:-1]] <= BREAK * track.step
+        is_near = time[firsts[1:]] - time[lasts[:-1]] <= track.longest_step
         touches = is_near & (firsts[1:] == lasts[:-1] + 1)
     texts = {
         field: column[firsts]

@@ -28,6 +28,7 @@ from codebook_core.sensors.placement import Placement
 from codebook_core.sensors.reading import Sensors, read_sensors
 from codebook_core.sensors.scores import check_reference
 from codebook_core.sensors.settings import SensorOptions
+from codebook_core.speech.observations import usual_step
 from codebook_core.synthesis import acoustics, anatomy, by_speaker, merge, trajectory_to_sound
 from codebook_core.tract.parameters import SOUND_RATE
 from codebook_core.trajectory import RecordingFile, Trajectory
@@ -146,7 +147,7 @@ def stretches(
         warn(f"{first.name} and {second.name} {DOUBT}")
     if options.given("start", "end"):
         warps = {chosen: warp}  # another would need sound that this one never shows
-        step = np.median(np.diff(second.trajectory.fields["time"]))
+        step = usual_step(second.trajectory.fields["time"])
         ends = ((options.start, -step), (options.end, step))
         second = second.between(*(x if x is None else warp.to_second(x) + by for x, by in ends))
     return [first, second], warps

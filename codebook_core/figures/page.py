@@ -26,13 +26,13 @@ from codebook_core.figures.plot_data import (
     channels,
     highest_frequency,
     is_known,
-    longest_step,
     unmeasured_parts,
     weight_of,
 )
 from codebook_core.figures.spectrogram import STEP, darkness
 from codebook_core.options import LONGEST_VIEW, PlotOptions
 from codebook_core.results import Media
+from codebook_core.speech.observations import longest_step, usual_step
 from codebook_core.speech.recording import Recording
 from codebook_core.tract.speaker import Speaker
 
@@ -87,7 +87,7 @@ def make_page(
 
 def _thinned(given: PlotInput) -> PlotInput:
     time = given.trajectory.fields["time"]
-    stride = max(int(SHORTEST_STEP / np.median(np.diff(time)) + 1e-6), 1)
+    stride = max(int(SHORTEST_STEP / usual_step(time) + 1e-6), 1)
     stride = max(stride, int(len(time) * SHORTEST_STEP / LONGEST_VIEW))
     rows = np.unique(np.append(np.arange(0, len(time), stride), len(time) - 1))
     return replace(given, trajectory=given.trajectory.take(rows))

@@ -96,11 +96,6 @@ def unmeasured_parts(fields: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     return {part: flags[:, PARAMETERS.index(name)] == 0 for part, name in ARTICULATORS.items()}
 
 
-def longest_step(time: np.ndarray) -> float:
-    """Frames further apart than this have a gap between them, across which nothing is drawn."""
-    return max(3 * float(np.median(np.diff(time))), 0.025)
-
-
 def highest_frequency(fields: dict[str, np.ndarray]) -> float:
     """Hz: enough for a spectrogram to hold the three formants."""
     has_evidence = weight_of(fields) > 0

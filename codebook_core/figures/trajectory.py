@@ -19,7 +19,6 @@ from codebook_core.figures.plot_data import (
     channels,
     highest_frequency,
     is_known,
-    longest_step,
     weight_of,
 )
 from codebook_core.figures.spectrogram import (
@@ -29,6 +28,7 @@ from codebook_core.figures.spectrogram import (
     draw_spectrogram,
     place_labels,
 )
+from codebook_core.speech.observations import longest_step
 from codebook_core.tract.parameters import FLESH_POINTS
 
 WIDEST_GAP, LANE = 25, 4  # mm. Beneath 0, each input's contacts have a lane

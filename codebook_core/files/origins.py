@@ -15,12 +15,13 @@ from codebook_core.files.sources import Source, open_source
 from codebook_core.files.upgrades import upgraded_provenance
 from codebook_core.files.writing import open_output, refuse_replacing_origin
 from codebook_core.provenance import Provenance, file_digest, fingerprint, trail_follower, trail_to
-from codebook_core.speech.observations import FRAME
-from codebook_core.speech.recording import WINDOW, Recording
-from codebook_core.trajectory import BREAK, Metadata, RecordingFile, Trajectory, interval_span
+from codebook_core.speech.observations import FRAME, gapless_runs, longest_step
+from codebook_core.speech.recording import Recording
+from codebook_core.trajectory import Metadata, RecordingFile, Trajectory, interval_span
 
 # s. Analysis has no frames at a recording's very ends, and sensors may stop before the sound does.
 EDGE = 0.1
+LONGEST_BRIDGE = 0.0625  # s between two frames, beyond which the sound between them is withheld
 
 
 def write_with_sidecar(
@@ -108,10 +109,7 @@ def _shown_spans(trajectory: Trajectory, duration: float) -> np.ndarray:
     """(runs, 2): the start and the end, in s, of each run of frames with no gap."""
     time, spans = trajectory.fields["time"], []
     # If every chosen interval is short, the usual step between frames is itself a gap.
-    step = min(np.median(np.diff(time)), WINDOW / 2) if len(time) > 1 else FRAME
-    for rows in np.split(np.arange(len(time)), np.flatnonzero(np.diff(time) > BREAK * step) + 1):
-        if not len(rows):
-            continue
+    for rows in filter(len, gapless_runs(time, min(longest_step(time), LONGEST_BRIDGE))):
         start, end = time[rows[[0, -1]]] + (-FRAME / 2, FRAME / 2)
         start, end = 0 if start < EDGE else start, duration if end > duration - EDGE else end
         if "interval_start" in trajectory.text:  # another speaker's turn may begin within a frame

@@ -14,9 +14,9 @@ from codebook_core.files.label_files import Spans
 from codebook_core.files.table_cells import write_table
 from codebook_core.files.writing import TRAJECTORY_FORMATS, Output, output_format
 from codebook_core.provenance import Provenance
+from codebook_core.speech.observations import longest_step, usual_step
 from codebook_core.trajectory import (
     BOUNDS,
-    BREAK,
     FIELDS,
     Metadata,
     Trajectory,
@@ -97,9 +97,8 @@ def heard_spans(track: Trajectory) -> Spans:
     if (heard := track.text_column("heard")) is None:
         return []
     time = track.fields["time"]
-    steps = np.diff(time)
-    step = np.median(steps)
-    is_gap = steps > BREAK * step
+    steps, step = np.diff(time), usual_step(time)
+    is_gap = steps > longest_step(time)
     reach = np.append(step, np.where(is_gap, step, steps)) / 2  # back from each frame
     is_new = is_gap | (heard[1:] != heard[:-1])
     if is_from_text(track):  # two phones in a row may be heard alike

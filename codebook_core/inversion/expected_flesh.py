@@ -15,7 +15,7 @@ from codebook_core.inversion.terms import ExpectedFlesh, Situation
 from codebook_core.inversion.timeline import blur, mean_nearby, penalised_smoothing, reach
 from codebook_core.kernels import decay, kernel
 from codebook_core.speech.gestures import GESTURES
-from codebook_core.speech.observations import FRAME, ramp
+from codebook_core.speech.observations import FRAME, ramp, usual_step
 from codebook_core.speech.phone_targets import IS_PROTRUSION, phone_targets
 from codebook_core.tract.flesh import FLESH_MEAN, FLESH_SD, FleshModel
 from codebook_core.tract.scales import scale_of
@@ -148,7 +148,7 @@ def _steadiness(situation: Situation) -> tuple[np.ndarray, float]:
     """
     timeline, targets = situation.timeline, situation.targets
     values = timeline.scatter(np.where(targets.weights > 0, targets.values, np.nan), np.nan)
-    spacing = np.median(np.diff(timeline.time)) / FRAME if len(values) > 1 else 1.0
+    spacing = usual_step(timeline.time) / FRAME
     step = max(round(1 / spacing), 1)
     padded = np.pad(values, ((2 * step, 2 * step), (0, 0)), constant_values=np.nan)
     around = np.stack([padded[n * step :][: len(values)] for n in range(5)])

@@ -12,7 +12,7 @@ from codebook_core.inversion.adaptation import SpeakerAdaptedModel
 from codebook_core.inversion.settings import DEFAULT_K, ObservationConstants
 from codebook_core.kernels import inline, kernel
 from codebook_core.speech.cepstrum import to_model_cepstra
-from codebook_core.speech.observations import FRAME, Observations, ramp
+from codebook_core.speech.observations import FRAME, Observations, ramp, usual_step
 from codebook_core.tract.geometry import checked_array
 from codebook_core.tract.scales import hz_to_bark, scale_of
 from codebook_core.tract.simulation import Simulation, shapes_to_cepstra
@@ -120,8 +120,7 @@ def independent_evidence(places: np.ndarray, observations: Observations) -> np.n
     """
     amount = observations.weight * observations.valid()
     if observations.time is not None and len(observations) > 1:
-        step = np.median(np.diff(observations.time))
-        amount = amount * min(step / FRAME, 3) / 10
+        amount = amount * min(usual_step(observations.time) / FRAME, 3) / 10
     region = np.nan_to_num(np.floor(places), nan=-40)
     which = np.unique(region @ 100.0 ** np.arange(places.shape[1]), return_inverse=True)[1]
     return amount / (np.bincount(which, amount)[which] + 0.3)

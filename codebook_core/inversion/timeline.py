@@ -6,10 +6,9 @@ from itertools import combinations_with_replacement
 import numpy as np
 from scipy.linalg import solveh_banded
 
-from codebook_core.speech.observations import FRAME
+from codebook_core.speech.observations import FRAME, GAP_STEPS, usual_step
 
 ACCELERATION_FRAMES = 3.0  # scales second differences, so that one k suits both orders
-GAP_STEPS = 1.75  # a step that is longer than so many usual ones is a gap
 MOST_GAP_FRAMES = 24  # frames that are put in one gap; a longer gap gets them further apart
 
 
@@ -39,7 +38,7 @@ def make_timeline(time: np.ndarray) -> Timeline:
     if len(time) < 2:
         return Timeline(time, np.arange(len(time)), np.ones(len(time)))
     steps = np.diff(time)
-    usual = max(float(np.median(steps)), FRAME)
+    usual = max(usual_step(time), FRAME)
     fillers = np.where(steps > GAP_STEPS * usual, np.rint(steps / usual) - 1, 0)
     fillers = np.clip(fillers, 0, MOST_GAP_FRAMES)
     observed = np.concatenate([[0], np.cumsum(fillers + 1)]).astype(int)

@@ -19,7 +19,7 @@ from codebook_core.files.textgrids import Tier, choose_tier, labelled_tier, read
 from codebook_core.files.transcripts import read_transcript, without_speakers
 from codebook_core.options import InputOptions
 from codebook_core.speech.intervals import TEXT, Annotation, Intervals
-from codebook_core.speech.observations import LONGEST_ROW_STEP
+from codebook_core.speech.observations import LONGEST_ROW_STEP, usual_step
 from codebook_core.trajectory import Trajectory
 
 if TYPE_CHECKING:
@@ -253,6 +253,6 @@ def _check_time(time: np.ndarray, rows: np.ndarray) -> None:
         )
     if len(steps) > 1 and np.percentile(steps, 10) > LONGEST_ROW_STEP:
         raise InputError(
-            f"its rows are about {np.median(steps):g} s apart: name the column time_ms if it is in "
+            f"its rows are about {usual_step(time):g} s apart: name the column time_ms if it is in "
             "milliseconds, or pass `tokens` if each row is one vowel"
         )

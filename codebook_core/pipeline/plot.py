@@ -28,6 +28,7 @@ from codebook_core.results import (
     Result,
     read_result,
 )
+from codebook_core.speech.observations import usual_step
 from codebook_core.tract.parameters import PARAMETERS
 from codebook_core.tract.vowels import VOWELS
 
@@ -201,8 +202,7 @@ def _moment_title(plotted: PlotData, row: int) -> str:
 def _row_at(plotted: PlotData, at: float) -> int:
     time = plotted.fields["time"]
     row = int(np.nan_to_num(np.abs(time - at), nan=np.inf).argmin())
-    step = np.median(np.abs(np.diff(time))) if len(time) > 1 else 0
-    if not abs(time[row] - at) <= max(0.05, step):
+    if not abs(time[row] - at) <= max(0.05, usual_step(time)):
         raise InputError(f"it has no frame at {at:.13g} s; the nearest is at {time[row]:.13g} s")
     return row
 

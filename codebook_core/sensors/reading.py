@@ -23,7 +23,7 @@ from codebook_core.sensors.formats import read_probe, without_codes
 from codebook_core.sensors.placement import MOST_MISFIT, as_complex, check_layout, likeness, medians
 from codebook_core.sensors.settings import SensorOptions
 from codebook_core.speech.intervals import TEXT
-from codebook_core.speech.observations import FRAME, LONGEST_ROW_STEP
+from codebook_core.speech.observations import FRAME, LONGEST_ROW_STEP, usual_step
 from codebook_core.tract.parameters import FLESH_POINTS
 from codebook_core.trajectory import FIELDS, at_times
 
@@ -216,7 +216,7 @@ def _on_frames(sensors: Sensors) -> Sensors:
     time = sensors.time
     if time is None or len(time) < 2:
         return sensors
-    if (step := np.median(np.diff(time))) > LONGEST_ROW_STEP:
+    if (step := usual_step(time)) > LONGEST_ROW_STEP:
         raise InputError(
             f"its rows are about {step:g} s apart: name the column time_ms if it is in "
             "milliseconds, or leave it out if each row is one token"

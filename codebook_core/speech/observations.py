@@ -7,6 +7,23 @@ import numpy as np
 
 FRAME = 0.01  # s: the analysis step, and the frame for which k is stated
 LONGEST_ROW_STEP = 0.9  # s: rows further apart than this are not a track in seconds
+GAP_STEPS = 1.75  # usual steps. It is under 2, so that one absent row is a gap
+
+
+def usual_step(time: np.ndarray) -> float:
+    """The median of the rising steps in `time`, in s, or FRAME if there are none."""
+    steps = np.diff(time)
+    return float(np.median(steps[steps > 0])) if (steps > 0).any() else FRAME
+
+
+def longest_step(time: np.ndarray) -> float:
+    """The longest step in `time`, in s, that is not a gap."""
+    return GAP_STEPS * usual_step(time)
+
+
+def gapless_runs(time: np.ndarray, longest: float) -> list[np.ndarray]:
+    """The rows of each stretch of `time` in which no step is over `longest`."""
+    return np.split(np.arange(len(time)), np.flatnonzero(np.diff(time) > longest) + 1)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from scipy import fft, ndimage
 
 from codebook_core.errors import InputError
 from codebook_core.speech.estimates import USUAL_LEVELS, Levels
-from codebook_core.speech.observations import FRAME, ramp
+from codebook_core.speech.observations import FRAME, ramp, usual_step
 from codebook_core.speech.recording import AudioSegment
 from codebook_core.speech.settings import TRACKING, TrackingConstants
 
@@ -163,9 +163,7 @@ def foreground(loudness: np.ndarray, weight: np.ndarray) -> np.ndarray:
 
 
 def _greatest_nearby(values: np.ndarray, time: np.ndarray, reach: float) -> np.ndarray:
-    steps = np.diff(time)[np.diff(time) > 0]
-    step = np.median(steps) if len(steps) else FRAME
-    size = min(2 * round(reach / step) + 1, 2 * len(values) + 1)
+    size = min(2 * round(reach / usual_step(time)) + 1, 2 * len(values) + 1)
     return ndimage.maximum_filter1d(values, size, mode="nearest")
 
 
@@ -210,9 +208,7 @@ def table_weights(
 
 def _formant_steps(time: np.ndarray, formants: np.ndarray) -> np.ndarray:
     """Hz: how far the formants typically lie from those a frame earlier and later."""
-    steps = np.diff(time).round(6)
-    lag = max(round(FRAME / np.median(steps[steps > 0])), 1) if (steps > 0).any() else 1
-    lag = min(lag, len(time))
+    lag = min(max(round(FRAME / round(usual_step(time), 9)), 1), len(time))
     padded = np.pad(formants, ((lag, lag), (0, 0)), constant_values=np.nan)
     changes = np.abs(np.hstack([formants - padded[: -2 * lag], formants - padded[2 * lag :]]))
     counts = np.isfinite(changes).sum(axis=1)
