@@ -1,1 +1,1 @@
-"""The vtcodebook command. One module for each subcommand: it parses, calls and reports."""
+"""The vtcodebook command. Each subcommand parses its flags, calls its function and reports."""

@@ -10,8 +10,8 @@ from codebook_cli.reporting import on_ending_signals, say
 from codebook_core.options import LiveOptions
 
 
-@flags.command("live", LiveOptions())
-def command(**options: Any) -> None:
+@flags.command(LiveOptions())
+def live(**options: Any) -> None:
     """Speak into a page, see your mouth, and practise words.
 
     The page's address is printed, and opened in a browser. It works on this computer only, and

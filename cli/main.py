@@ -16,24 +16,24 @@ from codebook_core import __version__
 from codebook_core.errors import FailedInput, InputError, InputWarning
 from codebook_core.storage import remove_temporaries
 
-# What --help lists. Each command is in the module of its name.
+# Each command's module, and its summary in --help.
 COMMANDS = {
-    "build": "Build a codebook: a fast stand-in for the simulation.",
-    "calibrate": "Learn one speaker from recordings and their sensors.",
-    "evaluate": "Score a codebook or a trajectory.",
-    "example": "Synthesise a sentence to try things on.",
-    "export": "Write trajectories as a table, or for Praat or MVIEW.",
-    "fit": "Turn measured sensors into the model's shapes.",
-    "info": "Show what a file holds, and what made it.",
-    "invert": "Recover articulation from recordings or formants.",
-    "live": "Speak into a page, see your mouth, and practise words.",
-    "plot": "Draw a file, or compare two trajectories.",
-    "prepare": "Get ready to run offline.",
-    "stream": "Recover articulation while it is being spoken.",
-    "synth": "Turn shapes into areas, formants, flesh points and sound.",
-    "teach": "Make an ear from recordings and their TextGrids or texts.",
-    "track": "Measure formants or cepstra in recordings.",
-    "tune-k": "Cross-validate the weight k.",
+    "build": ("model", "Build a codebook: a fast stand-in for the simulation."),
+    "calibrate": ("speech", "Learn one speaker from recordings and their sensors."),
+    "evaluate": ("results", "Score a codebook or a trajectory."),
+    "example": ("speech", "Synthesise a sentence to try things on."),
+    "export": ("results", "Write trajectories as a table, or for Praat or MVIEW."),
+    "fit": ("model", "Turn measured sensors into the model's shapes."),
+    "info": ("results", "Show what a file holds, and what made it."),
+    "invert": ("speech", "Recover articulation from recordings or formants."),
+    "live": ("live", "Speak into a page, see your mouth, and practise words."),
+    "plot": ("results", "Draw a file, or compare two trajectories."),
+    "prepare": ("model", "Get ready to run offline."),
+    "stream": ("stream", "Recover articulation while it is being spoken."),
+    "synth": ("model", "Turn shapes into areas, formants, flesh points and sound."),
+    "teach": ("speech", "Make an ear from recordings and their TextGrids or texts."),
+    "track": ("speech", "Measure formants or cepstra in recordings."),
+    "tune-k": ("speech", "Cross-validate the weight k."),
 }
 THREAD_SETTINGS = (
     "OPENBLAS_NUM_THREADS",
@@ -44,20 +44,21 @@ THREAD_SETTINGS = (
 
 
 class LazyGroup(click.Group):
-    """Lists its commands by their summaries, and loads only the one that is run."""
+    """A group that imports only the command that is run, so that --help is instant."""
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         name, command, rest = super().resolve_command(ctx, args)
         if name:
-            command = import_module("codebook_cli." + name.replace("-", "_")).command
+            module = import_module(f"codebook_cli.{COMMANDS[name][0]}")
+            command = getattr(module, name.replace("-", "_"))
         return name, command, rest
 
 
 @click.group(
     cls=LazyGroup,
-    commands=[click.Command(name, help=summary) for name, summary in COMMANDS.items()],
+    commands=[click.Command(name, help=summary) for name, (_, summary) in COMMANDS.items()],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="vtcodebook")
@@ -80,6 +81,7 @@ def main() -> None:
 
 
 def run() -> None:
+    """Set up the process, run the command, and turn any failure into one line and a status."""
     # Libraries make half a million lasting objects as they load. Searching those for garbage, time
     # after time and again on the way out, would take a fifth of a short run.
     gc.set_threshold(100_000)
@@ -125,7 +127,10 @@ def _fail(message: str) -> None:
 
 
 def _stop(number: int, _: object) -> None:
-    """Die by the signal, as shells and Make expect. A library could swallow an exception."""
+    """Remove temporary files, and exit by the signal itself, as shells and Make expect.
+
+    Raising an exception would not do, since a library could swallow it.
+    """
     remove_temporaries()
     signal.signal(number, signal.SIG_DFL)
     signal.raise_signal(number)

@@ -1,4 +1,4 @@
-"""A command's flags, made from its function's options, and given by the user or by --config."""
+"""Each command's flags, made from its function's options, and their defaults from --config."""
 
 import difflib
 import inspect
@@ -12,7 +12,7 @@ import click
 from click.core import ParameterSource
 
 from codebook_cli.reporting import command_line, with_flags
-from codebook_core.errors import InputError, OptionError
+from codebook_core.errors import InputError, InvalidValue, OptionError
 from codebook_core.settings import Constants, Settings, value_type
 
 LONGEST_LIST = 25  # flags that help shows under one heading
@@ -35,7 +35,7 @@ speech = click.argument("inputs", nargs=-1, metavar="INPUT...")
 
 
 class SectionedCommand(click.Command):
-    """Its help lists its flags under the SECTIONS that they belong to, if there are many."""
+    """A command whose help groups its flags under SECTIONS, if it has many."""
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         rows = {x.name: row for x in self.get_params(ctx) if (row := x.get_help_record(ctx))}
@@ -47,13 +47,14 @@ class SectionedCommand(click.Command):
             formatter.write_dl(list(rows.values()))
 
 
-def command(
-    name: str, options: Settings, without: tuple[str, ...] = ()
-) -> Callable[[Any], click.Command]:
-    """Give a function a flag for each of `options`, and call it with those that the user gave."""
+def command(options: Settings, without: tuple[str, ...] = ()) -> Callable[[Any], click.Command]:
+    """Make a command of a function, with a flag for each of `options` but those in `without`.
+
+    The function is called with only the flags that the user gave.
+    """
 
     def decorate(function: Any) -> click.Command:
-        made = click.command(name, SectionedCommand)(function)
+        made = click.command(cls=SectionedCommand)(function)
         made.callback = partial(_call, function)
         specs = {
             key: spec
@@ -81,7 +82,7 @@ def command(
 
 
 def _call(function: Callable[..., None], quiet: bool, **flags: Any) -> None:
-    """A config file's options give way where they conflict with what was typed."""
+    """Call a command's function, dropping any config option that conflicts with a typed flag."""
     from codebook_core.workers import usable_cores
 
     context, own = click.get_current_context(), inspect.signature(function).parameters
@@ -99,7 +100,7 @@ def _call(function: Callable[..., None], quiet: bool, **flags: Any) -> None:
             giving_way = from_file & given.keys() & set(error.dispensable)
             if len(giving_way) == 1:
                 del given[giving_way.pop()]
-            elif error.cause.startswith(tuple(f"`{x}` must" for x in [*from_file, *constants])):
+            elif isinstance(error, InvalidValue) and error.option in {*from_file, *constants}:
                 # The mistake is in the file, and not in what was typed.
                 raise InputError(error.cause.replace("`", ""), flags["config"]) from None
             else:
@@ -112,6 +113,7 @@ def _names(name: str) -> list[str]:
 
 
 def _flag(spec: Field) -> click.Option:
+    """The click option for one field of a Settings."""
     facts, (kind, several) = spec.metadata, value_type(spec)
     default: Any = spec.default
     notes = ["{:,.10g} to {:,.10g}".format(*facts["within"])] if facts["within"] else []
@@ -139,17 +141,19 @@ def _flag(spec: Field) -> click.Option:
 
 
 def _grid(_: click.Context, __: click.Parameter, value: str | None) -> list[float] | None:
+    """Parse a list of numbers that commas or spaces separate."""
     numbers = (value or "").replace(",", " ").split()
     return None if value is None else [click.FLOAT(number) for number in numbers]
 
 
 def _pairs(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> dict[str, str] | None:
+    """Parse a repeated NAME=VALUE flag into a dictionary."""
     pairs = (value.partition("=")[::2] for value in values or ())
     return {name.strip().lower().replace("-", "_"): value for name, value in pairs} or None
 
 
 def read_config(context: click.Context, file: str, options: Settings) -> str:
-    """--config: its table for this command gives the flags' defaults, and `meta` its constants."""
+    """Read --config: options become the flags' defaults, and constants go in `context.meta`."""
     from codebook_core.files.sources import open_source, read_text
 
     constants = [key for key, (x, _) in options.keywords().items() if isinstance(x, Constants)]
@@ -161,7 +165,10 @@ def read_config(context: click.Context, file: str, options: Settings) -> str:
 
 
 def _own_table(context: click.Context, text: str) -> dict[str, Any]:
-    """A file may serve other commands only, but a table with a misspelt name is refused."""
+    """The TOML file's table for this command.
+
+    It is empty if the file serves only other commands. A misspelt table's name is refused.
+    """
     import tomllib
 
     try:
@@ -178,7 +185,7 @@ def _own_table(context: click.Context, text: str) -> dict[str, Any]:
 
 
 def _as_typed(context: click.Context, key: str, value: Any) -> tuple[str, Any]:
-    """A flag's name, and a file's value for it as it would have been typed."""
+    """A config entry as its flag's name, and the value that would have been typed for it."""
     flags = {
         name.lstrip("-").replace("-", "_"): flag
         for flag in context.command.params

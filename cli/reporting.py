@@ -20,7 +20,7 @@ def command_line() -> str:
 
 
 def with_flags(message: str) -> str:
-    """The library names options as `keywords`. One within a file's name is left as it is."""
+    """The message with each `keyword` written as its flag, except inside a file's name."""
 
     def flag(keyword: re.Match[str]) -> str:
         return IRREGULAR_FLAGS.get(keyword[1], "--" + keyword[1].replace("_", "-"))
@@ -41,7 +41,7 @@ def say(message: str, *, always: bool = False) -> None:
 
 
 def _printable(text: str) -> str:
-    """A file's name or a label cannot move the cursor, or start a new line."""
+    """The text with control characters escaped, so that a label cannot move the cursor."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
@@ -53,7 +53,7 @@ def showing_progress() -> Iterator[None]:
         from tqdm import tqdm
 
         if what not in bars:
-            if " " in what:  # a wait that nobody asked for is explained, in logs too
+            if " " in what:  # a sentence explains an unexpected wait, so logs get it too
                 say(what)
             tqdm.monitor_interval = 0  # its thread would be copied into forked workers
             style = what.split()[0] + ": {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
@@ -68,14 +68,14 @@ def showing_progress() -> Iterator[None]:
 
 
 def on_ending_signals(handler: Callable[[int, object], None]) -> None:
-    """Of Ctrl-C, kill and a closed terminal. One that is ignored, as under nohup, stays so."""
+    """Handle Ctrl-C, kill and a closed terminal. An ignored signal, as under nohup, stays so."""
     for number in (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, handler)
 
 
 def report_run(result: Any) -> None:
-    """Of track or invert. A corpus with a failed input is a failure."""
+    """Print one result's notes or a corpus's tally. Exit with 1 if any of its inputs failed."""
     if not hasattr(result, "written_to"):
         for note in getattr(result, "notes", ()):
             say(note)
@@ -85,6 +85,7 @@ def report_run(result: Any) -> None:
 
 
 def report_voices(output: str | None, written: Any) -> None:
+    """Tell the user if the output contains anyone's recorded voice."""
     if voices := getattr(written, "voices", ()):
         say(
             f"{output or 'the output'} holds the recorded voice of {' and '.join(voices)}, which "

@@ -52,7 +52,7 @@ class ReadAhead:
             self._change.notify()
 
 
-@flags.command("stream", StreamFileOptions())
+@flags.command(StreamFileOptions())
 @click.argument("source", metavar="INPUT")
 @click.option(
     "--format",
@@ -61,7 +61,7 @@ class ReadAhead:
     default="csv",
     help="The format on standard output.  [default: csv]",
 )
-def command(source: str, form: str, output: str | None, jobs: int, **options: Any) -> None:
+def stream(source: str, form: str, output: str | None, jobs: int, **options: Any) -> None:
     """Recover articulation from a sound while it is being made.
 
     Each 10 ms frame goes to standard output once, as soon as it is final, with invert's columns.

@@ -29,6 +29,14 @@ class OptionError(InputError):
         self.dispensable = dispensable
 
 
+class InvalidValue(OptionError):
+    """A value that `option` can never take, whatever the other options are."""
+
+    def __init__(self, option: str, requirement: str) -> None:
+        super().__init__(f"`{option}` must {requirement}")
+        self.option = option
+
+
 @contextmanager
 def errors_naming(file: object) -> Iterator[None]:
     """Put a file's name on errors raised by code that does not know it."""

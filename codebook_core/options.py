@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from codebook_core.codebook.settings import FEATURE_COUNTS, MAX_POINTS, BuildSettings
 from codebook_core.corpus.options import CorpusOptions
 from codebook_core.ear.settings import ENCODERS, TeachingConstants
-from codebook_core.errors import OptionError
+from codebook_core.errors import InvalidValue, OptionError
 from codebook_core.inversion.settings import DEFAULT_K_GRID, K_LIMITS, METHODS, InversionSettings
 from codebook_core.sensors.settings import CalibrationConstants, SensorOptions
 from codebook_core.settings import ClusterOptions, Constants, RunOptions, Settings, setting
@@ -75,6 +75,8 @@ class TableOptions(Settings):
 
 @dataclass(frozen=True)
 class LabelOptions(Settings):
+    """Which TextGrid, tier and labels choose a trajectory's rows."""
+
     textgrid: str | None = setting(
         None,
         "A TextGrid, or a folder of them, that chooses and labels the intervals. "
@@ -100,7 +102,7 @@ class LabelOptions(Settings):
 
 @dataclass(frozen=True)
 class InputOptions(LabelOptions):
-    """How speech is read."""
+    """How an input of speech is read: its labels or text, its table's layout, and its analysis."""
 
     phones: str | None = setting(
         None,
@@ -142,7 +144,7 @@ class InputOptions(LabelOptions):
         if asked and len(rivals) > 1:
             self.refuse(True, f"give `{rivals[0]}` or `{rivals[1]}`, not both", *rivals[:2])
         self.refuse(self.phones == "", "`phones` needs a tier's name or number")
-        self.refuse(self.alphabet and not self.phones, "`alphabet` needs `phones`", "alphabet")
+        self.require("phones", "alphabet")
         self.refuse(
             self.phones and self.tokens,
             "`phones` guides movement in time, which `tokens` do not have",
@@ -157,7 +159,7 @@ class InputOptions(LabelOptions):
 
     @staticmethod
     def _is_label_file(name: str) -> bool:
-        """A plain word is a tier's name, even if a file or a folder has that name too."""
+        """Whether `phones` names a file. A plain word is a tier, even if a file has its name."""
         is_path = re.search(r"[./\\]", name) and os.path.exists(name)  # noqa: PTH110
         return bool(is_path) or name.lower().endswith(".textgrid")
 
@@ -327,10 +329,10 @@ class TeachOptions(RunOptions):
     teaching: TeachingConstants = TeachingConstants()
 
     def check(self) -> None:
-        for name in self.given("language", "from_scratch"):
-            self.refuse(not self.transcripts, f"`{name}` needs `transcripts`", name)
+        self.require("transcripts", "language", "from_scratch")
         size = self.encoder.removeprefix("openai/").removeprefix("whisper-")
-        self.refuse(size not in ENCODERS, f"`encoder` must be one of {', '.join(ENCODERS)}")
+        if size not in ENCODERS:
+            raise InvalidValue("encoder", f"be one of {', '.join(ENCODERS)}")
         object.__setattr__(self, "encoder", size)
 
 
@@ -413,10 +415,8 @@ class SynthOptions(RunOptions):
     sound: SoundConstants = SoundConstants()
 
     def check(self) -> None:
-        for name in self.given("step", "noise"):
-            self.refuse(not self.walk, f"`{name}` needs `walk`", name)
-        for name in self.given("language", "speech_rate"):
-            self.refuse(self.text is None, f"`{name}` needs `text`", name)
+        self.require("walk", "step", "noise")
+        self.require("text", "language", "speech_rate")
         self.refuse(self.language == "folder", "`language` folder needs recordings: give a code")
         for name in self.given(
             "random", "walk", "text", "codebook", "audio", "speaker", "features"
@@ -493,9 +493,8 @@ class ExportOptions(RunOptions):
             self.refuse(
                 self.frame_rate, f"`frame_rate` gives rows of its own: leave out `{name}`", name
             )
-        if self.frame_offset:
-            self.refuse(not self.frame_rate, "`frame_offset` needs `frame_rate`", "frame_offset")
-        self.refuse(self.points and not self.intervals, "`points` needs `intervals`", "points")
+        self.require("frame_rate", "frame_offset")
+        self.require("intervals", "points")
         for name in self.given("outlines", "areas"):
             for other in self.given("velocities", "landmarks"):
                 self.refuse(True, f"export `{name}` and `{other}` one at a time", name, other)

@@ -11,7 +11,7 @@ from numbers import Integral, Real
 from os import PathLike, fspath
 from typing import Any, ClassVar, Self, cast, get_args, get_origin
 
-from codebook_core.errors import OptionError
+from codebook_core.errors import InvalidValue, OptionError
 
 
 def setting(
@@ -36,9 +36,12 @@ def setting(
 
 @dataclass(frozen=True)
 class Settings:
-    """Checks its fields. One whose default is a Settings is a part, with fields of its own."""
+    """A group of options, which checks them when it is made.
 
-    omitted: ClassVar[tuple[str, ...]] = ()  # fields, or those of its parts, that mean nothing here
+    A field whose default is itself a Settings is a part. Its fields count as keywords of the whole.
+    """
+
+    omitted: ClassVar[tuple[str, ...]] = ()  # inherited or parts' fields that do not apply here
 
     def __post_init__(self) -> None:
         for spec in fields(self):
@@ -50,9 +53,18 @@ class Settings:
 
     @staticmethod
     def refuse(is_wrong: object, cause: str, *dispensable: str) -> None:
-        """`dispensable` are options that may give way, if they came from a config file."""
+        """Raise an OptionError if `is_wrong`.
+
+        Leaving out any one of the `dispensable` options would correct it. The command does that if
+        the option came from a config file.
+        """
         if is_wrong:
             raise OptionError(cause, None, dispensable)
+
+    def require(self, needed: str, *names: str) -> None:
+        """Refuse each of the options `names` that is given without the option `needed`."""
+        for name in self.given(*names):
+            self.refuse(not self.given(needed), f"`{name}` needs `{needed}`", name)
 
     def given(self, *names: str) -> list[str]:
         """Those of these fields that are not at their defaults."""
@@ -73,7 +85,7 @@ class Settings:
         return found
 
     def changed(self, **values: Any) -> Self:
-        """A copy. Each value goes to the field of its name, however deep that lies."""
+        """A copy with these keywords' values, each set in the part that has its field."""
         known = {spec.name for _, spec in self.all_fields()}
         if unknown := sorted(values.keys() - known):
             close = difflib.get_close_matches(unknown[0], known, 1)
@@ -115,8 +127,8 @@ class RunOptions(Settings):
         try:
             "".encode("utf-8" if self.encoding is None else self.encoding)
         except (LookupError, ValueError):
-            raise OptionError(
-                f"`encoding` must be a code page such as cp1251 or shift_jis, not {self.encoding!r}"
+            raise _refusal(
+                "encoding", "a code page such as cp1251 or shift_jis", self.encoding
             ) from None
 
     def inputs(self) -> list[Any]:
@@ -132,6 +144,8 @@ class RunOptions(Settings):
 
 @dataclass(frozen=True)
 class ClusterOptions(RunOptions):
+    """The options of a command that can run on a Dask cluster."""
+
     scheduler: str | None = setting(
         None, "Run on this Dask scheduler's workers, such as tcp://node1:8786.", "ADDRESS"
     )
@@ -150,9 +164,9 @@ def _leaves(kind: Any) -> list[Any]:
 
 
 def _checked(spec: Field, value: Any) -> Any:
-    """The value as its field's own type, if the field allows it."""
+    """The value converted to its field's type. One that the field does not allow is refused."""
     if isinstance(spec.default, Settings) and not isinstance(value, type(spec.default)):
-        raise _refusal(spec, f"a {type(spec.default).__name__}", value)
+        raise _refusal(spec.name, f"a {type(spec.default).__name__}", value)
     if not spec.metadata or (value is None and spec.default is None):
         return value
     kind, several = value_type(spec)
@@ -161,33 +175,33 @@ def _checked(spec: Field, value: Any) -> Any:
     items = tuple(value) if hasattr(value, "__iter__") and not isinstance(value, str) else (value,)
     places = [leaf for leaf in _leaves(spec.type) if leaf is not type(None)]
     if ... not in places and len(items) != len(places):
-        raise _refusal(spec, f"{len(places)} values", value)
+        raise _refusal(spec.name, f"{len(places)} values", value)
     return tuple(_checked_item(spec, kind, item) for item in items)
 
 
 def _checked_item(spec: Field, kind: type | None, item: Any) -> Any:
     among, within = spec.metadata["among"], spec.metadata["within"]
     if among and not (isinstance(item, str) and item in among):
-        raise _refusal(spec, "one of " + ", ".join(among), item)
+        raise _refusal(spec.name, "one of " + ", ".join(among), item)
     if kind is None:
         return item
     if kind is str:  # a tier may be given by its number
         if isinstance(item, bool) or not isinstance(item, str | PathLike | Integral):
-            raise _refusal(spec, "text", item)
+            raise _refusal(spec.name, "text", item)
         return fspath(item) if isinstance(item, PathLike) else str(item)
     if kind is bool:
         if not (isinstance(item, Hashable) and item in (True, False)):
-            raise _refusal(spec, "true or false", item)
+            raise _refusal(spec.name, "true or false", item)
         return bool(item)
     wanted = "a whole number" if kind is int else "a number"
     if not isinstance(item, Integral if kind is int else Real):
-        raise _refusal(spec, wanted, item)
+        raise _refusal(spec.name, wanted, item)
     low, high = within or (-inf, inf)
     if not low <= cast(float, item) <= high:  # nor is NaN
         limits = f" within the limits {low:,.10g} to {high:,.10g}" if within else ""
-        raise _refusal(spec, wanted + limits, item)
+        raise _refusal(spec.name, wanted + limits, item)
     return kind(item)
 
 
-def _refusal(spec: Field, wanted: str, value: Any) -> OptionError:
-    return OptionError(f"`{spec.name}` must be {wanted}, not {value!r}")
+def _refusal(name: str, wanted: str, value: Any) -> InvalidValue:
+    return InvalidValue(name, f"be {wanted}, not {value!r}")

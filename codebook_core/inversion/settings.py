@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, fields
 from typing import Any
 
-from codebook_core.errors import OptionError
+from codebook_core.errors import InvalidValue, OptionError
 from codebook_core.settings import Constants, Settings, setting
 from codebook_core.tract.parameters import ALL_PARAMETERS
 
@@ -41,7 +41,7 @@ def _complete_names(constants: Any) -> None:
                 known = ", ".join(ALL_PARAMETERS)
                 raise OptionError(f"`{spec.name}` names {name!r}, and the parameters are {known}")
             if value <= 0:
-                raise OptionError(f"`{spec.name}` must be above 0, not {value:g}")
+                raise InvalidValue(spec.name, f"be above 0, not {value:g}")
         object.__setattr__(constants, spec.name, tuple(values.items()))
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields
 
-from codebook_core.errors import OptionError
+from codebook_core.errors import InvalidValue
 from codebook_core.settings import Constants, Settings, setting
 
 RATES = (6000, 384_000)  # Hz: the least and the most that a sound may have
@@ -23,7 +23,7 @@ ALPHABETS = {
 
 @dataclass(frozen=True)
 class TrackingConstants(Constants):
-    """A pair is the value at which a weight starts to rise from 0, and that at which it is 1."""
+    """The constants of tracking. A pair is a ramp: the values at which a weight is 0 and 1."""
 
     silence_level: float = setting(
         -90.0,
@@ -58,8 +58,8 @@ class TrackingConstants(Constants):
 
     def check(self) -> None:
         for spec in fields(self):
-            if isinstance(pair := getattr(self, spec.name), tuple):
-                self.refuse(pair[0] >= pair[1], f"`{spec.name}` must rise, and is {pair}")
+            if isinstance(pair := getattr(self, spec.name), tuple) and pair[0] >= pair[1]:
+                raise InvalidValue(spec.name, f"rise, and is {pair}")
 
 
 TRACKING = TrackingConstants()
@@ -88,7 +88,7 @@ class TrackSettings(Settings):
     def check(self) -> None:
         floor, ceiling = self.pitch_floor, self.pitch_ceiling or float("inf")
         if floor is not None and not (LOWEST_FLOOR <= floor <= 1000 and floor < ceiling):
-            raise OptionError(
-                f"`pitch_floor` must be from {LOWEST_FLOOR:g} to 1,000 Hz, and below "
-                f"`pitch_ceiling`: pitch cannot be sought from {floor:g} Hz"
+            limits = f"from {LOWEST_FLOOR:g} to 1,000 Hz, and below `pitch_ceiling`"
+            raise InvalidValue(
+                "pitch_floor", f"be {limits}: pitch cannot be sought from {floor:g} Hz"
             )

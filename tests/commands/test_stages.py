@@ -364,4 +364,16 @@ def test_help_and_info_load_neither_numba_nor_praat(files):
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_each_help_has_an_example(name):
-    assert f"    vtcodebook {name} " in command(name, "--help").stdout
+    assert f" vtcodebook {name} " in command(name, "--help").stdout.partition("Example:")[2]
+
+
+@pytest.mark.parametrize(
+    "entry", ["folds = 1", "pitch_floor = 5", "encoding = 'x'", "trust_periodicity = [0.9, 0.1]"]
+)
+def test_an_impossible_value_is_blamed_on_the_config_only_if_it_came_from_there(tmp_path, entry):
+    (tmp_path / "c.toml").write_text(f"[invert]\n{entry}\n")
+    with pytest.raises(vt.InputError, match=rf"^c\.toml: {entry.split()[0]} must"):
+        command("invert", "a.wav", "-c", "c.toml")
+    (tmp_path / "c.toml").write_text("[invert]\nfolds = 3\n")
+    typed = command("invert", "a.wav", "-c", "c.toml", "--folds", 1, expect=2)
+    assert "--folds must" in typed.output and "c.toml" not in typed.output
