@@ -260,7 +260,7 @@ class Outcome:
     def row(self) -> dict[str, object]:
         speakers = list(self.summary.get("speakers", {}).values())
         errors = self.summary.get("median_error_hz", [None] * 3)
-        scales = speakers[0] if len(speakers) == 1 else [None] * 3
+        scales = speakers[0][:3] if len(speakers) == 1 else [None] * 3
         return {
             "input": self.item.path,
             "output": None if self.error else self.item.output,
