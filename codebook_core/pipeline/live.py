@@ -1,6 +1,7 @@
 """live: serve a page that listens. The sound comes in, and mouths go out, over one WebSocket."""
 
 import asyncio
+import errno
 import json
 import secrets
 import webbrowser
@@ -35,6 +36,7 @@ from codebook_core.pipeline.practice import (
     AttemptFinder,
     Lesson,
     Message,
+    Utterance,
     page,
 )
 from codebook_core.pipeline.stream import Stream
@@ -54,6 +56,7 @@ LANDMARKS = {
     "i": (270, 2290), "ɛ": (530, 1840), "æ": (660, 1720),
     "ɑ": (730, 1090), "ɔ": (570, 840), "u": (300, 870),
 }  # fmt: skip
+REFUSAL = "Use the whole address that vtcodebook live printed.\n"
 HEADERS = {
     "Content-Type": "text/html; charset=utf-8",
     "Cache-Control": "no-store",
@@ -80,40 +83,46 @@ def live(on_ready: Callable[[str], object] | None = None, *, options: LiveOption
     language, words = find_language(options.language).code, [options.text] if options.text else []
     if options.word_list:
         with open_source(options.word_list) as source:
-            words += word_list(read_text(source))
+            words += word_list(read_text(source), source.name)
     with catch_warnings(action="ignore"):  # an attempt's are said on the page, in other words
-        # The first of each takes a second to load, and a text that cannot be read is refused now.
-        Stream(RATE, ear_model=options.ear_model)
+        # Do each step once now, so that the first attempt does not wait for code to load.
+        rest = Stream(RATE, ear_model=options.ear_model).push(np.zeros(RATE // 4))
         rehearsal = Lesson(options.ear_model)
-        rehearsal.target((words or ["a"])[0], language, REFERENCE)
+        rehearsal.target((words or ["a"])[0], language, REFERENCE)  # refuses an unreadable text
         sound = Recording.from_array(speak_example()[0][: RATE // 2], RATE)
         rehearsal.files(rehearsal.judge(sound, "why", "en-us", is_target=False))
-        asyncio.run(Server(options, words, language).run(on_ready))
+        data = {
+            "words": words,
+            "longestText": LONGEST_TEXT,
+            "language": language,
+            "languages": sorted({(x.name, x.code) for x in languages().values()}),
+            "inputs": [pack_mouths(PlotData("", rest.value.fields))],
+            "vowels": LANDMARKS,
+        }
+        html = whole_page("vtcodebook live", data, "live", "live.js")
+        asyncio.run(Server(options, html).run(on_ready))
 
 
-def word_list(text: str) -> list[str]:
-    words = [line.strip() for line in text.splitlines() if line.strip()]
+def word_list(text: str, name: str) -> list[str]:
+    """Each line's word or phrase, less what a spreadsheet puts round it."""
+    words = [word for line in text.splitlines() if (word := line.strip(' \t,;"'))]
     if not 0 < len(words) <= MOST_WORDS or max(map(len, words)) > LONGEST_TEXT:
-        raise InputError(
-            f"a word list needs 1 to {MOST_WORDS} lines of up to {LONGEST_TEXT} characters"
-        )
+        cause = f"a word list needs 1 to {MOST_WORDS} lines of up to {LONGEST_TEXT} characters"
+        raise InputError(cause, name)
     return words
 
 
 class Server:
     """It answers only at its own secret address, and lets one page at a time use the lesson."""
 
-    def __init__(self, options: LiveOptions, words: list[str], language: str) -> None:
-        self.options, self.lesson = options, Lesson(options.ear_model)
+    def __init__(self, options: LiveOptions, html: str) -> None:
+        self.options, self.html, self.lesson = options, html, Lesson(options.ear_model)
         self.path, self.host = f"/{secrets.token_urlsafe(24)}/", ""
         self.worker = ThreadPoolExecutor(1)  # for the lesson, so that it never holds up the stream
-        self.is_in_use, self.connections = False, set[ServerConnection]()
-        names = {x.code: x.name for x in sorted(languages().values(), key=lambda x: x.name)}
-        data = {"words": words, "language": language, "languages": names, "inputs": [None]}
-        self.page = whole_page("vtcodebook live", data | {"vowels": LANDMARKS}, "live", "live.js")
+        self.is_in_use = False
 
     async def run(self, on_ready: Callable[[str], object] | None) -> None:
-        connections = self.connections
+        connections = set[ServerConnection]()
 
         class Counted(ServerConnection):
             def connection_made(self, transport: Any) -> None:
@@ -141,10 +150,9 @@ class Server:
                 logger=Logger("live", "CRITICAL"),  # a request that is refused is no fault of ours
             )
         except OSError as error:
-            cause = "it is in use" if "in use" in str(error) else explain(error)
-            raise InputError(
-                f"cannot listen on port {self.options.port}: {cause}. Leave out `port`"
-            ) from None
+            why = "it is in use" if error.errno == errno.EADDRINUSE else explain(error)
+            cause = f"cannot listen on port {self.options.port}: {why}. Leave out `port`"
+            raise InputError(cause) from None
         async with server:
             self.host = f"{HOST}:{next(iter(server.sockets)).getsockname()[1]}"
             address = f"http://{self.host}{self.path}"
@@ -160,15 +168,12 @@ class Server:
         is_own = request.headers.get_all("Host") == [self.host] and (
             origins == [f"http://{self.host}"] or not (origins or is_socket)
         )
-        if not is_own or not secrets.compare_digest(
-            request.path.encode(errors="replace"), self.path.encode()
-        ):
-            return connection.respond(
-                HTTPStatus.FORBIDDEN, "Use the whole address that vtcodebook live printed.\n"
-            )
+        path = request.path.encode(errors="replace")
+        if not is_own or not secrets.compare_digest(path, self.path.encode()):
+            return connection.respond(HTTPStatus.FORBIDDEN, REFUSAL)
         if is_socket:
             return None
-        response = connection.respond(HTTPStatus.OK, self.page)
+        response = connection.respond(HTTPStatus.OK, self.html)
         del response.headers["Content-Type"]
         response.headers.update(HEADERS)
         return response
@@ -192,13 +197,14 @@ class Visit:
     def __init__(self, server: Server, socket: ServerConnection) -> None:
         self.server, self.lesson, self.socket = server, server.lesson, socket
         self.stream: Stream | None = None
-        self.sound = np.empty(0, np.float32)  # the last of it, which is enough for an attempt
+        self.waiting = list[np.ndarray]()  # samples that are too few to make a frame final
+        self.sound = np.empty(0, np.float32)  # the end of the stream, enough for an attempt
         self.finder, self.jobs = AttemptFinder(), set[asyncio.Task]()
         self.text, self.language = "", ""  # of what is being practised
-        self.is_target = False  # whether the teacher will say it next
-        self.is_deaf = False  # while the page plays a sound, or is paused
+        self.awaits_teacher = False  # whether the next attempt will be the target
 
     async def run(self) -> None:
+        await self._send("welcome")
         async for message in self.socket:
             try:
                 if isinstance(message, bytes):
@@ -209,75 +215,79 @@ class Visit:
                 await self._tell(error)
 
     async def _obey(self, do: str, **given: Any) -> None:
-        lesson = self.lesson
         match do:
             case "listen":
-                self.stream = Stream(given["rate"], ear_model=lesson.ear_model)
-                self.sound, self.finder = self.sound[:0], AttemptFinder()
+                self.stream = Stream(float(given["rate"]), ear_model=self.lesson.ear_model)
+                self.waiting, self.sound, self.finder = [], self.sound[:0], AttemptFinder()
                 await self._send("listening")
-            case "deafen":
-                self.is_deaf, self.finder = bool(given["isDeaf"]), AttemptFinder()
             case "practise":
-                self.text, self.is_target = "", bool(given["isTarget"])
-                self._start(self._practise(str(given["text"]), str(given["language"])))
-            case "forget voice":
-                lesson.voices.pop((given["text"], given["language"]), None)
+                text, language = str(given["text"]), str(given["language"])
+                self._start(self._practise(text, language, given.get("target")))
             case "read list":
-                await self._send(
-                    "words", words=word_list(decoded_text(b64decode(given["file"]), "the list"))
-                )
+                name = str(given["name"])
+                text = decoded_text(b64decode(given["file"]), name)
+                await self._send("words", words=word_list(text, name))
             case "compare":
-                pair = [lesson.attempts[int(given[x])] for x in ("first", "second")]
-                self._start(self._send_page(partial(page, *pair)))
+                first, second = (self.lesson.attempts[x] for x in given["numbers"])
+                self._start(self._compare(given["numbers"], first, second))
             case "catch up":  # a page that was loaded again, or that slept, lacks some attempts
-                self._start(self._report(range(len(lesson.attempts))[int(given["has"]) :]))
+                self._start(self._catch_up(int(given["has"])))
             case _:
                 raise KeyError(do)
 
     async def _hear(self, samples: np.ndarray) -> None:
-        if not (stream := self.stream):
+        if not (stream := self.stream) or not len(samples):
             return
-        kept = round((LONGEST_ATTEMPT + 2) * stream.rate)
-        self.sound = np.append(self.sound[-kept:], samples)
+        self.waiting.append(samples)
+        if sum(map(len, self.waiting)) < stream.wanted:
+            return
+        samples, self.waiting = np.concatenate(self.waiting), []
+        self.sound = np.append(self.sound[-round((LONGEST_ATTEMPT + 2) * stream.rate) :], samples)
         if not len(frames := await asyncio.to_thread(stream.push, samples)):
             return
         origin = stream.duration - len(self.sound) / stream.rate
-        recording = Recording(stream.rate, len(self.sound), 1, lambda a, b: self.sound[a:b, None])
-        await self._send(
-            "frames", **_drawn(frames, recording, origin, stream.estimates.levels.speech_low)
-        )
+        level = stream.estimates.levels.speech_low
+        await self._send("frames", **_drawn(frames, self.sound, stream.rate, origin, level))
         pause = PHRASE_END if len(self.text.split()) > 1 else WORD_END
-        for span in self.finder.spans(frames, pause) if self.text and not self.is_deaf else ():
+        for span in self.finder.spans(frames, pause) if self.text else ():
             start, stop = (max(round((x - origin) * stream.rate), 0) for x in span)
-            self._start(
-                self._judge(Recording.from_array(self.sound[start:stop].copy(), stream.rate))
-            )
+            attempt = Recording.from_array(self.sound[start:stop].copy(), stream.rate)
+            self._start(self._judge(attempt))
 
-    async def _practise(self, text: str, language: str) -> None:
-        if text:
-            tract = self.stream.estimates.speaker if self.stream else REFERENCE
-            target = await self._work(self.lesson.target, text, language, tract)
-            self.text, self.language, self.finder = text, language, AttemptFinder()
-            await self._send(
-                "target", page=await self._work(page, target), isVoice=bool(target.sound)
-            )
+    async def _practise(self, text: str, language: str, choice: str | None) -> None:
+        """`choice` changes the target: it is "by rule", or the teacher's "next attempt"."""
+        if not text:
+            self.text = ""
+            return
+        if choice:
+            self.lesson.voices.pop((text, language), None)
+        tract = self.stream.estimates.speaker if self.stream else REFERENCE
+        target = await self._work(self.lesson.target, text, language, tract)
+        self.text, self.language, self.finder = text, language, AttemptFinder()
+        self.awaits_teacher = choice == "next attempt"
+        about = {"text": text, "language": language, "awaitsTeacher": self.awaits_teacher}
+        shown = await self._work(page, target)
+        await self._send("target", page=shown, isVoice=target.is_target, **about)
 
     async def _judge(self, sound: Recording) -> None:
-        is_target, self.is_target = self.is_target, False
-        await self._send("judging")
+        is_target, self.awaits_teacher = self.awaits_teacher, False
         judge = partial(self.lesson.judge, sound, self.text, self.language, is_target=is_target)
-        number = await self._work(judge)
-        await self._report(range(number, number + 1))
+        await self._report(await self._work(judge))
 
-    async def _report(self, numbers: range) -> None:
-        for number in numbers:
-            about = self.lesson.attempts[number].summary()
-            shown = await self._work(self.lesson.beside_target, number)
-            await self._send("attempt", number=number, page=shown, **about)
-            await self._send("files", number=number, **await self._work(self.lesson.files, number))
+    async def _catch_up(self, first: int) -> None:
+        count = await self._work(len, self.lesson.attempts)  # once any that is being judged is done
+        for number in range(count)[first:]:
+            await self._report(number)
 
-    async def _send_page(self, make: Callable[[], str]) -> None:
-        await self._send("page", page=await self._work(make))
+    async def _report(self, number: int) -> None:
+        """The quickest part first."""
+        send, lesson = partial(self._send, number=number), self.lesson
+        await send("attempt", **lesson.attempts[number].summary())
+        await send("page", page=await self._work(lesson.beside_target, number))
+        await send("files", **await self._work(lesson.files, number))
+
+    async def _compare(self, numbers: list[int], *pair: Utterance) -> None:
+        await self._send("comparison", numbers=numbers, page=await self._work(page, *pair))
 
     def _start(self, job: Coroutine[Any, Any, None]) -> None:
         async def run() -> None:
@@ -300,12 +310,15 @@ class Visit:
         await self.socket.send(json.dumps({"kind": kind} | message))
 
     async def _tell(self, error: InputError) -> None:
-        await self._send("problem", text=error.cause.replace("`", ""))
+        await self._send("problem", text=str(error).replace("`", ""))
 
 
-def _drawn(frames: Movement, recording: Recording, origin: float, level: float) -> Message:
-    """What the page draws of new frames. `origin` is the time at which the recording starts."""
+def _drawn(
+    frames: Movement, sound: np.ndarray, rate: float, origin: float, level: float
+) -> Message:
+    """What the page draws of new frames. `origin` is the time at which `sound` starts, in s."""
     fields, is_voiced = frames.value.fields, frames["weight"][:, None] > 0
+    recording = Recording(rate, len(sound), 1, lambda start, stop: sound[start:stop, None])
     dark, top = darkness(recording, 0, fields["time"] - origin, TOP, level + SPECTRUM_LEVEL)
     return {
         "time": fields["time"].round(2).tolist(),
@@ -314,4 +327,5 @@ def _drawn(frames: Movement, recording: Recording, origin: float, level: float) 
         "formants": pack_numbers(np.where(is_voiced, fields["observed"][:, :2], np.nan), 1),
         "darkness": pack_numbers(dark, 1 / 255),
         "top": top,
+        "size": fields["speaker"][-1].mean(),
     }

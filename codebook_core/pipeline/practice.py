@@ -3,6 +3,7 @@
 import io
 from base64 import b64encode
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -30,10 +31,11 @@ from codebook_core.trajectory import at_times, is_from_text
 
 Message = dict[str, Any]
 
-LONGEST_TEXT, MOST_WORDS, MOST_ATTEMPTS = 200, 1000, 300  # characters, in a list, and in a lesson
+LONGEST_TEXT, MOST_WORDS, MOST_ATTEMPTS = 200, 1000, 500  # characters, in a list, and in a lesson
 # In s: the silence that ends a word and a phrase, the most that an attempt lasts, and its margins.
 WORD_END, PHRASE_END, LONGEST_ATTEMPT, MARGIN = 0.35, 0.8, 15.0, 0.3
 FEWEST_VOICED, FEWEST_HEARD = 5, 25  # frames: with fewer of both, it was only a noise
+SIZE_STEP = 0.025  # of a target's tract scales, so that most attempts can share one target
 COLUMNS = ("attempt", "text", "language", "heard", "kind", "difference", "match", "advice")
 
 
@@ -72,6 +74,7 @@ class Utterance:
     movement: Movement
     sound: Recording | None = None
     verdicts: tuple[Message, ...] = ()
+    is_target: bool = False  # whether the teacher said it
 
     def to_plot(self) -> PlotInput:
         audio = memory_source(self.sound, "speech") if self.sound else None
@@ -82,7 +85,7 @@ class Utterance:
         phones = self.movement["heard"]
         heard = "".join(phones[np.append(True, phones[1:] != phones[:-1])]).replace(LEFT_OUT, "")
         about = {"name": self.name, "text": self.text, "language": self.language}
-        return about | {"heard": heard, "verdicts": self.verdicts}
+        return about | {"heard": heard, "verdicts": self.verdicts, "isTarget": self.is_target}
 
 
 class Lesson:
@@ -98,10 +101,8 @@ class Lesson:
             raise InputError(f"a text may have up to {LONGEST_TEXT} characters")
         if (text, language) in self.voices:
             return replace(self.attempts[self.voices[text, language]], name="Target")
-        speaker = Speakers({"learner": SpeakerProfile(tract)})
-        return Utterance(
-            "Target", text, language, synth(text=text, language=language, speaker=speaker)
-        )
+        size = np.round(np.array([tract.pharynx, tract.mouth]) / SIZE_STEP) * SIZE_STEP
+        return Utterance("Target", text, language, _by_rule(text, language, *size.tolist()))
 
     def judge(self, sound: Recording, text: str, language: str, *, is_target: bool) -> int:
         """Invert an attempt as a whole, and give its number."""
@@ -115,14 +116,14 @@ class Lesson:
             unlike = {"kind": "other word", "text": f"it did not sound like '{text}'", "match": 0}
             verdicts = (_verdict(unlike),)
         name = f"{'Teacher' if is_target else 'Attempt'} {number + 1}"
-        self.attempts.append(Utterance(name, text, language, movement, sound, verdicts))
+        self.attempts.append(Utterance(name, text, language, movement, sound, verdicts, is_target))
         if is_target:
             self.voices[text, language] = number
         return number
 
     def beside_target(self, number: int, *, has_voice: bool = True) -> str:
         one = self.attempts[number]
-        if self.voices.get((one.text, one.language)) == number:
+        if one.is_target:
             return page(one, has_voice=has_voice)
         target = self.target(one.text, one.language, one.movement.speakers[""].speaker)
         return page(target, one, has_voice=has_voice)
@@ -143,6 +144,12 @@ class Lesson:
         saved = {"wav": wav, "h5": hdf5, "table": table}
         encoded = {name: b64encode(x.getvalue()).decode() for name, x in saved.items()}
         return encoded | {"silentPage": self.beside_target(number, has_voice=False)}
+
+
+@lru_cache(16)
+def _by_rule(text: str, language: str, pharynx: float, mouth: float) -> Movement:
+    speaker = Speakers({"learner": SpeakerProfile(Speaker(pharynx, mouth))})
+    return synth(text=text, language=language, speaker=speaker)
 
 
 def _verdict(difference: Message) -> Message:

@@ -1,0 +1,97 @@
+"""make bench: how soon the page of live shows a sound, and a verdict. It needs Chromium."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import soundfile
+from playwright.sync_api import sync_playwright
+
+import codebook_core as vt
+from benchmarks.common import COMMAND, data_folder, print_table
+
+RATE, PAUSE = 16_000, 2.5  # Hz, and s between two words
+WORDS = ("tool", "cool", "pool", "cool", "coo", "school", "cool", "tool")
+# Notes, in ms on the page's clock, when each piece of sound arrives, and what is shown when.
+SPY = """
+if (window === top) {
+  const notes = (window.notes = { sound: [], frames: [], loud: [], verdicts: [], mouths: [] });
+  const [send, rate] = [WebSocket.prototype.send, new AudioContext().sampleRate];
+  let heard = 0;
+  WebSocket.prototype.send = function (data) {
+    if (data instanceof Float32Array) {
+      notes.sound.push([(heard += data.length / rate), performance.now()]);
+      if (data.some((x) => x > 0.02)) notes.loud.push(performance.now());
+    }
+    send.call(this, data);
+  };
+  const look = () => {
+    requestAnimationFrame(look);
+    const shown = Number.parseFloat(document.querySelector("#heads .moment")?.textContent);
+    if (shown > 1) notes.frames.push([shown, performance.now()]);
+    const count = document.querySelectorAll("#attempts button").length;
+    if (count > notes.verdicts.length) notes.verdicts.push(performance.now());
+    const inner = document.getElementById("result")?.contentDocument;
+    if (count > notes.mouths.length && inner?.querySelectorAll(".moment").length > 1 && !inner.seen) {
+      notes.mouths.push((inner.seen = performance.now()));
+    }
+  };
+  look();
+}"""
+
+
+def spoken_to(sound: np.ndarray, *flags: str) -> dict[str, Any]:
+    """What SPY noted, with the sound as the microphone."""
+    command = [COMMAND, "live", "--no-browser", *flags]
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server,
+        sync_playwright() as playwright,
+    ):
+        assert server.stdout
+        soundfile.write(path := Path(folder, "sound.wav"), sound, RATE)
+        fake = ["--use-fake-ui-for-media-stream", "--use-fake-device-for-media-stream"]
+        arguments = [*fake, f"--use-file-for-fake-audio-capture={path}%noloop", "--disable-gpu"]
+        try:
+            address = server.stdout.readline().strip()
+            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=arguments)
+            page = browser.new_page()
+            page.add_init_script(SPY)
+            page.goto(address)
+            page.wait_for_timeout(1000 * (len(sound) / RATE + 1))
+            return {name: np.array(x) for name, x in page.evaluate("notes").items()}
+        finally:
+            server.terminate()
+
+
+def said(word: str) -> np.ndarray:
+    """By the model's own tract, after a pause."""
+    with tempfile.TemporaryDirectory() as folder:
+        vt.synth(text=word, audio=(path := Path(folder, "word.wav")))
+        return np.append(np.zeros(round(PAUSE * RATE)), 0.5 * soundfile.read(path)[0])
+
+
+def main() -> None:
+    if not shutil.which("chromium"):
+        sys.exit("the timing of live needs Chromium")
+    data = data_folder()
+    files = sorted(data.glob("teaching/test/*.opus"))[1::7] if data else []
+    parts = [soundfile.read(x)[0] for x in files] or [vt.example()[0]]
+    notes = spoken_to(np.resize(np.concatenate(parts), 30 * RATE))
+    (shown, at), (heard, arrival) = notes["frames"].T, notes["sound"].T
+    delays = {"A sound, to its mouth on the screen": at - np.interp(shown, heard, arrival)}
+    words = np.concatenate([*map(said, WORDS), np.zeros(2 * RATE)])
+    notes = spoken_to(words + np.random.default_rng(0).normal(0, 3e-4, len(words)), "--text", "cool")
+    ends = notes["loud"][notes["loud"].searchsorted(notes["verdicts"]) - 1]
+    delays["A word's end, to its verdict"] = notes["verdicts"] - ends
+    delays["A word's end, to its mouth beside the target's"] = notes["mouths"] - ends
+    rows = [(name, *(f"{x:.0f}" for x in np.percentile(ms, [50, 99]))) for name, ms in delays.items()]
+    print_table(("From", "Median (ms)", "99th percentile"), rows)
+
+
+if __name__ == "__main__":
+    main()
