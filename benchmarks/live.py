@@ -58,7 +58,9 @@ def spoken_to(sound: np.ndarray, *flags: str) -> dict[str, Any]:
         arguments = [*fake, f"--use-file-for-fake-audio-capture={path}%noloop", "--disable-gpu"]
         try:
             address = server.stdout.readline().strip()
-            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=arguments)
+            browser = playwright.chromium.launch(
+                executable_path=shutil.which("chromium"), args=arguments
+            )
             page = browser.new_page()
             page.add_init_script(SPY)
             page.goto(address)
@@ -85,11 +87,15 @@ def main() -> None:
     (shown, at), (heard, arrival) = notes["frames"].T, notes["sound"].T
     delays = {"A sound, to its mouth on the screen": at - np.interp(shown, heard, arrival)}
     words = np.concatenate([*map(said, WORDS), np.zeros(2 * RATE)])
-    notes = spoken_to(words + np.random.default_rng(0).normal(0, 3e-4, len(words)), "--text", "cool")
+    notes = spoken_to(
+        words + np.random.default_rng(0).normal(0, 3e-4, len(words)), "--text", "cool"
+    )
     ends = notes["loud"][notes["loud"].searchsorted(notes["verdicts"]) - 1]
     delays["A word's end, to its verdict"] = notes["verdicts"] - ends
     delays["A word's end, to its mouth beside the target's"] = notes["mouths"] - ends
-    rows = [(name, *(f"{x:.0f}" for x in np.percentile(ms, [50, 99]))) for name, ms in delays.items()]
+    rows = [
+        (name, *(f"{x:.0f}" for x in np.percentile(ms, [50, 99]))) for name, ms in delays.items()
+    ]
     print_table(("From", "Median (ms)", "99th percentile"), rows)
 
 

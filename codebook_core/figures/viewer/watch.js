@@ -85,7 +85,8 @@ export class Watch {
     if (!this.shown) return;
     this.setPaused(true);
     const [start, end] = [this.frames[0].time, this.frames.at(-1).time];
-    const time = end - this.shown.time < 0.3 ? Math.max(end - SHOWN * FRAME, start) : this.shown.time;
+    const time =
+      end - this.shown.time < 0.3 ? Math.max(end - SHOWN * FRAME, start) : this.shown.time;
     const bytes = await new Blob(this.pieces.map(({ samples }) => samples)).arrayBuffer();
     const samples = await toPlayersRate(new Float32Array(bytes), this.rate);
     this.player.play({ samples, start: this.pieces[0].start }, { start, end, time, speed: 1 });
@@ -126,7 +127,12 @@ export class Watch {
     this.letters = Object.keys(this.vowels).map((letter) => add(root, "text", look, letter));
     this.#placeLetters();
     const about = "letters: American vowels, at your size";
-    add(root, "text", { y: root.clientHeight - 0.3 * em, fill: GREY, "font-size": 0.8 * em }, about);
+    add(
+      root,
+      "text",
+      { y: root.clientHeight - 0.3 * em, fill: GREY, "font-size": 0.8 * em },
+      about,
+    );
     this.dots = Array.from({ length: TRAIL }, (_, n) => {
       const share = (n + 1) / TRAIL;
       return add(root, "circle", { r: (0.1 + 0.35 * share ** 4) * em, fill: colour, opacity: 0 });
