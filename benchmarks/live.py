@@ -36,7 +36,8 @@ if (window === top) {
     const count = document.querySelectorAll("#attempts button").length;
     if (count > notes.verdicts.length) notes.verdicts.push(performance.now());
     const inner = document.getElementById("result")?.contentDocument;
-    if (count > notes.mouths.length && inner?.querySelectorAll(".moment").length > 1 && !inner.seen) {
+    const hasBoth = inner?.querySelectorAll(".moment").length > 1;
+    if (count > notes.mouths.length && hasBoth && !inner.seen) {
       notes.mouths.push((inner.seen = performance.now()));
     }
   };

@@ -2,9 +2,10 @@
 
 import io
 from base64 import b64encode
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from typing import Any
+from functools import lru_cache, partial
+from typing import Any, cast
 
 import numpy as np
 
@@ -108,11 +109,12 @@ class Lesson:
         """Invert an attempt as a whole, and give its number."""
         if (number := len(self.attempts)) >= MOST_ATTEMPTS:
             raise InputError(f"a lesson holds {MOST_ATTEMPTS} attempts: save it, and start another")
+        inverted = cast(Callable[..., Movement], partial(invert, sound, ear_model=self.ear_model))
         try:
-            movement = invert(sound, text=text, language=language, ear_model=self.ear_model)
+            movement = inverted(text=text, language=language)
             verdicts = tuple(map(_verdict, differences(movement.value)))
         except InputError:  # if the sound itself is at fault, it is refused again
-            movement = invert(sound, ear_model=self.ear_model)
+            movement = inverted()
             unlike = {"kind": "other word", "text": f"it did not sound like '{text}'", "match": 0}
             verdicts = (_verdict(unlike),)
         name = f"{'Teacher' if is_target else 'Attempt'} {number + 1}"
@@ -173,7 +175,7 @@ def page(*shown: Utterance, has_voice: bool = True) -> str:
     """The usual page of one utterance, or of two. That opens where their mouths differ most."""
     options = PlotOptions(title=" and ".join(dict.fromkeys(x.text for x in shown)))
     inputs, warps = stretches([x.to_plot() for x in shown], options)
-    opens_at = most_different(*shown, next(iter(warps.values()))) if warps else None
+    opens_at = most_different(shown[0], shown[1], next(iter(warps.values()))) if warps else None
     return make_page(inputs, warps, replace(options, no_recording=not has_voice), opens_at).html
 
 

@@ -154,9 +154,10 @@ export class Watch {
   #drawTrail(row) {
     this.dots.forEach((dot, n) => {
       const { f1, f2 } = this.frames[row - TRAIL + 1 + n] ?? {};
-      if (!(f1 + f2 > 0)) return dot.setAttribute("opacity", 0);
+      dot.setAttribute("opacity", 0);
+      if (!(f1 + f2 > 0)) return;
       const [cx, cy] = [this.toX(clamp(f2, ...CHART.f2)), this.toY(clamp(f1, ...CHART.f1))];
-      return setAttributes(dot, { cx, cy, opacity: (n + 1) / TRAIL });
+      setAttributes(dot, { cx, cy, opacity: (n + 1) / TRAIL });
     });
   }
 
