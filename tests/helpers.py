@@ -5,11 +5,14 @@ import os
 import subprocess
 import sys
 import time as clock
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+import soundfile
 from scipy import signal
 
+import codebook_core as vt
 from codebook_core.speech.gestures import GESTURES
 from codebook_core.speech.observations import Observations
 from codebook_core.tract.parameters import PARAMETERS
@@ -119,3 +122,22 @@ def wait_until(condition, seconds=120):
 def whole(found):
     """An inversion's shapes with their additions."""
     return np.hstack([found.shapes, found.additions])
+
+
+@contextmanager
+def live_server(folder, *flags):
+    """The command live and its address. It runs in `folder`, with any temporary files."""
+    command, own = [COMMAND, "live", "--no-browser", *flags], {"TMPDIR": str(folder)}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, cwd=folder, env=os.environ | own, **pipes) as process:
+        try:
+            yield process, process.stdout.readline().strip()
+        finally:
+            process.kill()
+
+
+def said_after_a_pause(word, folder):
+    """By the model's own tract, at 16 kHz, in a quiet room."""
+    vt.synth(text=word, audio=folder / f"{word}.wav")
+    samples = np.append(np.zeros(24_000), 0.5 * soundfile.read(folder / f"{word}.wav")[0])
+    return samples + np.random.default_rng(0).normal(0, 3e-4, len(samples))

@@ -22,10 +22,11 @@ WEBDRIVER_KEYS = {
 class Chromium:
     def __init__(self, page):
         self.page, self.faults = page, []
+        own = ("file:", "data:", "blob:", "http://127.0.0.1:")
         self.goto, self.js, self.press = page.goto, page.evaluate, page.keyboard.press
         page.on("pageerror", lambda error: self.faults.append(error))
         page.on("console", lambda message: self.faults.append(message.text))
-        page.on("request", lambda x: x.url[:5] in ("file:", "data:") or self.faults.append(x.url))
+        page.on("request", lambda x: x.url.startswith(own) or self.faults.append(x.url))
 
     def resize(self, width, height):
         self.page.set_viewport_size({"width": width, "height": height})
@@ -51,10 +52,15 @@ class Chromium:
 
 
 @contextmanager
-def chromium(program, _folder):
+def chromium(program, _folder, microphone=None):
+    """`microphone` is a WAV file, which it hears over and over."""
+    flags = OFFLINE.split()
+    if microphone:
+        flags += ["--use-fake-ui-for-media-stream", "--use-fake-device-for-media-stream"]
+        flags += [f"--use-file-for-fake-audio-capture={microphone}"]
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=OFFLINE.split())
-        yield Chromium(browser.new_page(offline=True))
+        browser = playwright.chromium.launch(executable_path=program, args=flags)
+        yield Chromium(browser.new_page(offline=not microphone))
 
 
 class Firefox:
@@ -102,8 +108,11 @@ class Firefox:
 
 
 @contextmanager
-def firefox(program, folder):
+def firefox(program, folder, microphone=None):
+    """Its `microphone` can only be a tone."""
     settings = {
+        "media.navigator.streams.fake": bool(microphone),
+        "media.navigator.permission.disabled": bool(microphone),
         "network.dns.disabled": True,  # with no proxy either, it is offline
         "network.proxy.type": 0,
         "browser.download.folderList": 2,
