@@ -229,6 +229,7 @@ PEER := $(OUT)/maedeep
 bench: $(EXTRAS) compiled
 	$(PY) -m benchmarks.speed
 	$(PY) -m benchmarks.streaming $(ARGS)
+	$(PY) -m benchmarks.live
 
 bench-peers: $(PEER)/.installed $(OUT)/release-0.2/bin/vtcodebook compiled
 	$(PY) -m benchmarks.peers $(PEER)/bin/python $(OUT)/release-0.2

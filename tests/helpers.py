@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 from scipy import signal
+from websockets.sync.client import connect
 
 import codebook_core as vt
 from codebook_core.speech.gestures import GESTURES
@@ -134,6 +135,11 @@ def live_server(folder, *flags):
             yield process, process.stdout.readline().strip()
         finally:
             process.kill()
+
+
+def open_socket(address, **changed):
+    options = {"origin": f"http://{address.netloc}", "proxy": None, "max_size": None} | changed
+    return connect(address._replace(scheme="ws").geturl(), **options)
 
 
 def said_after_a_pause(word, folder):

@@ -14,13 +14,12 @@ import numpy as np
 import pytest
 import soundfile
 from websockets import ConnectionClosed, InvalidStatus
-from websockets.sync.client import connect
 
 import codebook_core as vt
 from codebook_core.ear.advice import advice
 from codebook_core.ear.settings import PHONE_CLASSES
 from codebook_core.pipeline import live
-from tests.helpers import live_server, run, said_after_a_pause, wait_until
+from tests.helpers import live_server, open_socket, run, said_after_a_pause, wait_until
 
 RATE = 16_000
 
@@ -36,11 +35,6 @@ def address(folder):
         yield urlsplit(address)
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 0 and "Traceback" not in process.stderr.read()
-
-
-def open_socket(address, **changed):
-    options = {"origin": f"http://{address.netloc}", "proxy": None, "max_size": None} | changed
-    return connect(address._replace(scheme="ws").geturl(), **options)
 
 
 class Page:

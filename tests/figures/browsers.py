@@ -4,14 +4,21 @@ import json
 import os
 import re
 import subprocess
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from playwright.sync_api import sync_playwright
 from websockets.sync.client import connect
 
+from tests.helpers import wait_until
+
 OFFLINE = (
     "--disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync"
+)
+SOUND_CARD = (
+    "module-null-sink sink_name=loudspeaker",
+    "module-null-sink sink_name=room",
+    "module-remap-source master=room.monitor source_name=microphone",
 )
 WEBDRIVER_KEYS = {
     "Tab": "\ue004", "Shift": "\ue008", "Escape": "\ue00c", "End": "\ue010", "Home": "\ue011",
@@ -53,7 +60,7 @@ class Chromium:
 
 @contextmanager
 def chromium(program, _folder, microphone=None):
-    """`microphone` is a WAV file, which it hears over and over."""
+    """`microphone` is a WAV file that it hears."""
     flags = OFFLINE.split()
     if microphone:
         flags += ["--use-fake-ui-for-media-stream", "--use-fake-device-for-media-stream"]
@@ -109,9 +116,7 @@ class Firefox:
 
 @contextmanager
 def firefox(program, folder, microphone=None):
-    """Its `microphone` can only be a tone."""
     settings = {
-        "media.navigator.streams.fake": bool(microphone),
         "media.navigator.permission.disabled": bool(microphone),
         "network.dns.disabled": True,  # with no proxy either, it is offline
         "network.proxy.type": 0,
@@ -123,10 +128,19 @@ def firefox(program, folder, microphone=None):
     (folder / "user.js").write_text("".join(lines))
     command = [program, "--headless", "--profile", folder, "--remote-debugging-port", "0"]
     home = os.environ | {"HOME": str(folder)}
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=home) as process:
-        try:
-            address = next(line.split()[-1] for line in process.stderr if "ws://" in line)
-            with connect(f"{address}/session", proxy=None, max_size=None) as socket:
-                yield Firefox(socket)
-        finally:
-            process.kill()
+    with ExitStack() as stack:
+
+        def start(*command, **pipes):
+            process = stack.enter_context(subprocess.Popen(command, text=True, env=home, **pipes))
+            stack.callback(process.kill)
+            return process
+
+        if microphone:  # Firefox cannot listen with no sound card, so PulseAudio makes one up
+            home["PULSE_SERVER"] = f"unix:{(card := folder / 'card')}"
+            modules = (*SOUND_CARD, f"module-native-protocol-unix socket={card} auth-anonymous=1")
+            start("pulseaudio", "-n", "--exit-idle-time=-1", *(f"--load={x}" for x in modules))
+            wait_until(card.exists)
+            start("paplay", "--device=room", microphone)
+        process = start(*command, stderr=subprocess.PIPE)
+        address = next(line.split()[-1] for line in process.stderr if "ws://" in line)
+        yield Firefox(stack.enter_context(connect(f"{address}/session", proxy=None, max_size=None)))

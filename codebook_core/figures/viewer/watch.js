@@ -49,6 +49,7 @@ export class Watch {
   begin(rate) {
     Object.assign(this, { rate, frames: [], pieces: [], heard: 0, shown: null });
     this.setPaused(false);
+    this.#fitControls();
   }
 
   addSound(samples) {
@@ -69,7 +70,11 @@ export class Watch {
       this.frames.push({ time: at, mouths, index: n, ...about });
     });
     if (!this.isPaused) this.frames.splice(0, this.frames.length - KEPT);
-    for (const id of ["pause", "scrub", "replay"]) byId(id).disabled = false;
+    this.#fitControls();
+  }
+
+  #fitControls() {
+    for (const id of ["pause", "scrub", "replay"]) byId(id).disabled = !this.frames.length;
     byId("scrub").max = this.frames.length - 1;
   }
 
