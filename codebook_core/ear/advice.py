@@ -4,8 +4,6 @@ Each piece of advice comes from one feature in which the two differ. The wording
 from textbook phonetics.
 """
 
-from itertools import zip_longest
-
 from codebook_core.ear.phone_classes import PAUSE, class_features, classes_of
 from codebook_core.ear.settings import PHONE_CLASSES
 from codebook_core.speech.text import phone_of
@@ -44,11 +42,22 @@ LAX, RHOTIC = "ɪʊæ", "ɝ"  # vowels whose features are a neighbour's
 def advice(meant: str, heard: str) -> list[str]:
     """For two phones in IPA. `heard` is empty if the phone was left out."""
     wanted, made = ([n for n in classes_of(phone_of(x)) if n > PAUSE] for x in (meant, heard))
-    if len(wanted) > len(made):  # such as an affricate or a diphthong, of which a part is missing
-        lacking = [x for x in wanted if x not in made]
-        made = [x if x in made else PAUSE for x in wanted] if len(lacking) < len(wanted) else made
-    pairs = zip_longest(wanted, made[: len(wanted)], fillvalue=PAUSE)
-    return next((found for pair in pairs if (found := _between_classes(*pair))), [])
+    if not wanted:
+        return []
+    is_vowel = class_features()[wanted[0]][0] == "vowel"
+    main = 0 if is_vowel else -1  # a diphthong is known by its start, and an affricate by its end
+    moves = _between_classes(wanted[main], made[main] if made else PAUSE)
+    rest, made_rest = (x[1:] if is_vowel else x[:-1] for x in (wanted, made))
+    if rest and rest != made_rest:
+        last = PHONE_CLASSES[wanted[-1]]
+        if is_vowel:
+            return [*moves, f"glide on to {last}"]
+        return [f"stop the air, and let it go slowly into {last}", *moves * (made != rest)]
+    if made_rest == wanted and not is_vowel:
+        return ["let it go quickly, with no hiss"]
+    if made_rest and not rest and not moves:
+        return ["hold the vowel still, with no glide" if is_vowel else "do not stop the air first"]
+    return moves
 
 
 def _between_classes(wanted: int, made: int) -> list[str]:
@@ -62,6 +71,8 @@ def _between_classes(wanted: int, made: int) -> list[str]:
     _, manner, place, *_, is_voiced = features[wanted]
     kind, made_manner, made_place, *_, was_voiced = features[made]
     moves = [PLACES[place]] * (place != made_place) + [MANNERS[manner]] * (manner != made_manner)
+    if made_place == "labio-velar" != place:
+        moves.append("do not round your lips")
     if is_voiced != was_voiced and kind != "pause":
         moves.append("turn your voice on" if is_voiced == "True" else "turn your voice off")
     return moves
@@ -72,7 +83,8 @@ def _to_vowel(wanted: int, made: int) -> list[str]:
     letter, made_letter, moves = PHONE_CLASSES[wanted], PHONE_CLASSES[made], []
     if lips != before[4]:
         moves.append("round your lips" if lips == "rounded" else "spread your lips")
-    if rise := HEIGHTS.index(height) - HEIGHTS.index(before[2]):
+    rise = HEIGHTS.index(height) - HEIGHTS.index(before[2])
+    if rise and {letter, made_letter} != {RHOTIC, "ə"}:  # those two differ only by the r
         moves.append("raise your tongue and jaw" if rise > 0 else "lower your tongue and jaw")
     if retreat := BACKNESSES.index(backness) - BACKNESSES.index(before[3]):
         moves.append("draw your tongue back" if retreat > 0 else "bring your tongue forward")

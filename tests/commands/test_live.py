@@ -180,6 +180,13 @@ def test_a_port_in_use_is_one_line(address):
         ("b", "p", ["turn your voice on"]),
         ("k", "t", ["raise the back of your tongue to the soft palate"]),
         ("t", "s", ["stop the air completely, then let it go"]),
+        ("aɪ", "a", ["glide on to ɪ"]),
+        ("a", "aɪ", ["hold the vowel still, with no glide"]),
+        ("tʃ", "ʃ", ["stop the air, and let it go slowly into ʃ"]),
+        ("tʃ", "t", ["stop the air, and let it go slowly into ʃ"]),
+        ("ʃ", "tʃ", ["do not stop the air first"]),
+        ("t", "tʃ", ["let it go quickly, with no hiss"]),
+        ("ɚ", "ə", ["curl or bunch your tongue, as for r"]),
         ("i", "i", []),
     ],
 )
