@@ -14,6 +14,7 @@ from codebook_core.figures import style
 from codebook_core.files.sources import open_source
 from codebook_core.sensors.placement import Placement
 from codebook_core.sensors.reading import read_sensors, without_strays
+from codebook_core.sensors.settings import SensorOptions
 from codebook_core.tract.parameters import FLESH_POINTS
 
 UTTERANCES = (2, 3, 5, 10, 20)  # to calibrate from
@@ -52,7 +53,9 @@ def print_slides(paths: list[Path]) -> None:
     utterances = []
     for path in paths:
         with open_source(path) as source:
-            sensors = read_sensors(source)  # warns of any that it drops from a clean file
+            sensors = read_sensors(
+                source, SensorOptions()
+            )  # warns of any that it drops from a clean file
         assert sensors.time is not None
         utterances.append((sensors.time, sensors.points))
     rows = []

@@ -16,24 +16,24 @@ from codebook_core import __version__
 from codebook_core.errors import FailedInput, InputError, InputWarning
 from codebook_core.storage import remove_temporaries
 
-# Each command's module, and its summary in --help.
+# Each command's summary in --help, which imports none of the commands.
 COMMANDS = {
-    "build": ("model", "Build a codebook: a fast stand-in for the simulation."),
-    "calibrate": ("speech", "Learn one speaker from recordings and their sensors."),
-    "evaluate": ("results", "Score a codebook or a trajectory."),
-    "example": ("speech", "Synthesise a sentence to try things on."),
-    "export": ("results", "Write trajectories as a table, or for Praat or MVIEW."),
-    "fit": ("model", "Turn measured sensors into the model's shapes."),
-    "info": ("results", "Show what a file holds, and what made it."),
-    "invert": ("speech", "Recover articulation from recordings or formants."),
-    "live": ("live", "Speak into a page, see your mouth, and practise words."),
-    "plot": ("results", "Draw a file, or compare two trajectories."),
-    "prepare": ("model", "Get ready to run offline."),
-    "stream": ("stream", "Recover articulation while it is being spoken."),
-    "synth": ("model", "Turn shapes into areas, formants, flesh points and sound."),
-    "teach": ("speech", "Make an ear from recordings and their TextGrids or texts."),
-    "track": ("speech", "Measure formants or cepstra in recordings."),
-    "tune-k": ("speech", "Cross-validate the weight k."),
+    "build": "Build a codebook: a fast stand-in for the simulation.",
+    "calibrate": "Learn one speaker from recordings and their sensors.",
+    "evaluate": "Score a codebook or a trajectory.",
+    "example": "Synthesise a sentence to try things on.",
+    "export": "Write trajectories as a table, or for Praat or MVIEW.",
+    "fit": "Turn measured sensors into the model's shapes.",
+    "info": "Show what a file holds, and what made it.",
+    "invert": "Recover articulation from recordings or formants.",
+    "live": "Speak into a page, see your mouth, and practise words.",
+    "plot": "Draw a file, or compare two trajectories.",
+    "prepare": "Get ready to run offline.",
+    "stream": "Recover articulation while it is being spoken.",
+    "synth": "Turn shapes into areas, formants, flesh points and sound.",
+    "teach": "Make an ear from recordings and their TextGrids or texts.",
+    "track": "Measure formants or cepstra in recordings.",
+    "tune-k": "Cross-validate the weight k.",
 }
 THREAD_SETTINGS = (
     "OPENBLAS_NUM_THREADS",
@@ -51,14 +51,14 @@ class LazyGroup(click.Group):
     ) -> tuple[str | None, click.Command | None, list[str]]:
         name, command, rest = super().resolve_command(ctx, args)
         if name:
-            module = import_module(f"codebook_cli.{COMMANDS[name][0]}")
-            command = getattr(module, name.replace("-", "_"))
+            module = name if name in ("live", "stream") else "commands"
+            command = getattr(import_module(f"codebook_cli.{module}"), name.replace("-", "_"))
         return name, command, rest
 
 
 @click.group(
     cls=LazyGroup,
-    commands=[click.Command(name, help=summary) for name, (_, summary) in COMMANDS.items()],
+    commands=[click.Command(name, help=summary) for name, summary in COMMANDS.items()],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="vtcodebook")

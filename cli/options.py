@@ -2,6 +2,7 @@
 
 import difflib
 import inspect
+import shlex
 import sys
 from collections.abc import Callable
 from dataclasses import Field
@@ -11,9 +12,9 @@ from typing import Any, get_args
 import click
 from click.core import ParameterSource
 
-from codebook_cli.reporting import command_line, with_flags
+from codebook_cli.reporting import with_flags
 from codebook_core.errors import InputError, InvalidValue, OptionError
-from codebook_core.settings import Constants, Settings, value_type
+from codebook_core.settings import Settings, value_type
 
 LONGEST_LIST = 25  # flags that help shows under one heading
 SECTIONS = {
@@ -27,11 +28,6 @@ SECTIONS = {
     "Corpora": "list glob pool summary shard jobs scheduler",
 }
 SHORT = {"output": "-o", "jobs": "-j"}
-as_json = click.option(
-    "--json", "as_json", is_flag=True, help="Print one JSON object, not a table."
-)
-
-speech = click.argument("inputs", nargs=-1, metavar="INPUT...")
 
 
 class SectionedCommand(click.Command):
@@ -56,19 +52,13 @@ def command(options: Settings, without: tuple[str, ...] = ()) -> Callable[[Any],
     def decorate(function: Any) -> click.Command:
         made = click.command(cls=SectionedCommand)(function)
         made.callback = partial(_call, function)
-        specs = {
-            key: spec
-            for key, (owner, spec) in options.keywords().items()
-            if not isinstance(owner, Constants) and key not in (*without, "terms")
-        }
-        made.params += map(_flag, specs.values())
+        specs = options.flags()
+        made.params += (_flag(x) for key, x in specs.items() if key not in (*without, "terms"))
         # Every command accepts -j and --seed, so that one variable of a Makefile can serve all.
         for key, kind in (("jobs", click.IntRange(1)), ("seed", click.IntRange(0, 2**32 - 1))):
             if key not in specs:
-                made.params.append(
-                    click.Option(_names(key), type=kind, hidden=True, expose_value=False)
-                )
-        made = click.option(
+                click.option(*_names(key), type=kind, hidden=True, expose_value=False)(made)
+        click.option(
             "-c",
             "--config",
             metavar="FILE.toml",
@@ -89,7 +79,7 @@ def _call(function: Callable[..., None], quiet: bool, **flags: Any) -> None:
     given = {name: x for name, x in flags.items() if x not in (None, ()) or name in own}
     given["jobs"] = min(given.get("jobs", sys.maxsize), usable_cores())
     constants = context.meta.get("constants", {})
-    given |= constants | {"command": command_line()}
+    given |= constants | {"command": shlex.join(["vtcodebook", *sys.argv[1:]])}
     from_file = {
         name for name in given if context.get_parameter_source(name) is ParameterSource.DEFAULT_MAP
     }
@@ -108,6 +98,7 @@ def _call(function: Callable[..., None], quiet: bool, **flags: Any) -> None:
 
 
 def _names(name: str) -> list[str]:
+    """An option's flags: `group_by` is --group-by."""
     long = "-k" if name == "k" else "--" + name.replace("_", "-")
     return [SHORT[name], long] if name in SHORT else [long]
 
@@ -156,16 +147,17 @@ def read_config(context: click.Context, file: str, options: Settings) -> str:
     """Read --config: options become the flags' defaults, and constants go in `context.meta`."""
     from codebook_core.files.sources import open_source, read_text
 
-    constants = [key for key, (x, _) in options.keywords().items() if isinstance(x, Constants)]
     with open_source(file) as source:
         table = _own_table(context, read_text(source))
-        context.meta["constants"] = {key: table.pop(key) for key in constants if key in table}
+        context.meta["constants"] = {
+            key: table.pop(key) for key in table.keys() & options.constants()
+        }
         context.default_map = dict(_as_typed(context, key, value) for key, value in table.items())
     return file
 
 
 def _own_table(context: click.Context, text: str) -> dict[str, Any]:
-    """The TOML file's table for this command.
+    """Return the TOML file's table for this command.
 
     It is empty if the file serves only other commands. A misspelt table's name is refused.
     """
@@ -186,15 +178,10 @@ def _own_table(context: click.Context, text: str) -> dict[str, Any]:
 
 def _as_typed(context: click.Context, key: str, value: Any) -> tuple[str, Any]:
     """A config entry as its flag's name, and the value that would have been typed for it."""
-    flags = {
-        name.lstrip("-").replace("-", "_"): flag
-        for flag in context.command.params
-        for name in flag.opts
-        if not flag.is_eager
-    }
-    if key not in flags:
+    names = {*_names(key), f"-{key}"}
+    flag = next((x for x in context.command.params if names & {*x.opts}), None)
+    if flag is None or flag.is_eager:
         raise InputError(f"{context.info_name} has no option '{key}'")
-    flag = flags[key]
     if isinstance(value, dict):  # fix = {jaw = 0.5}
         value = [f"{name}={number}" for name, number in value.items()]
     items = value if isinstance(value, list) else [value]

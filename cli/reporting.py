@@ -1,7 +1,6 @@
 """Messages and progress on standard error, and results on standard output."""
 
 import re
-import shlex
 import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -13,10 +12,6 @@ import click
 from codebook_core.errors import watching
 
 IRREGULAR_FLAGS = {"k": "-k", "fixed": "--fix"}
-
-
-def command_line() -> str:
-    return shlex.join(["vtcodebook", *sys.argv[1:]])
 
 
 def with_flags(message: str) -> str:
@@ -34,6 +29,7 @@ def _quiet() -> bool:
 
 
 def say(message: str, *, always: bool = False) -> None:
+    """Print one line on standard error. Unless `always` is set, -q silences it."""
     if always or not _quiet():
         from tqdm import tqdm
 
@@ -47,6 +43,7 @@ def _printable(text: str) -> str:
 
 @contextmanager
 def showing_progress() -> Iterator[None]:
+    """Show the library's progress as bars, if standard error is a terminal."""
     bars: dict[str, Any] = {}
 
     def show(what: str, share: float) -> None:
@@ -84,16 +81,8 @@ def report_run(result: Any) -> None:
     sys.exit(1 if any(outcome.error for outcome in result.value) else 0)
 
 
-def report_voices(output: str | None, written: Any) -> None:
-    """Tell the user if the output contains anyone's recorded voice."""
-    if voices := getattr(written, "voices", ()):
-        say(
-            f"{output or 'the output'} holds the recorded voice of {' and '.join(voices)}, which "
-            "anyone who gets it can hear: `no_recording` leaves it out"
-        )
-
-
 def print_rows(rows: Sequence[Sequence[Any]]) -> None:
+    """Print a table with aligned columns."""
     cells = [[_printable(_show(value)) for value in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
@@ -101,6 +90,7 @@ def print_rows(rows: Sequence[Sequence[Any]]) -> None:
 
 
 def print_report(report: dict[str, Any]) -> None:
+    """Print a nested dictionary, with one dotted name and its value on each line."""
     print_rows([row for row in _flatten(report, "") if row[1] is not None])
 
 

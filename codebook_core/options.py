@@ -1,4 +1,7 @@
-"""Each command's options, which are also the keywords of its function. Cheap to import."""
+"""Each command's options, which are also the keywords of its function.
+
+The first string of a `setting` is its help. This module is cheap to import.
+"""
 
 import os
 import re
@@ -31,7 +34,7 @@ ROWS, SECONDS, SEEDS = (1, 5_000_000), (-1e10, 1e10), (0, 2**32 - 1)
 
 @dataclass(frozen=True)
 class LandmarkConstants(Constants):
-    """Finding gestures and their landmarks."""
+    """The thresholds by which gestures and their landmarks are found."""
 
     landmark_threshold: float = setting(
         0.2,
@@ -46,11 +49,13 @@ class LandmarkConstants(Constants):
     least_gesture_mm: float = setting(
         1.0, "How far a channel in mm must go and return to make a gesture.", within=(1e-3, 100)
     )
-    least_gesture: float = setting(0.2, "The same, in any other unit.", within=(1e-6, 1e6))
+    least_gesture: float = setting(0.2, "That distance, in any other unit.", within=(1e-6, 1e6))
 
 
 @dataclass(frozen=True)
 class TableOptions(Settings):
+    """How a table's headers are read."""
+
     column: tuple[Any, ...] = setting(
         (),
         "Say which column of a table is time, F1 and so on. Repeatable.",
@@ -66,16 +71,14 @@ class TableOptions(Settings):
         pairs = [(name.strip(), header.strip()) for name, _, header in parts]
         names, headers = {name for name, _ in pairs}, {header for _, header in pairs}
         self.refuse("" in names | headers, "`column` needs NAME=HEADER, such as F1=sF1")
-        self.refuse(
-            min(len(names), len(headers)) < len(pairs),
-            "`column` can use each name and each header only once",
-        )
+        has_repeats = min(len(names), len(headers)) < len(pairs)
+        self.refuse(has_repeats, "`column` can use each name and each header only once")
         object.__setattr__(self, "column", tuple(map("=".join, pairs)))
 
 
 @dataclass(frozen=True)
 class LabelOptions(Settings):
-    """Which TextGrid, tier and labels choose a trajectory's rows."""
+    """The TextGrid, tier and labels that choose a trajectory's rows."""
 
     textgrid: str | None = setting(
         None,
@@ -84,13 +87,16 @@ class LabelOptions(Settings):
         "FILE",
     )
     tier: str | None = setting(
-        None, "Its tier, from 1; by default, the phones.", "NAME_OR_NUMBER", accepts="str | int"
+        None,
+        "The tier, by name or from 1; by default, the phones.",
+        "NAME_OR_NUMBER",
+        accepts="str | int",
     )
     labels: str | None = setting(
-        None, "Keep the rows in whose label this is found; ^a$ is exactly a.", "REGEX"
+        None, "Keep the rows whose label contains this; ^a$ is exactly a.", "REGEX"
     )
     words: str | None = setting(
-        None, "Its tier of words, if not the one named so.", "TIER", accepts="str | int"
+        None, "The tier of words, if its name does not say so.", "TIER", accepts="str | int"
     )
 
     def check(self) -> None:
@@ -119,7 +125,7 @@ class InputOptions(LabelOptions):
     )
     transcripts: bool = setting(
         False,
-        "The same, from NAME.txt, subtitles or CHAT beside each recording, or a corpus's list.",
+        "Read the text from NAME.txt, subtitles or CHAT beside each recording, or a corpus's list.",
     )
     language: str | None = setting(None, FOLDER_LANGUAGE, "CODE")
     labels_are_speakers: bool = setting(
@@ -134,34 +140,22 @@ class InputOptions(LabelOptions):
 
     def check(self) -> None:
         super().check()
-        asked = self.given("text", "transcripts")
-        self.refuse(
-            self.language and not asked, "`language` needs `text` or `transcripts`", "language"
-        )
-        rivals = asked + self.given(
-            "phones", "textgrid", "tier", "words", "labels_are_speakers", "tokens"
-        )
-        if asked and len(rivals) > 1:
-            self.refuse(True, f"give `{rivals[0]}` or `{rivals[1]}`, not both", *rivals[:2])
-        self.refuse(self.phones == "", "`phones` needs a tier's name or number")
+        self.require(("text", "transcripts"), "language")
         self.require("phones", "alphabet")
-        self.refuse(
-            self.phones and self.tokens,
-            "`phones` guides movement in time, which `tokens` do not have",
-            "phones",
-            "tokens",
-        )
-        if self.phones and self._is_label_file(self.phones):
-            cause = "`phones` names a file, and so does `textgrid`: give `phones` a tier, or auto"
-            self.refuse(self.textgrid not in (None, self.phones), cause, "textgrid")
-            object.__setattr__(self, "textgrid", self.phones)
-            object.__setattr__(self, "phones", "auto")
-
-    @staticmethod
-    def _is_label_file(name: str) -> bool:
-        """Whether `phones` names a file. A plain word is a tier, even if a file has its name."""
+        for name in ("text", "transcripts"):
+            self.exclude(
+                name, "phones", "textgrid", "tier", "words", "labels_are_speakers", "tokens"
+            )
+        self.exclude("text", "transcripts")
+        self.exclude("phones", "tokens")
+        self.refuse(self.phones == "", "`phones` needs a tier's name or number")
+        # `phones` may name a file. A plain word is a tier, even if a file has that name.
+        name = self.phones or ""
         is_path = re.search(r"[./\\]", name) and os.path.exists(name)  # noqa: PTH110
-        return bool(is_path) or name.lower().endswith(".textgrid")
+        if is_path or name.lower().endswith(".textgrid"):
+            cause = "`phones` names a file, and so does `textgrid`: give `phones` a tier, or auto"
+            self.refuse(self.textgrid not in (None, name), cause, "textgrid")
+            vars(self).update(textgrid=name, phones="auto")
 
 
 @dataclass(frozen=True)
@@ -219,18 +213,16 @@ class TuneOptions(TrackOptions):
 
     def check(self) -> None:
         super().check()
-        tokens, k = self.reading.tokens, getattr(self, "k", "auto")
-        is_tuned = isinstance(k, str) and k == "auto"
-        self.refuse(
-            not all(map(callable, self.terms)),
-            "`terms` must be a list of functions, each of which makes a term",
-        )
+        self.refuse(not all(map(callable, self.terms)), "`terms` must be a list of functions")
         self.refuse(not 1 <= len(self.k_grid) <= 200, "`k_grid` needs 1 to 200 values")
-        self.refuse(tokens and is_tuned, "k weighs movement, so it cannot be tuned with `tokens`")
-        self.refuse(
-            tokens and self.pool and self.reading.group_by,
-            "with `tokens`, `group_by` names the speakers, so `pool` cannot",
-        )
+        if self.reading.tokens:
+            self.refuse(self.tunes_k, "k weighs movement, so it cannot be tuned with `tokens`")
+            self.exclude("group_by", "pool")  # each would name the speakers
+
+    @property
+    def tunes_k(self) -> bool:
+        """Whether k is cross-validated: always by tune_k, and by invert if `k` is auto."""
+        return isinstance(k := getattr(self, "k", "auto"), str) and k == "auto"
 
 
 @dataclass(frozen=True)
@@ -248,12 +240,8 @@ class InvertOptions(TuneOptions):
 
     def check(self) -> None:
         super().check()
-        self.refuse(
-            self.shard and self.save_speaker, "with `shard`, `save_speaker` would be replaced"
-        )
-        self.refuse(
-            self.inversion.solutions > 1 and not self.reading.tokens, "`solutions` needs `tokens`"
-        )
+        self.exclude("shard", "save_speaker")  # each shard would replace the file
+        self.require("tokens", "solutions")
 
 
 @dataclass(frozen=True)
@@ -279,10 +267,7 @@ class StreamOptions(InvertOptions):
     )
 
     def check(self) -> None:
-        self.refuse(
-            isinstance(self.k, str) and self.k == "auto",
-            "a stream cannot cross-validate `k`: give a number, or a file from tune-k",
-        )
+        self.refuse(self.tunes_k, "a stream cannot cross-validate `k`: give a number, or a file")
 
 
 @dataclass(frozen=True)
@@ -312,7 +297,7 @@ class LiveOptions(RunOptions):
 class TeachOptions(RunOptions):
     glob: str | None = setting(None, GLOB, "PATTERN")
     textgrid: str | None = setting(None, "A folder of the TextGrids, if not beside them.", "FOLDER")
-    phones: str = setting("auto", "Their tier of phones; auto goes by the tiers' names.", "TIER")
+    phones: str = setting("auto", "The tier of phones; auto goes by the tiers' names.", "TIER")
     alphabet: str | None = setting(
         None, "The alphabet of the labels, where several would fit.", among=tuple(ALPHABETS)
     )
@@ -359,7 +344,7 @@ class PrepareOptions(ExampleOptions):
     )
     ear_model: str | None = setting(None, "Download the ear's model into this folder.", "FOLDER")
     method: str = setting("refine", "Whose default codebook to build.", among=METHODS)
-    features: str = setting("formants", "And for which features.", among=FEATURE_KINDS)
+    features: str = setting("formants", "That codebook's features.", among=FEATURE_KINDS)
 
 
 @dataclass(frozen=True)
@@ -367,7 +352,7 @@ class BuildOptions(ClusterOptions):
     omitted = ("low", "high", "encoding")
     range: tuple[float, float] = setting(
         (-LIMIT, LIMIT),
-        "Of every parameter, in standard deviations.",
+        "The range of every parameter, in standard deviations.",
         "LO HI",
         within=(-LIMIT, LIMIT),
     )
@@ -378,10 +363,9 @@ class BuildOptions(ClusterOptions):
     cells: BuildSettings = BuildSettings()
 
     def check(self) -> None:
-        self.refuse(self.points and self.mlp, "give `points` or `mlp`, not both", "points", "mlp")
-        for name in self.cells.given(*CELL_OPTIONS):
-            cause = f"`{name}` is for polynomial cells, not `points` or `mlp`"
-            self.refuse(self.points or self.mlp, cause, name)
+        self.exclude("points", "mlp")
+        for kind in ("points", "mlp"):  # which have no polynomial cells
+            self.exclude(kind, *CELL_OPTIONS)
 
 
 @dataclass(frozen=True)
@@ -418,10 +402,7 @@ class SynthOptions(RunOptions):
         self.require("walk", "step", "noise")
         self.require("text", "language", "speech_rate")
         self.refuse(self.language == "folder", "`language` folder needs recordings: give a code")
-        for name in self.given(
-            "random", "walk", "text", "codebook", "audio", "speaker", "features"
-        ):
-            self.refuse(self.areas, f"`{name}` needs shapes, and not `areas`", name)
+        self.exclude("areas", "random", "walk", "text", "codebook", "audio", "speaker", "features")
 
 
 @dataclass(frozen=True)
@@ -440,9 +421,7 @@ class EvaluateOptions(RunOptions):
     sensors: SensorOptions = SensorOptions()
 
     def check(self) -> None:
-        self.refuse(
-            self.sensors.sensor and self.reference is None, "`sensor` needs `reference`", "sensor"
-        )
+        self.require("reference", "sensor")
 
 
 @dataclass(frozen=True)
@@ -484,25 +463,14 @@ class ExportOptions(RunOptions):
     landmarking: LandmarkConstants = LandmarkConstants()
 
     def check(self) -> None:
-        self.refuse(self.outlines and self.areas, "export `outlines` and `areas` one at a time")
-        self.refuse(
-            self.labelling.given("tier", "words") and not self.labelling.textgrid,
-            "`tier` and `words` need `textgrid`",
-        )
-        for name in self.given("intervals", "landmarks"):
-            self.refuse(
-                self.frame_rate, f"`frame_rate` gives rows of its own: leave out `{name}`", name
-            )
+        self.require("textgrid", "tier", "words")
         self.require("frame_rate", "frame_offset")
         self.require("intervals", "points")
-        for name in self.given("outlines", "areas"):
-            for other in self.given("velocities", "landmarks"):
-                self.refuse(True, f"export `{name}` and `{other}` one at a time", name, other)
-        self.refuse(
-            self.velocities and self.landmarks and not self.intervals,
-            "a row for each gesture has its own peak speeds: leave out `velocities`",
-            "velocities",
-        )
+        self.exclude("frame_rate", "intervals", "landmarks")
+        self.exclude("outlines", "areas", "velocities", "landmarks")
+        self.exclude("areas", "velocities", "landmarks")
+        if not self.intervals:  # a row for each gesture has its own peak speeds
+            self.exclude("landmarks", "velocities")
 
 
 @dataclass(frozen=True)
@@ -513,7 +481,7 @@ class PlotOptions(RunOptions):
     end: float | None = setting(None, "Draw up to this time, in s.", "TIME", within=SECONDS)
     audio: str | None = setting(None, "The recording, if it has moved.", "FILE", is_input=True)
     second_audio: str | None = setting(
-        None, "The same, for the second input.", "FILE", is_input=True
+        None, "The second input's recording, if it has moved.", "FILE", is_input=True
     )
     no_recording: bool = setting(False, "Leave out the recording and its spectrogram.")
     view: str | None = setting(
@@ -541,19 +509,15 @@ class PlotOptions(RunOptions):
     table: TableOptions = TableOptions()
 
     def check(self) -> None:
-        for name in self.sensors.given("sensor", "palate"):
-            self.refuse(self.reference is None, f"`{name}` needs `reference`", name)
+        self.require("reference", "sensor", "palate")
         names = {name.strip() for name in self.name} - {""}
         self.refuse(len(names) < len(self.name), "each `name` needs a text of its own", "name")
         asked, output = self.given("at", "row", "view"), str(self.output).lower()
         is_film, is_page = output.endswith((".gif", ".mp4")), output.endswith(".html")
         cause = "choose one of `at`, `row`, `view`, a film and a page"
         self.refuse(len(asked) + is_film + is_page > 1, cause, *asked)
-        self.refuse(
-            self.reference is not None and self.view == "parameters",
-            "`reference` is not shown among the parameters",
-            "reference",
-        )
+        if self.view == "parameters":  # sensors measure no parameter
+            self.exclude("view", "reference")
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
-"""Settings objects. A field's default, meaning and limits stand once, for Python and the command.
+"""How an option is declared: its default, meaning and limits, once for Python and the command.
 
-Messages put a setting's name in `backticks`. Cheap to import.
+Messages put an option's name in `backticks`, and the command shows its flag there. This module is
+cheap to import.
 """
 
 import difflib
@@ -49,7 +50,7 @@ class Settings:
         self.check()
 
     def check(self) -> None:
-        """Refuse values that do not go together."""
+        """Refuse values that do not go together. Subclasses override this."""
 
     @staticmethod
     def refuse(is_wrong: object, cause: str, *dispensable: str) -> None:
@@ -61,14 +62,26 @@ class Settings:
         if is_wrong:
             raise OptionError(cause, None, dispensable)
 
-    def require(self, needed: str, *names: str) -> None:
-        """Refuse each of the options `names` that is given without the option `needed`."""
+    def require(self, needed: str | tuple[str, ...], *names: str) -> None:
+        """Refuse each of the options `names` that is given without (one of) the `needed`."""
+        needed = (needed,) if isinstance(needed, str) else needed
         for name in self.given(*names):
-            self.refuse(not self.given(needed), f"`{name}` needs `{needed}`", name)
+            self.refuse(not self.given(*needed), f"`{name}` needs `{'` or `'.join(needed)}`", name)
+
+    def exclude(self, name: str, *rivals: str) -> None:
+        """Refuse the option `name` together with any one of its `rivals`."""
+        for rival in self.given(*rivals):
+            self.refuse(self.given(name), f"give `{name}` or `{rival}`, not both", name, rival)
 
     def given(self, *names: str) -> list[str]:
-        """Those of these fields that are not at their defaults."""
-        return [name for name in names if getattr(self, name) != getattr(type(self), name)]
+        """Return those of these options, its own or its parts', that are not at their defaults."""
+        found = []
+        for name in names:
+            owner = self if hasattr(self, name) else self.keywords()[name][0]
+            value, default = getattr(owner, name), getattr(type(owner), name)
+            if value is not None if default is None else value != default:  # it may be a data frame
+                found.append(name)
+        return found
 
     def all_fields(self) -> Iterator[tuple["Settings", Field]]:
         """Every field and its owner: this object's own, and then its parts'."""
@@ -83,6 +96,15 @@ class Settings:
             if spec.metadata:
                 found.setdefault(spec.name, (owner, spec))
         return found
+
+    def constants(self) -> dict[str, Field]:
+        """The keywords that are tuned constants, by name."""
+        return {key: x for key, (part, x) in self.keywords().items() if isinstance(part, Constants)}
+
+    def flags(self) -> dict[str, Field]:
+        """All the other keywords, which a command has as flags."""
+        constants = self.constants()
+        return {key: x for key, (_, x) in self.keywords().items() if key not in constants}
 
     def changed(self, **values: Any) -> Self:
         """A copy with these keywords' values, each set in the part that has its field."""
@@ -127,12 +149,10 @@ class RunOptions(Settings):
         try:
             "".encode("utf-8" if self.encoding is None else self.encoding)
         except (LookupError, ValueError):
-            raise _refusal(
-                "encoding", "a code page such as cp1251 or shift_jis", self.encoding
-            ) from None
+            raise _refusal("encoding", "a code page such as cp1251", self.encoding) from None
 
     def inputs(self) -> list[Any]:
-        """The files and results that the options name."""
+        """Return the files and results that the options name, which no output may replace."""
         found: list[Any] = [self.config]
         for name, (owner, spec) in self.keywords().items():
             if spec.metadata["is_input"]:

@@ -232,6 +232,13 @@ class Trajectory:
         )
         return replace(self, fields=fields, text=text, context={})
 
+    def keeping(self, kept: np.ndarray, is_near: np.ndarray | bool = True) -> "Trajectory":
+        """Only the rows marked in `kept`. A track's other rows join its context, if `is_near`."""
+        rest = self.take(np.flatnonzero(~kept & is_near)).fields
+        context = {n: np.concatenate([x, self.context.get(n, x[:0])]) for n, x in rest.items()}
+        has_context = self.is_track and len(context["time"])
+        return replace(self.take(np.flatnonzero(kept)), context=context if has_context else {})
+
     def with_context(self) -> tuple["Trajectory", np.ndarray]:
         """All the frames in the order of time, and which of them are this trajectory's own."""
         if not self.context:

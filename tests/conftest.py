@@ -1,8 +1,6 @@
 import os
 from pathlib import Path
 
-from codebook_core.files.codebooks import write_codebook
-
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import numpy as np
@@ -11,6 +9,7 @@ import pytest
 from codebook_core.codebook.building import build_polynomial_codebook
 from codebook_core.codebook.settings import BuildSettings
 from codebook_core.files.audio import write_wav
+from codebook_core.files.codebooks import write_codebook
 from codebook_core.files.praat import write_textgrid
 from codebook_core.pipeline.codebooks import default_codebook
 from codebook_core.speech.example import RATE, speak_example
@@ -21,12 +20,6 @@ from tests.helpers import observed_path, write_csv
 def own_cache(request):
     """Not the user's. It is kept between runs, since its entries are keyed on the code."""
     os.environ["VTCODEBOOK_CACHE"] = str(request.config.cache.mkdir("vtcodebook"))
-
-
-@pytest.fixture(scope="session", autouse=True)
-def same_example():
-    """Spoken before any other text, so that it is the same in whatever order the tests run."""
-    speak_example()
 
 
 @pytest.fixture

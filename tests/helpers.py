@@ -6,9 +6,12 @@ import subprocess
 import sys
 import time as clock
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
+import parselmouth
 import soundfile
 from scipy import signal
 from websockets.sync.client import connect
@@ -93,6 +96,31 @@ def resonator_vowel(formants, seconds=0.4, rate=16_000, pitch=100):
             [1], [1, -2 * radius * np.cos(2 * np.pi * hz / rate), radius**2], sound
         )
     return 0.3 * sound / np.abs(sound).max()
+
+
+SPEAKING = """
+import sys, numpy
+from codebook_core.speech.example import speak_text
+samples, grid = speak_text(sys.argv[2], sys.argv[3], float(sys.argv[4]))
+numpy.save(sys.argv[1] + "/samples.npy", samples)
+grid.save(sys.argv[1] + "/grid.TextGrid", "BINARY")
+"""
+
+
+def spoken_by_praat(text, voice="Male1", pitch=1.0):
+    """Samples and a TextGrid, which are the same in whatever order the tests run.
+
+    Praat's synthesiser keeps state from one sentence to the next, so each has a process of its own.
+    """
+    samples, grid = _spoken_alone(text, voice, pitch)
+    return samples.copy(), grid.copy()
+
+
+@cache
+def _spoken_alone(text, voice, pitch):
+    with TemporaryDirectory() as folder:
+        subprocess.check_call([sys.executable, "-c", SPEAKING, folder, text, voice, str(pitch)])
+        return np.load(f"{folder}/samples.npy"), parselmouth.read(f"{folder}/grid.TextGrid")
 
 
 def run(*arguments, expect=0, env=None, **options):

@@ -6,7 +6,6 @@ import subprocess
 
 import codebook_core as vt
 from codebook_core.pipeline.command import keyword_type
-from codebook_core.settings import Constants
 from codebook_core.trajectory import FIELDS
 from tests.helpers import BIN, ROOT
 
@@ -99,8 +98,7 @@ def declare(name, function):
             lines.append(f"class {group}(TypedDict, total=False):")
             lines += [
                 f"    {key}: {keyword_type(spec)}"
-                for key, (owner, spec) in function.options().keywords().items()
-                if isinstance(owner, Constants)
+                for key, spec in function.options().constants().items()
             ]
         else:
             default = "" if one.default is one.empty else " = ..."

@@ -1,4 +1,4 @@
-"""A track at an even frame rate, to line up with a speech model's frames."""
+"""Resample a track at an even frame rate, to line up with a speech model's frames."""
 
 from dataclasses import replace
 
@@ -25,9 +25,9 @@ LABELS = ("label", "word", "heard", "interval", "interval_start", "interval_end"
 def grid_times(
     tracks: list[Track], rate: float, offset: float, duration: float | None
 ) -> list[np.ndarray]:
-    """For each track, offset + n / rate, to the recording's `duration` or its last frame.
+    """Return each track's times, offset + n / rate, up to `duration` or its last frame.
 
-    The first row is there even if the track ends before it.
+    The first time is there even if the track ends before it.
     """
     ends = [duration or track.time.max(initial=0) for track in tracks]
     times = np.concatenate([track.time for track in tracks])
@@ -44,7 +44,7 @@ def grid_times(
 def on_grid(
     track: Track, times: np.ndarray, rate: float, metadata: Metadata, velocities: bool
 ) -> Trajectory:
-    """Low-passed at the track's own rate, and then interpolated at `times`."""
+    """Low-pass a track below the new `rate`, and interpolate it at `times`."""
     track = track if len(track.time) else _at_rest(track.frames)
     smooth, span = _low_passed(track, rate), track.time[[0, -1]]
     closest, has_frame = _own_frames(track, times, metadata)
@@ -71,7 +71,7 @@ def on_grid(
 
 
 def _at_rest(empty: Trajectory) -> Track:
-    """For a track with no frames, one frame of context in the neutral shape."""
+    """Stand in for a track that has no frames, with one frame of context in the neutral shape."""
     from codebook_core.synthesis import anatomy  # loads numba
 
     rest = {name: np.zeros((1, *x.shape[1:]), x.dtype) for name, x in empty.fields.items()}
@@ -81,7 +81,7 @@ def _at_rest(empty: Trajectory) -> Track:
 
 
 def _low_passed(track: Track, rate: float) -> Track:
-    """At even steps, with straight lines across whatever is missing, and with no delay."""
+    """Resample at even steps, bridging gaps with straight lines, and filter with no delay."""
     from scipy.signal import butter, sosfiltfilt  # slow to load
 
     start, end = track.time[0], max(track.time[-1], track.time[0] + track.step)
@@ -102,7 +102,10 @@ def _low_passed(track: Track, rate: float) -> Track:
 
 
 def _own_frames(track: Track, times: np.ndarray, about: Metadata) -> tuple[np.ndarray, np.ndarray]:
-    """Each time's nearest frame in the same interval, and whether it is a chosen one close by."""
+    """Find each time's nearest frame in the same interval, and whether it may lend values.
+
+    It may if it is close by, and is a chosen frame and not context.
+    """
     closest = nearest(track.time, times + 1e-9)
     if about.intervals is not None:
         bounds = np.union1d(about.intervals.start, about.intervals.end)

@@ -1,12 +1,11 @@
-"""Which results there are, whose they are, and joining those that were made alike."""
+"""The inputs of export: finding results, naming their speakers, and joining their tables."""
 
 import json
 import os
 import pickle
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
 from itertools import product
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -16,8 +15,7 @@ import numpy as np
 
 from codebook_core.corpus import plan
 from codebook_core.corpus.plan import Item
-from codebook_core.corpus.summary import pools_in
-from codebook_core.errors import InputError, OptionError, warn
+from codebook_core.errors import InputError, listed, warn
 from codebook_core.files.hdf5 import read_hdf5
 from codebook_core.files.origins import with_table_provenance
 from codebook_core.files.seals import Seal, checksum, read_seal, sidecar_path
@@ -30,7 +28,7 @@ from codebook_core.speech.intervals import TEXT
 from codebook_core.trajectory import Columns, Trajectory, with_text
 
 HDF5, TABLES = (".h5", ".hdf5"), (".csv", ".tsv")
-# Settings that tell of one input or one speaker, and not of the method.
+# Settings that describe one input or one speaker, and so may differ within a table.
 PARTICULAR = {
     *("analysis", "recording", "fingerprint", "summary", "origin", "converged", "notes"),
     *("textgrid", "labels", "words", "alphabet", "phone_labels", "table", "group_by", "seed"),
@@ -41,14 +39,16 @@ PARTICULAR = {
 }
 
 SHOWN = 4  # settings named in a refusal
-Method = dict[str, str]
+Method = dict[str, str]  # the settings that a result was made with, as text
 
 
 def find_results(paths: Sequence[Any], options: ExportOptions) -> list[Item]:
-    """Each is named by its path, without its extension, from the folder that they all share."""
+    """List the results that the paths name, in files and under folders.
+
+    Each is named by its path from the folder that they all share, without its extension.
+    """
     options.refuse(not paths, "give at least one input")
-    if len(paths) > 1 and "-" in paths:
-        raise OptionError("standard input can only be the one input: give files")
+    options.refuse(len(paths) > 1 and "-" in paths, "standard input must be the only input")
     places = [absolute(path) if Path(path).is_dir() else absolute(path).parent for path in paths]
     root = Path(os.path.commonpath(places))
     items: dict[str, Item] = {}
@@ -69,16 +69,16 @@ def find_results(paths: Sequence[Any], options: ExportOptions) -> list[Item]:
 
 
 def _results_under(folder: str, options: ExportOptions) -> list[Item]:
-    listed = plan.find_items([folder], glob=options.glob or "*")
+    files = plan.find_items([folder], glob=options.glob or "*")
     output = absolute(options.output or "-")
-    found = [x for x in listed if absolute(x.path) != output and _is_result(Path(x.path))]
+    found = [x for x in files if absolute(x.path) != output and _is_result(Path(x.path))]
     if not found:
         raise InputError("it has no trajectories: run invert with this `output`", folder)
     return found
 
 
 def _is_result(path: Path) -> bool:
-    """By its name and, for a table, its header. Summaries and earlier exports are not."""
+    """Judge a file by its name and a table by its header. Summaries and exports are no results."""
     if path.suffix.lower() not in TABLES or not path.is_file():
         return path.suffix.lower() in HDF5
     header = _header(path)
@@ -101,12 +101,12 @@ def is_our_table(path: Path) -> bool:
 
 
 def export_seal(result: str | Path) -> Seal:
-    """For a result's own file in a folder of exports."""
+    """Return the mark by which a file in a folder of exports is known as this result's."""
     return Seal(exported_from=checksum(absolute(result).with_suffix("")))
 
 
 def withdrawn_exports(items: Sequence[Item], folder: Path, form: str) -> Iterator[Path]:
-    """Earlier exports into `folder`, of results that have since been set aside or deleted."""
+    """Yield earlier exports in `folder` whose results have been set aside or deleted."""
     roots = {absolute(x.path).parents[x.name.count("/")] for x in items if x.found_in}
     others = set(folder.rglob(f"*.{form}")) - {x.output for x in items} if roots else set()
     for path, root in product(sorted(others), roots):
@@ -119,14 +119,14 @@ def withdrawn_exports(items: Sequence[Item], folder: Path, form: str) -> Iterato
 
 
 def _header(table: Path) -> list[str]:
-    """Empty if it cannot be read."""
+    """Return a table's column names, or none if it cannot be read."""
     with suppress(OSError), table.open(encoding="utf-8-sig", errors="replace") as file:
         return file.readline(10**5).strip().replace("\t", ",").replace('"', "").split(",")
     return []
 
 
 def read_found(item: Item, source: Source, options: ExportOptions) -> Trajectory | None:
-    """With its provenance. None for a codebook or the like that merely lies in a folder."""
+    """Read a trajectory with its provenance. Another kind of file in a folder gives None."""
     source = source.with_columns(options.table.column)
     if source.kind == "hdf5" and item.found_in:
         contents = read_hdf5(source)
@@ -135,29 +135,31 @@ def read_found(item: Item, source: Source, options: ExportOptions) -> Trajectory
     return trajectory if source.kind == "hdf5" else with_stored_context(trajectory)
 
 
-def speaker_namer() -> Callable[[Item, Provenance], str]:
-    """Files hold no names of people, so these come from summaries and from where files lie."""
-    pools_of = cache(pools_in)
+def speaker_name(
+    item: Item, provenance: Provenance, pools_of: Callable[[Path], dict[Path, str]]
+) -> str:
+    """Name a result's speaker. Files hold no names, so these come from summaries and folders.
 
-    def speaker(item: Item, provenance: Provenance) -> str:
-        path, pool = absolute(item.path), provenance.settings.get("pool")
-        for folder in path.parents:
-            place = path.relative_to(folder)
-            if (name := pools_of(folder).get(path)) is not None:
-                if name or place.parent.name:
-                    return name or place.parent.as_posix()
-                break
-        if pool == "all" and item.found_in:
-            return absolute(item.found_in).name
-        if item.folder != ".":
-            return item.folder
-        return path.parent.name if pool and not item.source else item.name
-
-    return speaker
+    `pools_of` gives each result's pool, from the summaries in a folder.
+    """
+    path, pool = absolute(item.path), provenance.settings.get("pool")
+    for folder in path.parents:
+        if (name := pools_of(folder).get(path)) is not None:
+            if name or folder != path.parent:
+                return name or path.parent.relative_to(folder).as_posix()
+            break
+    if pool == "all" and item.found_in:
+        return absolute(item.found_in).name
+    if item.folder != ".":
+        return item.folder
+    return path.parent.name if pool and not item.source else item.name
 
 
 def method_of(trajectory: Trajectory) -> dict[str, str]:
-    """The settings that must agree across a table. With no provenance, what its columns show."""
+    """Return the settings that must agree across a table.
+
+    Without provenance, all that is known is whether the columns are of movement or of sound.
+    """
     kind = {"content": "movement" if {"shapes", "parameters"} & set(trajectory.fields) else "sound"}
     if not (settings := dict(trajectory.provenance.settings)):
         return kind
@@ -182,68 +184,52 @@ def _flat(settings: dict[str, Any]) -> Iterator[tuple[str, str]]:
             yield name, value if isinstance(value, str) else json.dumps(value)
 
 
-def differences(methods: Sequence[dict[str, str]]) -> list[str]:
-    """The names of the settings that differ, as far as they are known."""
+def _differing(methods: Collection[Method]) -> list[str]:
+    """Name the settings that differ. A table with no provenance shows only its `content`."""
     recorded = [method for method in methods if "version" in method]
-
-    def differs(name: str) -> bool:
-        known = methods if name == "content" else recorded  # which any table's columns show
-        return len({method.get(name) for method in known}) > 1
-
-    return list(filter(differs, dict.fromkeys(name for method in methods for name in method)))
+    names = dict.fromkeys(name for method in methods for name in method)
+    known = {name: methods if name == "content" else recorded for name in names}
+    return [name for name, own in known.items() if len({x.get(name) for x in own}) > 1]
 
 
 def joined(
     files: Iterable[tuple[str, Method, Iterable[Columns]]], mix: bool
 ) -> Iterator[tuple[str, Columns]]:
-    """Each file has its name, its settings and its rows. The table has any column that one has.
+    """Yield the parts of all the files' tables, each with every column that any of them has.
 
-    Its parts come with their files' names, and only once every file has been read.
+    `files` gives each one's name, settings and parts. Differing settings are refused without `mix`.
+    The parts wait in a temporary file until every column is known, so memory stays small.
     """
     kinds: dict[str, np.dtype] = {}
-    methods: list[Method] = []
-    examples, count = list[str](), 0
+    methods: dict[str, Method] = {}  # each distinct one, by the first file that has it
     with TemporaryFile() as spool:
         for name, method, parts in files:
-            if method not in methods:
-                methods.append(method)
-                examples.append(name)
-                if not mix:
-                    _refuse_mixture(methods, examples)
+            if method not in methods.values():
+                for other in () if mix else methods.items():
+                    _refuse_mixture(name, method, *other)
+                methods[name] = method
             for part in parts:
                 kinds |= {header: x.dtype for header, x in part.items() if header not in kinds}
-                pickle.dump((name, methods.index(method), part), spool)
-                count += 1
-        if not count:
+                pickle.dump((name, method, part), spool)
+        if not kinds:
             raise InputError("none of the files is a trajectory")
         spool.seek(0)
-        differing = differences(methods)
-        for _ in range(count):
-            name, which, part = pickle.load(spool)
+        differing = _differing(methods.values())
+        while spool.peek(1):
+            name, method, part = pickle.load(spool)
             rows = len(next(iter(part.values())))
-            blank = np.full(rows, "", TEXT)
-            whole = {
-                header: part.get(header, blank if kind == TEXT else np.full(rows, np.nan))
-                for header, kind in kinds.items()
-            }
+            blank, missing = np.full(rows, "", TEXT), np.full(rows, np.nan)
+            whole = {x: part.get(x, blank if kinds[x] == TEXT else missing) for x in kinds}
             if mix:
-                said = "; ".join(f"{key}={methods[which].get(key, '')}" for key in differing)
+                said = "; ".join(f"{key}={method.get(key, '')}" for key in differing)
                 whole = with_text(whole, {"settings": np.full(rows, said, TEXT)})
             yield name, whole
 
 
-def _refuse_mixture(methods: list[Method], examples: list[str]) -> None:
-    """Refuse the last method if it differs from any before it."""
-    for other, example in zip(methods[:-1], examples, strict=False):
-        if names := differences([other, methods[-1]]):
-            said = [
-                f"{name} is {methods[-1].get(name, 'unset')[:30]} against "
-                f"{other.get(name, 'unset')[:30]}"
-                for name in names[:SHOWN]
-            ]
-            more = f", and {len(names) - SHOWN} more" if len(names) > SHOWN else ""
-            raise InputError(
-                f"it was not made as {example} was ({', '.join(said)}{more}): "
-                "export them apart, or pass `mix`",
-                examples[-1],
-            )
+def _refuse_mixture(file: str, method: Method, other_file: str, other: Method) -> None:
+    if said := [
+        f"{name} is {method.get(name, 'unset')[:30]} against {other.get(name, 'unset')[:30]}"
+        for name in _differing([other, method])
+    ]:
+        cause = f"it was not made as {other_file} was ({listed(said, SHOWN)})"
+        raise InputError(f"{cause}: export them apart, or pass `mix`", file)

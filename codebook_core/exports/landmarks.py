@@ -1,4 +1,4 @@
-"""Each gesture's landmarks, by the criteria of findgest in Mark Tiede's MVIEW."""
+"""Find each gesture's landmarks, by the criteria of findgest in Mark Tiede's MVIEW."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -33,7 +33,10 @@ REACH = 5.0  # s on either side of a gesture, which stand for the selection in M
 
 
 def channels_of(track: Track, asked: Sequence[str]) -> Columns:
-    """A flesh point stands here for its height."""
+    """Return the values of the `asked` channels, or of the usual ones.
+
+    A flesh point's values are its height. After `fit`, they are NaN where no sensor sees them.
+    """
     columns = {name: x for name, x in track.frames.columns().items() if x.dtype.kind == "f"}
     names = asked or [name for name in USUAL_CHANNELS if name in columns]
     if not names:
@@ -56,7 +59,7 @@ def _column(channel: str) -> str:
 def find_gestures(
     track: Track, name: str, values: np.ndarray, constants: LandmarkConstants
 ) -> Columns:
-    """The MEASURES of each of a channel's gestures, in the order of time."""
+    """Return a column for each of MEASURES, with a row for each of a channel's gestures."""
     height = -values if _column(name) in FALLING else values
     least = constants.least_gesture_mm if _column(name) in IN_MM else constants.least_gesture
     path = values[:, None]
@@ -81,13 +84,13 @@ def find_gestures(
 
 
 def _speed(time: np.ndarray, path: np.ndarray) -> np.ndarray:
-    """By central differences. As in findgest, the path stands still beyond its ends."""
+    """Take central differences. As in findgest, the path stands still beyond its ends."""
     padded = np.pad(path, ((1, 1), (0, 0)), "edge")
     return np.asarray(np.linalg.norm(padded[2:] - padded[:-2], axis=1) / (2 * np.gradient(time)))
 
 
 def _tops(height: np.ndarray, least: float) -> list[tuple[int, int]]:
-    """The first and last frame of each peak that rises and falls by `least`."""
+    """Return the first and last frame of each peak that rises and falls by `least`."""
     from scipy.signal import find_peaks  # it is slow to load
 
     _, flat = find_peaks(height, prominence=least, plateau_size=1)
@@ -108,7 +111,7 @@ def _gestures(
     reach: int,
     constants: LandmarkConstants,
 ) -> Iterator[np.ndarray]:
-    """The frames of the LANDMARKS that findgest gives for a click on the middle of each top."""
+    """Yield the frames of the LANDMARKS, as findgest does for a click on each top's middle."""
     from scipy.signal import butter, filtfilt
 
     smooth = filtfilt(*butter(3, CUTOFF), speed, padlen=PADDING)
@@ -143,13 +146,14 @@ def _gestures(
 
 
 def _bracket(smooth: np.ndarray, minima: np.ndarray, outward: np.ndarray, least: float) -> int:
-    """The first minimum on the way to which speed ranges over more than `least`, or the end."""
+    """Walk `outward` to the first minimum by which speed has ranged over more than `least`."""
     ranges = np.maximum.accumulate(smooth[outward]) - np.minimum.accumulate(smooth[outward])
     found = outward[(ranges > least) & np.isin(outward, minima)]
     return int(found[0] if len(found) else outward[-1])
 
 
 def _crossing(speed: np.ndarray, minimum: int, peak: int, threshold: float) -> int | None:
+    """Return the first frame from a minimum toward a peak at which speed passes the threshold."""
     step = 1 if peak > minimum else -1
     frames = np.arange(minimum, peak + step, step)
     above = frames[speed[frames] - speed[minimum] > threshold * (speed[peak] - speed[minimum])]

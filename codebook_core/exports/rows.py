@@ -1,6 +1,6 @@
 """One trajectory's table: a row for each frame, each point of an interval, or each gesture.
 
-Whatever is added to the trajectory's own columns goes with its text, numbers too.
+Columns that export adds, numbers included, are carried in the trajectory's `text`.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,7 @@ from codebook_core.exports.grid import grid_times, on_grid
 from codebook_core.exports.landmarks import channels_of, find_gestures
 from codebook_core.exports.tracks import NO_LABELS, Track, intervals_of, nearest, split_tracks
 from codebook_core.options import ExportOptions
-from codebook_core.speech.intervals import TEXT, Annotation
+from codebook_core.speech.intervals import TEXT, Annotation, text_at
 from codebook_core.tract.speaker import REFERENCE, Speaker
 from codebook_core.trajectory import Columns, Trajectory, with_text
 
@@ -21,6 +21,7 @@ BATCH = 2000  # frames turned into long form at a time
 
 
 def rows_of(trajectory: Trajectory, options: ExportOptions) -> Trajectory:
+    """Return the rows that the options ask for: as they are, resampled, or summarised."""
     asked = options.given("frame_rate", "points", "velocities", "landmarks", "intervals")
     if not asked:
         return trajectory
@@ -66,6 +67,7 @@ def _with_velocities(trajectory: Trajectory, tracks: list[Track]) -> Trajectory:
 
 
 def _interval_rows(track: Track, intervals: Annotation, options: ExportOptions) -> Trajectory:
+    """Make a row for the middle of each interval, or `points` evenly spaced rows."""
     count = options.points or 1
     owner = np.arange(len(intervals)).repeat(count)
     point = np.tile(np.arange(count), len(intervals))
@@ -88,7 +90,7 @@ def _interval_rows(track: Track, intervals: Annotation, options: ExportOptions) 
 
 
 def _middle_frames(track: Track, intervals: Annotation) -> np.ndarray:
-    """The time of the frame nearest each one's middle, or of the middle if it holds no frame."""
+    """Return the time of the frame nearest each interval's middle, or else the middle."""
     if not len(track.time):
         return intervals.middle
     time = track.time[nearest(track.time, intervals.middle)]
@@ -97,7 +99,7 @@ def _middle_frames(track: Track, intervals: Annotation) -> np.ndarray:
 
 
 def _gesture_of_each(intervals: Annotation, gestures: Columns) -> np.ndarray:
-    """The gesture whose plateau overlaps an interval most, or -1."""
+    """Return for each interval the gesture whose plateau overlaps it most, or -1."""
     target, release = gestures["target"], gestures["release"]
     firsts = np.searchsorted(release, intervals.start)
     stops = np.searchsorted(target, intervals.end, "right")
@@ -110,7 +112,7 @@ def _gesture_of_each(intervals: Annotation, gestures: Columns) -> np.ndarray:
 
 
 def _gesture_rows(track: Track, intervals: Annotation, options: ExportOptions) -> Trajectory:
-    """Those whose maximum lies among the chosen frames or intervals."""
+    """Make a row for each gesture whose maximum lies in the chosen frames or intervals."""
     parts = []
     for name, values in channels_of(track, options.channels).items():
         found = find_gestures(track, name, values, options.landmarking)
@@ -127,37 +129,39 @@ def _gesture_rows(track: Track, intervals: Annotation, options: ExportOptions) -
 
 
 def _described(intervals: Annotation, owner: np.ndarray, text: Columns, added: Columns) -> Columns:
-    """The rows' text with that of their intervals, where `owner` is not -1, and then `added`."""
-
-    def of_rows(column: np.ndarray) -> np.ndarray:
-        return np.append(column, np.array([""], TEXT))[owner]
-
-    own = {name: of_rows(x) for name, x in intervals.label_columns().items()}
+    """Join the columns of each row's interval (`owner`, or -1), the `added` ones and `text`."""
+    own = {name: text_at(x, owner) for name, x in intervals.label_columns().items()}
     rest = {name: x for name, x in text.items() if name not in own}
     has_words = np.isfinite(intervals.word_start).any()
     for name in ("word", "previous", "next"):
         # A table may bring its own, which serves unless a TextGrid has said otherwise.
         is_brought = name in rest and not has_words
-        own[name] = rest.pop(name) if is_brought else of_rows(getattr(intervals, name))
+        own[name] = rest.pop(name) if is_brought else text_at(getattr(intervals, name), owner)
     return with_text(own | added, rest)
 
 
-def long_form(trajectory: Trajectory, what: str, common_head: bool) -> Iterator[Columns]:
-    """'outlines' or 'areas', one row for each point or section of each of the trajectory's rows."""
+def long_form(trajectory: Trajectory, options: ExportOptions) -> Iterator[Columns]:
+    """Yield a row for each point of each shape's outline, or for each section of its tube."""
     from codebook_core.synthesis import by_speaker, merge  # loads numba
 
-    shapes = trajectory.whole_shapes(f"`{what}`")
-    describe = _outline_columns if what == "outlines" else _area_columns
-    for start in range(0, len(shapes) or 1, BATCH):
-        rows = np.arange(start, min(start + BATCH, len(shapes)))
-        batch = trajectory.take(rows)
-        heads = [(rows - start, REFERENCE)] if common_head else by_speaker(batch)
-        wide = merge([(own, describe(shapes[rows[own]], speaker)) for own, speaker in heads])
+    asked = "`outlines`" if options.outlines else "`areas`"
+    describe = _outline_columns if options.outlines else _area_columns
+    trajectory = trajectory.take(
+        np.flatnonzero(np.isfinite(trajectory.need("shapes", asked)[:, 0]))
+    )
+    # An outline has a column `point` of its own.
+    renamed = {"point": "interval_point"} if options.outlines and options.intervals else {}
+    for start in range(0, len(trajectory) or 1, BATCH):
+        batch = trajectory.take(slice(start, start + BATCH))
+        shapes, rows = batch.whole_shapes(asked), np.arange(len(batch))
+        heads = [(rows, REFERENCE)] if options.common_head else by_speaker(batch)
+        wide = merge([(own, describe(shapes[own], speaker)) for own, speaker in heads])
         repeats = next(iter(wide.values())).shape[1]
-        keys = {"row": rows + 1} | batch.only(("time", "token_row", "solution")).fields
+        keys = {"row": start + rows + 1} | batch.only(("time", "token_row", "solution")).fields
         columns = {name: x.repeat(repeats) for name, x in keys.items()}
         columns |= {name: x.ravel() for name, x in wide.items()}
-        yield with_text(columns, {name: x.repeat(repeats) for name, x in batch.text.items()})
+        text = {renamed.get(name, name): x.repeat(repeats) for name, x in batch.text.items()}
+        yield with_text(columns, text)
 
 
 def _outline_columns(shapes: np.ndarray, speaker: Speaker) -> Columns:

@@ -1,4 +1,4 @@
-"""One track beside its sound, for Praat and for MVIEW."""
+"""Write one track beside its sound, as a file for Praat or MVIEW."""
 
 from pathlib import Path
 
@@ -15,7 +15,6 @@ from codebook_core.files.textgrids import Points
 from codebook_core.files.trajectories import heard_spans
 from codebook_core.options import ExportOptions
 from codebook_core.results import Media
-from codebook_core.speech.intervals import Annotation
 from codebook_core.speech.observations import FRAME
 from codebook_core.tract.parameters import FLESH_POINTS
 from codebook_core.trajectory import Columns, Trajectory
@@ -27,6 +26,7 @@ RATE = 16_000  # Hz, of the sound that Praat shows the channels under
 def write_for_tool(
     trajectory: Trajectory, source: Source, form: str, options: ExportOptions
 ) -> Media:
+    """Write a 'textgrid', a 'collection' or a 'mat', and say whose voice the file holds."""
     output = options.output or ""
     tracks = split_tracks(trajectory, "Praat or MVIEW")
     if "token_row" in trajectory.fields or len(tracks) > 1 or len(tracks[0].time) < 2:
@@ -34,19 +34,19 @@ def write_for_tool(
     track, intervals = tracks[0], intervals_of(tracks, trajectory.metadata.intervals)[0]
     channels = channels_of(track, options.channels)
     tiers = {
-        "word": _words(intervals),
+        "word": _spans(intervals.word_start, intervals.word_end, intervals.word),
         "label": _spans(intervals.start, intervals.end, intervals.label),
     }
     points = {
         name: _points(find_gestures(track, name, x, options.landmarking))
         for name, x in channels.items()
     }
-    heard = {"heard": heard_spans(track.frames)}
+    grid = praat.Tiers(tiers, points, {"heard": heard_spans(track.frames)})
     duration = trajectory.metadata.recording.duration_s or 0
     end = max(track.time[-1] + track.step / 2, duration, *intervals.end)
     if form == "textgrid":
         start = min(track.time[0], 0, *intervals.start)
-        praat.write_tiers(output, (start, end), praat.Tiers(tiers, points, heard))
+        praat.write_tiers(output, (start, end), grid)
         return Media()
     if track.time[0] < 0 or end > LONGEST:
         raise InputError(
@@ -59,15 +59,13 @@ def write_for_tool(
     weight = {"weight": track.frames.fields.get("weight", np.ones(len(track.time)))}
     sampled = track.between(channels | weight, times)
     if form == "collection":
-        praat.write_collection(
-            output, sound, rate, sampled, FRAME, praat.Tiers(tiers, points, heard)
-        )
+        praat.write_collection(output, sound, rate, sampled, FRAME, grid)
         return media
     sensors = {}
     if "flesh_points" in track.frames.fields:
         flesh = track.between(track.frames.only(["flesh_points"]).fields, times)["flesh_points"]
         sensors = {name: flesh[:, 2 * n : 2 * n + 2] for n, name in enumerate(FLESH_POINTS)}
-    mview.write_mview(output, sound, rate, sensors, sampled, FRAME, tiers | heard, points)
+    mview.write_mview(output, sound, rate, sensors, sampled, FRAME, tiers | grid.estimates, points)
     return media
 
 
@@ -76,11 +74,8 @@ def _spans(starts: np.ndarray, ends: np.ndarray, labels: np.ndarray) -> Spans:
     return sorted({span for span in spans if span[1] > span[0]})
 
 
-def _words(intervals: Annotation) -> Spans:
-    return _spans(intervals.word_start, intervals.word_end, intervals.word)
-
-
 def _points(gestures: Columns) -> Points:
+    """Turn gestures into the marks of a point tier, with MVIEW's names."""
     times = np.column_stack([gestures[name] for name in LANDMARKS]).tolist()
     marks = (mark for row in times for mark in zip(row, LANDMARKS.values(), strict=True))
     return [mark for mark in marks if np.isfinite(mark[0])]
@@ -89,7 +84,10 @@ def _points(gestures: Columns) -> Points:
 def _sound(
     trajectory: Trajectory, source: Source, end: float, options: ExportOptions, highest: int | None
 ) -> tuple[np.ndarray, float]:
-    """The recording from 0 to `end`, and its rate. Silence if it is not wanted, or not found."""
+    """Return the recording from 0 to `end` s, and its rate, which is at most `highest`.
+
+    It is silence if the recording is not wanted, or is not found.
+    """
     known, silence = trajectory.metadata.recording, np.zeros(round(end * RATE), np.float32)
     if options.no_recording:
         return silence, RATE

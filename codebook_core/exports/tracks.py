@@ -25,9 +25,11 @@ NO_LABELS = "it has no labels: give `textgrid`, here or to invert"
 
 @dataclass(frozen=True)
 class Track:
+    """Frames whose time rises, among which values can be interpolated."""
+
     frames: Trajectory  # in rising time, with the context
-    own: np.ndarray  # the places of the frames that are not context
-    rows: np.ndarray  # their rows in the trajectory
+    own: np.ndarray  # the indices of the frames that are not context
+    rows: np.ndarray  # those frames' rows in the trajectory
 
     @property
     def time(self) -> np.ndarray:
@@ -37,20 +39,17 @@ class Track:
     def step(self) -> float:
         return usual_step(self.time)
 
-    @property
-    def longest_step(self) -> float:
-        return GAP_STEPS * self.step
-
     @cached_property
     def runs(self) -> list[np.ndarray]:
-        return gapless_runs(self.time, self.longest_step)
+        """The indices of each stretch of frames that has no gap in time."""
+        return gapless_runs(self.time, GAP_STEPS * self.step)
 
     def distance(self, times: np.ndarray) -> np.ndarray:
-        """To the nearest frame, in steps."""
+        """Return each time's distance to the nearest frame, in usual steps."""
         return np.abs(self.time[nearest(self.time, times)] - times) / self.step
 
     def velocities(self) -> Columns:
-        """By central differences, and each flesh point's speed along its path."""
+        """Return each channel's central differences, and each flesh point's speed."""
         positions = replace(self.frames.only(MOVING), text={}).columns()
         values = np.array(list(positions.values()), float).reshape(len(positions), len(self.time))
         velocities = np.full(values.shape, np.nan, np.float32)
@@ -62,7 +61,10 @@ class Track:
         return found
 
     def between(self, values: Columns, times: np.ndarray) -> Columns:
-        """The frames' values, interpolated. Far from any frame they are missing, with weight 0."""
+        """Interpolate the frames' `values` at `times`.
+
+        Far from any frame they are missing, and `weight` is 0.
+        """
         time = self.time
         if not len(time):
             return {
@@ -73,7 +75,9 @@ class Track:
         after = np.minimum(np.searchsorted(time, times), len(time) - 1)
         before = np.maximum(after - 1, 0)
         width = time[after] - time[before]
-        is_joined = (time[before] < times) & (times <= time[after]) & (width <= self.longest_step)
+        is_joined = (
+            (time[before] < times) & (times <= time[after]) & (width <= GAP_STEPS * self.step)
+        )
         before, after = (np.where(is_joined, x, closest) for x in (before, after))
         share = np.divide(times - time[before], width, np.zeros(len(times)), where=is_joined)
         found = {}
@@ -91,14 +95,14 @@ class Track:
         return found
 
     def text_near(self, times: np.ndarray) -> Columns:
-        """What the nearest of its own frames carries."""
+        """Return the text columns of the nearest frame to each time, context aside."""
         if not len(self.own):
             return {name: np.full(len(times), "", TEXT) for name in self.frames.text}
         rows = self.own[nearest(self.time[self.own], times)]
         return {name: x[rows] for name, x in self.frames.text.items()}
 
     def heard_at(self, times: np.ndarray) -> Columns:
-        """The column `heard`, if there is one: empty beyond a step from its own frames."""
+        """Return the column `heard`, if there is one. It is empty beyond a step from a frame."""
         if "heard" not in self.frames.text or not len(self.own):
             return {}
         rows = self.own[nearest(self.time[self.own], times)]
@@ -107,11 +111,12 @@ class Track:
 
 
 def nearest(rising: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """Return the index of the nearest of the `rising` times to each of `times`."""
     return np.searchsorted((rising[1:] + rising[:-1]) / 2, times)
 
 
 def split_tracks(trajectory: Trajectory, purpose: str) -> list[Track]:
-    """By the column that grouped them, and wherever time starts again."""
+    """Split the rows by the column that grouped them, and wherever time starts again."""
     time = trajectory.need("time", purpose)
     if np.isnan(time).any():
         raise InputError(f"row {np.isnan(time).argmax() + 1} has no time, which {purpose} needs")
@@ -126,7 +131,10 @@ def split_tracks(trajectory: Trajectory, purpose: str) -> list[Track]:
 
 
 def with_anatomy(trajectory: Trajectory, *, common_head: bool) -> Trajectory:
-    """All in the reference speaker's head, or else only what it lacks, as format 1 lacks gaps."""
+    """Add any flesh points and constrictions that the trajectory lacks, from its shapes.
+
+    With `common_head`, all of them are computed again in the reference speaker's head.
+    """
     if not common_head and ("gaps" in trajectory.fields or "shapes" not in trajectory.fields):
         return trajectory
     from codebook_core.synthesis import anatomy, by_speaker, merge
@@ -149,7 +157,7 @@ def with_anatomy(trajectory: Trajectory, *, common_head: bool) -> Trajectory:
 def relabelled(
     source: Source, trajectory: Trajectory, given: Input, options: LabelOptions
 ) -> Trajectory:
-    """Only the rows in a TextGrid's chosen intervals, with its labels."""
+    """Keep only the rows in a TextGrid's chosen intervals, and give them its labels."""
     assert given.textgrid
     with open_source(given.textgrid) as grid:
         tiers = read_tiers(grid, LabelledRecording.of_track(given, trajectory))
@@ -163,13 +171,14 @@ def relabelled(
     if trajectory.metadata.intervals is None:
         inverted = annotation.take(_were_inverted(annotation, trajectory, labelled))
         labelled = labelled.with_metadata(intervals=inverted)
-    return _keeping(labelled, tier.chosen(options.labels, source.name).index_of(time) >= 0)
+    return labelled.keeping(tier.chosen(options.labels, source.name).index_of(time) >= 0)
 
 
 def _were_inverted(intervals: Annotation, before: Trajectory, after: Trajectory) -> np.ndarray:
-    """The intervals that were inverted, if it does not list them. `after` is it relabelled.
+    """Mark the intervals that were inverted, for a trajectory that does not list them.
 
-    One that holds no frame counts if its label was chosen, or else if it is short and near a frame.
+    `before` is that trajectory, and `after` is it with the TextGrid's labels. An interval that
+    holds no frame counts if its label was chosen, or else if it is short and near a frame.
     """
     time, old = np.unique(before.fields["time"]), before.text.get("label")
     first, stop = intervals.frames(time)
@@ -184,30 +193,18 @@ def _were_inverted(intervals: Annotation, before: Trajectory, after: Trajectory)
 
 
 def with_chosen_labels(source: Source, trajectory: Trajectory, pattern: str) -> Trajectory:
-    """Only the rows and the intervals whose own labels match."""
+    """Keep only the rows and intervals whose labels match the pattern."""
     if (labels := trajectory.text_column("label")) is None:
         raise InputError(NO_LABELS)
     if (known := trajectory.metadata.intervals) is not None:
         trajectory = trajectory.with_metadata(intervals=known.take(matches(known.label, pattern)))
     if not (kept := matches(labels, pattern)).any():
         warn(f"{source.name}: no frame's label matches '{pattern}'")
-    return _keeping(trajectory, kept)
-
-
-def _keeping(trajectory: Trajectory, kept: np.ndarray) -> Trajectory:
-    """A track's other rows become context."""
-    chosen, rest = (trajectory.take(np.flatnonzero(rows)) for rows in (kept, ~kept))
-    if not trajectory.is_track:
-        return chosen
-    context = {
-        name: np.concatenate([x, trajectory.context.get(name, x[:0])])
-        for name, x in rest.fields.items()
-    }
-    return replace(chosen, context=context if len(context["time"]) else {})
+    return trajectory.keeping(kept)
 
 
 def intervals_of(tracks: list[Track], stored: Annotation | None) -> list[Annotation]:
-    """The intervals of each track: from the `stored` ones, or else from its rows' labels."""
+    """Return each track's intervals: from the `stored` ones, or else from its rows' labels."""
     if stored is None:
         return [_from_rows(track) for track in tracks]
     if len(tracks) == 1:
@@ -222,7 +219,7 @@ def intervals_of(tracks: list[Track], stored: Annotation | None) -> list[Annotat
 
 
 def _from_rows(track: Track) -> Annotation:
-    """Neighbours are known only where they have rows too."""
+    """Make intervals from runs of labelled rows. A neighbour is known only if it has rows."""
     rows = track.frames.take(track.own)
     runs, time = labelled_runs(rows), rows.fields["time"]
     firsts, lasts = (np.array([run[end] for run in runs], int) for end in (0, -1))
@@ -230,7 +227,7 @@ def _from_rows(track: Track) -> Annotation:
     if "interval_start" in rows.text:
         touches = np.abs(start[1:] - end[:-1]) < 1e-6
     else:
-        is_near = time[firsts[1:]] - time[lasts[:-1]] <= track.longest_step
+        is_near = time[firsts[1:]] - time[lasts[:-1]] <= GAP_STEPS * track.step
         touches = is_near & (firsts[1:] == lasts[:-1] + 1)
     texts = {
         field: column[firsts]

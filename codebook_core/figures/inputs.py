@@ -200,14 +200,12 @@ def sensors_in_head(
     if reference is not None:
         traces = read_traces(options.palate)
         with opened(reference, "reference") as source:
-            sensors = read_sensors(
-                source.with_columns(columns), options.sensor, rate=options.sensor_rate
-            )
+            sensors = read_sensors(source.with_columns(columns), options)
             measured = _at_rows(sensors, trajectory)
             check_reference(source.name, sensors, trajectory)
-            trace = reading.trace_of(traces, sensors)
+            trace = reading.place_traces(traces, sensors) if traces else None
             speaker = next(by_speaker(trajectory))[1]
-            placement = placement or locate(sensors.points, trace, speaker, options.placing)
+            placement = placement or locate([sensors], traces, options, speaker)
     assert placement
     own = trajectory.fields.get("flesh_points") if stored else None
     estimated = placement.sensors_of(shapes) if own is None else own.reshape(measured.shape)

@@ -189,7 +189,7 @@ class _Interval(NamedTuple):
     number: int
 
 
-def choose_tier(tiers: list[Tier], wanted: str | None, file: str) -> Tier:
+def choose_tier(tiers: list[Tier], wanted: str | None, file: str, option: str = "tier") -> Tier:
     """By name or number, or else the tier that most likely holds phones."""
     if not tiers:
         raise InputError("it has no tiers")
@@ -213,7 +213,7 @@ def choose_tier(tiers: list[Tier], wanted: str | None, file: str) -> Tier:
     if any(_labelled(tier) != _labelled(chosen[0]) for tier in chosen[1:]):
         if wanted is not None:
             raise InputError(
-                f"several tiers are named '{wanted}', so give `tier` a number: {listed}"
+                f"several tiers are named '{wanted}', so give `{option}` a number: {listed}"
             )
         warn(
             f"{file}: several tiers hold phones, and only tier {tiers.index(chosen[0]) + 1} is "
@@ -373,10 +373,7 @@ def _with_words(own: Annotation, words: Annotation) -> Annotation:
 
 
 def _words(tiers: list[Tier], tier: Tier, wanted: str | None) -> Annotation:
-    try:
-        chosen = choose_tier(tiers, wanted, "") if wanted else word_tier(tiers, tier)
-    except InputError as error:
-        raise InputError(error.cause.replace("`tier`", "`words`")) from None
+    chosen = choose_tier(tiers, wanted, "", "words") if wanted else word_tier(tiers, tier)
     listed = chosen.intervals if chosen and chosen.intervals else []
     listed = sorted(x for x in listed if x[2].strip() and x[1] > x[0])
     start, end, label = ([x[n] for x in listed] for n in range(3))

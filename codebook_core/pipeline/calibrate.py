@@ -23,11 +23,13 @@ from codebook_core.pipeline.pooling import corpus_items, run_on_corpus
 from codebook_core.provenance import Provenance, fingerprint
 from codebook_core.results import Result, Speakers
 from codebook_core.sensors.calibration import in_pause
+from codebook_core.sensors.fit import locate
 from codebook_core.sensors.prediction import speaker_features, voiced_cepstra
 from codebook_core.sensors.reading import SENSOR_SUFFIXES, Sensors, read_frames
 from codebook_core.sensors.regression import Pair, learn_speaker
 from codebook_core.speakers import SpeakerProfile
 from codebook_core.speech.conditioning import declipped
+from codebook_core.speech.observations import FRAME
 
 # 17 minutes at 20 ms. More speech is sampled more thinly, to bound memory.
 MOST_TRAINING_ROWS = 50_000
@@ -66,9 +68,8 @@ def calibrate(speech: Any, *, options: CalibrateOptions) -> Speakers:
         if not corpus.results:
             raise InputError("no recording could be used, so there is nothing to learn from")
         pairs, profiles = zip(*(x.value for x in corpus.results.values()), strict=True)
-        calibration, kept, held_out = learn_speaker(
-            pairs, traces, options.sensors, options.calibration
-        )
+        place = partial(locate, traces=traces, options=options.sensors, speaker=profiles[0].speaker)
+        calibration, kept, held_out = learn_speaker(pairs, place, options.calibration)
         about = {
             "utterances": len(kept),
             "left_out": len(corpus) - len(kept),
@@ -84,7 +85,7 @@ def calibrate(speech: Any, *, options: CalibrateOptions) -> Speakers:
 
 
 def find_pairs(paths: Sequence[Any], glob: str | None) -> dict[str, list[Path]]:
-    """Each recording that has any, with the files that may hold its sensors."""
+    """Return each recording that has sensors beside it, with the files that may hold them."""
     found: dict[Path, str] = {}
     suffixes = (*LOSSLESS_FIRST, ".mat")
     for item in sorted(find_items(paths, glob=glob, suffixes=suffixes), key=lambda x: x.name):
@@ -100,13 +101,13 @@ def find_pairs(paths: Sequence[Any], glob: str | None) -> dict[str, list[Path]]:
 
 
 def _sensor_files(stem: Path) -> list[Path]:
-    """A result of ours may lie there too. Its flesh points are only estimates."""
+    """List the sensors' files that have this name. Our own tables are only estimates."""
     files = (Path(f"{stem}{x}") for suffix in SENSOR_SUFFIXES for x in (suffix, suffix.upper()))
     return [file for file in files if file.is_file() and not is_our_table(file)]
 
 
 def _read_first(files: Sequence[Path], options: CalibrateOptions) -> tuple[str, Sensors]:
-    """A table of the same name may hold something else, such as formants."""
+    """Read the first file that holds sensors. A table of the same name may hold formants."""
     try:
         with open_source(files[0]) as source:
             sensors = read_frames(source, options.sensors)
@@ -126,7 +127,7 @@ def _read_pair(
     given: Input,
     pooled: SpeakerProfile | None,
 ) -> Result:
-    """One recording's uncalibrated estimate, its features and its sensors."""
+    """Return one recording's Pair (its features, estimate and sensors) and its speaker."""
     name, sensors = _read_first(beside[given.path], options)
     movement = invert_one(job, given, pooled)
     fields = movement.value.fields
@@ -141,10 +142,9 @@ def _read_pair(
     pair = Pair(
         name,
         sensors,
-        movement.speakers[""].speaker,
-        fields["time"],
+        fields["time"][rows],
+        FRAME * rows.step,
         fields["ear_flesh"][rows],
-        rows,
         features=features.astype(np.float16),
         in_pause=in_pause(fields["time"], fields["weight"])[rows],
         flesh=fields["flesh_points"][rows],

@@ -1,4 +1,4 @@
-"""What every command's function shares: its keywords, its inputs, and guarding its output."""
+"""What the commands' functions share: their keywords, their inputs, and guarding their output."""
 
 import inspect
 import os
@@ -7,7 +7,7 @@ import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import Field, replace
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -16,7 +16,7 @@ from codebook_core.errors import OptionError
 from codebook_core.files.sources import Input, Source, is_path, using_code_page
 from codebook_core.files.writing import Name, guard_outputs
 from codebook_core.results import Result, whole_paths
-from codebook_core.settings import Constants, RunOptions, value_type
+from codebook_core.settings import RunOptions, value_type
 from codebook_core.workers import spare_cores
 
 Returned = TypeVar("Returned")
@@ -28,9 +28,9 @@ CONSTANTS_ENTRY = "**constants\n    Any of the tuned numbers that `constants` li
 def command(
     options_type: type[RunOptions],
 ) -> Callable[[Callable[..., Returned]], Callable[..., Returned]]:
-    """Make a public function of one that takes `options`, whose fields become its keywords.
+    """Turn a function that takes `options` into a public one, with a keyword for each option.
 
-    Its signature, and the place marked {options} in its docstring, list them all.
+    The new signature lists the keywords, and so does the docstring, where it is marked {options}.
     """
 
     def decorate(function: Callable[..., Returned]) -> Callable[..., Returned]:
@@ -45,15 +45,12 @@ def command(
                 return function(*arguments, **given, options=options)
 
         parameters, entries = list(own.values()), []
-        fields = options_type().keywords().values()
-        for spec in (spec for owner, spec in fields if not isinstance(owner, Constants)):
+        keyword = partial(inspect.Parameter, kind=inspect.Parameter.KEYWORD_ONLY)
+        for spec in options_type().flags().values():
             kind, about = keyword_type(spec), textwrap.fill(spec.metadata["about"], 92)
-            only = inspect.Parameter.KEYWORD_ONLY
-            parameters.append(
-                inspect.Parameter(spec.name, only, default=spec.default, annotation=kind)
-            )
+            parameters.append(keyword(spec.name, default=spec.default, annotation=kind))
             entries.append(f"{spec.name} : {kind}\n{textwrap.indent(about, '    ')}")
-        if len(entries) < len(fields):
+        if options_type().constants():
             parameters.append(inspect.Parameter("constants", inspect.Parameter.VAR_KEYWORD))
             entries.append(CONSTANTS_ENTRY)
         vars(run).update(
@@ -66,7 +63,7 @@ def command(
 
 
 def keyword_type(spec: Field) -> str:
-    """An option's type in Python, as an annotation."""
+    """Return an option's type in Python, as the text of an annotation."""
     facts, (kind, several) = spec.metadata, value_type(spec)
     if facts["among"]:
         name = f"Literal[{', '.join(map(repr, facts['among']))}]"
@@ -87,9 +84,9 @@ def guarded_output(
     inputs: Iterable[object],
     also: Iterable[Name | None] = (),
 ) -> Iterator[Callable[[Saved], Saved]]:
-    """Check the output before any work, and give the function that saves the result there.
+    """Check the output before any work. Yield a function that saves a result there.
 
-    Neither that output, nor `also`, nor a later `save` may replace any of the `inputs`.
+    `also` names any further outputs. No output, nor a later `save`, may replace any `inputs`.
     """
     read, form = [*inputs, *options.inputs()], getattr(options, "format", None)
 
@@ -108,13 +105,16 @@ def guarded_output(
 
 
 def as_paths(given: Any) -> list[Any] | None:
-    """One path or several as a list, and None for anything else."""
+    """Return one path or several as a list, and None for anything that is not paths."""
     paths = [given] if is_path(given) else given
     return list(paths) if isinstance(paths, list | tuple) and all(map(is_path, paths)) else None
 
 
 def one_input(inputs: Sequence[Any], options: CorpusOptions) -> Input | None:
-    """None if they are a corpus: several, a folder, or any whose results go into a folder."""
+    """Return the only input, or None if the inputs are to be run as a corpus.
+
+    They are a corpus if there are several, if one is a folder, or if the results go into a folder.
+    """
     output = options.output or ""
     into_folder = output.endswith(("/", os.sep)) or (output and Path(output).is_dir())
     if len(inputs) != 1 or into_folder or options.given("list", "shard", "summary"):
@@ -129,6 +129,7 @@ def one_input(inputs: Sequence[Any], options: CorpusOptions) -> Input | None:
 
 
 def required_paths(speech: Any) -> list[Any]:
+    """Return the argument `speech` as a list of paths, and refuse data in memory."""
     if (paths := as_paths(speech)) is None:
         raise OptionError("`speech` must be a folder or a list of paths")
     return paths

@@ -1,4 +1,4 @@
-"""Where what was heard differs from a text, in plain words."""
+"""List where what was heard differs from a text, in plain words."""
 
 from collections.abc import Iterator
 from itertools import groupby
@@ -13,7 +13,7 @@ LEAST_SAID = 0.4  # the share of a word's phones, up to which it may have been a
 
 
 class Spoken(NamedTuple):
-    """One of a text's phones, or a sound that it lacks."""
+    """One of a text's phones, or an added sound, whose `written` is empty."""
 
     written: str
     heard: str
@@ -25,7 +25,10 @@ class Spoken(NamedTuple):
 
 
 def differences(track: Trajectory) -> list[dict[str, Any]]:
-    """In the order of time, for a track that `is_from_text`."""
+    """Return one entry for each difference, in the order of time.
+
+    The track must have been aligned with a text: see `trajectory.is_from_text`.
+    """
     found = []
     for sounds in _words(list(_sounds(track))):
         word, written = next((x.word for x in sounds if x.written), ""), _joined(sounds, "written")
@@ -42,7 +45,7 @@ def differences(track: Trajectory) -> list[dict[str, Any]]:
 
 
 def _within_word(sounds: list[Spoken]) -> Iterator[dict[str, Any]]:
-    """One for each wrong phone, and for each run of added sounds."""
+    """Yield an entry for each wrong phone of a word, and for each run of added sounds."""
     word = sounds[0].word
     for is_added, group in groupby(sounds, lambda x: not x.written):
         if len(run := list(group)) > 1 and is_added:
@@ -54,7 +57,10 @@ def _within_word(sounds: list[Spoken]) -> Iterator[dict[str, Any]]:
 
 
 def is_other_word(matches: np.ndarray) -> bool:
-    """By its phones' matches. Two wrong phones are still two mistakes, if there is a right one."""
+    """Whether so few of a word's phones match that another word was probably said.
+
+    Two wrong phones count as two mistakes, and not as another word, if any phone is right.
+    """
     is_said = matches >= LOW_MATCH
     return bool((~is_said).sum() > 1 + is_said.any() and is_said.mean() <= LEAST_SAID)
 
@@ -70,7 +76,7 @@ def _sounds(track: Trajectory) -> Iterator[Spoken]:
 
 
 def _words(sounds: list[Spoken]) -> Iterator[list[Spoken]]:
-    """Each word's, with any added sounds that touch it. Other added sounds stand alone."""
+    """Group the sounds by word. An added sound joins a word that it touches, if any does."""
     keys: list[object] = [(x.word, x.word_start) if x.written else None for x in sounds]
     for order in (range(len(sounds)), range(len(sounds) - 1, -1, -1)):
         for n, neighbour in zip(order[1:], order, strict=False):

@@ -91,8 +91,7 @@ def _against_reference(trajectory: Trajectory, options: EvaluateOptions) -> dict
     with opened(options.reference, "reference") as source:
         source = source.with_columns(options.table.column)
         parameters = trajectory.metadata.own_columns.get("parameters", PARAMETERS)
-        chosen = options.sensors
-        sensors = read_sensors(source, chosen.sensor, parameters, chosen.sensor_rate)
+        sensors = read_sensors(source, options.sensors, parameters)
         check_reference(source.name, sensors, trajectory)
         measured = sensors.columns()
         by_time = "time" in measured and "time" in estimate and "token_row" not in fields

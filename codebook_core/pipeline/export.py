@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import cache
 from importlib.util import find_spec
 from itertools import groupby
 from pathlib import Path
@@ -12,17 +13,9 @@ import numpy as np
 
 from codebook_core.arguments import memory_source
 from codebook_core.corpus.plan import Item
-from codebook_core.errors import errors_naming, missing_extra, report_progress, warn
-from codebook_core.exports.inputs import (
-    Method,
-    export_seal,
-    find_results,
-    joined,
-    method_of,
-    read_found,
-    speaker_namer,
-    withdrawn_exports,
-)
+from codebook_core.corpus.summary import pools_in
+from codebook_core.errors import errors_naming, listed, missing_extra, report_progress, warn
+from codebook_core.exports import inputs
 from codebook_core.exports.rows import long_form, rows_of
 from codebook_core.exports.tracks import relabelled, with_anatomy, with_chosen_labels
 from codebook_core.files.arrays import write_arrays
@@ -63,7 +56,7 @@ def export(file: Any, *, options: ExportOptions) -> Any:
     (50,)
     """
     if (paths := as_paths(file)) is not None:
-        items = find_results(paths, options)
+        items = inputs.find_results(paths, options)
         is_alone = len(paths) == 1 and not items[0].found_in
     else:
         source = memory_source(file, "file")
@@ -75,25 +68,24 @@ def export(file: Any, *, options: ExportOptions) -> Any:
     form = output_format(output or "-", TABLES + FOR_TOOLS, options.format)
     if options.output and form == "parquet" and not find_spec("pyarrow"):
         raise missing_extra("Parquet", "parquet")
-    outputs, inputs = [(output, TABLES + FOR_TOOLS, form)], [*options.inputs(), *paths_of(items)]
-    with guard_outputs(outputs, inputs, own_files.values()):
+    outputs, read = [(output, TABLES + FOR_TOOLS, form)], [*options.inputs(), *paths_of(items)]
+    with guard_outputs(outputs, read, own_files.values()):
         if form in FOR_TOOLS:
             return _for_tool(items[0], form, is_alone, options)
         options.refuse(options.audio, "`audio` is for Praat or MVIEW, and not for tables", "audio")
-        is_idle = options.channels and not options.landmarks
-        options.refuse(is_idle, "in a table, `channels` needs `landmarks`", "channels")
+        options.require("landmarks", "channels")
         numeric = dict[str, str]()
         files = _files(items, is_alone and not own_files, options, numeric)
         if own_files:
-            for name, named in groupby(joined(files, options.mix), key=lambda x: x[0]):
-                with open_output(own_files[name], export_seal(name)) as own:
+            for name, named in groupby(inputs.joined(files, options.mix), key=lambda x: x[0]):
+                with open_output(own_files[name], inputs.export_seal(name)) as own:
                     _write(own, (part for _, part in named), form, numeric)
-            withdraw(withdrawn_exports(items, Path(options.output or ""), form))
+            withdraw(inputs.withdrawn_exports(items, Path(options.output or ""), form))
             return None
         if is_alone:
             parts: Iterable[Columns] = (part for _, _, own in files for part in own)
         else:
-            parts = (part for _, part in joined(files, options.mix))
+            parts = (part for _, part in inputs.joined(files, options.mix))
         if output:
             return _write(output, parts, form, numeric)
         import pandas
@@ -103,7 +95,7 @@ def export(file: Any, *, options: ExportOptions) -> Any:
 
 
 def _with_outputs(items: list[Item], is_alone: bool, options: ExportOptions) -> list[Item]:
-    """Each with its own file, if the output is a folder."""
+    """Give each item a file of its own, if the output is a folder."""
     output = options.output or "-"
     folder = Path(output)
     is_new = not (is_alone or folder.suffix or folder.exists())
@@ -120,6 +112,7 @@ def _write(output: Output, parts: Iterable[Columns], form: str, numeric: dict[st
 
 
 def _for_tool(item: Item, form: str, is_alone: bool, options: ExportOptions) -> Media:
+    """Write one trajectory as a file for Praat or MVIEW."""
     from codebook_core.exports.tools import write_for_tool  # loads Praat
 
     options.refuse(not is_alone, "a file for Praat or MVIEW holds one trajectory: give one")
@@ -133,7 +126,11 @@ def _for_tool(item: Item, form: str, is_alone: bool, options: ExportOptions) -> 
 
 
 def _read(item: Item, source: Source, options: ExportOptions) -> Trajectory | None:
-    trajectory, labelling = read_found(item, source, options), options.labelling
+    """Read a trajectory, with the labels and anatomy that the options ask for.
+
+    Returns None for another kind of file that merely lies in an input folder.
+    """
+    trajectory, labelling = inputs.read_found(item, source, options), options.labelling
     if trajectory is None:
         return None
     protect_origins([str(item.output) if item.output else options.output], trajectory, source)
@@ -149,12 +146,12 @@ def _read(item: Item, source: Source, options: ExportOptions) -> Trajectory | No
 
 def _files(
     items: list[Item], is_alone: bool, options: ExportOptions, numeric: dict[str, str]
-) -> Iterator[tuple[str, Method, Iterable[Columns]]]:
-    """Each trajectory's name, settings and rows, read only when they are wanted.
+) -> Iterator[tuple[str, inputs.Method, Iterable[Columns]]]:
+    """Yield each trajectory's name, settings and rows, reading one file at a time.
 
     `numeric` gains the types of those columns of text that hold numbers.
     """
-    speaker_of, unrecorded, wordless = speaker_namer(), [], []
+    pools_of, unrecorded, wordless = cache(pools_in), [], []
     for done, item in enumerate(items, 1):
         with item.open() as source:
             if (trajectory := _read(item, source, options)) is None:
@@ -162,32 +159,28 @@ def _files(
             numeric |= Movement(trajectory, trajectory.provenance).numeric_columns()
             numeric |= source.number_types if isinstance(source, MemorySource) else {}
             rows = rows_of(trajectory, options)
-            method = method_of(trajectory)
             if not trajectory.provenance.settings:
                 unrecorded.append(item.path)
             has_intervals = options.intervals and "interval" in trajectory.text
             if has_intervals and trajectory.metadata.intervals is None:
                 wordless.append(item.path)
             if not is_alone or options.given("intervals", "landmarks"):
-                rows = _with_origin(rows, item.name, speaker_of(item, trajectory.provenance))
-        yield item.path, method, _parts(source.name, rows, is_alone, options)
+                speaker = inputs.speaker_name(item, trajectory.provenance, pools_of)
+                rows = _with_origin(rows, item.name, speaker)
+        yield item.path, inputs.method_of(trajectory), _parts(source.name, rows, is_alone, options)
         if not is_alone:
             report_progress("files", done / len(items))
     if unrecorded and len(items) > 1:
-        warn(f"{_some(unrecorded)}: with no record, the settings could not be compared")
+        warn(f"{listed(unrecorded, 1)}: with no record, the settings could not be compared")
     if wordless:
         warn(
-            f"{_some(wordless)}: nothing of the TextGrid was kept, so words, neighbours and "
+            f"{listed(wordless, 1)}: nothing of the TextGrid was kept, so words, neighbours and "
             "intervals without a frame may be missing: give `textgrid`"
         )
 
 
-def _some(names: list[str]) -> str:
-    return names[0] if len(names) == 1 else f"{names[0]} and {len(names) - 1} more"
-
-
 def _with_origin(rows: Trajectory, file: str, speaker: str) -> Trajectory:
-    """A column that names speakers is better than any guess from folders."""
+    """Add the columns `file` and `speaker`. A column that names speakers is used if it exists."""
     text, are_tokens = dict(rows.text), "token_row" in rows.fields
     named = rows.text_column(rows.metadata.group_by or "") if are_tokens else None
     if named is None:
@@ -206,16 +199,10 @@ def _with_origin(rows: Trajectory, file: str, speaker: str) -> Trajectory:
 def _parts(
     name: str, rows: Trajectory, is_alone: bool, options: ExportOptions
 ) -> Iterator[Columns]:
-    asked = options.given("outlines", "areas")
+    """Yield the table of one file's rows, in several parts if it is in long form."""
     with errors_naming(name):
-        for part in _long_parts(rows, asked[0], options) if asked else [rows.columns()]:
+        for part in (
+            long_form(rows, options) if options.outlines or options.areas else [rows.columns()]
+        ):
             # In a table of many files, these two columns come first.
             yield part if is_alone else {key: part[key] for key in ("file", "speaker")} | part
-
-
-def _long_parts(rows: Trajectory, what: str, options: ExportOptions) -> Iterator[Columns]:
-    rows = rows.take(np.flatnonzero(np.isfinite(rows.need("shapes", f"`{what}`")[:, 0])))
-    if options.outlines and options.intervals:  # an outline has points of its own
-        text = {"interval_point" if key == "point" else key: x for key, x in rows.text.items()}
-        rows = replace(rows, text=text)
-    return long_form(rows, what, options.common_head)

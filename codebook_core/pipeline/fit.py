@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from functools import partial
 from math import ceil
 from pathlib import Path
@@ -14,7 +14,7 @@ import numpy as np
 from codebook_core.arguments import memory_source, read_traces
 from codebook_core.corpus.plan import Corpus, find_items, pools, with_speakers
 from codebook_core.corpus.running import run_corpus
-from codebook_core.errors import InputError
+from codebook_core.errors import InputError, OptionError
 from codebook_core.files.audio import open_recording
 from codebook_core.files.origins import recording_file
 from codebook_core.files.sources import Input, Source
@@ -25,20 +25,14 @@ from codebook_core.results import Movement
 from codebook_core.sensors.channels import marked
 from codebook_core.sensors.fit import SAMPLE, follow, locate
 from codebook_core.sensors.placement import Placement, medians
-from codebook_core.sensors.reading import (
-    SENSOR_SUFFIXES,
-    Sensors,
-    Traces,
-    check_still,
-    read_frames,
-    trace_of,
-)
+from codebook_core.sensors.reading import SENSOR_SUFFIXES, Sensors, Traces, check_still, read_frames
 from codebook_core.speakers import SpeakerProfile
 from codebook_core.synthesis import acoustics, anatomy
 from codebook_core.tract.parameters import DIMENSIONS
 from codebook_core.trajectory import Metadata, RecordingFile, Trajectory
 
 POOL_SAMPLE = 100  # inputs, evenly chosen, that a pooled speaker is placed by
+Pooled = tuple[Placement, np.ndarray]  # and the median position of each sensor
 
 
 @command(FitOptions)
@@ -77,10 +71,8 @@ def fit(sensors: Any = (), *, options: FitOptions) -> Movement | Corpus:
     )
     palates = {Path(name).resolve() for name in options.sensors.palate}
     items = [x for x in items if not (x.found_in and Path(x.path).resolve() in palates)]
-    options.refuse(
-        traces and len(pools(with_speakers(items, options.pool))) > 1,
-        "`palate` is one speaker's: fit each speaker's folder by itself",
-    )
+    if traces and len(pools(with_speakers(items, options.pool))) > 1:
+        raise OptionError("`palate` is one speaker's: fit each speaker's folder by itself")
     stage, pool = partial(fit_one, options, traces, settings), partial(_pool, options, traces)
     return run_corpus(
         stage, items, options, command="fit", settings=("fit", settings), learn_pool=pool
@@ -92,12 +84,13 @@ def fit_one(
     traces: Traces,
     settings: dict[str, Any],
     given: Input,
-    pooled: "Pooled | None" = None,
+    pooled: Pooled | None = None,
 ) -> Movement:
+    """Fit one file of sensors. Without `pooled`, the head is placed by that file alone."""
     with given.open() as source:
         measured = read_frames(source, options.sensors)
-        placement = pooled.placement if pooled else _locate(options, traces, [measured])
-        check_still(source.name, measured.points, pooled.layout if pooled else None)
+        placement, layout = pooled or (locate([measured], traces, options.sensors), None)
+        check_still(source.name, measured.points, layout)
         end = None if measured.time is None else float(measured.time[-1])
         inputs, recording = [source.describe() | {"end_s": end}], _own_recording(source)
     shapes, converged = follow(measured.time, measured.points, placement, options.sensors.placing)
@@ -121,26 +114,18 @@ def fit_one(
 
 
 def _own_recording(source: Source) -> RecordingFile:
-    """An MVIEW file may hold its sound, which plot and export can then find."""
+    """Describe the sound that an MVIEW file may hold, so that plot and export find it."""
     if source.kind == "audio":
         with suppress(InputError), open_recording(source) as recording:
             return recording_file(source, recording.duration)
     return RecordingFile()
 
 
-@dataclass(frozen=True)
-class Pooled:
-    placement: Placement
-    layout: np.ndarray  # the sensors' medians
-
-
-def _locate(options: FitOptions, traces: Traces, each: Sequence[Sensors]) -> Placement:
-    points, trace = np.vstack([x.points for x in each]), trace_of(traces, each[0])
-    return locate(points, trace, constants=options.sensors.placing)
-
-
 def _pool(options: FitOptions, traces: Traces, items: Sequence[Input]) -> Pooled | None:
-    """Bad inputs, and whatever else goes wrong, are reported in each input's turn."""
+    """Place the head from a sample of one speaker's files, or return None if that fails.
+
+    Bad inputs are passed over here, and reported when they are run themselves.
+    """
     each = []
     with catch_warnings(action="ignore"):
         for item in items[:: ceil(len(items) / POOL_SAMPLE)]:
@@ -151,5 +136,5 @@ def _pool(options: FitOptions, traces: Traces, items: Sequence[Input]) -> Pooled
     with suppress(InputError):
         if each:
             layout = medians(np.vstack([x.points for x in each]))
-            return Pooled(_locate(options, traces, each), layout)
+            return locate(each, traces, options.sensors), layout
     return None

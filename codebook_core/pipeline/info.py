@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from codebook_core import options
 from codebook_core.arguments import opened
 from codebook_core.errors import InputError
 from codebook_core.files.codebooks import codebook_summary
@@ -14,14 +15,6 @@ from codebook_core.files.hdf5 import Contents, read_hdf5
 from codebook_core.files.origins import read_sidecar
 from codebook_core.files.sources import Source, using_code_page
 from codebook_core.files.trajectories import to_trajectory
-from codebook_core.options import (
-    BuildOptions,
-    CalibrateOptions,
-    ExportOptions,
-    InvertOptions,
-    SynthOptions,
-    TeachOptions,
-)
 from codebook_core.results import Report, Result, read_result, whole_paths
 from codebook_core.settings import Constants, RunOptions
 from codebook_core.speakers import to_profiles
@@ -66,19 +59,12 @@ def constants() -> Result:
     >>> "quietest_trusted" in vt.constants()["name"]
     True
     """
-    commands = (
-        InvertOptions,
-        CalibrateOptions,
-        BuildOptions,
-        SynthOptions,
-        TeachOptions,
-        ExportOptions,
-    )
+    commands = [x() for name, x in vars(options).items() if name.endswith("Options")]
     rows = {
-        spec.name: (spec.name, type(owner).__name__, str(spec.default), spec.metadata["about"])
-        for options in commands
-        for owner, spec in options().all_fields()
-        if isinstance(owner, Constants) and spec.metadata
+        name: (name, type(owner).__name__, str(spec.default), spec.metadata["about"])
+        for command in commands
+        for name, (owner, spec) in command.keywords().items()
+        if isinstance(owner, Constants)
     }
     columns = np.array(list(rows.values()), TEXT).T
     return Result(dict(zip(("name", "group", "default", "meaning"), columns, strict=True)))
@@ -110,6 +96,7 @@ def read(file: Any, *, encoding: str | None = None) -> Result:
 
 
 def describe(source: Source) -> dict[str, Any]:
+    """Return what `info` reports of a file."""
     size = source.size
     if source.kind == "text":
         if sidecar := read_sidecar(source.path):
@@ -134,6 +121,7 @@ def describe(source: Source) -> dict[str, Any]:
 
 
 def _particulars(contents: Contents) -> dict[str, Any]:
+    """Return the part of a report that depends on the file's kind."""
     if contents.kind == "codebook":
         return codebook_summary(contents)
     if contents.kind == "speaker":

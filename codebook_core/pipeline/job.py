@@ -1,4 +1,7 @@
-"""The options of track, invert or tune_k, with the files they name read once for all inputs."""
+"""A job: the options of track, invert or tune_k, with the files that they name already read.
+
+It is made once for a command, and shared by all its inputs.
+"""
 
 import re
 from collections.abc import Iterator
@@ -10,7 +13,6 @@ from typing import Any
 
 import numpy as np
 
-import codebook_core.ear
 from codebook_core.arguments import as_source, memory_source, named_columns, opened
 from codebook_core.ear.settings import encoder_of
 from codebook_core.ear.weights import Weights, get_weights
@@ -20,7 +22,7 @@ from codebook_core.files.hdf5 import read_hdf5
 from codebook_core.files.sources import Given, Input, Source, is_path
 from codebook_core.files.transcript_lists import AUDIO_FOLDERS, with_transcripts
 from codebook_core.files.upgrades import upgraded_readout
-from codebook_core.inversion.settings import InversionSettings
+from codebook_core.inversion.settings import InversionSettings, named_numbers
 from codebook_core.options import InputOptions, InvertOptions, TrackOptions, TuneOptions
 from codebook_core.pipeline.codebooks import CodebookChoice, choose_codebook
 from codebook_core.pipeline.command import as_paths
@@ -42,33 +44,34 @@ LOCALE = re.compile(r"[a-z]{2,3}(-(han[st]|latn|cyrl|arab))?(-([a-z]{2}|419))?")
 
 @dataclass(frozen=True)
 class EarChoice:
-    """An ear, and where its pretrained model is."""
+    """An ear's file, and the folder of its pretrained encoder, if that is not in the cache."""
 
     source: Source
     folder: str | None
 
     def weights(self) -> Weights:
+        """Return the pretrained encoder's weights, downloading them if need be."""
         return get_weights(self.folder, encoder_of(self.layers()))
 
     def layers(self) -> list[np.ndarray]:
+        """Return the arrays of the ear's readout."""
         return _layers(self.source, self.source.sha256)
 
 
 def shipped_ear(name: str, folder: str | None) -> EarChoice:
-    path = Path(codebook_core.ear.__file__).with_name(SHIPPED_EARS[name])
-    return EarChoice(Source(name, path), folder)
+    return EarChoice(Source(name, Path(__file__).parents[1] / "ear" / SHIPPED_EARS[name]), folder)
 
 
 @lru_cache(4)
 def _layers(source: Source, _digest: str) -> list[np.ndarray]:
-    """The digest is only for the cache, since a file may be taught again under its old name."""
+    """Read an ear's file. The digest only keys the cache, since a file may be taught again."""
     with errors_naming(source.name):
         return upgraded_readout(to_ear(read_hdf5(source, "ear")))
 
 
 @dataclass(frozen=True)
 class Job:
-    """Small, so that it can be handed to any worker."""
+    """All that is needed to process one input. It is small, so that any worker can be sent it."""
 
     command: str
     reading: InputOptions
@@ -93,7 +96,7 @@ class Job:
         return self.with_labels([given])[0]
 
     def with_labels(self, inputs: list[Given]) -> list[Given]:
-        """Each with its label file or its transcript, and with its folder's language if asked."""
+        """Return the inputs, each with its label file or transcript and any folder language."""
         labels = self.reading
         if labels.transcripts:
             inputs = with_transcripts(inputs)
@@ -105,7 +108,11 @@ class Job:
         return [given.with_textgrid(labels.textgrid, beside=beside) for given in inputs]
 
     def known_speaker(self, given: Input, pooled: SpeakerProfile | None) -> SpeakerProfile | None:
-        """From the user's file, or the input's pool, which also supplies a missing ceiling."""
+        """Return an input's speaker if they need no fitting, and otherwise None.
+
+        They come from the user's speaker file, or else are `pooled` from all that speaker's inputs.
+        `pooled` also supplies a formant ceiling that the file lacks.
+        """
         if not self.speakers or self.groups_are_speakers:
             return pooled
         names = (given.speaker,) if given.speaker else (given.name, given.folder)
@@ -114,7 +121,10 @@ class Job:
 
 
 def _with_folder_language(given: Given) -> Given:
-    """From the nearest folder that is a language, within the folder or the path that was named."""
+    """Give an input the language of the nearest folder that is named by a code.
+
+    Only folders within the folder or path that the user named are considered.
+    """
     from codebook_core.speech.espeak import find_language, languages
 
     if not given.places:
@@ -134,7 +144,7 @@ def _with_folder_language(given: Given) -> Given:
 
 @contextmanager
 def open_job(options: TrackOptions) -> Iterator[Job]:
-    """Files that are piped in last as long as the block."""
+    """Yield the options' job. Any file that was piped in lasts as long as the `with` block."""
     with ExitStack() as stack:
         if isinstance(options, TuneOptions):
             yield _inversion_job(options, stack)
@@ -147,6 +157,7 @@ def open_job(options: TrackOptions) -> Iterator[Job]:
 
 
 def _tracking_job(options: TrackOptions, features: str, ear: Any, stack: ExitStack) -> Job:
+    """Make the part of a job that reads speech: its analysis, labels, text and ear."""
     reading, chosen = options.reading.changed(features=features), None
     if isinstance(ear, str) and ear in SHIPPED_EARS:
         chosen = shipped_ear(ear, options.ear_model)
@@ -166,15 +177,13 @@ def _tracking_job(options: TrackOptions, features: str, ear: Any, stack: ExitSta
 
 
 def _inversion_job(options: TuneOptions, stack: ExitStack) -> Job:
-    choice, k = choose_codebook(options, stack), getattr(options, "k", "auto")
-    is_tuned = isinstance(k, str) and k == "auto"
+    """Make a job that also has a codebook, the cost's settings and any known speakers."""
+    choice = choose_codebook(options, stack)
     # The paper's cost has no ear. Nor has tune_k: its predictions would leak the held-out frames.
     is_papers = options.inversion.priors == 0 or bool(choice.own_columns)
     has_ear = isinstance(options, InvertOptions) and not is_papers and not options.reading.tokens
     job = _tracking_job(options, choice.features, options.ear if has_ear else None, stack)
-    inversion = options.inversion.changed(
-        **_k_of(k, choice.features, options), fixed=_fixed(options, choice)
-    )
+    inversion = options.inversion.changed(**_k_of(options, choice), fixed=_fixed(options, choice))
     speakers = MAEDAS_OWN if choice.own_columns else read_speakers(options.speaker)
     settings = job.settings | choice.describe() | asdict(inversion)
     # Not the speakers' names, which are not an output's to give away.
@@ -183,14 +192,14 @@ def _inversion_job(options: TuneOptions, stack: ExitStack) -> Job:
     )
     settings["terms"] = [getattr(x, "__qualname__", type(x).__qualname__) for x in options.terms]
     job = replace(job, codebook=choice, inversion=inversion, speakers=speakers, terms=options.terms)
-    if not is_tuned:
+    if not options.tunes_k:
         return replace(job, settings=settings)
     tuning: dict[str, Any] = {"folds": options.folds, "k_grid": tuple(sorted(set(options.k_grid)))}
     return replace(job, settings=settings | tuning | {"k": "auto"}, **tuning)
 
 
 def speech_inputs(job: Job, speech: Any, rate: float | None, time: Any = None) -> list[Any]:
-    """The argument `speech` as a list of paths, or of one source in memory."""
+    """Return the argument `speech` as a list of paths, or of one source in memory."""
     is_array = rate is None and isinstance(speech, np.ndarray | list | tuple)
     if time is not None and not is_array:
         raise OptionError("`time` is only for an array of features")
@@ -209,6 +218,7 @@ def speech_inputs(job: Job, speech: Any, rate: float | None, time: Any = None) -
 
 
 def _features_table(job: Job, values: Any, time: Any) -> dict[str, Any]:
+    """Name the columns of an array of formants or other features."""
     if time is None and not job.reading.tokens:
         or_else = ", or if it is features, its rows' `time` or `tokens`" * bool(job.codebook.digest)
         raise OptionError(f"`speech` needs its samples' `rate`{or_else}")
@@ -218,35 +228,30 @@ def _features_table(job: Job, values: Any, time: Any) -> dict[str, Any]:
 
 
 def read_speakers(speaker: Any) -> Profiles:
-    """Empty for 'auto', Maeda's own for 'reference', or those in a file."""
+    """Return the speakers in a file, Maeda's own for 'reference', or none for 'auto'."""
     if isinstance(speaker, str) and speaker in ("auto", "reference"):
         return {} if speaker == "auto" else MAEDAS_OWN
     with opened(speaker, "speaker") as source:
         return to_profiles(read_hdf5(source, "speaker"))
 
 
-def _k_of(k: Any, features: str, options: TuneOptions) -> dict[str, Any]:
-    if k is None or (isinstance(k, str) and k == "auto"):
-        return {"k": None, "k_is_tuned": True} if k else {}
+def _k_of(options: TuneOptions, choice: CodebookChoice) -> dict[str, Any]:
+    """Turn the option `k`, which is a number, auto or a file from tune_k, into settings."""
+    if options.tunes_k:
+        return {"k": None, "k_is_tuned": True}
+    k: Any = getattr(options, "k", None)
     with suppress(TypeError, ValueError):
-        return {"k": float(k)}
+        return {} if k is None else {"k": float(k)}
     with opened(k, "k") as source:
-        best = read_best_k(source, features=features, order=options.inversion.order)
+        best = read_best_k(source, features=choice.features, order=options.inversion.order)
     return {"k": best, "k_is_tuned": True}
 
 
 def _fixed(options: TuneOptions, choice: CodebookChoice) -> tuple[tuple[str, float], ...]:
-    try:
-        fixed = {
-            name: float(value)
-            for name, value in dict(options.fix or options.inversion.fixed).items()
-        }
-    except (TypeError, ValueError):
-        fixed = {"": 0}
+    """Return the parameters that `fix` holds, with their values. A wrong one is refused."""
+    fixed = dict(named_numbers("fix", options.fix or options.inversion.fixed))
     if fixed.keys() - set(choice.parameters):
-        raise OptionError(
-            f"`fix` needs a number for each name, among {', '.join(choice.parameters)}"
-        )
+        raise OptionError(f"`fix` needs names among {', '.join(choice.parameters)}")
     if not choice.source and not all(abs(value) <= LIMIT for value in fixed.values()):
         raise OptionError(f"`fix` needs values from {-LIMIT:g} to {LIMIT:g}")
     return tuple(sorted(fixed.items()))

@@ -1,4 +1,4 @@
-"""What an input's TextGrid or text says: which frames are wanted, whose, and their phones."""
+"""Read an input's TextGrid or text: which frames are wanted, who says them, and their phones."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -18,7 +18,7 @@ from codebook_core.files.table_contents import read_observations
 from codebook_core.files.textgrids import Tier, choose_tier, labelled_tier, read_tiers, to_intervals
 from codebook_core.files.transcripts import read_transcript, without_speakers
 from codebook_core.options import InputOptions
-from codebook_core.speech.intervals import TEXT, Annotation, Intervals
+from codebook_core.speech.intervals import TEXT, Annotation, Intervals, text_at
 from codebook_core.speech.observations import LONGEST_ROW_STEP, usual_step
 from codebook_core.trajectory import Trajectory
 
@@ -34,21 +34,23 @@ SHORTEST_STEP = 1e-5  # s
 
 @dataclass(frozen=True)
 class PhoneTier:
+    """A tier whose labels guide the movement, with each label read as a phone."""
+
     name: str
     intervals: Intervals
     transcription: "Transcription"
-    words: Intervals | None = None  # if it is a text's, which says only what was meant
+    words: Intervals | None = None  # only if the phones come from a text
     file: str = ""  # that it was read from
 
 
 @dataclass(frozen=True)
 class Labels:
-    """With no TextGrid, it is empty."""
+    """What an input's TextGrid or text says. With neither, every field has its default."""
 
     described: list[dict[str, Any]] = field(default_factory=list)  # the TextGrid, for provenance
     tier: Intervals | None = None  # which labels the frames
     annotation: Annotation | None = None  # its chosen intervals, with their words and neighbours
-    chooses_frames: bool = False  # which a tier that is only for `phones` does not
+    chooses_frames: bool = False  # False for a tier that was given only for `phones`
     spoken: Intervals | None = None  # the speaker's own intervals, if the tier chooses and has any
     phones: PhoneTier | None = None
     pronunciation: "Pronunciation | None" = None  # a text, which gives the tiers once it is aligned
@@ -56,7 +58,7 @@ class Labels:
 
     @property
     def has_speaker(self) -> bool:
-        """False if none of the tier's intervals is this speaker's."""
+        """False if a tier chooses the frames, and none of its intervals is this speaker's."""
         return not self.chooses_frames or bool(self.spoken)
 
     def check_duration(self, source: Source, duration: float) -> None:
@@ -76,7 +78,7 @@ class Labels:
 
 
 def read_labels(given: Input, source: Source, options: InputOptions) -> Labels:
-    """The labels or the text of an input, which is open as `source`."""
+    """Read the label file or the text of an input, which is open as `source`."""
     if options.text is not None or options.transcripts:
         return _read_text(given, options)
     if not given.textgrid:
@@ -97,6 +99,7 @@ def read_labels(given: Input, source: Source, options: InputOptions) -> Labels:
 
 
 def _read_text(given: Input, options: InputOptions) -> Labels:
+    """Pronounce the text: that of the option `text`, a transcript, or a corpus's list."""
     from codebook_core.speech.text import pronounce
 
     if given.fault:
@@ -116,7 +119,10 @@ def _read_text(given: Input, options: InputOptions) -> Labels:
 
 
 def _labelled_recording(given: Input, source: Source, options: InputOptions) -> LabelledRecording:
-    """The input is read an extra time only if its label file may need that."""
+    """Describe the recording to a label file's reader, which may need its length or rate.
+
+    The input is read an extra time only for the kinds of label file that do.
+    """
     suffix = given.textgrid.suffix.lower() if given.textgrid else ""
     # Any fault of the input's is reported when it is analysed.
     with catch_warnings(action="ignore"), suppress(InputError):
@@ -136,7 +142,10 @@ def _phone_tier_name(options: InputOptions) -> str | None:
 
 
 def corpus_alphabet(inputs: Iterable[Input], options: InputOptions) -> str | None:
-    """The alphabet of all their phones. Bad files are reported in their turn."""
+    """Choose one alphabet for all the inputs' phone labels, or None if there is none.
+
+    Bad files are passed over here, and reported when their own input is run.
+    """
     from codebook_core.speech.phones import shared_alphabet
 
     def labels() -> Iterator[list[str]]:
@@ -157,10 +166,7 @@ def _read_phone_tier(
 ) -> PhoneTier:
     from codebook_core.speech.phones import list_labels, read_phones  # its tables are slow to load
 
-    try:
-        tier = choose_tier(tiers, wanted, file)
-    except InputError as error:
-        raise InputError(error.cause.replace("`tier`", "`phones`"), error.file) from None
+    tier = choose_tier(tiers, wanted, file, "phones")
     intervals = to_intervals(tier, file)
     try:
         transcription = read_phones(central_phones(intervals.labels.tolist()), options.alphabet)
@@ -175,7 +181,10 @@ def _read_phone_tier(
 
 
 def with_gestures(track: Trajectory, phones: PhoneTier, options: InputOptions) -> Trajectory:
-    """With each frame's gestures and vowel targets. Several tracks must share one recording."""
+    """Add each frame's gestures and vowel targets, timed from a tier of phones.
+
+    If the table has several tracks, they must be parts of one recording.
+    """
     from codebook_core.speech.decoding import confidence_in
     from codebook_core.speech.gesture_timing import time_gestures, time_vowels
 
@@ -205,7 +214,7 @@ def with_gestures(track: Trajectory, phones: PhoneTier, options: InputOptions) -
 
 
 def _with_matches(track: Trajectory, phones: PhoneTier, order: np.ndarray) -> Trajectory:
-    """With each label's `match`, and `heard` from the sound alone. `order` sorts the rows."""
+    """Add each label's `match`, and `heard` from the sound alone. `order` sorts the rows."""
     from codebook_core.ear.alignment import tier_matches
     from codebook_core.ear.placing import Sound
 
@@ -223,12 +232,16 @@ def _with_matches(track: Trajectory, phones: PhoneTier, order: np.ndarray) -> Tr
 
 
 def with_words(track: Trajectory, words: Intervals) -> Trajectory:
-    column = np.append(words.labels, np.array([""], TEXT))[words.index_of(track.fields["time"])]
+    """Add the column `word`, which is empty between words."""
+    column = text_at(words.labels, words.index_of(track.fields["time"]))
     return replace(track, text=track.text | {"word": column})
 
 
 def checked_groups(trajectory: Trajectory, options: InputOptions) -> dict[str, np.ndarray]:
-    """The rows of each speaker's tokens, or of each track, by the name in the `group_by` column."""
+    """Return the rows of each track, or of each speaker's tokens, by their `group_by` name.
+
+    A track whose time does not rise in steps of a plausible size is refused.
+    """
     if options.group_by and trajectory.text_column(options.group_by) is None:
         others = ", ".join(trajectory.text) or "none"
         raise InputError(

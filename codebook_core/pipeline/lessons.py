@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
+from codebook_core.ear.alignment import LEAST_SUPPORT
 from codebook_core.ear.encoder import (
     Phrase,
     encode,
@@ -55,9 +56,9 @@ from codebook_core.trajectory import RecordingFile
 TEACHERS_K = 0.3  # low, so that the model's mismatch with each speaker is not taught
 INVERTED_FRAMES = 300  # of full weight. A shorter recording seldom teaches more than the lips
 CLEAR_POSTERIOR = 0.2  # a phone's mean, from which words may be cut round it
-# What an alignment leaves untaught: a recording or a word whose phones have less support than this
-# in the mean, and a consonant that lasts longer than this many s.
-TEXTS_SUPPORT, WORDS_SUPPORT, LONGEST_CONSONANT = 0.45, 0.4, 0.35
+# What an alignment leaves untaught: a word whose phones have less support than this in the mean,
+# and a consonant that lasts longer than this many s.
+WORDS_SUPPORT, LONGEST_CONSONANT = 0.4, 0.35
 NEUTRAL_FORMANTS = np.array([500, 1500, 2500])  # Hz
 # A table beside learners' recordings, with the experts' score of each phone from 0 to 2.
 SCORES, LEAST_SCORE = "scores.tsv", 1.5
@@ -190,7 +191,7 @@ def _aligned(lesson: Lesson, sound: Sound) -> tuple[Intervals, list[Phone]] | No
     assert time is not None and text
     # Words in parentheses are taken as said. If they were not, they lack support.
     parts, phone, *_ = place(text.phones, sound)
-    if parts.overall_support(sound) < TEXTS_SUPPORT:
+    if parts.overall_support(sound) < LEAST_SUPPORT:
         return None
     tier = Intervals.of_runs(time, phone, [x.label for x in text.phones])
     phones = list(map(phone_of, tier.labels.tolist()))

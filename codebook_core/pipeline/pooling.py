@@ -1,4 +1,4 @@
-"""Speech as a corpus: each input is run by itself, once its pool's speaker has been estimated."""
+"""Run a command on a corpus of speech, once each speaker is estimated from their pooled inputs."""
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
@@ -36,11 +36,13 @@ Stage = Callable[[Job, Input, SpeakerProfile | None], Result]
 
 
 def corpus_items(job: Job, inputs: list[Any], options: TrackOptions) -> list[Item]:
+    """List the corpus's inputs, each with its label file or transcript."""
     found = find_items(inputs, lists=options.list, glob=options.glob, skip=options.output)
     return job.with_labels(found)
 
 
 def run_on_corpus(stage: Stage, job: Job, items: list[Item], options: TrackOptions) -> Corpus:
+    """Run `stage` on each item, in parallel, skipping those whose output is up to date."""
     name = "invert" if job.codebook.digest else "track"
     if job.reading.phones and not job.reading.alphabet:  # from all the items, before any sharding
         alphabet = corpus_alphabet(items, job.reading)
@@ -61,7 +63,7 @@ def run_on_corpus(stage: Stage, job: Job, items: list[Item], options: TrackOptio
 
 
 def _load_models(job: Job, items: Sequence[Input]) -> None:
-    """Once, and not in every worker. A missing model stops the run, and not each input."""
+    """Load the ear and the codebook before workers start, so a missing one stops the run."""
     if job.ear and {Path(x.path).suffix.lower() for x in items} & {*AUDIO_SUFFIXES, ".mat"}:
         job.ear.weights()
     if job.codebook.digest:
@@ -69,7 +71,10 @@ def _load_models(job: Job, items: Sequence[Input]) -> None:
 
 
 def pooled_speaker(job: Job, items: Sequence[Input]) -> SpeakerProfile:
-    """A speaker's estimates, from a sample of their inputs. Bad ones are reported in their turn."""
+    """Estimate a speaker's formant ceiling, size and offset from a sample of their inputs.
+
+    Bad inputs are passed over here, and reported when they are run themselves.
+    """
     sample = _evenly_chosen(items, POOL_SAMPLE)
     rest = [item for item in items if item not in sample]
     if job.reading.given("text", "transcripts"):  # which are slow, and do not change a speaker
@@ -94,7 +99,7 @@ def _evenly_chosen(things: Sequence[Thing], most: int) -> list[Thing]:
 
 
 def _track_sample(job: Job, sample: list[Input]) -> tuple[float | None, Spoken]:
-    """The formant ceiling that the inputs share, and what each of them says below it."""
+    """Choose one formant ceiling for all the inputs, and track each with that ceiling."""
     from codebook_core.files.audio import open_recording  # Praat loads only for recordings
     from codebook_core.speech.tracking import finish_track, pooled_ceiling, pre_analyse
 
@@ -121,7 +126,10 @@ def _track_sample(job: Job, sample: list[Input]) -> tuple[float | None, Spoken]:
 
 
 def _pooled_offset(job: Job, spoken: Spoken, pooled: SpeakerProfile) -> tuple[float, ...] | None:
-    """The ear is slow, so this is from only as many of the inputs as have enough voiced frames."""
+    """Estimate how far the speaker's posture lies from the ear's prediction.
+
+    The ear is slow, so it hears only enough of the inputs to give POOLED_FRAMES voiced frames.
+    """
     frames = sum(one.valid().sum() for _, groups in spoken for one in groups)
     count, tracks = ceil(len(spoken) * POOLED_FRAMES / max(frames, 1)), list[Observations]()
     for item, _ in _evenly_chosen(spoken, count):

@@ -24,6 +24,10 @@ def prepare(*, options: PrepareOptions) -> None:
     ----------
     {options}
 
+    Returns
+    -------
+    None
+
     Examples
     --------
     >>> vt.prepare(ear_model="models/whisper-tiny")  # doctest: +SKIP

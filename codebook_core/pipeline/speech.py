@@ -1,4 +1,4 @@
-"""Any input of speech as frames of observed features, with their predictions and labels."""
+"""Read any input of speech as frames: observed features, the ear's predictions, and labels."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,6 +17,7 @@ from codebook_core.pipeline.job import EarChoice, Job
 from codebook_core.pipeline.labels import Labels, checked_groups, read_labels, with_gestures
 from codebook_core.provenance import Provenance
 from codebook_core.sensors.calibration import Calibration
+from codebook_core.sensors.prediction import speaker_readout, voiced_cepstra
 from codebook_core.speakers import SpeakerProfile
 from codebook_core.speech.observations import Observations
 from codebook_core.trajectory import PREDICTIONS, Metadata, RecordingFile, Trajectory
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 CONTEXT_REACH = 0.3  # s: enough for a gesture that peaks in a chosen interval to begin and end
 # The fields that may hold the observed features.
 OBSERVED = ("observed", "cepstrum_observed", "features_observed")
+# The other fields that the cost reads.
 EVIDENCE = (
     *(x for x in PREDICTIONS if x != "ear_phones"),
     *("pitch", "loudness", "voicing", "consonant_confidence"),
@@ -36,32 +38,34 @@ EVIDENCE = (
 
 @dataclass(frozen=True)
 class Speech:
-    """All that a speaker said in one input, and which of its rows are wanted."""
+    """All the frames that a speaker said in one input, and which of them go into the result."""
 
     track: Trajectory
     is_wanted: np.ndarray
     has_speaker: bool = True  # False if the tier has none of their intervals
 
     def selected_rows(self, rows: Trajectory) -> Trajectory:
-        """The wanted ones among rows that were made from `track`."""
+        """Keep the wanted ones among rows that were made from `track`."""
         made_from = rows.fields.get("token_row", np.arange(1, len(rows) + 1)) - 1
         is_wanted, intervals = self.is_wanted[made_from], rows.metadata.intervals
-        wanted = rows.take(np.flatnonzero(is_wanted))
         if not intervals or not rows.is_track:
-            return wanted
+            return rows.take(np.flatnonzero(is_wanted))
         # Values at an interval's edge, or in one too short for a frame, need the frames round it.
         time = rows.fields["time"]
         # The last interval that starts within reach of each frame. Where none does, it is -1.
         last = np.searchsorted(intervals.start, time + CONTEXT_REACH) - 1
         is_near = time - CONTEXT_REACH < np.append(intervals.end, -np.inf)[last]
-        near = rows.take(np.flatnonzero(is_near & ~is_wanted))
-        return replace(wanted, context=near.fields if len(near) else {})
+        return rows.keeping(is_wanted, is_near)
 
 
 def track_features(
     job: Job, source: Source, labels: Labels, speaker: SpeakerProfile | None
 ) -> Trajectory:
-    """Each frame's features and observation weight: tracked in a recording, or else as stored."""
+    """Return each frame's formants or other features, with its observation weight.
+
+    A recording is analysed, and the ear adds its predictions. A table or a file from `track` is
+    read as it is stored.
+    """
     options, own_columns = job.reading, job.codebook.own_columns
     source = source.with_columns(options.table.column)
     if "predicted" in own_columns:
@@ -72,7 +76,7 @@ def track_features(
         for name in options.track.given("ceiling", "channel", "pitch_floor", "pitch_ceiling"):
             warn(f"{source.name}: it is not a recording, so `{name}` does nothing")
         track = read_observations(source, tokens=options.tokens, constants=options.track.tracking)
-        track = _with_own_predictions(track, job.ear)
+        track = _with_stored_predictions(track, job.ear)
         if "gestures" not in track.fields:  # then it was an earlier inversion's answer
             track = track.only(track.fields.keys() - {"consonant_confidence"})
     inputs = [described_input(source, track), *labels.described]
@@ -99,14 +103,14 @@ def _track_recording(
         found = track(recording, settings, labels.spoken)
         trajectory = to_trajectory(found, recording_file(source, recording.duration))
         if job.ear:
-            trajectory = recognise(
-                trajectory, found, job.ear, speaker.calibration if speaker else None
-            )
+            calibration = speaker.calibration if speaker else None
+            trajectory = _with_predictions(trajectory, found, job.ear, calibration)
     labels.check_duration(source, recording.duration)
     return trajectory
 
 
 def to_trajectory(found: "Track", recording: RecordingFile) -> Trajectory:
+    """Put the analysis of a recording into the fields that a file stores."""
     observations = found.observations
     assert observations.time is not None and observations.sibilance is not None
     fields = {
@@ -124,17 +128,15 @@ def to_trajectory(found: "Track", recording: RecordingFile) -> Trajectory:
     return Trajectory(fields, metadata=metadata).with_settings(analysis=found.settings)
 
 
-def recognise(
+def _with_predictions(
     track: Trajectory, sound: "Track", ear: EarChoice, calibration: Calibration | None
 ) -> Trajectory:
-    """With what the ear predicts of each frame: its flesh points, and its gestures' posteriors."""
+    """Add the ear's predictions for each frame: flesh points, gestures and phones."""
     from codebook_core.ear.phone_classes import heard_phones
     from codebook_core.ear.readout import predict
 
     readout, channel = calibrated_readout(ear, calibration), sound.estimates.channel
     if calibration and calibration.voice:
-        from codebook_core.sensors.prediction import voiced_cepstra
-
         cepstra = voiced_cepstra(sound.recording, channel, track.fields)
         calibration.voice.check(track.metadata.recording.name, cepstra)
     fields = predict(ear.weights(), ear.layers(), sound.recording, channel, track.fields, readout)
@@ -144,26 +146,28 @@ def recognise(
 
 
 def calibrated_readout(ear: EarChoice, calibration: Calibration | None) -> "SpeakerReadout | None":
+    """Return the function that predicts a calibrated speaker's sensors, if there is one."""
     if not calibration:
         return None
     if encoder_of(ear.layers()) != TINY:
         raise InputError("a calibrated `speaker` reads the default ear's encoder: leave out `ear`")
-    from codebook_core.sensors.prediction import speaker_readout
-
     return partial(speaker_readout, calibration)
 
 
 def with_ear_record(
     track: Trajectory, ear: EarChoice, calibration: Calibration | None
 ) -> Trajectory:
-    """With a record of the ear and the calibration that made its predictions."""
+    """Record which ear and which calibration made the track's predictions."""
     name, digest, model = ear.source.name, ear.source.sha256, encoder_of(ear.layers()).model
     track = track.with_settings(ear={"name": name, "sha256": digest, "model": model})
     return track.with_metadata(ear=digest, calibration=calibration and calibration.digest)
 
 
-def _with_own_predictions(track: Trajectory, ear: EarChoice | None) -> Trajectory:
-    """A stored track's predictions can be dropped, but not made again without the audio."""
+def _with_stored_predictions(track: Trajectory, ear: EarChoice | None) -> Trajectory:
+    """Keep a stored track's predictions if they are this ear's, or drop them for no ear.
+
+    They cannot be made again without the audio, so another ear is refused.
+    """
     if ear is None:
         kept = track.only(track.fields.keys() - EAR_FIELDS)
         if "ear" in track.fields:
@@ -179,7 +183,10 @@ def _with_own_predictions(track: Trajectory, ear: EarChoice | None) -> Trajector
 
 
 def apply_labels(track: Trajectory, labels: Labels, options: InputOptions, name: str) -> Speech:
-    """The speaker's own frames, with their labels and with their phones' gestures."""
+    """Keep the speaker's own frames, label them, and add the gestures of any phones.
+
+    A text is first aligned with the sound, and then serves as a tier of phones.
+    """
     track, is_wanted = track.with_context()
     if labels.pronunciation:
         from codebook_core.pipeline.text import aligned  # loads eSpeak
@@ -199,17 +206,19 @@ def apply_labels(track: Trajectory, labels: Labels, options: InputOptions, name:
 
 
 def read_speech(job: Job, given: Input, source: Source, speaker: SpeakerProfile | None) -> Speech:
-    """The first steps of an inversion, for the commands that go on differently."""
+    """Run the first three steps of `invert_one`, for the commands that go on differently."""
     labels = read_labels(given, source, job.reading)
-    return apply_labels(
-        track_features(job, source, labels, speaker), labels, job.reading, source.name
-    )
+    track = track_features(job, source, labels, speaker)
+    return apply_labels(track, labels, job.reading, source.name)
 
 
 def to_observations(
     trajectory: Trajectory, features: str = "formants", *, tokens: bool = False
 ) -> Observations:
-    """Its rows as the inversion takes them. `features` names those of a user's own model."""
+    """Return a trajectory's rows as the inversion takes them.
+
+    `features` is used only for a user's own model, and names its features.
+    """
     fields = trajectory.fields
     name = next(name for name in OBSERVED if name in fields)
     features = {"observed": "formants", "cepstrum_observed": "cepstrum"}.get(name, features)
@@ -230,7 +239,7 @@ def to_observations(
 
 
 def observations_by_group(job: Job, track: Trajectory) -> dict[str, Observations]:
-    """Those of each track, or of each speaker's tokens, once they are checked."""
+    """Return the checked observations of each track, or of each speaker's tokens."""
     whole = to_observations(track, job.features, tokens=job.reading.tokens)
     check_observations(whole, job.features)
     groups = checked_groups(track, job.reading)

@@ -1,4 +1,4 @@
-"""A text in the pipeline: aligned with a track as its labels, or said with no recording."""
+"""A text in the pipeline: aligned with a recording as its labels, or said with no recording."""
 
 from dataclasses import replace
 
@@ -31,7 +31,11 @@ SILENCE = 0.2  # s before the first word and after the last
 def aligned(
     track: Trajectory, labels: Labels, options: InputOptions, name: str
 ) -> tuple[Trajectory, Labels]:
-    """The track with what was `heard` for each phone, and the text's tiers as its labels."""
+    """Align the text in `labels` with a track's posteriors. `name` is the input's, for messages.
+
+    Returns the track with the columns `heard` and `match`, and the labels with the text's phones
+    and words as their tiers.
+    """
     if not {"ear", "loudness"} <= track.fields.keys() or not track.is_track:
         raise InputError(
             "a text is aligned by the ear, so it needs a recording or a file from track"
@@ -66,8 +70,8 @@ def aligned(
     )
 
 
-def _annotation(phones: Intervals, words: Intervals, pattern: str | None) -> Annotation:
-    """As a TextGrid with these two tiers would give."""
+def _annotation(phones: Intervals, words: Intervals, pattern: str | None = None) -> Annotation:
+    """Annotate the phones with their words and neighbours, as from a TextGrid of two tiers."""
 
     def tier(name: str, own: Intervals) -> Tier:
         spans = list(zip(own.starts, own.ends, own.labels.tolist(), strict=True))
@@ -78,7 +82,11 @@ def _annotation(phones: Intervals, words: Intervals, pattern: str | None) -> Ann
 
 
 def say(text: str, language: str | None, words_per_minute: float, speaker: Speaker) -> Trajectory:
-    """The phones' formants and gestures are set by rule, and inverted as a recording's would be."""
+    """Return the movement that says a text.
+
+    Each phone's duration, pitch, formants and gestures are set by rule. Those are then inverted, as
+    a recording's would be.
+    """
     with errors_naming("`text`"):
         pronunciation = pronounce(text, language)
     labels, words, seconds, pitches = map(np.array, zip(*timed_phones(pronunciation), strict=True))
@@ -98,12 +106,7 @@ def say(text: str, language: str | None, words_per_minute: float, speaker: Speak
     )
     found = invert(said, default_codebook(), speaker=speaker)
     voice = {name: said.evidence[name] for name in ("pitch", "loudness", "voicing")}
-    fields = {
-        "time": time,
-        "shapes": found.shapes,
-        "additions": found.additions,
-        "velum": found.velum,
-    }
+    fields = {name: getattr(found, name) for name in ("shapes", "additions", "velum")}
     word_tier = Intervals.of_runs(time, np.append(words, -1)[index], pronunciation.words)
-    annotation = _annotation(tier, word_tier, None)
-    return with_words(Trajectory(fields | voice).with_labels(tier, annotation), word_tier)
+    track, annotation = Trajectory({"time": time} | fields | voice), _annotation(tier, word_tier)
+    return with_words(track.with_labels(tier, annotation), word_tier)

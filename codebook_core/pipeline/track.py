@@ -1,9 +1,6 @@
 """track: measure a recording, so that later stages can be run again without its audio."""
 
-from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 from codebook_core.corpus.plan import Corpus
 from codebook_core.errors import InputError, warn
@@ -53,14 +50,12 @@ def track(
 
 
 def track_one(job: Job, given: Input, pooled: SpeakerProfile | None = None) -> Movement:
+    """Track one input. In a corpus, `pooled` was estimated from all its speaker's inputs."""
     with given.open() as source:
         if source.kind != "audio":
             raise InputError(f"a recording is needed: {RECORDING_FORMATS}")
         speech = read_speech(job, given, source, job.known_speaker(given, pooled))
     if not speech.track.fields["weight"].any():
         warn(f"{source.name}: no frame is voiced, so every weight is 0")
-    # An inversion will need all the speaker's other frames too.
-    rest = speech.track.take(np.flatnonzero(~speech.is_wanted))
-    return Movement.of(
-        replace(speech.selected_rows(speech.track), context=rest.fields if len(rest) else {})
-    )
+    # The speaker's other frames are kept as context, since an inversion will need them all.
+    return Movement.of(speech.track.keeping(speech.is_wanted))

@@ -1,4 +1,4 @@
-"""What is learnt of one speaker: a linear correction from the ear's flesh to their sensors."""
+"""A calibration: one speaker's linear correction from the ear's flesh points to their sensors."""
 
 import hashlib
 from dataclasses import dataclass
@@ -12,21 +12,23 @@ from codebook_core.speech.observations import FRAME
 
 PAUSE = 0.15  # s from the nearest voiced frame, beyond which the mouth is freer
 
-# Lower ones are level and tilt, and higher ones follow pitch. All those vary with effort and mood.
+# Lower cepstral coefficients are level and tilt, and higher ones follow pitch. All those vary
+# with effort and mood.
 VOICE_ORDERS = slice(3, 20)
 VOICE_COEFFICIENTS = VOICE_ORDERS.stop - VOICE_ORDERS.start
-VOICE_FRAMES = 300  # of a recording, evenly chosen
 DOUBTFUL = 0.8  # of the tolerance
 
 
 @dataclass(frozen=True)
 class Voice:
+    """The statistics by which a calibrated speaker's voice is told from another's."""
+
     mean: np.ndarray  # (VOICE_COEFFICIENTS,), of the speaker's mel cepstra
     sd: np.ndarray  # (VOICE_COEFFICIENTS,), from frame to frame
     tolerance: float  # the RMS distance from the mean, in SDs, beyond which it is another voice
 
     def check(self, name: str, cepstra: np.ndarray) -> None:
-        """Refuse voiced frames that are clearly another's, and warn of those that may be."""
+        """Refuse the cepstra of a voice that is clearly another's, and warn if it may be."""
         if not len(cepstra):
             return
         distance = np.sqrt(np.mean(((cepstra.mean(axis=0) - self.mean) / self.sd) ** 2))
@@ -64,31 +66,26 @@ class Calibration:
 
     def arrays(self) -> dict[str, np.ndarray]:
         names = ("centre", "weights", "gains", "bias", "margins")
-        voice = (
-            {f"voice_{key}": np.atleast_1d(x) for key, x in vars(self.voice).items()}
-            if self.voice
-            else {}
-        )
-        return {name: getattr(self, name) for name in names} | voice
+        arrays = {name: getattr(self, name) for name in names}
+        voice = vars(self.voice) if self.voice else {}
+        return arrays | {f"voice_{key}": np.atleast_1d(x) for key, x in voice.items()}
 
     @cached_property
     def digest(self) -> str:
-        parts = [
-            str(self.placement.to_settings()).encode(),
-            *(x.tobytes() for x in self.arrays().values()),
-        ]
-        return hashlib.sha256(b"".join(parts)).hexdigest()
+        arrays = b"".join(x.tobytes() for x in self.arrays().values())
+        return hashlib.sha256(str(self.placement.to_settings()).encode() + arrays).hexdigest()
 
     def __repr__(self) -> str:
         return f"<Calibration {self.digest}>"  # which a corpus's fingerprint is taken from
 
     def sensors(self, base: np.ndarray, from_sound: np.ndarray) -> np.ndarray:
-        """A channel that was not measured keeps its base."""
+        """Apply the correction. A channel that was never measured keeps its `base`."""
         found = base + base @ self.gains + from_sound + self.bias
         return np.where(np.isnan(self.margins[0]), base, found)
 
 
 def in_pause(time: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Mark the frames that lie far from any voiced frame."""
     voiced = np.concatenate([[-np.inf], time[weight > 0], [np.inf]])
     following = np.searchsorted(voiced, time)
     return np.minimum(voiced[following] - time, time - voiced[following - 1]) > PAUSE

@@ -1,7 +1,7 @@
-"""A file's channels: their flesh points, their axes, and which of a fit's values each one sees.
+"""Name a file's channels, find their axes, and say which of a fit's columns each sensor sees.
 
-Labs turn their data as they please, so a format's usual axes are kept only while they make a mouth.
-Only whole axes are swapped or reversed. The head's tilt and the origin stay the lab's own.
+Labs rotate their data as they please, so a format's usual axes are kept only if the sensors then
+lie as in a mouth. Only whole axes are swapped or reversed. The tilt and origin stay the lab's own.
 """
 
 import re
@@ -58,7 +58,7 @@ SEEN_BY: dict[str, tuple[str, ...]] = {
 def name_channels(
     channels: Sequence[str], given: Mapping[str, str], *, required: bool = True
 ) -> dict[str, str]:
-    """Each flesh point's channel, for those that have one."""
+    """Return each flesh point's channel: as `given`, or else by the names that labs use."""
     listed = ", ".join(channels[:24]) or "none"
     chosen: dict[str, str] = {}
     for name, wanted in given.items():
@@ -108,13 +108,15 @@ def is_known_name(name: str) -> bool:
 
 
 def _plain(name: str) -> str:
-    """Ch7, Sensor 07 and 7 are one channel."""
+    """Normalise a channel's name, so that Ch7, Sensor 07 and 7 are the same."""
     plain = re.sub(r"[\W_]+", "", name.lower())
     return re.sub(r"^(?:ch|channel|sensor)?0*(?=\d+$)", "", plain)
 
 
 @dataclass(frozen=True)
 class Axes:
+    """How a file's coordinates become mm forward and up."""
+
     columns: tuple[int, int] = (0, 1)  # of the file's x, y and z: those for forward and up
     signs: tuple[int, int] = (1, 1)
     mm: float = 1.0  # in each of the file's units
@@ -123,7 +125,7 @@ class Axes:
         return positions[..., list(self.columns)] * np.multiply(self.signs, self.mm)
 
     def differences(self, usual: "Axes") -> str:
-        """In words, for a warning."""
+        """Say in words how these axes differ from the `usual` ones, for a warning."""
         ways = zip(("forward", "up"), self._names(), usual._names(), strict=True)
         notes = [f"{way} is {ours}" for way, ours, theirs in ways if ours != theirs]
         if self.mm != usual.mm:
@@ -136,7 +138,10 @@ class Axes:
 
 
 def find_axes(positions: np.ndarray, usual: Axes) -> Axes:
-    """positions: (n, FLESH_POINTS, 2 or 3). `usual` stands wherever the sensors cannot tell."""
+    """Find the axes and unit on which sensors, (n, FLESH_POINTS, 2 or 3), lie as in a mouth.
+
+    The `usual` ones are kept wherever the sensors cannot tell.
+    """
     layout = medians(positions)
     known = np.isfinite(layout).all(axis=1)
     if known.sum() < 2:
@@ -184,13 +189,13 @@ def find_axes(positions: np.ndarray, usual: Axes) -> Axes:
 
 
 def is_measured(flesh_points: np.ndarray, column: str) -> np.ndarray:
-    """For each row of sensors, which are NaN where missing, whether one of them sees the column."""
+    """For each row of sensors, which are NaN where missing, say if any sees the column."""
     present = np.isfinite(flesh_points.reshape(-1, len(FLESH_POINTS), 2)).any(axis=2)
     return present[:, np.isin(FLESH_POINTS, SEEN_BY.get(column, FLESH_POINTS))].any(axis=1)
 
 
 def marked(fields: Columns, sensors: np.ndarray) -> Columns:
-    """Empty where no sensor sees them. Shapes stay whole, to be drawn and spoken, and get flags."""
+    """Empty the values that no sensor sees. Shapes stay whole, to be drawn, and get flags."""
     flags = np.column_stack([is_measured(sensors, name) for name in PARAMETERS])
     changed = {"shape_measured": flags.astype(np.uint8)}
     for name in ("flesh_points", "gaps", "places"):
@@ -200,10 +205,11 @@ def marked(fields: Columns, sensors: np.ndarray) -> Columns:
 
 
 def marked_as(fields: Columns, original: Columns) -> Columns:
-    """Fields that were computed again from a result's shapes keep its marks, if it has any."""
+    """Mark recomputed fields as the `original` ones were, if those came from `fit`."""
     sensors = sensors_of_fit(original)
     return fields if sensors is None else marked(fields, sensors)
 
 
 def sensors_of_fit(fields: Columns) -> np.ndarray | None:
+    """Return the flesh points of a result of `fit`, and None for any other result."""
     return fields.get("flesh_points") if "shape_measured" in fields else None

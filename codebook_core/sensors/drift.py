@@ -25,7 +25,7 @@ LEAST_SCORE = 3.5  # standard errors, which synthetic sentences seldom reach wit
 
 
 def find_slide(time: np.ndarray, points: np.ndarray) -> tuple[int, float] | None:
-    """The tongue sensor that most clearly slides, if any does, and the time in s when it starts.
+    """Return the tongue sensor that most clearly slides and when it starts, in s, or None.
 
     points: (n, FLESH_POINTS, 2) in mm, NaN where not measured.
     """
@@ -50,7 +50,7 @@ def find_slide(time: np.ndarray, points: np.ndarray) -> tuple[int, float] | None
 
 
 def _moving_postures(time: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The times and mean points of each STEP in which all the sensors are there, and any moves."""
+    """Average the points over each STEP. Keep those in which all are known and any moves."""
     is_whole = np.isfinite(points).all(axis=(1, 2))
     time, points = time[is_whole], points[is_whole]
     _, firsts, counts = np.unique(time // STEP, return_index=True, return_counts=True)
@@ -61,7 +61,7 @@ def _moving_postures(time: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, 
 
 
 def _prewhitened(series: np.ndarray) -> np.ndarray:
-    """About their means, less what persists from the row before, as in Prais-Winsten regression."""
+    """Remove the means, and what persists from row to row, as in Prais-Winsten regression."""
     series = series - series.mean(axis=0)
     changes = (series[1:] - PERSISTENCE * series[:-1]) / np.sqrt(1 - PERSISTENCE**2)
     return np.concatenate([series[:1], changes])
@@ -70,7 +70,7 @@ def _prewhitened(series: np.ndarray) -> np.ndarray:
 def _fit_ramps(
     postures: np.ndarray, sensor: int, ramps: np.ndarray, ridge: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """How far the sensor slides along each of the (postures, ramps): in mm, and standard errors."""
+    """Return how far a sensor slides along each of the ramps: in mm, and in standard errors."""
     count = len(postures)
     others = np.delete(postures, sensor, axis=1).reshape(count, -1)
     # Take out of both the sensor and the ramps what the others explain, by ridge regression.

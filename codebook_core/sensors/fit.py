@@ -1,5 +1,6 @@
 """Fit the model to measured sensors: place the head, and then find the shapes that follow them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
 from math import ceil
@@ -15,7 +16,8 @@ from codebook_core.inversion.solver import solve
 from codebook_core.inversion.terms import ExpectedFlesh
 from codebook_core.inversion.timeline import difference_weights
 from codebook_core.sensors.placement import Placement, as_complex, check_layout, likeness
-from codebook_core.sensors.settings import SensorConstants
+from codebook_core.sensors.reading import Sensors, Traces, place_traces
+from codebook_core.sensors.settings import SensorConstants, SensorOptions
 from codebook_core.speech.gestures import GESTURES
 from codebook_core.tract.flesh import (
     FLESH_SD,
@@ -48,17 +50,16 @@ MEAN_APERTURES = (4.0, 12.0)  # limits of the lips' mean opening, for speech tha
 
 
 def locate(
-    points: np.ndarray,
-    trace: np.ndarray | None = None,
-    speaker: Speaker | None = None,
-    constants: SensorConstants = SensorConstants(),  # noqa: B008 (it is frozen)
+    files: Sequence[Sensors], traces: Traces, options: SensorOptions, speaker: Speaker | None = None
 ) -> Placement:
     """Find the head's position and size, and where each sensor was glued.
 
-    Three things tell: a speaker's mean posture is near the model's, the tongue's highest samples
-    reach the palate, and a trace lies along the wall.
-    points: one speaker's samples, (n, FLESH_POINTS, 2). A given `speaker` is kept.
+    Three things are evidence: a speaker's mean posture is near the model's, the tongue's highest
+    samples reach the palate, and any `traces` lie along the palate and pharynx. All the `files`
+    are one speaker's. If `speaker` is given, their size is kept.
     """
+    points, share = np.vstack([x.points for x in files]), options.placing.contact_share
+    trace = place_traces(traces, files[0]) if traces else None
     check_layout(points)
     layout = np.ma.masked_invalid(points).mean(axis=0).filled(np.nan)
     points = points[np.isfinite(points).all(axis=2).any(axis=1)]
@@ -73,9 +74,10 @@ def locate(
 
     def errors(values: np.ndarray) -> np.ndarray:
         trial = placed(values)
+        below_palate = _below_wall(trial.trace_to_head(points[:, tongue]), trial.speaker)[0]
         parts = [
             ((trial.to_head(layout) - _usual_flesh(trial)) / sds)[seen].ravel(),
-            _reach(trial, points[:, tongue], constants) / REACH_SD,
+            np.nanquantile(below_palate, share, axis=0) / REACH_SD,
             (trial.glued - TONGUE_SENSORS) / GLUE_SDS,
             [values[LOG_SIZE] / HEAD_SIZE_SD],
         ]
@@ -93,13 +95,17 @@ def locate(
     # The model has single precision, which scipy's own tiny steps would not move.
     jacobian = partial(approx_fprime, f=errors, epsilon=0.01 * scale)
     found = placed(least_squares(errors, start, jacobian, bounds, x_scale=scale, ftol=1e-6).x)
-    return replace(found, offsets=_offsets(found, points, layout, constants))
+    return replace(found, offsets=_offsets(found, points, layout, share))
 
 
 def _offsets(
-    placement: Placement, points: np.ndarray, layout: np.ndarray, constants: SensorConstants
+    placement: Placement, points: np.ndarray, layout: np.ndarray, share: float
 ) -> np.ndarray:
-    """What is left is anatomy: thick lips, a sensor on the chin, a palate unlike Maeda's."""
+    """Return each sensor's fixed offset from the model's flesh, (FLESH_POINTS, 2) in mm.
+
+    Offsets take up the anatomy that the model lacks: thick lips, a sensor on the chin, a palate
+    unlike Maeda's. `share` is the share of speech in which an articulator is shut.
+    """
     head, usual = placement.to_head(points), _usual_flesh(placement)
     offsets = np.nan_to_num(placement.to_head(layout) - usual)
     for sensor in range(3):  # the tongue's own posture is kept, but never passes the palate
@@ -107,26 +113,19 @@ def _offsets(
         offsets[sensor] = 0
         if len(own):
             gaps, outward = _below_wall(own, placement.speaker)
-            least = np.quantile(gaps, constants.contact_share)
+            least = np.quantile(gaps, share)
             offsets[sensor] = max(-least, 0) * outward[gaps <= least].mean(axis=0)
     apart = head[:, UPPER, 1] - head[:, LOWER, 1]
     apart = apart[np.isfinite(apart)]
     if len(apart):  # the lips are shut where they are nearest
-        opening = apart.mean() - np.quantile(apart, constants.contact_share)
-        opening -= LIP_PRESS
+        opening = apart.mean() - np.quantile(apart, share) - LIP_PRESS
         modelled = usual[UPPER, 1] - usual[LOWER, 1] - 2 * LIP_THICKNESS * placement.speaker.mouth
         offsets[LOWER, 1] += np.clip(opening, *MEAN_APERTURES) - modelled
     return offsets
 
 
-def _reach(placement: Placement, tongue: np.ndarray, constants: SensorConstants) -> np.ndarray:
-    """How far below the palate each tongue sensor's highest samples are."""
-    gaps = _below_wall(placement.trace_to_head(tongue), placement.speaker)[0]
-    return np.nanquantile(gaps, constants.contact_share, axis=0)
-
-
 def _below_wall(points: np.ndarray, speaker: Speaker) -> tuple[np.ndarray, np.ndarray]:
-    """Each point's signed distance inside the palate and pharynx, and the way out."""
+    """Return each point's signed distance inside the palate and pharynx, and the outward normal."""
     wall = as_complex(speaker.place(_wall()))
     steps, away = np.diff(wall), as_complex(points)[..., None] - wall[:-1]
     local = away / steps  # the share of the way along each of the wall's steps, + i × across it
@@ -139,7 +138,7 @@ def _below_wall(points: np.ndarray, speaker: Speaker) -> tuple[np.ndarray, np.nd
 
 @cache
 def _wall() -> np.ndarray:
-    """From the lower pharynx to the upper incisors."""
+    """Return the outer wall at rest, from the lower pharynx to the upper incisors."""
     return shapes_to_outline(REST[None]).outer[0, 4:27].astype(float)
 
 
@@ -150,32 +149,34 @@ def _usual_flesh(placement: Placement) -> np.ndarray:
 def follow(
     time: np.ndarray | None, points: np.ndarray, placement: Placement, constants: SensorConstants
 ) -> Refined:
-    """Shapes with their additions, for frames about 10 ms apart, or with no `time`, for tokens.
+    """Find the shapes, with their additions, whose flesh points follow the sensors.
 
-    points: (frames, FLESH_POINTS, 2) on the sensors' own axes, NaN where missing.
+    points: (frames, FLESH_POINTS, 2) on the sensors' own axes, NaN where missing. The frames are
+    about 10 ms apart. With no `time`, they are separate tokens.
     """
-    frames, each = len(points), np.ones(len(points))
-    model = placement.flesh_model
+    frames, durations = len(points), np.ones(len(points))  # in usual frames
     measured = placement.to_head(points).reshape(frames, 12)
     # A sensor is as exact on a lip as on the tongue, though the lip moves less.
     weight = np.isfinite(measured) * constants.sensor_weight * (FLESH_SD / FLESH_SD.max()) ** 2
-    expected = ExpectedFlesh(_bridged(measured), weight, model)
-    flesh, rest, acceleration = movement_terms(expected, len(LOW), each, DEFAULTS.cost)
+    expected = ExpectedFlesh(_bridged(measured), weight, placement.flesh_model)
+    flesh, rest, acceleration = movement_terms(expected, len(LOW), durations, DEFAULTS.cost)
     start = np.clip(acceleration.expected, LOW, HIGH)
     # The sensors show any closure, so the airway's term only keeps flesh out of the wall.
     no_gestures = np.broadcast_to(np.float32(0), (frames, len(GESTURES)))
-    airway = constrictions(no_gestures, each, DEFAULTS.cost.changed(open_gaps_mm=(0, 0)))
+    airway = constrictions(no_gestures, durations, DEFAULTS.cost.changed(open_gaps_mm=(0, 0)))
     differences = np.zeros((frames, 1))
     if time is not None and frames > 2:
         differences = difference_weights(time, 2)
     unit = np.ones(len(LOW))
     return solve(
-        Problem(flesh, (rest,), (acceleration, airway), differences, each, LOW, HIGH, unit, start)
+        Problem(
+            flesh, (rest,), (acceleration, airway), differences, durations, LOW, HIGH, unit, start
+        )
     )
 
 
 def _bridged(measured: np.ndarray) -> np.ndarray:
-    """With straight lines across dropouts, and 0 for a coordinate that was never measured."""
+    """Draw straight lines across dropouts. A coordinate that was never measured is 0."""
     rows, bridged = np.arange(len(measured)), np.zeros_like(measured)
     for column, known in enumerate(np.isfinite(measured).T):
         if known.any():

@@ -1,6 +1,5 @@
-"""Each format's channels, as they were saved."""
+"""Read each articulograph's format, giving its channels as they were saved."""
 
-import io
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -35,6 +34,7 @@ TYPES = {"CHAR": "i1", "BYTE": "u1", "SHORT": "i2", "LONG": "i4", "FLOAT": "f4",
 
 # A sensor that has one of these on every axis was not measured.
 MISSING_CODES = (0, 99, 999, 9999, 99_999, 999_999, 1_000_000)
+Rows = dict[int, list[str]]  # the cells of each line that has any, by its number
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,10 @@ class Channels:
 
 
 def read_channels(source: Source, also: Sequence[str] = (), rate: float | None = None) -> Channels:
-    """By content, or where a format has no mark, by its extension. `rate` is the user's, in Hz."""
+    """Recognise a file's format by its content, or else by its extension, and read it.
+
+    `also` names a table's other columns to keep. `rate`, in Hz, times a table that has no times.
+    """
     head = _head(source)
     if not (reader := _native_reader(source, head)):
         found = _table(source, head, also)
@@ -67,7 +70,7 @@ def read_channels(source: Source, also: Sequence[str] = (), rate: float | None =
 
 
 def read_probe(source: Source) -> np.ndarray | None:
-    """(n, 2 or 3): the channel that moves, if this is an articulograph's own file of a trace."""
+    """Return the one channel that moves, (n, 2 or 3), or None if no articulograph wrote it."""
     head = _head(source)
     if not _native_reader(source, head) and not _CARSTENS_TEXT.search(head):
         return None
@@ -83,7 +86,7 @@ def read_probe(source: Source) -> np.ndarray | None:
 
 
 def _head(source: Source) -> bytes:
-    """With no zero bytes, so that a header in UTF-16 is found too."""
+    """Return the file's first bytes without any zeros, so that a header in UTF-16 is found too."""
     limited_path(source)
     return source.head(4096).replace(b"\0", b"")
 
@@ -143,12 +146,11 @@ def _mview(source: Source) -> Channels:
 
 
 def _emu(source: Source) -> Channels:
-    """A sensor is named by its file's extension, since EMU's column tb is the tongue's back."""
+    """Read EMU's files. A sensor is named by its file's extension, as its column tb is the back."""
     signals = {}
     for path in siblings(source.path):
-        with errors_naming(
-            source.name if path == source.path else Path(source.name).with_name(path.name)
-        ):
+        named = source.name if path == source.path else Path(source.name).with_name(path.name)
+        with errors_naming(named):
             time, columns = read_ssff(path.read_bytes())
         own = _grouped({name: x for name, x in columns.items() if "_ori" not in name})
         for name, x in own.items():
@@ -158,7 +160,7 @@ def _emu(source: Source) -> Channels:
 
 
 def _on_one_clock(signals: dict[str, tuple[np.ndarray, np.ndarray]]) -> Channels:
-    """Signals that each have their own times, at the times and with the axes that most have."""
+    """Resample signals that each have their own times, to the times that most of them have."""
     signals = {name: signal for name, signal in signals.items() if len(signal[0]) > 1}
     if not signals:
         raise InputError("it has no sensors")
@@ -168,13 +170,17 @@ def _on_one_clock(signals: dict[str, tuple[np.ndarray, np.ndarray]]) -> Channels
     positions = {}
     for name, (own, x) in signals.items():
         if x.shape[1] == usual[2]:
-            axes = at_times(
-                {"time": own} | dict(zip("xyz", without_codes(x).T, strict=False)), time
-            )
-            positions[name] = np.column_stack([*axes.values()][1:])
+            positions[name] = resampled(own, without_codes(x), time)
         elif is_known_name(name):
             raise InputError(f"its sensor {name} has {x.shape[1]} axes, and most have {usual[2]}")
     return Channels(time, positions, _usual_axes(positions))
+
+
+def resampled(time: np.ndarray, values: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """Interpolate `values` along their first axis, with NaN in gaps and beyond the ends."""
+    columns = {str(n): x for n, x in enumerate(values.reshape(len(time), -1).T)}
+    found = at_times(columns | {"time": time}, times)
+    return np.column_stack([found[n] for n in columns]).reshape(len(times), *values.shape[1:])
 
 
 def _est_track(source: Source) -> Channels:
@@ -189,7 +195,7 @@ def _est_track(source: Source) -> Channels:
     if header.get("DataType") == "binary":
         values = _frames(body, lead + count, ">f4" if header.get("ByteOrder") == "10" else "<f4")
     else:
-        values = _numbers(body.decode("latin-1"), lead + count)
+        values = parsed_rows(_rows(body.decode("latin-1")), lead + count)
     if len(values) != frames or not frames:
         raise InputError(f"it is cut short or damaged: it has {len(values)} of {frames} frames")
     if lead == 2:
@@ -200,33 +206,32 @@ def _est_track(source: Source) -> Channels:
 
 
 def _microbeam(source: Source) -> Channels:
-    values = _numbers(read_text(source), 1 + 2 * len(PELLETS))
+    values = parsed_rows(_rows(read_text(source)), 1 + 2 * len(PELLETS))
     positions = {name: values[:, 1 + 2 * n : 3 + 2 * n] for n, name in enumerate(PELLETS)}
     return Channels(values[:, 0] / 1e6, positions, Axes(mm=0.001))
 
 
 def _wave(source: Source) -> Channels:
-    """Both of NDI's layouts give time, and for each sensor a state and then x, y and z somewhere.
+    """Read either of NDI Wave's layouts. Both give time, and each sensor's state, x, y and z.
 
-    One names a sensor in its state's header, "Sensor 3 Status". The other has the sensor's port
-    as a header, followed by Frame and State.
+    One layout names a sensor in its state's header, "Sensor 3 Status". The other has the sensor's
+    port as a header, followed by Frame and State.
     """
-    text = io.StringIO(read_text(source).replace('"', ""), newline=None).read()
-    header, _, body = text.partition("\n")
-    names = [name.strip() for name in header.rstrip().split("\t")]
+    rows = _rows(read_text(source).replace('"', ""), "\t")
+    names = re.split(r" *\t *", "\t".join(rows.pop(min(rows))).rstrip())
     states = [n for n, name in enumerate(names) if re.search(r"(?i)status|^state$", name)]
     xs = [n for n, name in enumerate(names[:-2]) if re.match(r"(?i)t?x\b", name)]
     if not xs or len(xs) != len(states):
         raise InputError(
             "its header is not NDI Wave's, which has a state, x, y and z for each sensor, with tabs"
         )
-    cells, lines = _cells(body, len(names), "\t", first_line=2)
+    cells = _cells(rows, len(names))
     # A state that is a number is a set of flags, and then a dropout has no coordinates.
     is_good = (np.strings.upper(cells[:, states]) == "OK") | np.strings.isdecimal(cells[:, states])
     coordinates = np.where(
         is_good.repeat(3, axis=1), cells[:, np.add.outer(xs, range(3)).ravel()], ""
     )
-    values = _parsed(np.hstack([cells[:, :1], coordinates]), lines)  # with one decimal mark
+    values = _parsed(np.hstack([cells[:, :1], coordinates]), rows)  # with one decimal mark
     positions = {}
     for place, state in enumerate(states, 1):
         number = re.search(r"\d+", names[state])
@@ -236,30 +241,29 @@ def _wave(source: Source) -> Channels:
     return Channels(values[:, 0], positions)
 
 
-def _numbers(text: str, width: int) -> np.ndarray:
-    return _parsed(*_cells(text, width))
+def _rows(text: str, separator: str | None = None) -> Rows:
+    return {n: x.split(separator) for n, x in enumerate(text.splitlines(), 1) if x.strip()}
 
 
-def _cells(
-    text: str, width: int, separator: str | None = None, first_line: int = 1
-) -> tuple[np.ndarray, list[int]]:
-    """Rows of `width` cells, and each one's line."""
-    rows = {n: x.split(separator) for n, x in enumerate(text.splitlines(), first_line) if x.strip()}
+def _cells(rows: Rows, width: int) -> np.ndarray:
+    """Return the rows as text, (rows, width). A row of another width is refused."""
     for line, row in rows.items():
         if len(row) < width or any(map(str.strip, row[width:])):
-            raise InputError(
-                f"it is cut short or damaged: line {line} has {len(row)} values, not {width}"
-            )
-    cells = np.array([row[:width] for row in rows.values()], TEXT).reshape(-1, width)
-    return np.strings.strip(cells), list(rows)
+            cause = f"line {line} has {len(row)} values, not {width}"
+            raise InputError(f"it is cut short or damaged: {cause}")
+    return np.strings.strip(np.array([x[:width] for x in rows.values()], TEXT).reshape(-1, width))
 
 
-def _parsed(cells: np.ndarray, lines: list[int]) -> np.ndarray:
+def _parsed(cells: np.ndarray, rows: Rows) -> np.ndarray:
     try:
         return parse_numbers(cells.ravel()).reshape(cells.shape)
     except NotANumber as error:
-        line, cell = lines[error.row // cells.shape[1]], str(cells.ravel()[error.row])[:40]
+        line, cell = list(rows)[error.row // cells.shape[1]], str(cells.ravel()[error.row])[:40]
         raise InputError(f"line {line}: '{cell}' is not a number") from None
+
+
+def parsed_rows(rows: Rows, width: int) -> np.ndarray:
+    return _parsed(_cells(rows, width), rows)
 
 
 def _table(source: Source, head: bytes, also: Sequence[str]) -> Channels:
@@ -283,7 +287,7 @@ def _table(source: Source, head: bytes, also: Sequence[str]) -> Channels:
 
 
 def _grouped(columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Columns such as tt_x and T1_py, by their sensor."""
+    """Group columns such as tt_x and T1_py by their sensor, as (n, axes)."""
     found: dict[str, dict[str, np.ndarray]] = {}
     for name, values in columns.items():
         if match := _COORDINATE.fullmatch(name.lower()):
@@ -302,7 +306,7 @@ def _usual_axes(positions: dict[str, np.ndarray]) -> Axes:
 
 
 def siblings(path: Path) -> list[Path]:
-    """The SSFF files that have this one's name with any extension, or none if it is not one."""
+    """List the SSFF files that share this one's base name, or none if it is not SSFF itself."""
     if not _is_ssff(path):
         return []
     return sorted({path, *filter(_is_ssff, path.parent.glob(escape(path.stem) + ".*"))})
@@ -317,7 +321,7 @@ def _is_ssff(path: Path) -> bool:
 
 
 def read_ssff(data: bytes) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """Its times in s, and those of its columns that have one value for each."""
+    """Return an SSFF file's times in s, and its columns that have one value for each time."""
     head, end, body = data.partition(b"\n" + 17 * b"-" + b"\n")
     header = head.decode("latin-1")
     order = ">" if re.search(r"(?m)^Machine SPARC", header) else "<"
@@ -339,7 +343,7 @@ def read_ssff(data: bytes) -> tuple[np.ndarray, dict[str, np.ndarray]]:
 
 
 def without_codes(positions: np.ndarray) -> np.ndarray:
-    """positions: one channel's, (n, 2 or 3)."""
+    """Replace the codes for a missing sample by NaN, in one channel's (n, 2 or 3)."""
     size = np.abs(positions)
     is_code = np.isin(size[:, 0], MISSING_CODES) & (size[:, 0] == size[:, 1:].T).all(axis=0)
     return np.where(is_code[:, None] | (size >= max(MISSING_CODES)), np.nan, positions)

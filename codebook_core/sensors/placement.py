@@ -1,4 +1,4 @@
-"""Where sensors usually lie, and how one speaker's lie in the model's head."""
+"""The usual layout of sensors in a mouth, and the placement of the model's head among them."""
 
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
@@ -21,6 +21,8 @@ MOST_MISFIT = 0.25  # the share of the layout's variance that is unlike a mouth'
 
 @dataclass(frozen=True)
 class Placement:
+    """The mapping between the model's head and one speaker's sensors."""
+
     speaker: Speaker
     pitch_degrees: float  # of the model's head on the sensors' axes; above 0, its nose is up
     origin: np.ndarray  # (2,): the outline's origin on the sensors' axes, mm
@@ -29,26 +31,26 @@ class Placement:
 
     @property
     def turn(self) -> np.ndarray:
-        """Row vectors in the head, times this, lie along the sensors' axes."""
+        """The rotation matrix: a row vector in the head, times this, is on the sensors' axes."""
         angle = np.radians(self.pitch_degrees)
         return np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
 
     @property
     def flesh_model(self) -> "FleshModel":
-        """From shapes to where these sensors are glued, in the head."""
+        """The model from shapes to the flesh at which these sensors are glued."""
         from codebook_core.tract.flesh import FleshModel  # loads numba
 
         return FleshModel(self.speaker, self.glued)
 
     def sensors_of(self, shapes: np.ndarray) -> np.ndarray:
-        """(n, FLESH_POINTS, 2): where these shapes would put the sensors."""
+        """Return where these shapes would put the sensors, (n, FLESH_POINTS, 2)."""
         return self.to_sensors(self.flesh_model.predict(shapes).reshape(len(shapes), 6, 2))
 
     def trace_to_head(self, points: np.ndarray) -> np.ndarray:
         return (points - self.origin) @ self.turn.T
 
     def to_head(self, sensors: np.ndarray) -> np.ndarray:
-        """(..., FLESH_POINTS, 2), as flesh points on the outline's axes."""
+        """Turn sensors, (..., FLESH_POINTS, 2), into flesh points on the outline's axes."""
         return self.trace_to_head(sensors) - self.offsets
 
     def to_sensors(self, flesh: np.ndarray) -> np.ndarray:
@@ -74,17 +76,20 @@ class Placement:
 
 
 def as_complex(points: np.ndarray) -> np.ndarray:
-    """(..., 2) as forward + up × i, so that one product both turns and scales them."""
+    """Write (..., 2) as forward + up × i, so that one product both rotates and scales."""
     return points @ [1, 1j]
 
 
 def medians(points: np.ndarray) -> np.ndarray:
-    """Over the first axis, and NaN where nothing was measured."""
+    """Return the medians over the first axis, and NaN where nothing was measured."""
     return np.ma.median(np.ma.masked_invalid(points), axis=0).filled(np.nan)
 
 
 def likeness(layout: np.ndarray, model: np.ndarray = MOUTH) -> tuple[complex, float]:
-    """The turn and scale that best carry `model` to `layout` (sensors, 2), and the misfit left."""
+    """Fit `model` to a `layout` of (sensors, 2) by rotation and scaling.
+
+    Returns the complex factor that does so, and the share of the layout's variance that is left.
+    """
     ours = as_complex(layout)
     known = np.isfinite(ours + model)
     if known.sum() < 2 or not np.ptp(layout[known], axis=0).any():

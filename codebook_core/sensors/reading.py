@@ -1,11 +1,11 @@
-"""Measured sensors, from an articulograph's own files or from tables.
+"""Read measured sensors, from an articulograph's own files or from tables.
 
-Each format's reader gives its channels as they were saved. Naming them, finding their axes and
-units, and dropping what is no measurement are then the same for all.
+formats.py gives a file's channels as they were saved. The rest is the same for every format:
+naming the channels, finding their axes and units, and dropping samples that no flesh made.
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
 from math import ceil
@@ -14,18 +14,22 @@ import numpy as np
 
 from codebook_core.errors import InputError, warn
 from codebook_core.files.sources import Source, read_text
-from codebook_core.files.table_cells import NotANumber, looks_numeric, parse_numbers
+from codebook_core.files.table_cells import looks_numeric
 from codebook_core.files.tables import read_table
-from codebook_core.sensors import formats
 from codebook_core.sensors.channels import UNITS, Axes, find_axes, name_channels
 from codebook_core.sensors.drift import find_slide
-from codebook_core.sensors.formats import read_probe, without_codes
+from codebook_core.sensors.formats import (
+    parsed_rows,
+    read_channels,
+    read_probe,
+    resampled,
+    without_codes,
+)
 from codebook_core.sensors.placement import MOST_MISFIT, as_complex, check_layout, likeness, medians
 from codebook_core.sensors.settings import SensorOptions
-from codebook_core.speech.intervals import TEXT
 from codebook_core.speech.observations import FRAME, LONGEST_ROW_STEP, usual_step
 from codebook_core.tract.parameters import FLESH_POINTS
-from codebook_core.trajectory import FIELDS, at_times
+from codebook_core.trajectory import FIELDS
 
 # Of one utterance's files, the first of these kinds is preferred. EMU's is known by its tip.
 SENSOR_SUFFIXES = (".csv", ".tsv", ".mat", ".pos", ".txy", ".ema", ".est", ".t_tip", ".tt")
@@ -73,31 +77,19 @@ class Sensors:
     text: dict[str, np.ndarray] = field(default_factory=dict)  # tokens' labels and other columns
 
     def columns(self) -> dict[str, np.ndarray]:
-        """Those that have any measurement."""
+        """Return the time, the coordinates that have any measurement, and the `others`."""
         pairs = zip(FIELDS["flesh_points"].columns, self.points.reshape(-1, 12).T, strict=True)
         measured = {name: x for name, x in pairs if np.isfinite(x).any()}
         return ({} if self.time is None else {"time": self.time}) | measured | self.others
 
 
-def read_sensors(
-    source: Source,
-    sensor: Mapping[str, str] | None = None,
-    also: Sequence[str] = (),
-    rate: float | None = None,
-) -> Sensors:
-    """`sensor` gives flesh points their channels. `also` are a table's other columns to keep.
-
-    `rate`, in Hz, gives times to the rows of a table that has none.
-    """
-    saved = formats.read_channels(source, also, rate)
-    chosen = name_channels(
-        list(saved.positions), sensor or {}, required=not also or saved.is_native
-    )
+def read_sensors(source: Source, options: SensorOptions, also: Sequence[str] = ()) -> Sensors:
+    """Read a file's sensors, in mm on our axes. `also` names a table's other columns to keep."""
+    saved, given = read_channels(source, also, options.sensor_rate), options.sensor or {}
+    chosen = name_channels(list(saved.positions), given, required=not also or saved.is_native)
     if not chosen:
         rows = len(next(iter(saved.others.values()), () if saved.time is None else saved.time))
-        return Sensors(
-            saved.time, np.full((rows, len(FLESH_POINTS), 2), np.nan), Axes(), saved.others
-        )
+        return Sensors(saved.time, np.full((rows, 6, 2), np.nan), others=saved.others)
     first = saved.positions[next(iter(chosen.values()))]
     raw = np.full((len(first), len(FLESH_POINTS), first.shape[1]), np.nan)
     for name, channel in chosen.items():
@@ -115,13 +107,16 @@ def read_sensors(
         )
     for name, channel in chosen.items():
         is_empty = np.isnan(points[:, FLESH_POINTS.index(name)]).all()
-        if name in (sensor or {}) and is_empty and name not in came_off:
+        if name in given and is_empty and name not in came_off:
             raise InputError(f"channel {channel}, given for {name}, has no measurement")
     return Sensors(saved.time, points, axes, saved.others, saved.text)
 
 
 def read_trace(source: Source) -> np.ndarray:
-    """(points, 2 or 3), as saved: a probe's channel, columns x, y and z, or bare rows."""
+    """Read a trace of the palate, (points, 2 or 3), on the axes that it was saved with.
+
+    It may be a probe's channel in an articulograph's file, columns x, y and z, or bare rows.
+    """
     if (probe := read_probe(source)) is not None:
         points = probe
     elif _HEADER_X.search(text := read_text(source)):
@@ -138,25 +133,21 @@ def read_trace(source: Source) -> np.ndarray:
 
 
 def _bare_rows(text: str) -> np.ndarray:
-    rows: list[np.ndarray] = []
+    """Read rows of numbers. Comments are passed over, and so is any heading above the first row."""
+    rows: dict[int, list[str]] = {}
     for number, line in enumerate(text.replace('"', "").splitlines(), 1):
         has_other_separator = re.search(r"\d[;\s]+[-+\d]", line)  # then a comma may be decimal
         cells = re.findall(r"[^;\s]+" if has_other_separator else r"[^,\s]+", line)
-        # Comments are passed over, and so is any heading above the first row.
         if cells and cells[0][0] != "#" and (rows or looks_numeric(cells[0])):
-            try:
-                rows.append(parse_numbers(np.array(cells, TEXT)))
-            except NotANumber:
-                raise InputError(f"line {number} is not a row of numbers") from None
-            if len(cells) != len(rows[0]):
-                raise InputError(f"line {number} has {len(cells)} numbers, not {len(rows[0])}")
-    return np.array(rows)
+            rows[number] = cells
+    return parsed_rows(rows, len(next(iter(rows.values()), "xy")))
 
 
 def place_traces(traces: dict[str, np.ndarray], sensors: Sensors) -> np.ndarray:
-    """(points, 2), on the sensors' axes. The longest trace is the palate, and leads the rest.
+    """Put traces on the sensors' axes, as (points, 2) in mm.
 
-    A table of sensors has often been converted when its traces have not.
+    The longest trace is taken for the palate, and decides the axes of all. A lab has often
+    converted its table of sensors and not its traces, so their direction and unit are checked.
     """
     name, palate = max(traces.items(), key=lambda pair: len(pair[1]))
     if len({trace.shape[1] for trace in traces.values()}) > 1:
@@ -192,39 +183,27 @@ def place_traces(traces: dict[str, np.ndarray], sensors: Sensors) -> np.ndarray:
     return np.vstack([axes.apply(trace) for trace in traces.values()])
 
 
-def trace_of(traces: Traces, sensors: Sensors) -> np.ndarray | None:
-    return place_traces(traces, sensors) if traces else None
-
-
 def points_at(sensors: Sensors, times: np.ndarray) -> np.ndarray:
-    """(times, FLESH_POINTS, 2), with NaN in dropouts and beyond the ends."""
+    """Interpolate the sensors: (times, FLESH_POINTS, 2), NaN in dropouts and beyond the ends."""
     assert sensors.time is not None
-    columns = {str(n): x for n, x in enumerate(sensors.points.reshape(-1, 12).T)}
-    found = at_times(columns | {"time": sensors.time}, times)
-    return np.column_stack([found[name] for name in columns]).reshape(len(times), -1, 2)
+    return resampled(sensors.time, sensors.points, times)
 
 
 def read_frames(source: Source, options: SensorOptions) -> Sensors:
-    """Sensors that lie as in a mouth, no more often than every 10 ms."""
-    sensors = _on_frames(read_sensors(source, options.sensor, rate=options.sensor_rate))
+    """Read sensors for fitting: at most one frame every 10 ms, and laid out as in a mouth."""
+    sensors = read_sensors(source, options)
+    if (time := sensors.time) is not None and len(time) > 1:
+        if (step := usual_step(time)) > LONGEST_ROW_STEP:
+            raise InputError(
+                f"its rows are about {step:g} s apart: name the column time_ms if it is in "
+                "milliseconds, or leave it out if each row is one token"
+            )
+        if step < 0.9 * FRAME:
+            steps = np.unique(np.floor((time - time[0]) / FRAME + 1e-6))
+            time = np.minimum(time[0] + FRAME * steps, time[-1])
+        sensors = Sensors(time, points_at(sensors, time), sensors.axes)
     check_layout(sensors.points)
     return sensors
-
-
-def _on_frames(sensors: Sensors) -> Sensors:
-    """Sensors that were sampled faster than every 10 ms, at that step."""
-    time = sensors.time
-    if time is None or len(time) < 2:
-        return sensors
-    if (step := usual_step(time)) > LONGEST_ROW_STEP:
-        raise InputError(
-            f"its rows are about {step:g} s apart: name the column time_ms if it is in "
-            "milliseconds, or leave it out if each row is one token"
-        )
-    if step < 0.9 * FRAME:
-        steps = np.unique(np.floor((time - time[0]) / FRAME + 1e-6))
-        time = np.minimum(time[0] + FRAME * steps, time[-1])
-    return Sensors(time, points_at(sensors, time), sensors.axes)
 
 
 def check_still(name: str, points: np.ndarray, usual: np.ndarray | None = None) -> None:
@@ -246,7 +225,10 @@ def check_still(name: str, points: np.ndarray, usual: np.ndarray | None = None) 
 def without_strays(
     time: np.ndarray | None, points: np.ndarray
 ) -> tuple[np.ndarray, dict[str, tuple[float, str]]]:
-    """The points with NaN where flesh could not be, and when and why any sensor counts as off."""
+    """Replace by NaN the samples that lie where flesh could not be.
+
+    Also returns each sensor that came off, with the time in s and the reason.
+    """
     away = np.abs(points - medians(points))
     is_far = (away > np.fmax(FARTHEST, 10 * medians(away))).any(axis=2)
     near = np.where(is_far[..., None], np.nan, points)
@@ -278,9 +260,9 @@ def without_strays(
 
 
 def _overstretched(points: np.ndarray, usual: np.ndarray, sliding: int | None = None) -> np.ndarray:
-    """(n, FLESH_POINTS): the sensor to blame in each pair whose tether is broken.
+    """Mark the sensor to blame in each pair that is too far apart, as (n, FLESH_POINTS).
 
-    That is the `sliding` one, or else the one further from its place.
+    That is the `sliding` one, or else the one that is further from its `usual` place.
     """
     ours, places = as_complex(points), as_complex(usual)
     is_stray = np.zeros(ours.shape, bool)
@@ -294,13 +276,13 @@ def _overstretched(points: np.ndarray, usual: np.ndarray, sliding: int | None = 
 
 
 def _lasting_stray(time: np.ndarray, is_stray: np.ndarray) -> float:
-    """The first stray sample from which most of the rest are stray too, or infinity."""
+    """Return the time of the first stray sample after which most stray, or infinity."""
     share_of_rest = is_stray[::-1].cumsum()[::-1] / np.arange(len(time), 0, -1)
     return float(time[is_stray & (share_of_rest > 0.5)].min(initial=np.inf))
 
 
 def _lasting_stillness(time: np.ndarray, paths: np.ndarray, name: str) -> float:
-    """From when a sensor that had moved stands still while its carrier goes on, or infinity."""
+    """Return when a sensor stops for good while its carrier moves on, or infinity."""
     if name not in CARRIERS or not len(time):
         return np.inf
     own, carrier = abs(paths - paths[-1]).T[[FLESH_POINTS.index(x) for x in (name, CARRIERS[name])]]
@@ -310,9 +292,9 @@ def _lasting_stillness(time: np.ndarray, paths: np.ndarray, name: str) -> float:
 
 
 def _lasting_leap(time: np.ndarray, path: np.ndarray, others: np.ndarray) -> float:
-    """The first leap, too fast for flesh, that the sensor does not come back from, or infinity.
+    """Return when a sensor leaps too fast for flesh and does not come back, or infinity.
 
-    One that the `others` share is a join between recordings, or a slip of the head's reference.
+    A leap that the `others` share is a join between recordings, or a slip of the head's reference.
     """
     start = np.arange(len(time))
     end = np.minimum(np.searchsorted(time, time + 0.99 * SPEED_SPAN), len(time) - 1)

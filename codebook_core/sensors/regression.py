@@ -1,10 +1,11 @@
 """Learn a calibration from paired sound and sensors, by ridge regression.
 
-It is the uncalibrated estimate's error that is regressed, so little data leaves that estimate.
-Pairs whose sensors and sound do not belong together are left out.
+The regression predicts the error of the uncalibrated estimate, here called the base. So with little
+data, the calibration stays near that estimate. Pairs whose sensors and sound do not belong together
+are left out.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,23 +14,13 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.linalg import cho_factor, cho_solve
 
 from codebook_core.errors import InputError, warn
-from codebook_core.sensors import reading
 from codebook_core.sensors.calibration import Calibration, Voice
-from codebook_core.sensors.fit import locate
 from codebook_core.sensors.placement import Placement, medians
 from codebook_core.sensors.prediction import uncalibrated_sensors, wording
-from codebook_core.sensors.reading import Sensors, points_at
-from codebook_core.sensors.scores import (
-    LEAST_AGREEMENTS,
-    Agreement,
-    agreement,
-    correlation,
-    shared_lag,
-)
-from codebook_core.sensors.settings import CalibrationConstants, SensorOptions
-from codebook_core.speech.observations import FRAME
+from codebook_core.sensors.reading import Sensors, check_still, points_at
+from codebook_core.sensors.scores import LEAST_AGREEMENTS, Agreement, agreement, correlation
+from codebook_core.sensors.settings import CalibrationConstants
 from codebook_core.tract.parameters import FLESH_COORDINATES
-from codebook_core.tract.speaker import Speaker
 
 COVERED = 0.9  # of the held-out errors, by the margins
 MOSTLY = 0.7  # of all the rows: too many to hold out at once
@@ -60,7 +51,7 @@ class CalibrationExample:
 def learn_calibration(
     examples: Sequence[CalibrationExample], placement: Placement, constants: CalibrationConstants
 ) -> tuple[Calibration, list[np.ndarray]]:
-    """And each example's sensors, as estimated without it."""
+    """Return the calibration, and each example's sensors as predicted while held out."""
     features, base, measured, pauses = (
         np.concatenate([getattr(x, name) for x in examples])
         for name in ("features", "base", "measured", "in_pause")
@@ -94,7 +85,7 @@ def learn_calibration(
 
 
 def _folds(examples: Sequence[CalibrationExample], constants: CalibrationConstants) -> np.ndarray:
-    """Each row's. Repeats of a sentence are held out together, or errors would seem too small."""
+    """Give each row a fold. Repeats of a sentence share one, or errors would seem too small."""
     lengths, count = [len(x.base) for x in examples], constants.calibration_folds
     if max(lengths) > MOSTLY * sum(lengths):  # one long recording is cut into parts
         return np.arange(sum(lengths)) * count // sum(lengths)
@@ -108,7 +99,7 @@ def _folds(examples: Sequence[CalibrationExample], constants: CalibrationConstan
 def _ridge(
     inputs: np.ndarray, wanted: np.ndarray, folds: np.ndarray, penalties: Sequence[float]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The solution at the penalty that cross-validates best, and its held-out answers.
+    """Return the solution at the penalty that cross-validates best, and its held-out predictions.
 
     The last input is a constant, which is not penalised.
     """
@@ -129,7 +120,10 @@ def _ridge(
 
 
 def _margins(errors: np.ndarray, pauses: np.ndarray) -> tuple[float, float]:
-    """Of one channel, in speech and in pauses. A kind with too few rows takes all the rows'."""
+    """Return one channel's margins, in speech and in pauses.
+
+    If either has too few rows, its margin is taken from all the rows.
+    """
     known = np.isfinite(errors)
     if not known.any():
         return np.nan, np.nan
@@ -142,14 +136,13 @@ def _margins(errors: np.ndarray, pauses: np.ndarray) -> tuple[float, float]:
 
 @dataclass(frozen=True)
 class Pair:
-    """An utterance. Its arrays are on `rows` of its frames, except `time`."""
+    """One utterance's sound and sensors. The sound's arrays have a row for each of `time`."""
 
     name: str  # of its sensors' file
     sensors: Sensors
-    speaker: Speaker
-    time: np.ndarray
+    time: np.ndarray  # (n,), s
+    step: float  # s between rows
     ear_flesh: np.ndarray
-    rows: slice
     features: np.ndarray
     in_pause: np.ndarray
     flesh: np.ndarray  # the uncalibrated estimate, in the model's head
@@ -160,52 +153,46 @@ class Pair:
         return points_at(self.sensors, times + self.lag).reshape(-1, 12)
 
     def measured(self) -> np.ndarray:
-        return self.measured_at(self.time[self.rows])
+        return self.measured_at(self.time)
 
     def speech_seconds(self) -> float:
-        """Of speech that has sensors."""
+        """Return the duration of the speech for which sensors were measured."""
         rows = np.isfinite(self.measured()).any(axis=1) & ~self.in_pause
-        return float(FRAME * self.rows.step * rows.sum())
+        return float(self.step * rows.sum())
 
     def agreement(self, estimate: np.ndarray) -> Agreement:
         speech = ~self.in_pause
-        return agreement(self.time[self.rows][speech], estimate[speech], self.measured_at)
-
-    def base(self, placement: Placement) -> np.ndarray:
-        return uncalibrated_sensors(placement, self.ear_flesh)
+        return agreement(self.time[speech], estimate[speech], self.measured_at)
 
     def example(self, placement: Placement) -> CalibrationExample:
         words = wording(self.features[~self.in_pause])
-        return CalibrationExample(
-            self.features, self.base(placement), self.measured(), self.in_pause, words
-        )
+        base = uncalibrated_sensors(placement, self.ear_flesh)
+        return CalibrationExample(self.features, base, self.measured(), self.in_pause, words)
 
 
 def learn_speaker(
     pairs: Sequence[Pair],
-    traces: reading.Traces,
-    options: SensorOptions,
+    place: Callable[[list[Sensors]], Placement],
     constants: CalibrationConstants,
 ) -> tuple[Calibration, list[Pair], dict[str, Any]]:
-    """The calibration, the pairs that it was learnt from, and its errors."""
+    """Return the calibration, the pairs that it was learnt from, and its held-out errors.
 
-    def place(chosen: Sequence[Pair]) -> Placement:
-        points = np.vstack([x.sensors.points for x in chosen])
-        trace = reading.trace_of(traces, chosen[0].sensors)
-        return locate(points, trace, chosen[0].speaker, options.placing)
+    `place` places the model's head among one speaker's sensors.
+    """
 
     def train(chosen: list[Pair], placement: Placement) -> tuple[Calibration, list[np.ndarray]]:
         _refuse_too_few(chosen, len(pairs))
         return learn_calibration([x.example(placement) for x in chosen], placement, constants)
 
     # 1. Check the pairs against the uncalibrated estimate, and learn from those that pass.
-    placement = place(pairs)
-    kept = _matched(pairs, [x.base(placement) for x in pairs], is_sharp=False)
+    placement = place([x.sensors for x in pairs])
+    bases = [uncalibrated_sensors(placement, x.ear_flesh) for x in pairs]
+    kept = _matched(pairs, bases, is_sharp=False)
     calibration, held_out = train(kept, placement)
     # 2. Check them against the sharper, held-out estimate, and learn again if any was wrong.
     kept = _matched(kept, held_out, is_sharp=True)
     if len(kept) < len(pairs) or any(x.lag for x in kept):
-        calibration, held_out = train(kept, place(kept or pairs))
+        calibration, held_out = train(kept, place([x.sensors for x in kept or pairs]))
     errors = _errors(kept, held_out, calibration)
     _warn_of_doubts(kept, errors)
     cepstra = np.vstack([x.cepstra for x in kept])
@@ -229,7 +216,7 @@ def _refuse_too_few(kept: Sequence[Pair], count: int) -> None:
 def _warn_of_doubts(kept: Sequence[Pair], errors: dict[str, Any]) -> None:
     usual = medians(np.vstack([x.sensors.points for x in kept]))
     for pair in kept:
-        reading.check_still(pair.name, pair.sensors.points, usual)
+        check_still(pair.name, pair.sensors.points, usual)
         if pair.lag:
             when = f"{1000 * abs(pair.lag):.0f} ms {'late' if pair.lag > 0 else 'early'}"
             warn(f"{pair.name}: it is out of step with its sound, about {when}, and was realigned")
@@ -243,9 +230,14 @@ def _warn_of_doubts(kept: Sequence[Pair], errors: dict[str, Any]) -> None:
 def _matched(
     pairs: Sequence[Pair], estimates: Sequence[np.ndarray], *, is_sharp: bool
 ) -> list[Pair]:
-    """Those whose sensors move as the estimates do, each put in step."""
+    """Keep the pairs whose sensors move as their estimates do, and put each one in step.
+
+    `is_sharp` says that the estimates are calibrated, so that a closer agreement is required.
+    """
     each = [x.agreement(y) for x, y in zip(pairs, estimates, strict=True)]
-    if shared := shared_lag(each):
+    # The whole session's lag is surer than any one utterance's, so it is taken out first.
+    seconds = [x.seconds for x in each]
+    if shared := Agreement(np.average([x.by_lag for x in each], 0, seconds), sum(seconds)).lag():
         pairs = [replace(x, lag=x.lag + shared) for x in pairs]
         each = [x.agreement(y) for x, y in zip(pairs, estimates, strict=True)]
     lags = [x.lag() for x in each]
@@ -268,7 +260,7 @@ def _matched(
 def _errors(
     pairs: Sequence[Pair], held_out: Sequence[np.ndarray], calibration: Calibration
 ) -> dict[str, Any]:
-    """In speech, by channel. The uncalibrated estimate has no origin, so it loses its offset."""
+    """Score each channel over speech. The uncalibrated estimate first loses its offset."""
     speech = ~np.concatenate([x.in_pause for x in pairs])
     measured = np.vstack([x.measured() for x in pairs])[speech]
     ours, plain = np.vstack(held_out)[speech], np.vstack([x.flesh for x in pairs])[speech]

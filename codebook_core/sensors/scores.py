@@ -1,6 +1,6 @@
 """How well an estimate agrees with measured sensors, and whether the two belong together."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -40,7 +40,7 @@ def compare_articulation(
     *,
     by_time: bool,
 ) -> dict[str, dict[str, float | None]]:
-    """For each channel that both have: r, RMS error after removing the offset, and the SDs' ratio.
+    """Score each channel that both have: r, RMS error without the offset, and SD ratio.
 
     Only the estimate's rows marked in `scored` count. They are paired by time or row by row.
     """
@@ -58,9 +58,7 @@ def compare_articulation(
     for name in channels:
         known = scored & np.isfinite(estimate[name]) & np.isfinite(reference[name])
         if known.sum() > 2:
-            ours, theirs = (
-                x[known] - x[known].mean() for x in (estimate[name].astype(float), reference[name])
-            )
+            ours, theirs = estimate[name][known].astype(float), reference[name][known]
             r = correlation(ours, theirs)
             scores[name] = {
                 "r": r,
@@ -74,7 +72,7 @@ def compare_articulation(
 
 
 def clear_frames(fields: Columns) -> np.ndarray:
-    """Voiced and loud. Where the sound is unknown, those that have a weight."""
+    """Mark the frames that are voiced and loud or, with no sound to go by, have a weight."""
     if "pitch" in fields and "loudness" in fields:
         level = np.nan_to_num(fields["loudness"], nan=-np.inf)
         return (fields["pitch"] > 0) & (level > level.max() - CLEAR_DB)
@@ -84,7 +82,7 @@ def clear_frames(fields: Columns) -> np.ndarray:
 def sentence_scores(
     estimate: Columns, reference: Columns, clear: np.ndarray, *, same_axes: bool
 ) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
-    """Over all, and by channel. A sentence runs from the first clear frame to the last.
+    """Score a whole sentence, from its first clear frame to its last: over all, and by channel.
 
     With `same_axes`, the estimate is in the reference's own coordinates, and its offset counts.
     """
@@ -120,7 +118,7 @@ def sentence_scores(
 
 
 def mean_correlation(estimate: Columns, measured: Columns, frames: np.ndarray) -> float | None:
-    """Over those of the nine channels that were measured. A constant estimate scores 0."""
+    """Average r over those of the nine CHANNELS that were measured. A constant scores 0."""
     ours, theirs = _with_lips(estimate), _with_lips(measured)
     scores = [
         correlation(ours[name][frames], theirs[name][frames]) or 0.0
@@ -131,6 +129,7 @@ def mean_correlation(estimate: Columns, measured: Columns, frames: np.ndarray) -
 
 
 def correlation(ours: np.ndarray, theirs: np.ndarray) -> float | None:
+    """Return Pearson's r where both are known, or None if either is constant."""
     known = np.isfinite(ours + theirs)
     if known.sum() < 3 or min(np.ptp(ours[known]), np.ptp(theirs[known])) < 1e-9:
         return None
@@ -143,7 +142,7 @@ def _with_lips(columns: Columns) -> Columns:
 
 
 def _levelled(measured: Columns, estimate: Columns) -> Columns:
-    """Turned until its sensors lie as the estimate's do, which undoes a tilted head."""
+    """Rotate the sensors until they lie as the estimate's do, which undoes a tilted head."""
     absent = np.full(len(measured["time"]), np.nan)
     theirs, ours = (
         np.column_stack([x.get(name, absent) for name in FLESH_COORDINATES]).reshape(-1, 6, 2)
@@ -151,9 +150,8 @@ def _levelled(measured: Columns, estimate: Columns) -> Columns:
     )
     turn = likeness(medians(theirs), as_complex(medians(ours)))[0]
     turned = as_complex(theirs) * np.exp(-1j * np.angle(turn))
-    return dict(
-        zip(FLESH_COORDINATES, np.dstack([turned.real, turned.imag]).reshape(-1, 12).T, strict=True)
-    )
+    columns = np.dstack([turned.real, turned.imag]).reshape(-1, 12).T
+    return dict(zip(FLESH_COORDINATES, columns, strict=True))
 
 
 def _root_mean(squares: np.ndarray) -> float | None:
@@ -162,11 +160,13 @@ def _root_mean(squares: np.ndarray) -> float | None:
 
 @dataclass(frozen=True)
 class Agreement:
+    """How well sensors follow an estimate, at each lag."""
+
     by_lag: np.ndarray  # r over all channels together, at each of LAGS; 0 where too little overlaps
     seconds: float  # of speech
 
     def lag(self) -> float:
-        """0 unless another is better by more than chance, which is large for a short utterance."""
+        """Return the lag in s by which the sensors are late: 0 unless one beats chance."""
         best = int(self.by_lag.argmax())
         needed = 1 + LAG_EVIDENCE / np.sqrt(self.seconds)
         is_better = 1 - self.by_lag[IN_STEP] > needed * (1 - self.by_lag[best])
@@ -181,7 +181,10 @@ class Agreement:
 def agreement(
     time: np.ndarray, estimate: np.ndarray, measured_at: Callable[[np.ndarray], np.ndarray]
 ) -> Agreement:
-    """estimate: (n, 12) in mm, at times of speech. `measured_at` gives the sensors at any times."""
+    """Correlate an estimate, (n, 12) in mm at times of speech, with sensors at each of LAGS.
+
+    `measured_at` gives the sensors at any times.
+    """
     seconds = max(float(np.minimum(np.diff(time), 0.1).sum()), 0.1)
     step = len(time) // MOST_ROWS + 1
     time, estimate = time[::step], estimate[::step]
@@ -198,13 +201,6 @@ def agreement(
     both, first, second = (x.sum(axis=(1, 2)) for x in (ours * theirs, ours**2, theirs**2))
     overlaps = counts.max(axis=(1, 2)) >= LEAST_OVERLAP * counts.max()
     return Agreement(overlaps * both / np.sqrt(first * second + 1e-12), seconds)
-
-
-def shared_lag(each: Sequence[Agreement]) -> float:
-    """Of a whole session, which is surer than any one utterance's."""
-    seconds = [x.seconds for x in each]
-    by_lag = np.average([x.by_lag for x in each], axis=0, weights=seconds)
-    return Agreement(by_lag, sum(seconds)).lag()
 
 
 def check_reference(name: str, sensors: Sensors, trajectory: Trajectory) -> None:

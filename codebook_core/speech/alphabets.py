@@ -5,7 +5,7 @@ import unicodedata
 
 
 def _table(pairs: str) -> dict[str, str]:
-    """From `label=ipa`, or the label alone where it is its own IPA."""
+    """Parse a table of `label=ipa` entries. A label that stands alone is its own IPA."""
     return {pair.split("=")[0]: pair.split("=")[-1] for pair in pairs.split()}
 
 
@@ -33,7 +33,7 @@ SYLLABLES = {
 
 
 def pinyin_to_ipa(label: str, previous: str = "") -> str:
-    """An initial, or a final with any tone. A space parts a final's vowels from its nasal."""
+    """Convert an initial, or a final with any tone. A space precedes a final's nasal."""
     label = re.sub("[\u0300\u0301\u0304\u030c]", "", unicodedata.normalize("NFD", label.lower()))
     label = re.sub("ü|u:", "v", unicodedata.normalize("NFC", label))
     label = re.sub(r"(?<=[aeiouvêmngrxyzh])_?[0-6]$", "", label)
@@ -54,11 +54,11 @@ def pinyin_to_ipa(label: str, previous: str = "") -> str:
 
 
 def romaji_to_ipa(label: str) -> str:
-    """Julius's and HTS's sets. A long vowel has a colon."""
+    """Convert a label of Julius's or HTS's set, in which a long vowel has a colon."""
     return ROMAJI.get(re.sub("(?<=[aiueo]):$", "", label), "")
 
 
 def central_phone(label: str) -> str:
-    """The k of the triphone a-k+i, or of HTS's full-context label o^a-k+i=t/A:..."""
+    """Return the k of the triphone a-k+i, or of HTS's label o^a-k+i=t/A:..."""
     found = re.fullmatch(r"[^-+\s]+-([^-+\s]+)\+\S+", label)
     return found[1] if found else label

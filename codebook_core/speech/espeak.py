@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
@@ -30,6 +31,56 @@ NEAREST_ACCENT = {
     "zh": ("cmn", {"yue": "hk mo"}),
 }
 _IN_USE = threading.Lock()  # the library has one voice, and one buffer, for all threads
+
+# Some of eSpeak's phonemes are stand-ins, and not the IPA of what is said: they are left in its own
+# ASCII code, or are a language's spelling, or are the nearest sound that its synthesiser has. These
+# rules undo that. They are model-written, from the languages' textbook phonetics.
+VOWEL = "[iyɨʉɯuɪʏʊeøɘɵɤoəɚɛœɜɞʌɔæɐaɶɑɒᵻãẽĩõũ]"
+_INDIC = "cʰcʰ=tʃʰː c=tʃ ɟ=dʒ ʰ?χ=x l\u0329=ɭ"
+_CHINESE = "nɡ=ŋ (?<=[^_ˈˌ])h=ʰ"
+# Each rule is PATTERN=REPLACEMENT, applied in turn to one word. In a rule, _ is the break between
+# two phonemes, which also starts and ends the word, and V is any vowel.
+RULES = {
+    "ar": r"(?<=V)\.=",
+    "cmn": rf"{_CHINESE} ts\.=ʈʂ s\.=ʂ i[.̪]=ɨ o-=ɤ ər=ɚ χ=x",
+    "cv": "ɵ=ə ç=ɕ ø=y",
+    "cy": "ø=ɨ",
+    "da": "ʔ(?=V)=",  # the stød, which is creak and no stop
+    "de": "[rɾ](?=_[ˈˌ]?V)=ʁ [rɾɜ]=ɐ ɑ(?!\u0303)=a ɔø=ɔʏ",
+    "en": "ɐ=ə ᵻ=ɪ",
+    "en-us": "ɜː=ɝ",
+    "et": r"\^=ʲ ɵ=ɤ ʎ=lʲ ɲ=nʲ",
+    "fa": "q_?1=ɢ",
+    "ga": "çʲ=ç",
+    "hak": _CHINESE,
+    "hu": "ɑ=ɒ ʎ=j",
+    "ja": "ũ=ɯ\u0303",
+    "ko": "q=k (?<=[^_ˈˌ])h=ʰ",
+    "ky": "oe=ø l-=ɫ",
+    "lt": "ɭʲ?=lʲ l\u0329=ɫ ee=ɛː ʂ=s",
+    "nl": "ɵ=ʏ",
+    # It writes a nasal vowel with a following ŋ, which closes only before a velar.
+    "pt": "ɹ=ɾ ɑ=a eɪ(?=_[mnŋ]_[^ˈˌ_])(?!_._V)=e ũ=u õ=o"
+    " (V+)\u0303?(?=_ŋ|_[mn]_[pbtd])=\\1\u0303 _ŋ(?!_[kɡ])=",
+    "ro": "y=ɨ [ˈˌ]ʲ=ʲ",
+    "ru": r'ɭʲ=lʲ ɭ=ɫ y=ɨ u"=ʉ _ɪ\^=ʲ (?<!t)ʃ=ʂ ʒ=ʐ',
+    "sv": "sx=ɧ",
+    "ta": "ʉ=ɯ ɹ=ɾ",
+    "uk": "ʎ=lʲ",
+    "vi": "y=ɨ e-=a t(?=_[ˈˌ]?[wV])=tʰ",
+    # Jyutping's letters: b, d and g are voiceless, and a first p, t or k is aspirated.
+    "yue": f"{_CHINESE} (?<=_)([ptk])(?=_[ˈˌ]?[wV])=\\1ʰ c=tsʰ z=ts b=p d=t ɡ=k eoi=ɵy eo=ɵ oe=œ"
+    " yu=y e(?!i)=ɛ o(?!u)=ɔ (?<!a)a(?!a)=ɐ aa=aː",
+} | dict.fromkeys(("as", "bn", "bpy", "gu", "hi", "kn", "kok", "mr", "ne", "or", "pa"), _INDIC)
+RULES |= dict.fromkeys(("ml", "sd", "si", "te", "ur"), "c=tʃ ɟ=dʒ")
+# In a language with tones, eSpeak writes tone 3 as a vowel.
+TONES = dict.fromkeys(("cmn", "hak", "my", "shn", "th", "vi", "yue"), "(?<=[^_ˈˌ])ɜ= \\d=")
+# After those: what is left in eSpeak's code, marks that IPA lacks, and doubled sounds.
+COMMON = (
+    r"r\.=ɽ n\^=ɲ \[=̪ ε=ɛ \?=ʔ S=ʃ Z=ʒ N=ŋ A=ɑ X=x :=ː ;=ʲ g=ɡ"
+    r' [-#^"`+.\d]= (ʲ|ː)+=\1 (?<=_)([ˈˌ]?)([^_ˈˌ]+)\2(?=_)=\1\2ː'
+    r" ^_ʲ=_j (?<=V)_ʲ=_j _(?=[ʲʰː̃])="
+)
 
 
 class Language(NamedTuple):
@@ -65,13 +116,13 @@ def _library() -> ctypes.CDLL:
 
 @cache
 def _scratch_folder() -> TemporaryDirectory:
-    """It lasts as long as the process."""
+    """Return a folder that lasts as long as the process."""
     return TemporaryDirectory()
 
 
 @cache
 def languages() -> dict[str, Language]:
-    """By each one's code, and by its file's name."""
+    """Return eSpeak's languages, each under its code and under its file's name."""
     found: dict[str, Language] = {}
     with _IN_USE:
         listed = _library().espeak_ListVoices(None)
@@ -85,7 +136,7 @@ def languages() -> dict[str, Language]:
 
 
 def find_language(code: str | None) -> Language:
-    """By eSpeak's code or a locale's, such as de-AT or zh_Hant_HK."""
+    """Return the language with this code of eSpeak's, or the nearest to a locale like de-AT."""
     whole = (code or "en").strip().lower().replace("_", "-")
     base, *more = whole.split("-")
     regions = [x for x in more if len(x) == 2 or x.isdigit()]
@@ -99,7 +150,10 @@ def find_language(code: str | None) -> Language:
 
 
 def phonemes(text: str, language: Language) -> str:
-    """In IPA, but for each language's stand-ins. A word of another language follows its (code)."""
+    """Return eSpeak's phonemes for a text: IPA, but with the stand-ins that `true_ipa` undoes.
+
+    A word that eSpeak reads in another language follows that language's code in parentheses.
+    """
     with _IN_USE:
         _choose(language)
         return " ".join(_clauses(text))
@@ -107,7 +161,7 @@ def phonemes(text: str, language: Language) -> str:
 
 @lru_cache(1)
 def _choose(language: Language) -> None:
-    """Only when it changes, since it reads the language's dictionary."""
+    """Set the voice. The cache skips this unless it changes, since it reads a dictionary."""
     if _library().espeak_SetVoiceByName(language.voice.encode()):
         raise InputError(f"eSpeak NG cannot load {language.name}")
 
@@ -118,3 +172,21 @@ def _clauses(text: str) -> Iterator[str]:
     while rest.value:
         clause = _library().espeak_TextToPhonemes(ctypes.byref(rest), UTF_8, mode)
         yield (clause or b"").decode(errors="replace")
+
+
+def true_ipa(phonemes: list[str], code: str) -> list[str]:
+    """Turn one word's phonemes, as eSpeak gives them in the language `code`, into true IPA."""
+    word = "_".join(["", *filter(None, phonemes), ""])
+    for pattern, replacement in _rules(code):
+        word = pattern.sub(replacement, word)
+    return [x for x in word.split("_") if x.strip("ˈˌ")]
+
+
+@cache
+def _rules(code: str) -> list[tuple[re.Pattern[str], str]]:
+    base, region = code.partition("-")[0], "-".join(code.split("-")[:2])
+    own = [RULES.get(x, "") for x in dict.fromkeys([base, region])]
+    rules = " ".join([TONES.get(base, ""), *own, COMMON]).split()
+    pairs = (rule.rpartition("=") for rule in rules)
+    vowels = (("[wV]", VOWEL.replace("[", "[w")), ("V", VOWEL))
+    return [(re.compile(x.replace(*vowels[0]).replace(*vowels[1])), new) for x, _, new in pairs]

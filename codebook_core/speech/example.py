@@ -7,37 +7,27 @@ import parselmouth
 from parselmouth.praat import call
 
 SENTENCE = "Why were you away a year, Roy?"  # all voiced, as in the cross-validation paper
-RATE = 16_000
+RATE, WORDS_PER_MINUTE = 16_000, 140
 
 
-def speak_example(text: str = SENTENCE) -> tuple[np.ndarray, parselmouth.Data]:
-    """Samples at RATE, and a TextGrid with the tiers 'word' and 'phone'."""
-    samples, grid = _spoken_once(text)
+def speak_example() -> tuple[np.ndarray, parselmouth.Data]:
+    """Return the SENTENCE's samples at RATE, and a TextGrid with the tiers 'word' and 'phone'."""
+    samples, grid = _spoken_once()
     return samples.copy(), grid.copy()
 
 
-@cache
-def _spoken_once(text: str) -> tuple[np.ndarray, parselmouth.Data]:
-    """This voice's pitch flutters, so it never says a thing twice alike."""
-    return speak_text(text, "English (America)", "Male1")
-
-
 def speak_text(
-    text: str, language: str, voice: str, words_per_minute: float = 140, pitch: float = 1.0
+    text: str = SENTENCE, voice: str = "Male1", pitch: float = 1.0
 ) -> tuple[np.ndarray, parselmouth.Data]:
-    """The same in any of eSpeak's languages and voices, by Praat's names. `pitch` is a factor."""
-    sound, grid = run_espeak(text, language, voice, words_per_minute, pitch)
-    for _ in ("sentence", "clause"):
-        call(grid, "Remove tier", 1)
-    call(grid, "Set tier name", 2, "phone")
-    return sound.values[0], grid
-
-
-def run_espeak(
-    text: str, language: str, voice: str, speed: float, pitch: float = 1.0, rate: int = RATE
-) -> tuple[parselmouth.Sound, parselmouth.Data]:
-    """Its sound, and its TextGrid of sentences, clauses, words and phonemes."""
-    synthesiser = call("Create SpeechSynthesizer", language, voice)
-    call(synthesiser, "Speech output settings", rate, 0.0, pitch, 1.0, speed, "IPA")
+    """Speak any English text, in one of Praat's voices, with its pitch multiplied by `pitch`."""
+    synthesiser = call("Create SpeechSynthesizer", "English (America)", voice)
+    call(synthesiser, "Speech output settings", RATE, 0.0, pitch, 1.0, WORDS_PER_MINUTE, "IPA")
     made = {x.class_name: x for x in call(synthesiser, "To Sound", text, True)}
-    return made["Sound"], made["TextGrid"]
+    for _ in ("sentence", "clause"):
+        call(made["TextGrid"], "Remove tier", 1)
+    call(made["TextGrid"], "Set tier name", 2, "phone")
+    return made["Sound"].values[0], made["TextGrid"]
+
+
+# The voice's pitch flutters from where its last sentence left it, so a second call would differ.
+_spoken_once = cache(speak_text)

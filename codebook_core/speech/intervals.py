@@ -17,6 +17,8 @@ TEXT = np.dtypes.StringDType()
 
 @dataclass(frozen=True)
 class Intervals:
+    """A tier's intervals, unlabelled ones included. They do not overlap."""
+
     starts: np.ndarray  # s, rising
     ends: np.ndarray
     labels: np.ndarray  # of str
@@ -24,7 +26,7 @@ class Intervals:
 
     @classmethod
     def of_runs(cls, time: np.ndarray, index: np.ndarray, names: Sequence[str]) -> "Intervals":
-        """One for each run of frames that have the same index into `names`. -1 has no label."""
+        """Make an interval of each run of frames with one index into `names`. -1 is no label."""
         first = np.flatnonzero(np.diff(index, prepend=-2))
         edges = np.append(time[first] - FRAME / 2, time[-1] + FRAME / 2).round(6)
         edges[0] = max(edges[0], min(time[0], 0))
@@ -35,11 +37,11 @@ class Intervals:
         return len(self.labels)
 
     def matching(self, pattern: str | None) -> "Intervals":
-        """Those in whose label the pattern is found, or with no pattern, all that have a label."""
+        """Return the intervals whose label contains the pattern, or all that have a label."""
         return self.take(matches(self.labels, pattern or r"\S"))
 
     def chosen(self, pattern: str | None, file: str) -> "Intervals":
-        """The same, with a warning about the input `file` if there are none."""
+        """As `matching`, but warn about the input `file` if none matches."""
         if not (chosen := self.matching(pattern)):
             present = listed(sorted({label for label in self.labels if label.strip()}), 40)
             warn(
@@ -52,12 +54,12 @@ class Intervals:
         return Intervals(self.starts[keep], self.ends[keep], self.labels[keep], self.numbers[keep])
 
     def index_of(self, time: np.ndarray) -> np.ndarray:
-        """The index of each time's interval, or -1."""
+        """Return the index of each time's interval, or -1."""
         index = np.searchsorted(self.starts, time + 1e-9, side="right") - 1
         return np.where(time + 1e-9 < np.append(self.ends, -np.inf)[index], index, -1)
 
     def containing(self, time: np.ndarray) -> np.ndarray:
-        """The same, for frames of which some must lie in the intervals."""
+        """As `index_of`, but refuse frames of which none lies in any interval."""
         index = self.index_of(time)
         if (index < 0).all():
             raise InputError(
@@ -86,7 +88,7 @@ class Annotation:
 
     @classmethod
     def of(cls, **lists: Any) -> "Annotation":
-        """Any but `start` may be left out."""
+        """Make one from lists, by its fields' names. Any but `start` may be left out."""
         arrays = {}
         for name in (spec.name for spec in fields(cls)):
             unknown = np.array([""], TEXT) if name in _TEXTS else np.array([np.nan])
@@ -105,17 +107,17 @@ class Annotation:
         return Annotation(**{name: x[keep] for name, x in vars(self).items()})
 
     def frames(self, time: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Among rising times, each interval's first and the one after its last."""
+        """Return the index of each interval's first frame, and of the one after its last."""
         return np.searchsorted(time + 1e-9, self.start), np.searchsorted(time + 1e-9, self.end)
 
     def index_of(self, time: np.ndarray) -> np.ndarray:
-        """Each time's interval, or -1."""
+        """Return the index of each time's interval, or -1."""
         real = np.append(np.flatnonzero(self.end > self.start), -1)
         index = real[np.searchsorted(self.start[real[:-1]], time + 1e-9, "right") - 1]
         return np.where(time + 1e-9 < np.append(self.end, -np.inf)[index], index, -1)
 
     def within(self, earlier: "Annotation") -> "Annotation":
-        """Those that overlap an earlier stage's choice, or are instants that it had."""
+        """Keep the intervals that overlap an `earlier` stage's, or are instants that it had."""
         before = np.searchsorted(earlier.start, self.end - 1e-9) - 1
         reached = np.append(np.maximum.accumulate(earlier.end), -np.inf)[before]
         is_instant = (self.end <= self.start) & np.isin(self.start, earlier.start)
@@ -145,15 +147,20 @@ class Annotation:
 
 
 def format_time(seconds: float) -> str:
-    """To the nanosecond on any clock, without the last digits that arithmetic leaves."""
+    """Write a time to the nanosecond, without the last digits that arithmetic leaves."""
     if abs(seconds) < 10:
         return f"{seconds:.10g}"
     return repr(round(float(seconds), 9)).removesuffix(".0")
 
 
 def format_times(seconds: np.ndarray) -> np.ndarray:
-    """As a column of text."""
+    """Write times as a column of text."""
     return np.array([format_time(time) for time in seconds.tolist()], TEXT)
+
+
+def text_at(texts: np.ndarray, index: np.ndarray) -> np.ndarray:
+    """Index a column of text, with an empty cell wherever the index is -1."""
+    return np.append(texts, np.array([""], TEXT))[index]
 
 
 def matches(labels: np.ndarray, pattern: str) -> np.ndarray:

@@ -1,4 +1,7 @@
-"""Phone labels, in any supported alphabet, as constrictions by place, manner and nasality."""
+"""Read phone labels, in any supported alphabet, as constrictions with a manner and nasality.
+
+`parse_phone` reads one phone in IPA. `read_phones` reads a whole tier, and finds its alphabet.
+"""
 
 import re
 import sys
@@ -10,29 +13,23 @@ from functools import lru_cache
 from itertools import chain, groupby, pairwise
 
 from ipapy import UNICODE_TO_IPA
-from phonecodes import phonecode_tables, phonecodes
+from phonecodes import phonecodes
+from phonecodes.phonecode_tables import _arpabet2ipa, _buckeye2ipa, _timit2ipa
 
 from codebook_core.errors import InputError, listed, warn
 from codebook_core.speech.alphabets import SYLLABLES, central_phone, pinyin_to_ipa, romaji_to_ipa
 from codebook_core.speech.gestures import articulator_of
 from codebook_core.speech.settings import ALPHABETS
 
-# The IPA chart's places, as those of the gestures.
+# The IPA chart's places, where the gestures name them otherwise.
 PLACES = {
     "bilabial": ("labial",),
     "labio-dental": ("labiodental",),
-    "dental": ("dental",),
-    "alveolar": ("alveolar",),
     "palato-alveolar": ("postalveolar",),
     "alveolo-palatal": ("postalveolar",),
     "palato-alveolo-velar": ("postalveolar", "velar"),
-    "retroflex": ("retroflex",),
-    "palatal": ("palatal",),
     "labio-palatal": ("palatal", "labial"),
-    "velar": ("velar",),
     "labio-velar": ("velar", "labial"),
-    "uvular": ("uvular",),
-    "pharyngeal": ("pharyngeal",),
     "glottal": (),
 }
 # The chart's manners, by their last word.
@@ -80,15 +77,12 @@ NOISE = re.compile(
 OWN_NOISES = {"sampa": ("gb", "@@"), "arpabet": ("ns", "NS")}
 WORD_POSITION = re.compile(r"_[BIES]$")  # Kaldi's mark
 # The tables themselves, since convert() would read any word as a run of codes.
-ARPABET = (
-    phonecode_tables._buckeye2ipa | phonecode_tables._arpabet2ipa | phonecode_tables._timit2ipa
-)
+ARPABET = _buckeye2ipa | _arpabet2ipa | _timit2ipa
 MOCHA_VOWELS = {
     "i": "ɪ", "ii": "i", "iy": "i", "e": "ɛ", "a": "æ", "aa": "ɑ", "o": "ɒ", "oo": "ɔ", "u": "ʊ",
     "uu": "u", "uh": "ʌ", "@": "ə", "@@": "ɜ", "ei": "eɪ", "ai": "aɪ", "oi": "ɔɪ", "ou": "əʊ",
     "ow": "aʊ", "i@": "ɪə", "eir": "ɛə", "u@": "ʊə",
 }  # fmt: skip
-ENGLISH = ("arpabet", "mocha")
 LONGEST_LABEL = 24  # characters, which no phone needs
 SPELT = ("ipa", "sampa")  # these read nearly any letter, so reading one is no sign of them
 # The share of its labels that an alphabet may leave unread: if only plain letters suggest it, and
@@ -127,7 +121,10 @@ Phone = tuple[Segment, ...]  # empty if nothing is known of it
 
 
 def parse_phone(ipa: str) -> Phone:
-    """Empty unless it is one phone: a vowel or diphthong, or a simple or complex consonant."""
+    """Parse one phone in IPA: a vowel or diphthong, or a simple or complex consonant.
+
+    Anything else, such as a syllable or a word, gives an empty tuple.
+    """
     ipa = re.sub(r"(?<=\D)[\d¹²³⁴⁵]+$", "", ipa.translate(LIGATURES))  # tones
     ipa = ipa.replace("l\u0334", "ɫ")
     letters = _letters(ipa)
@@ -162,7 +159,7 @@ def _secondary(marks: str) -> list[str]:
 
 
 def _letters(ipa: str) -> list[tuple[str, str]]:
-    """Each letter with the marks that follow it. None at all, if anything is not IPA."""
+    """Pair each letter with the marks that follow it. Anything that is not IPA gives no pairs."""
     letters: list[tuple[str, str]] = []
     for sign in unicodedata.normalize("NFD", ipa).replace("c\u0327", "ç"):
         known = UNICODE_TO_IPA.get(sign)
@@ -176,11 +173,12 @@ def _letters(ipa: str) -> list[tuple[str, str]]:
 
 
 def _segment(letter: str, marks: str) -> Segment:
+    """Return the manner and constrictions of one letter with its marks."""
     sound = UNICODE_TO_IPA[letter]
     if sound.is_vowel:
         return Segment("vowel", (), NASALISED in marks)
     kind = sound.manner.split("-")[-1]
-    manner, places = MANNERS.get(kind, kind), PLACES.get(sound.place, ())
+    manner, places = MANNERS.get(kind, kind), PLACES.get(sound.place, (sound.place,))
     if not places:  # a glottal has no constriction but a secondary one
         own = _one_for_each_articulator(_secondary(marks))
         return Segment("approximant" if own else "open", own, NASALISED in marks)
@@ -218,7 +216,7 @@ def _one_for_each_articulator(names: list[str]) -> tuple[str, ...]:
 
 
 def _vowel(segments: list[Segment], letters: list[str]) -> Phone:
-    """The j of aj and the ɹ of ɑɹ are part of the vowel's quality."""
+    """Join segments into one vowel. The j of aj and the ɹ of ɑɹ are part of its quality."""
     is_offglide = len(letters) > 1 and letters[-1] in "jwɥɹɻʔ"
     if any(one.manner != "vowel" for one in segments[: len(segments) - is_offglide]):
         return ()
@@ -226,6 +224,7 @@ def _vowel(segments: list[Segment], letters: list[str]) -> Phone:
 
 
 def _consonant(segments: list[Segment], *, is_tied: bool) -> Phone:
+    """Join segments into one consonant, such as an affricate. Several consonants give none."""
     if len(segments) == 1:
         return tuple(segments)
     first, second, *rest = segments
@@ -249,7 +248,7 @@ def _consonant(segments: list[Segment], *, is_tied: bool) -> Phone:
 
 
 def _assimilated(one: Segment, following: Segment) -> Segment:
-    """The t of tʃ closes where the ʃ is made."""
+    """Move a closure of the tip to the following segment's place: tʃ closes where ʃ is made."""
     if not one.is_shut or not one.articulator == following.articulator == "tip":
         return one
     place, _, degree = following.constrictions[0].partition("_")
@@ -266,15 +265,17 @@ class Transcription:
 
 
 def read_phones(labels: Sequence[str], alphabet: str | None = None) -> Transcription:
-    """A tier's phones, in the named alphabet or else the one that reads most of it."""
+    """Read a tier's labels, in the named alphabet or else the one that reads most of them."""
     labels = _bare(labels)
     spoken = _spoken(labels)
     names = [ALPHABETS[alphabet]] if alphabet else _best_alphabets([labels])
     _refuse_other_text(spoken, names[0], alphabet)
     name = _sole_alphabet(names, spoken, is_given=bool(alphabet))
     known = {x: _read(name, x) for x in spoken}
-    phones = [(Segment("pause"),) if _is(PAUSE, x) else known.get(x, ()) for x in labels]
-    if name in ENGLISH:
+    phones = [
+        (Segment("pause"),) if PAUSE.fullmatch(x.lower()) else known.get(x, ()) for x in labels
+    ]
+    if name in ("arpabet", "mocha"):
         phones = _with_releases(_with_dark_l(phones), labels)
     elif name == "pinyin":
         phones = _with_pinyin_context(phones, labels)
@@ -284,7 +285,7 @@ def read_phones(labels: Sequence[str], alphabet: str | None = None) -> Transcrip
 
 
 def shared_alphabet(tiers: Iterable[Sequence[str]]) -> str | None:
-    """The one alphabet of a corpus's tiers, in any order. None if each must be judged alone."""
+    """Choose one alphabet for a corpus's tiers, or None if each must be judged alone."""
     voters, unread = [], []
     for labels in map(_bare, tiers):
         spoken = _spoken(labels)
@@ -308,7 +309,7 @@ def shared_alphabet(tiers: Iterable[Sequence[str]]) -> str | None:
 
 
 def _bare(labels: Sequence[str]) -> list[str]:
-    """Without contexts, or Kaldi's marks if most have one: t_S is also SAMPA's affricate."""
+    """Strip triphones' contexts, and Kaldi's marks if most have one: t_S is also SAMPA's tʃ."""
     labels = [sys.intern(central_phone(str(label).strip())) for label in labels]
     plain = [sys.intern(WORD_POSITION.sub("", label)) for label in labels]
     marked = [bool(WORD_POSITION.search(x)) for x in _spoken(labels) if x != "t_S"]
@@ -316,7 +317,7 @@ def _bare(labels: Sequence[str]) -> list[str]:
 
 
 def _is_spoken(label: str) -> bool:
-    return bool(label) and not _is(PAUSE, label) and not _is(NOISE, label)
+    return bool(label) and not PAUSE.fullmatch(label.lower()) and not NOISE.fullmatch(label.lower())
 
 
 def _spoken(labels: Iterable[str]) -> Counter[str]:
@@ -334,7 +335,10 @@ def _unknown(alphabet: str, labels: Iterable[str]) -> list[str]:
 
 
 def _best_alphabets(tiers: list[list[str]]) -> list[str]:
-    """Those that read most labels. Pinyin and romaji win a tie only by their syllables."""
+    """List the alphabets that read most labels.
+
+    Pinyin and romaji win a tie only if the labels also form their syllables.
+    """
     fits = {name: sum(_fit(name, _spoken(labels)) for labels in tiers) for name in READERS}
     best = [name for name in READERS if fits[name] == max(fits.values())]
     for name in [x for x in best if x in SYLLABLES]:
@@ -348,7 +352,10 @@ def _best_alphabets(tiers: list[list[str]]) -> list[str]:
 
 
 def _sole_alphabet(names: list[str], spoken: Counter[str], *, is_given: bool) -> str:
-    """The first, unless it reads the labels only in part, or the others read them differently."""
+    """Return the first of `names`, or refuse the labels if that choice is in doubt.
+
+    It is in doubt if it reads the labels only in part, or if the others read them differently.
+    """
     name, unknown = names[0], _unknown(names[0], spoken)
     counts = sorted(spoken[x] for x in unknown)
     is_sure = is_given or name not in SPELT or not "".join(spoken.keys() - unknown).isascii()
@@ -371,12 +378,8 @@ def list_labels(labels: Sequence[str], most: int = 6) -> str:
     return listed([f"'{' '.join(label.split())[:LONGEST_LABEL]}'" for label in labels], most)
 
 
-def _is(pattern: re.Pattern[str], label: str) -> bool:
-    return bool(pattern.fullmatch(label.lower()))
-
-
 def _fit(alphabet: str, spoken: Counter[str]) -> int:
-    """How many labels it reads. AA1 and th can be spelt out in others, but are no sign of them."""
+    """Count the labels that an alphabet reads. IPA and SAMPA get no credit for AA1 or th."""
     known, text = spoken.keys() - _unknown(alphabet, spoken), "".join(spoken)
     if alphabet == "pinyin" and not (text.islower() or text.isupper()):  # as SAMPA mixes them
         return 0
@@ -388,6 +391,7 @@ def _is_plain_arpabet(label: str) -> bool:
 
 
 def _refuse_other_text(spoken: Counter[str], name: str, alphabet: str | None) -> None:
+    """Refuse a tier that holds words, numbers or nothing, and not phones."""
     unknown = _unknown(name, spoken)
     words = [label for label in unknown if _is_word(label)]
     # Short words, such as a and I, pass for vowels, but hardly any passes for a consonant.
@@ -409,7 +413,7 @@ def _refuse_other_text(spoken: Counter[str], name: str, alphabet: str | None) ->
 
 
 def _is_word(label: str) -> bool:
-    """Several letters, of which one is a vowel or from another script."""
+    """Whether a label has several letters, of which one is a vowel or from another script."""
     letters = "".join(filter(str.isalpha, label.lower()))
     return len(letters) > 1 and bool(re.search(r"[aeiouy]|[^a-z]", letters))
 
@@ -417,11 +421,12 @@ def _is_word(label: str) -> bool:
 def _with_dark_l(phones: list[Phone]) -> list[Phone]:
     """English alphabets have one l. It is clear before a vowel, and otherwise dark."""
     clear, dark = parse_phone("l"), parse_phone("ɫ")
-    before_vowel = [bool(x) and x[0].manner == "vowel" for x in [*phones[1:], ()]]
-    return [
-        dark if phone == clear and not is_onset else phone
-        for phone, is_onset in zip(phones, before_vowel, strict=True)
-    ]
+    pairs = pairwise([*phones, ()])
+    return [dark if one == clear and not _is_vowel(after) else one for one, after in pairs]
+
+
+def _is_vowel(phone: Phone) -> bool:
+    return bool(phone) and phone[0].manner == "vowel"
 
 
 def _with_releases(phones: list[Phone], labels: list[str]) -> list[Phone]:
@@ -439,15 +444,12 @@ def _with_releases(phones: list[Phone], labels: list[str]) -> list[Phone]:
 
 def _with_pinyin_context(phones: list[Phone], labels: list[str]) -> list[Phone]:
     """An initial decides the i or u after it, and an r that no vowel follows is erhua's."""
-    found = []
-    for phone, label, previous, after in zip(
-        phones, labels, ["", *labels], [*phones[1:], ()], strict=False
-    ):
-        if phone and phone[0].manner == "vowel":
-            phone = _read_pinyin(label, previous)
-        elif label == "r" and not (after and after[0].manner == "vowel"):
-            phone = parse_phone("ɻ")
-        found.append(phone)
+    found = list(phones)
+    for at, (previous, label) in enumerate(pairwise(["", *labels])):
+        if _is_vowel(phones[at]):
+            found[at] = _read_pinyin(label, previous)
+        elif label == "r" and not any(map(_is_vowel, phones[at + 1 : at + 2])):
+            found[at] = parse_phone("ɻ")
     return found
 
 
@@ -476,7 +478,7 @@ def _read_ipa(label: str) -> Phone:
 
 
 def _read_arpabet(label: str) -> Phone:
-    """With TIMIT's additions, stress digits, and Kaldi's marks of the place in a word."""
+    """Read ARPAbet, with TIMIT's additions, stress digits and Kaldi's marks."""
     found = re.fullmatch(r"([A-Z]+|AX-H)[012]?(_[BIES])?", label.upper())
     if not found or found[1] not in ARPABET:
         return ()
@@ -511,12 +513,11 @@ READERS: dict[str, Callable[[str], Phone]] = {
 
 
 def to_ipa(labels: Iterable[str]) -> list[str]:
-    """The labels with Praat's codes as Unicode. All else stays, SAMPA's backslashes too."""
-    labels = [str(label) for label in labels]
-    converted = {label: _convert(label) for label in set(labels) if "\\" in label}
-    return [converted.get(label, label) for label in labels]
+    """Turn Praat's codes in labels into Unicode. All else stays, SAMPA's backslashes too."""
+    return [_convert(label) if "\\" in label else label for label in map(str, labels)]
 
 
+@lru_cache(2**14)
 def _convert(label: str) -> str:
     from parselmouth import TextGrid
     from parselmouth.praat import call

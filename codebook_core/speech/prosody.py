@@ -48,6 +48,7 @@ class TimedPhone(NamedTuple):
 
 
 def timed_phones(pronunciation: Pronunciation) -> list[TimedPhone]:
+    """Give each of a text's phones a duration and a pitch, with a pause after each phrase."""
     phones, timed, start = pronunciation.phones, [], 0
     for stop, (one, following) in enumerate(pairwise([*phones, None]), 1):
         assert one
@@ -60,7 +61,10 @@ def timed_phones(pronunciation: Pronunciation) -> list[TimedPhone]:
 
 
 def _phrase_mark(word: str) -> str:
-    """A comma, a full stop, a question mark, or nothing. The stop of Mr. ends no phrase."""
+    """Return the comma, full stop or question mark with which a word ends a phrase, if any.
+
+    The stop of an abbreviation, such as Mr., ends none.
+    """
     if re.fullmatch(r"[A-Z][a-z]?\.|Mrs\.|(\w\.){2,}", word):
         return ""
     return {"?": "?"}.get(word[-1], "." if word[-1] in ".!。" else "," * (word[-1] in ",;:、"))
@@ -79,6 +83,7 @@ def _phrase(phones: list[TextPhone], mark: str) -> list[TimedPhone]:
 
 
 def _seconds(phones: list[TextPhone], n: int) -> float:
+    """Return the duration of a phrase's phone number `n`, before any final lengthening."""
     one, quality = phones[n], phones[n].phone[0].quality
     factor = LONG if set(one.label) & set("ː:") or len(quality) > 1 or quality == "ɝ" else 1
     if not quality:

@@ -1,16 +1,15 @@
-"""Words to phones: ordinary spelling through eSpeak NG, and IPA between slashes as it is."""
+"""Turn words into phones: ordinary spelling through eSpeak NG, and IPA between slashes as it is."""
 
 import re
 import unicodedata
 from collections.abc import Iterator
 from functools import cache, lru_cache
-from itertools import groupby, islice
+from itertools import groupby, islice, pairwise
 from typing import NamedTuple
 
 from codebook_core.errors import InputError
-from codebook_core.speech.espeak import SEPARATOR, Language, find_language, phonemes
+from codebook_core.speech.espeak import SEPARATOR, Language, find_language, phonemes, true_ipa
 from codebook_core.speech.phones import LIGATURES, PRENASALS, TIES, Phone, parse_phone
-from codebook_core.speech.stand_ins import true_ipa
 
 LONGEST_TEXT, LONGEST_WORD = 500_000, 200  # characters. An hour of speech has about 55,000
 WORDS_AT_ONCE = 30  # the most that eSpeak is given, from a text with no full stops
@@ -48,7 +47,7 @@ SWITCH = re.compile(r"\((.+)\)")  # eSpeak's mark of another language
 
 class TextPhone(NamedTuple):
     label: str  # in IPA
-    word: int  # which of the text's
+    word: int  # the index of its word in the text
     stress: str = ""  # a vowel's ˈ or ˌ
 
     @property
@@ -74,7 +73,7 @@ phone_of = cache(parse_phone)
 
 
 def pronounce(text: str, code: str | None) -> Pronunciation:
-    """The text's words and phones, in the language that has this code."""
+    """Return a text's words and phones, in the language that has this code."""
     if len(text) > LONGEST_TEXT:
         raise InputError(f"the text is longer than the limit of {LONGEST_TEXT:,} characters")
     found, language = Pronunciation([], [], []), find_language(code)
@@ -95,7 +94,7 @@ def pronounce(text: str, code: str | None) -> Pronunciation:
 
 
 def _parts(text: str) -> Iterator[tuple[str, bool, bool]]:
-    """Each stretch of the text, whether it is IPA, and whether it is in parentheses."""
+    """Yield each stretch of the text, whether it is IPA, and whether it is in parentheses."""
     # A text that is all in brackets is no note on anything.
     if any(map(str.isalnum, plain := NOTE.sub(" ", text))):
         text = plain
@@ -105,7 +104,10 @@ def _parts(text: str) -> Iterator[tuple[str, bool, bool]]:
 
 
 def _with_stress(labels: list[str], word: int, is_ipa: bool) -> Iterator[TextPhone]:
-    """A mark of stress belongs to the next vowel. IPA often leaves stress unmarked."""
+    """Move each mark of stress to the next vowel.
+
+    In IPA with no primary stress, every vowel gets secondary stress, which stands for unknown.
+    """
     usual = stress = "ˌ" * (is_ipa and not any("ˈ" in x for x in labels))
     for marked in labels:
         stress, label = next((x for x in "ˈˌ" if x in marked), stress), marked.lstrip("ˈˌ")
@@ -115,7 +117,7 @@ def _with_stress(labels: list[str], word: int, is_ipa: bool) -> Iterator[TextPho
 
 
 def _sentences(text: str, language: Language) -> Iterator[list[str]]:
-    """Their words, without any sign that eSpeak could take for a command."""
+    """Yield each sentence's words, without any sign that eSpeak could take for a command."""
 
     def is_read(sign: str) -> bool:
         kind = unicodedata.category(sign)
@@ -134,9 +136,8 @@ def _sentences(text: str, language: Language) -> Iterator[list[str]]:
             sentence.append(word)
         elif sentence and word[0] != "-":
             sentence[-1] += word[0]  # French sets a space before some stops
-        if sentence and (
-            len(sentence) == WORDS_AT_ONCE or re.search(r"[!?。]$|\w{4}\.$", sentence[-1])
-        ):
+        is_end = sentence and re.search(r"[!?。]$|\w{4}\.$", sentence[-1])
+        if is_end or len(sentence) == WORDS_AT_ONCE:
             yield sentence
             sentence = []
     if sentence:
@@ -144,12 +145,10 @@ def _sentences(text: str, language: Language) -> Iterator[list[str]]:
 
 
 def _spelt_words(words: list[str], language: Language) -> Iterator[list[str]]:
-    """Each word's phones, as eSpeak says it among the others."""
+    """Yield the phones of each word in ordinary spelling, as eSpeak says it in its sentence."""
     is_capitals = "".join(words).isupper()
     given = [_cased(word, language, is_capitals) for word in words]
-    known = [
-        _known(word, before, language) for word, before in zip(given, ["", *given], strict=False)
-    ]
+    known = [_known(word, before, language) for before, word in pairwise(["", *given])]
     if language.base == "cmn":
         given = [re.sub(f"[{''.join(IONG)}]", "用", word) for word in given]
     alone = [_read_alone(word, language) for word in given]
@@ -168,14 +167,17 @@ def _spelt_words(words: list[str], language: Language) -> Iterator[list[str]]:
 
 
 def _cased(word: str, language: Language, is_capitals: bool) -> str:
-    """eSpeak would spell out IT and US in a text of capitals, and misreads any beyond ASCII."""
+    """Lower the case where eSpeak needs it: in a text of capitals, and in letters beyond ASCII.
+
+    Otherwise it would spell out words such as IT and US, and misread accented capitals.
+    """
     if language.base in ("tr", "az"):
         word = word.replace("I", "ı").replace("İ", "i")
     return word.lower() if is_capitals else re.sub(r"[^\0-\x7f]+", lambda x: x[0].lower(), word)
 
 
 def _known(word: str, before: str, language: Language) -> list[str]:
-    """The phones of a word that eSpeak gets wrong, or none."""
+    """Return the phones of a word that eSpeak is known to get wrong, and none for any other."""
     bare = word.strip(PUNCTUATION)
     if language.base == "cmn" and (own := [x for signs, x in IONG.items() if bare in list(signs)]):
         return own[0].split()
@@ -187,7 +189,7 @@ def _known(word: str, before: str, language: Language) -> list[str]:
 
 @lru_cache(2**14)
 def _read_alone(word: str, language: Language) -> list[list[str]]:
-    """It is refused if eSpeak would say only the names, or the code points, of its letters."""
+    """Return a word's phonemes when said alone. One that eSpeak can only spell is refused."""
     if re.search("[ːˈˌʰʃʒɪʊʌɹɾɑɜɡ]", word):
         raise InputError(f"'{word}' looks like IPA: put it between slashes, as in /kiː/")
     said = _espeak_words(word, language)
@@ -198,7 +200,7 @@ def _read_alone(word: str, language: Language) -> list[list[str]]:
 
 
 def _is_spelt_out(word: str, words_said: int, language: Language) -> bool:
-    """eSpeak names the letters of a script that the language lacks, or gives their code points."""
+    """Whether eSpeak gives the names or code points of a word's letters, and not its sound."""
     said, bare = phonemes(word, language), word.strip(PUNCTUATION)
     foreign = sum(x.isalpha() and "LATIN" not in unicodedata.name(x, "") for x in word)
     if foreign and "(en)" in said and not re.search(r"[A-Za-z\d]", word):
@@ -217,7 +219,7 @@ def _is_unknown(sign: str, language: Language) -> bool:
 
 
 def _says_letter(said: str, language: Language) -> bool:
-    """Whether they hold the language's word for a letter, which comes before a code point."""
+    """Whether phonemes hold the language's word for "letter", which precedes a code point."""
 
     def bare(text: str) -> str:
         return re.sub(r"[ˈˌ]|\(.+?\)\t?", "", text)
@@ -232,7 +234,7 @@ def _unreadable(word: str, language: Language) -> InputError:
 
 
 def _espeak_words(text: str, language: Language) -> list[list[str]]:
-    """The phonemes of each of eSpeak's words or, in Chinese, of each syllable."""
+    """Return the phonemes of each of eSpeak's words or, in Chinese, of each syllable."""
     said, code, words = phonemes(text, language), language.code, []
     if language.base in ("cmn", "yue"):
         said = SYLLABLE_END.sub(r"\g<0> ", said)
@@ -248,14 +250,11 @@ def _espeak_words(text: str, language: Language) -> list[list[str]]:
 
 @cache
 def _labels(phoneme: str) -> list[str]:
-    """One of eSpeak's phonemes may be several phones, as əl and ɑːɹ are."""
+    """Split one of eSpeak's phonemes into phones: əl and ɑːɹ are two each."""
     if (phone := phone_of(phoneme.lstrip("ˈˌ"))) and not phone[0].quality:
         return [unicodedata.normalize("NFC", phoneme)]
-    joined = []
-    for is_vowel, run in groupby(split_ipa(phoneme), _is_plain_vowel):
-        parts = list(run)
-        joined += ["".join(parts)] if is_vowel else parts
-    return joined
+    runs = groupby(split_ipa(phoneme), _is_plain_vowel)
+    return [label for is_vowel, run in runs for label in (["".join(run)] if is_vowel else run)]
 
 
 def _is_plain_vowel(label: str) -> bool:
@@ -263,10 +262,13 @@ def _is_plain_vowel(label: str) -> bool:
 
 
 def split_ipa(word: str) -> list[str]:
-    """Each letter with its marks. Tied letters, affricates and closing diphthongs stay whole."""
+    """Split a word into letters with their marks.
+
+    Tied letters, affricates and closing diphthongs stay whole.
+    """
     labels, before = list[str](), ""
     signs = unicodedata.normalize("NFD", word.translate(LIGATURES).replace("g", "ɡ"))
-    for sign, following in zip(signs, signs[1:] + " ", strict=False):
+    for sign, following in pairwise(signs + " "):
         is_letter = unicodedata.category(sign) in ("Ll", "Lo", "Lu")
         is_prenasal = sign in PRENASALS and any(x.constrictions for x in phone_of(following))
         if sign in "ˈˌ" or is_prenasal or not (is_letter or labels):

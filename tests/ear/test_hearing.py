@@ -10,9 +10,9 @@ from scipy import signal
 
 import codebook_core as vt
 from codebook_core.ear.weights import find_weights
-from codebook_core.speech.example import RATE, speak_example
+from codebook_core.speech.example import RATE
 from codebook_core.tract.geometry import LIPS, MM
-from tests.helpers import ROOT, resonator_vowel, run, write_textgrid
+from tests.helpers import ROOT, resonator_vowel, run, spoken_by_praat, write_textgrid
 
 pytestmark = pytest.mark.usefixtures("codebook")
 I, A = np.array([280, 2250, 2950, 3500, 4500]), np.array([730, 1100, 2450, 3500, 4500])  # noqa: E741
@@ -25,7 +25,7 @@ def in_scratch_folder(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="module")
 def sentence():
-    return speak_example("Bobby kept two mice in a big cage.")
+    return spoken_by_praat("Bobby kept two mice in a big cage.")
 
 
 @pytest.fixture

@@ -10,8 +10,8 @@ import codebook_core as vt
 from codebook_core.figures.labels import track_tiers
 from codebook_core.files.sources import open_source
 from codebook_core.files.textgrids import read_intervals
-from codebook_core.speech.example import RATE, speak_text
-from tests.helpers import ROOT, run
+from codebook_core.speech.example import RATE
+from tests.helpers import ROOT, run, spoken_by_praat
 
 pytestmark = pytest.mark.usefixtures("codebook")
 SENTENCE = "Sam keeps ten big maps"
@@ -24,7 +24,7 @@ def in_own_folder(tmp_path, monkeypatch):
 
 
 def spoken(text):
-    samples = speak_text(text, "English (America)", "Male2")[0]
+    samples = spoken_by_praat(text, "Male2")[0]
     return np.pad(samples / np.abs(samples).max() / 2, 4800)
 
 

@@ -14,9 +14,9 @@ from codebook_core.figures.plot_data import is_known
 from codebook_core.inversion.settings import DEFAULTS
 from codebook_core.pipeline.job import SHIPPED_EARS
 from codebook_core.speech.decoding import decode
-from codebook_core.speech.example import RATE, speak_text
+from codebook_core.speech.example import RATE
 from codebook_core.speech.gestures import GESTURES
-from tests.helpers import ROOT, resonator_vowel, write_textgrid
+from tests.helpers import ROOT, resonator_vowel, spoken_by_praat, write_textgrid
 
 pytestmark = pytest.mark.usefixtures("codebook")
 SENTENCE = "We saw a yellow bird fly over the old wooden house, and then it flew away again."
@@ -69,7 +69,7 @@ def test_two_places_that_are_both_certain_both_close():
 
 
 def said(text, voice="Male2", pitch=1.0):
-    samples = speak_text(text, "English (America)", voice, pitch=pitch)[0]
+    samples = spoken_by_praat(text, voice, pitch=pitch)[0]
     return samples / np.abs(samples).max() / 2
 
 

@@ -11,7 +11,7 @@ from benchmarks import measured
 from benchmarks.consonants import read_phones as read_tier
 from codebook_core.inversion.inverting import invert
 from codebook_core.inversion.timeline import make_timeline, penalised_smoothing
-from codebook_core.speech.example import RATE, speak_example
+from codebook_core.speech.example import RATE
 from codebook_core.speech.gestures import CONSTRICTIONS
 from codebook_core.speech.observations import Observations
 from codebook_core.speech.phone_targets import CONSONANTS, VOWELS, phone_targets, vowel_targets
@@ -20,7 +20,7 @@ from codebook_core.speech.recording import Recording
 from codebook_core.tract.flesh import shapes_to_flesh_points
 from codebook_core.tract.gaps import ALL_GAPS, PLACE_LINES
 from codebook_core.tract.speaker import REFERENCE
-from tests.helpers import ROOT, held, whole
+from tests.helpers import ROOT, held, spoken_by_praat, whole
 
 
 def test_the_table_covers_every_constriction_and_every_vowel_of_the_chart():
@@ -74,7 +74,7 @@ def test_an_english_r_narrows_behind_the_ridge_and_in_the_pharynx(codebook):
 
 
 def test_a_closure_comes_on_by_degrees_as_the_ear_grows_surer(codebook):
-    track = vt.track(speak_example("ah")[0], RATE)
+    track = vt.track(spoken_by_praat("ah")[0], RATE)
     middle, gaps = int(np.average(np.arange(len(track)), weights=track.weight)), []
     for posterior in np.linspace(0, 0.6, 61):
         ear = track.ear.copy()
@@ -92,7 +92,7 @@ def test_frames_fall_on_multiples_of_10_ms(samples):
 
 
 def test_the_ear_answers_alike_wherever_the_speech_lies_in_its_file():
-    samples = speak_example("Bobby kept two mice.")[0]
+    samples = spoken_by_praat("Bobby kept two mice.")[0]
     early, late = (vt.track(np.pad(samples, (n, 0)), RATE) for n in (8000, 8048))
     rows = np.flatnonzero(early.weight)
     moved = [np.interp(early.time[rows], late.time - 0.003, x) for x in late.ear_flesh.T]

@@ -5,6 +5,7 @@ import scipy.io
 
 from codebook_core.files.sources import open_source
 from codebook_core.sensors.reading import read_sensors
+from codebook_core.sensors.settings import SensorOptions
 from codebook_core.tract.parameters import FLESH_POINTS
 from codebook_core.trajectory import FIELDS
 
@@ -31,7 +32,7 @@ def turned(points, degrees):
 
 def read(path, **sensor):
     with open_source(path) as source:
-        return read_sensors(source, {name: str(x) for name, x in sensor.items()})
+        return read_sensors(source, SensorOptions(sensor))
 
 
 def z_up(points):

@@ -125,7 +125,7 @@ def test_a_track_made_with_the_speaker_gives_the_same(session, calibrated, files
 
 def test_a_calibration_shares_the_ears_run_of_the_encoder(session, files, monkeypatch):
     spy = Mock(wraps=encode)
-    for module in ("ear.readout", "sensors.prediction", "ear.encoder"):
+    for module in ("ear.readout", "ear.encoder"):
         monkeypatch.setattr(f"codebook_core.{module}.encode", spy)
     track = vt.track(*soundfile.read(files / "say.wav", frames=8000), speaker=session[0])
     assert spy.call_count == 1 and track.sensors_heard.any()

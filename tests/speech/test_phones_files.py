@@ -12,7 +12,7 @@ from codebook_core.errors import InputError, OptionError
 from codebook_core.files.praat import write_textgrid as write_praats
 from codebook_core.speech.example import RATE, speak_example
 from tests.files.test_label_files import EAF_OF_MEDIA, in_samples
-from tests.helpers import write_csv, write_textgrid
+from tests.helpers import spoken_by_praat, write_csv, write_textgrid
 
 PHONES = [(0, 0.2, "AA1"), (0.2, 0.3, "M"), (0.3, 0.5, "IY0")]
 
@@ -66,9 +66,9 @@ def test_a_renamed_track_still_knows_its_media_file(files, tmp_path):
 
 
 def test_another_utterances_textgrid_is_refused(tmp_path):
-    samples, own = speak_example("Peter keeps six big maps of the moon")
+    samples, own = spoken_by_praat("Peter keeps six big maps of the moon")
     write_praats(tmp_path / "own.TextGrid", own)
-    write_praats(tmp_path / "other.TextGrid", speak_example("Our dog ran along a narrow road")[1])
+    write_praats(tmp_path / "other.TextGrid", spoken_by_praat("Our dog ran along a narrow road")[1])
     options = {"phones": "phone", "alphabet": "ipa"}
     assert (
         np.nanmean(vt.track(samples, RATE, textgrid=tmp_path / "own.TextGrid", **options)["match"])

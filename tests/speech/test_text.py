@@ -12,9 +12,9 @@ import codebook_core as vt
 from codebook_core.files.sources import open_source
 from codebook_core.files.textgrids import read_intervals
 from codebook_core.speech.decoding import decode_chain
-from codebook_core.speech.example import RATE, speak_text
+from codebook_core.speech.example import RATE
 from codebook_core.speech.text import pronounce, split_ipa
-from tests.helpers import run, write_textgrid
+from tests.helpers import run, spoken_by_praat, write_textgrid
 
 pytestmark = pytest.mark.usefixtures("codebook")
 SENTENCE = "Sam keeps ten big maps"
@@ -26,7 +26,7 @@ def phones(text, language="en"):
 
 
 def spoken(text):
-    samples = speak_text(text, "English (America)", "Male2")[0]
+    samples = spoken_by_praat(text, "Male2")[0]
     return np.pad(samples / np.abs(samples).max() / 2, 3200)
 
 
@@ -262,12 +262,23 @@ def test_a_corpus_is_made_again_when_the_words_beside_its_phones_change(tmp_path
         assert set(vt.export(tmp_path / "out" / "a.h5", intervals=True)["word"]) == {word}
 
 
+def test_the_example_is_that_of_a_new_process_whatever_was_said_before(tmp_path):
+    run("example", "-o", tmp_path / "fresh.wav")
+    for _ in range(2):
+        pronounce("Bonjour, les amis ?", "fr")
+        vt.example(output=tmp_path / "later.wav")[0][:] = 0  # a caller may change its own copy
+        later, fresh = (soundfile.read(tmp_path / x)[0] for x in ("later.wav", "fresh.wav"))
+        np.testing.assert_array_equal(later, fresh)
+
+
 def test_a_text_is_said_alike_whatever_was_said_before(tmp_path):
-    text = "My sister makes a nice tea. Does she, now?"
-    run("synth", "--text", text, "-o", tmp_path / "fresh.h5")
-    for other, language in (("Bonjour, les amis ?", "fr"), ("Well, and then the", "en")):
-        vt.synth(text=other, language=language)
-        speak_text(other, "French (France)", "Female2")
+    """Each text is new to this process, so that no cache can give its answer."""
+    for other, language, text in (
+        ("Bonjour, les amis ?", "fr", "Her nephew brews a weak cocoa. Does he, now?"),
+        ("Well, and then the", "en", "Owls hunt voles, at dusk."),
+    ):
+        run("synth", "--text", text, "-o", tmp_path / "fresh.h5")
+        pronounce(other, language)
         said, fresh = vt.synth(text=text), vt.read(tmp_path / "fresh.h5")
         assert said["label"].tolist() == fresh["label"].tolist()
         np.testing.assert_array_equal(said.pitch, fresh.pitch)
