@@ -43,6 +43,9 @@ from codebook_core.tract.vowels import LOG_PROPORTIONS, log_likelihood
 LOG_SIZES = np.linspace(np.log(0.5), np.log(1.35), 51)
 
 FORMANT_BIN = np.array([1.0, 1.5])  # Bark of F1 and F2, within which frames are the same sound
+# A recording's bass and pitch move its F1, and hardly F2 or F3. The size is fitted with each of
+# these factors on F1-F3, so that it does not follow them.
+FORMANT_BIASES = np.array([(0.9, 1, 1), (1, 1, 1), (1.1, 1, 1)])
 
 # The voice's evidence of log size. The line is that of 50 LibriSpeech speakers' fitted tracts.
 FEW_SOUNDS = 7.0  # with so many different sounds, the formants count half
@@ -192,10 +195,13 @@ def _likelihood(tracks: Sequence[Observations]) -> np.ndarray:
     joined = Observations.joined([replace(one, evidence={}) for one in tracks])
     evidence = independent_evidence(hz_to_bark(joined.values[:, :2]) / FORMANT_BIN, joined)
     frames, evidence = representatives(evidence, FIT_FRAMES)
-    scaled = (np.exp(LOG_SIZES)[:, None, None] * joined.values[frames]).reshape(-1, 3)
+    biases = FORMANT_BIASES if all("pitch" in x.evidence for x in tracks) else np.ones((1, 3))
+    factors = np.exp(LOG_SIZES)[:, None, None] * biases  # (sizes, biases, 3)
+    scaled = (factors[:, :, None] * joined.values[frames]).reshape(-1, 3)
     tables = range(len(LOG_PROPORTIONS))
     likelihoods = np.array([log_likelihood(scaled, table) for table in tables])
-    by_formants = likelihoods.reshape(len(tables), len(LOG_SIZES), -1) @ evidence
+    by_bias = likelihoods.reshape(len(tables), len(LOG_SIZES), len(biases), -1) @ evidence
+    by_formants = np.logaddexp.reduce(by_bias, axis=2)
     if not (by_ear := _ear_size(tracks)):
         return by_formants
     # Rounded lips lower the formants as a larger head does, until other vowels tell them apart.
@@ -205,7 +211,8 @@ def _likelihood(tracks: Sequence[Observations]) -> np.ndarray:
     if pitch.any():  # Student's t, whose heavy tails allow for a sung or raised pitch
         usual = SIZE_BY_PITCH * np.log(np.median(pitch[pitch > 0]) / REFERENCE_PITCH)
         by_voice -= 2 * np.log1p(((LOG_SIZES - usual) / PITCH_SIZE_SD) ** 2 / 3)
-    return share * by_formants + by_voice
+    # The voice gives way as the formants take over, or a raised pitch would shrink the head.
+    return share * by_formants + (1 - share) * by_voice
 
 
 def _cepstral_likelihood(observations: Observations) -> np.ndarray:

@@ -95,12 +95,11 @@ def _track_recording(
     from codebook_core.files.audio import open_recording  # Praat loads only for recordings
     from codebook_core.speech.tracking import track
 
-    settings = job.reading.track
-    settings = settings.changed(ceiling=settings.ceiling or (speaker and speaker.ceiling))
+    ceiling = speaker.ceiling if speaker else None
     with open_recording(source) as recording:
         if job.ear:
             job.ear.weights()  # if they are missing, that is said before any work
-        found = track(recording, settings, labels.spoken)
+        found = track(recording, job.reading.track, labels.spoken, speaker_ceiling=ceiling)
         trajectory = to_trajectory(found, recording_file(source, recording.duration))
         if job.ear:
             calibration = speaker.calibration if speaker else None

@@ -23,6 +23,7 @@ PEAKS = 5
 EDGE = 50.0  # Hz from either end of the band, within which a root is no formant
 ROOT_STEPS, ROOT_TOLERANCE = 100, 1e-5  # the error is about the cube of the last step
 PRE_EMPHASIS = 50.0  # Hz
+BASS_SHELF = (200.0, 400.0)  # Hz: a gain in the bass is whole below the first, and none above
 DEPTH = 50  # samples on either side of a new one, as in Praat's formant analysis
 PADDING = 1000  # samples of silence that Praat puts on either side, before its transform
 PHASES = 1024  # places between two samples for which the filter is tabled
@@ -34,10 +35,15 @@ def within_rate(ceiling: float, rate: float) -> tuple[float, float]:
     return maximum, max(round(2 * PEAKS * maximum / ceiling) / 2, 2)
 
 
-def formant_peaks(segment: AudioSegment, ceiling: float) -> tuple[np.ndarray, np.ndarray]:
-    """Frequencies and bandwidths in Hz, (frames, 5) each, NaN where there are fewer."""
+def formant_peaks(
+    segment: AudioSegment, ceiling: float, bass_gain: float = 0.0
+) -> tuple[np.ndarray, np.ndarray]:
+    """Frequencies and bandwidths in Hz, (frames, 5) each, NaN where there are fewer.
+
+    `bass_gain`, in dB, is first applied below BASS_SHELF. Praat has no such step.
+    """
     maximum, count = within_rate(ceiling, segment.rate)
-    sound = resampled(segment, 2 * maximum)
+    sound = resampled(segment, 2 * maximum, bass_gain)
     samples, (starts, length) = sound.samples, _frames(sound)
     samples[1:] -= np.exp(-2 * np.pi * PRE_EMPHASIS / sound.rate) * samples[:-1]
     predictors = np.zeros((len(starts), round(2 * count) + 1))
@@ -130,7 +136,7 @@ def _converge_on_roots(polynomials: np.ndarray, roots: np.ndarray) -> None:
                 break
 
 
-def resampled(segment: AudioSegment, rate: float) -> AudioSegment:
+def resampled(segment: AudioSegment, rate: float, bass_gain: float = 0.0) -> AudioSegment:
     """At a lower rate. The new samples are centred in the same span of time.
 
     These are the samples that Praat would make before its formant analysis, in a fraction of its
@@ -139,20 +145,23 @@ def resampled(segment: AudioSegment, rate: float) -> AudioSegment:
     step, length = segment.rate / rate, len(segment.samples)
     count = int(length / step + 0.5)
     first = (length - 1) / 2 - step * (count - 1) / 2  # in old samples
-    smooth = _low_passed(segment.samples, rate / segment.rate)
+    smooth = _low_passed(segment, rate, bass_gain)
     samples = _interpolated(smooth, PADDING + first, step, count, _filters())
     start = segment.start + (length / segment.rate - count / rate) / 2
     return replace(segment, samples=samples, rate=rate, start=start)
 
 
-def _low_passed(samples: np.ndarray, share: float) -> np.ndarray:
-    """With their PADDING, and with nothing above this share of their band."""
+def _low_passed(segment: AudioSegment, rate: float, bass_gain: float) -> np.ndarray:
+    """The samples with their PADDING, and with nothing above half of this rate."""
+    samples, share = segment.samples, rate / segment.rate
     size = 2 ** int(np.ceil(np.log2(len(samples) + 2 * PADDING)))
     padded = np.zeros(size, f32)
     padded[PADDING : PADDING + len(samples)] = samples
     spectrum = fft.rfft(padded)
     # Praat counts real and imaginary parts apart, so its cut can fall inside a bin.
     spectrum.view(f32)[int(share * size) - 1 :] = 0
+    hz = np.arange(0, BASS_SHELF[1], segment.rate / size)
+    spectrum[: len(hz)] *= 10 ** (np.interp(hz, BASS_SHELF, [bass_gain, 0]) / 20)
     return np.asarray(fft.irfft(spectrum, size))
 
 

@@ -46,3 +46,4 @@ class Estimates:
     levels: Levels = USUAL_LEVELS
     pitches: PitchRange = USUAL_RANGE
     usual_pitch: float = 0.0  # Hz, or 0 if there is no voice
+    bass_gain: float = 0.0  # dB that level its bass before formants are sought

@@ -33,11 +33,38 @@ CEILING_SIZE_SD = 0.12  # of the log ceiling, given the size
 FORMANT_JUMP_COST = 10.0  # in a ceiling's log likelihood, for each Bark of jump between frames
 SPURIOUS_BANDWIDTH = 500.0  # Hz: a peak this broad is as likely spurious as not
 
+# Levelling the bass. Levels are in dB against the band from 300 to 3,000 Hz.
+USUAL_BASS = -7.0  # of the band below 280 Hz
+LARGEST_BASS_GAIN = 20.0  # dB either way. A telephone lacks more, but has only noise there
+OPEN_VOWEL = 3.0  # dB: the most by which the band above 500 Hz falls short, in an open vowel
+HIGHEST_BASS = 260.0  # Hz: a higher fundamental lies outside the bass
+BASS_PRIOR_FRAMES = 5  # with so many open frames, the gain is shrunk by half
+
 
 class Excerpt(NamedTuple):
     segment: AudioSegment
     weight: np.ndarray  # of its frames
     pitch: float  # Hz: the median of its whole recording
+    bass_gain: float = 0.0  # dB: that recording's
+
+
+def choose_bass_gain(
+    bass: np.ndarray, middle: np.ndarray, upper: np.ndarray, pitch: np.ndarray, weight: np.ndarray
+) -> float:
+    """The gain in dB that gives a recording the usual amount of bass, from each frame's levels.
+
+    Linear prediction draws F1 toward the lowest harmonics. So a close microphone lowers it, and a
+    telephone raises it, by a tenth or more in close vowels. The bass is judged only in open vowels,
+    where it holds the fundamental and no formant.
+    """
+    is_judged = (
+        (upper > middle - OPEN_VOWEL) & (pitch > 0) & (pitch < HIGHEST_BASS) & (weight > 0.5)
+    )
+    if not (count := is_judged.sum()):
+        return 0.0
+    lacking = USUAL_BASS - np.median((bass - middle)[is_judged])
+    gain = np.clip(lacking, -LARGEST_BASS_GAIN, LARGEST_BASS_GAIN)
+    return round(float(gain * count / (count + BASS_PRIOR_FRAMES)), 1)
 
 
 def choose_ceiling(excerpts: Sequence[Excerpt], frames: int = 0) -> float:
@@ -72,7 +99,7 @@ def best_ceiling(merits: np.ndarray, pitch: float) -> float:
 def _merit(ceiling: float, excerpts: Sequence[Excerpt]) -> float:
     # Each excerpt ends in a frame of no weight, so that no jump is counted between two of them.
     weight = np.concatenate([np.append(excerpt.weight, 0) for excerpt in excerpts])
-    peaks = [formant_peaks(excerpt.segment, ceiling) for excerpt in excerpts]
+    peaks = [formant_peaks(x.segment, ceiling, x.bass_gain) for x in excerpts]
     formants, bandwidths = (
         np.vstack([np.pad(x[:, :3], ((0, 1), (0, 0)), mode="edge") for x in part])
         for part in zip(*peaks, strict=True)

@@ -128,7 +128,7 @@ class Tracker:
         new = {
             "time": time,
             "sound": sound,
-            "loudness": sound[:, len(BANDS) - 1],
+            "loudness": sound[:, 3],
             "voice": np.zeros((len(time), 4)),
             "peaks": np.full((len(time), 10), np.nan),
             "clipped": np.zeros(len(time), bool),

@@ -31,7 +31,8 @@ from codebook_core.speech.settings import TrackSettings
 from codebook_core.speech.weights import check_voice, find_creak
 from codebook_core.workers import parallel_map
 
-BANDS = ((0, 3000), (300, 3000), (3500, 8000), (0, np.inf))  # Hz: Voicing's three, then all
+# In Hz: Voicing's three, the whole band, and the two by which the bass is levelled.
+BANDS = ((0, 3000), (300, 3000), (3500, 8000), (0, np.inf), (60, 280), (500, 3000))
 EXCERPT_FRAMES = 50
 PITCH_EXCERPT_FRAMES = 15
 
@@ -85,9 +86,12 @@ class PreAnalysis:
         spoken = np.flatnonzero(amounts > 0.05 * amounts.max())
         parts = np.array_split(spoken, min(count, len(spoken)))
         best = [part[amounts[part].argmax()] for part in parts]
-        channel, pitch = self.estimates.channel, self.estimates.usual_pitch
+        channel, about = (
+            self.estimates.channel,
+            (self.estimates.usual_pitch, self.estimates.bass_gain),
+        )
         return [
-            formants.Excerpt(self.recording.segment(times[run], channel), weight[run], pitch)
+            formants.Excerpt(self.recording.segment(times[run], channel), weight[run], *about)
             for run in consecutive_runs(np.flatnonzero(np.isin(block, best) & (weight > 0)))
         ]
 
@@ -109,7 +113,7 @@ def pre_analyse(
         raise InputError(f"there is no channel {settings.channel}: it has {recording.channels}")
     recording = declipped(recording, channel, constants)
     columns = _measure(recording, channel, frames, lambda part, _: sound_columns(part))
-    _, middle, _, loudness = columns.T[: len(BANDS)].astype(float)
+    _, middle, _, loudness, bass, upper = columns.T[: len(BANDS)].astype(float)
     if loudness.max() < constants.silence_level:
         is_one_of_several = settings.channel and recording.channels > 1
         where = f"channel {settings.channel}" if is_one_of_several else "the recording"
@@ -137,12 +141,14 @@ def pre_analyse(
     levels = weights.estimate_levels(voicing, tonal)
     weight = weights.recording_weights(voicing, time, levels, constants)
     check_voice(voicing, time, weight, tonal, (pulse_rate > 0) & ~tonal)
+    bass_gain = formants.choose_bass_gain(bass, middle, upper, voicing.pitch, weight)
     estimates = Estimates(
         channel=channel,
         rate=recording.rate,
         levels=levels,
         pitches=pitches,
         usual_pitch=usual_pitch(any_pitch, weight, tonal),
+        bass_gain=0.0 if settings.ceiling else bass_gain,  # a user's ceiling gives Praat's formants
     )
     return PreAnalysis(recording, rate, estimates, frames, time, voicing, tonal, loudness, weight)
 
@@ -164,7 +170,11 @@ def to_voicing(sound: np.ndarray, voice: np.ndarray, is_noise: np.ndarray) -> we
 
 
 def track(
-    recording: Recording, settings: TrackSettings | None = None, intervals: Intervals | None = None
+    recording: Recording,
+    settings: TrackSettings | None = None,
+    intervals: Intervals | None = None,
+    *,
+    speaker_ceiling: float | None = None,
 ) -> Track:
     """Measure each 10 ms frame of a recording.
 
@@ -175,6 +185,9 @@ def track(
         Which features to measure, and any ceiling, channel or pitch range that is known.
     intervals : Intervals, optional
         Only the frames inside them are measured.
+    speaker_ceiling : float, optional
+        The formant ceiling in Hz that suited this speaker elsewhere. With it the bass is still
+        levelled, whereas a ceiling in `settings` gives exactly Praat's analysis.
 
     Returns
     -------
@@ -195,7 +208,8 @@ def track(
         raise OptionError(
             f"`features` must be one of {', '.join(MEASURES)}, not {settings.features!r}"
         )
-    return finish_track(pre_analyse(recording, settings, intervals), settings)
+    found = pre_analyse(recording, settings, intervals)
+    return finish_track(found, settings.changed(ceiling=settings.ceiling or speaker_ceiling))
 
 
 def finish_track(found: PreAnalysis, settings: TrackSettings) -> Track:
@@ -224,7 +238,8 @@ def _formants(found: PreAnalysis, settings: TrackSettings) -> Measured:
     ceiling = settings.ceiling or formants.choose_ceiling(
         found.excerpts(CEILING_EXCERPTS), len(found.frames)
     )
-    peaks = found.measure(lambda part, _: np.hstack(formant_peaks(part, ceiling)))
+    gain = found.estimates.bass_gain
+    peaks = found.measure(lambda part, _: np.hstack(formant_peaks(part, ceiling, gain)))
     frequencies, bandwidths = np.hsplit(peaks, 2)
     return Measured(
         formants.read_peaks(frequencies, bandwidths, found.weight, constants), ceiling=ceiling
@@ -296,6 +311,7 @@ def _describe(found: PreAnalysis, ceiling: float | None) -> dict[str, object]:
             "formant_count": count,
             "window_length_s": WINDOW / 2,
             "pre_emphasis_hz": PRE_EMPHASIS,
+            "bass_gain_db": found.estimates.bass_gain,
         }
     return settings | {
         "channel": found.estimates.channel + 1,

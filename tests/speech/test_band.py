@@ -3,9 +3,12 @@ import pytest
 import soundfile
 from scipy import signal
 
+from codebook_core.ear.augmentation import filtered
+from codebook_core.inversion.speaker_fit import fit_speaker
 from codebook_core.speech.conditioning import suitable_rate
 from codebook_core.speech.example import RATE, speak_example
 from codebook_core.speech.recording import Recording
+from codebook_core.speech.settings import TrackSettings
 from codebook_core.speech.tracking import track
 from tests.helpers import resonator_vowel
 
@@ -126,3 +129,25 @@ def test_real_recordings_keep_their_rates(data):
     for path in paths:
         samples, rate = soundfile.read(path)
         assert suited(samples, rate).rate == rate, path.name
+
+
+@pytest.mark.parametrize("bass_db", [-15, 15])
+def test_a_microphones_bass_moves_neither_f1_nor_the_tract(bass_db):
+    """Praat's own analysis, which a ceiling asks for, shows what there is to undo."""
+    said = np.concatenate([resonator_vowel([*x, 3500, 4500]) for x in VOWELS * 2])
+    coloured = filtered(said, RATE, [150, 350], [bass_db, 0])
+
+    def compared(settings):
+        tracks = [track(Recording.from_array(x, RATE), settings) for x in (said, coloured)]
+        first, second = (x.observations for x in tracks)
+        is_close = (first.weight > 0.5) & (first.values[:, 0] < 400)
+        f1 = np.median(second.values[is_close, 0] / first.values[is_close, 0])
+        return np.abs(np.log([f1, fit_speaker([second]).size / fit_speaker([first]).size]))
+
+    assert compared(TrackSettings(ceiling=5000))[0] > 0.05
+    assert (compared(TrackSettings()) < [0.025, 0.01]).all()
+
+
+def test_a_close_vowels_f1_is_not_taken_for_bass():
+    found = track(Recording.from_array(resonator_vowel([270, 2300, 3000, 3500], seconds=2), RATE))
+    assert found.settings["bass_gain_db"] == 0
