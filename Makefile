@@ -60,9 +60,10 @@ test-install:
 	@cd $(FRESH) && PYTHONWARNINGS=$$(echo $(STRICT) | tr ' ' ,) \
 		venv/bin/pytest $(IN_PARALLEL) $(INSTALL_TESTS)
 
-# The types of the public functions, which a test holds against the functions themselves.
+# The types and the reference page of the public functions. A test fails if either is out of date.
 stub: $(EXTRAS)
 	$(PY) -m tests.stub
+	$(PY) -m tests.api_reference
 
 clean:
 	rm -rf $(OUT)

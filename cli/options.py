@@ -34,7 +34,8 @@ class SectionedCommand(click.Command):
     """A command whose help groups its flags under SECTIONS, if it has many."""
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        rows = {x.name: row for x in self.get_params(ctx) if (row := x.get_help_record(ctx))}
+        flags = (x for x in self.get_params(ctx) if isinstance(x, click.Option))
+        rows = {x.name: row for x in flags if (row := x.get_help_record(ctx))}
         for title, names in SECTIONS.items() if len(rows) > LONGEST_LIST else ():
             if own := [rows.pop(name) for name in names.split() if name in rows]:
                 with formatter.section(title):

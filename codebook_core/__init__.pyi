@@ -695,7 +695,7 @@ def teach(
     from_scratch: bool = ...,
     ear_model: File | None = ...,
     seed: int = ...,
-    encoder: str = ...,
+    encoder: Literal["tiny", "base", "small"] = ...,
     **constants: Unpack[_TeachConstants],
 ) -> Ear: ...
 

@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 from codebook_core.codebook.settings import FEATURE_COUNTS, MAX_POINTS, BuildSettings
 from codebook_core.corpus.options import CorpusOptions
 from codebook_core.ear.settings import ENCODERS, TeachingConstants
-from codebook_core.errors import InvalidValue, OptionError
+from codebook_core.errors import OptionError
 from codebook_core.inversion.settings import DEFAULT_K_GRID, K_LIMITS, METHODS, InversionSettings
 from codebook_core.sensors.settings import CalibrationConstants, SensorOptions
 from codebook_core.settings import ClusterOptions, Constants, RunOptions, Settings, setting
@@ -20,6 +20,7 @@ from codebook_core.tract.parameters import LIMIT, PARAMETERS, SoundConstants
 
 FEATURE_KINDS = tuple(FEATURE_COUNTS)
 CELL_OPTIONS = ("degree", "split", "boundary", "min_volume", "max_cells")
+ALPHABET = "The alphabet of the phone labels, where several would fit."
 EAR_MODEL = "A folder that holds the ear's pretrained model, if it is not to be downloaded."
 GLOB = "The recordings to take from a folder, if not all."
 LANGUAGE = "The text's language, such as en-gb, fr or cmn, if not American English."
@@ -27,6 +28,7 @@ FOLDER_LANGUAGE = LANGUAGE + " With 'folder', each recording's folder names it."
 SEED = "Seed of whatever is random."
 CODEBOOK_FILE: dict[str, Any] = {"accepts": "File | CodebookResult", "is_input": True}
 SPEAKER_FILE: dict[str, Any] = {"accepts": "File | Speakers", "is_input": True}
+TUNING_FILE: dict[str, Any] = {"accepts": "float | File | CrossValidationResult", "is_input": True}
 SENSOR_FILE: dict[str, Any] = {"accepts": "File | Table | Movement", "is_input": True}
 LONGEST_VIEW = 60  # s, in the viewer or a comparison
 ROWS, SECONDS, SEEDS = (1, 5_000_000), (-1e10, 1e10), (0, 2**32 - 1)
@@ -117,9 +119,7 @@ class InputOptions(LabelOptions):
         "TIER",
         accepts="File | int",
     )
-    alphabet: str | None = setting(
-        None, "The alphabet of those labels, where several would fit.", among=tuple(ALPHABETS)
-    )
+    alphabet: str | None = setting(None, ALPHABET, among=tuple(ALPHABETS))
     text: str | None = setting(
         None, "What was said, in ordinary spelling or as IPA between slashes.", "TEXT"
     )
@@ -233,8 +233,7 @@ class InvertOptions(TuneOptions):
         "The weight of acoustic fit (Bark²) against movement, for 10 ms frames: by default 4, "
         "3 for tokens, and 0.3 with `priors` 0. auto cross-validates it, and FILE is from tune-k.",
         "NUMBER|auto|FILE",
-        accepts="float | File | CrossValidationResult",
-        is_input=True,
+        **TUNING_FILE,
     )
     save_speaker: str | None = setting(None, "Save the speakers, as HDF5, for `speaker`.", "FILE")
 
@@ -256,8 +255,7 @@ class StreamOptions(InvertOptions):
         None,
         "The weight of acoustic fit (Bark²) against movement: by default 4. FILE is from tune-k.",
         "NUMBER|FILE",
-        accepts="float | File | CrossValidationResult",
-        is_input=True,
+        **TUNING_FILE,
     )
     look_ahead: float = setting(
         0.08,
@@ -298,9 +296,7 @@ class TeachOptions(RunOptions):
     glob: str | None = setting(None, GLOB, "PATTERN")
     textgrid: str | None = setting(None, "A folder of the TextGrids, if not beside them.", "FOLDER")
     phones: str = setting("auto", "The tier of phones; auto goes by the tiers' names.", "TIER")
-    alphabet: str | None = setting(
-        None, "The alphabet of the labels, where several would fit.", among=tuple(ALPHABETS)
-    )
+    alphabet: str | None = setting(None, ALPHABET, among=tuple(ALPHABETS))
     transcripts: bool = setting(False, "Align each recording's text, if it has no TextGrid.")
     language: str | None = setting(None, FOLDER_LANGUAGE, "CODE")
     from_scratch: bool = setting(
@@ -308,17 +304,11 @@ class TeachOptions(RunOptions):
     )
     ear_model: str | None = setting(None, EAR_MODEL, "FOLDER")
     seed: int = setting(0, SEED, within=SEEDS)
-    encoder: str = setting(
-        "tiny", "The size of Whisper that the ear reads.", metavar="tiny|base|small"
-    )
+    encoder: str = setting("tiny", "The size of Whisper that the ear reads.", among=tuple(ENCODERS))
     teaching: TeachingConstants = TeachingConstants()
 
     def check(self) -> None:
         self.require("transcripts", "language", "from_scratch")
-        size = self.encoder.removeprefix("openai/").removeprefix("whisper-")
-        if size not in ENCODERS:
-            raise InvalidValue("encoder", f"be one of {', '.join(ENCODERS)}")
-        object.__setattr__(self, "encoder", size)
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,7 @@ from codebook_core.pipeline.command import as_paths
 from codebook_core.provenance import absolute, fingerprint
 from codebook_core.results import Result
 from codebook_core.speakers import Profiles, SpeakerProfile, pick_profile, to_profiles
+from codebook_core.speech.espeak import find_language, languages
 from codebook_core.speech.recording import Recording
 from codebook_core.tract.parameters import LIMIT
 from codebook_core.tract.speaker import REFERENCE
@@ -125,8 +126,6 @@ def _with_folder_language(given: Given) -> Given:
 
     Only folders within the folder or path that the user named are considered.
     """
-    from codebook_core.speech.espeak import find_language, languages
-
     if not given.places:
         raise OptionError("an input that is no file has no folder: give `language` a code")
     written = Path(given.path)
@@ -165,8 +164,6 @@ def _tracking_job(options: TrackOptions, features: str, ear: Any, stack: ExitSta
         chosen = EarChoice(stack.enter_context(as_source(ear, "ear")), options.ear_model)
         chosen.layers()  # a bad file is refused before any work
     for name in reading.given("text", "transcripts"):
-        from codebook_core.speech.espeak import find_language
-
         if reading.language != BY_FOLDER:
             find_language(reading.language)  # an unknown one is refused before any work
         cause = f"`{name}` is aligned by the ear, which `ear` none and `priors` 0 leave out"

@@ -4,13 +4,15 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from warnings import catch_warnings
 
 import numpy as np
 
+from codebook_core.ear.placing import Sound
 from codebook_core.ear.settings import EAR_GESTURES, PHONE_CLASSES
 from codebook_core.errors import InputError, errors_naming, warn
+from codebook_core.files.audio import clock_mismatch, open_recording
 from codebook_core.files.label_files import TIMIT_SUFFIXES, LabelledRecording, central_phones
 from codebook_core.files.origins import with_table_provenance
 from codebook_core.files.sources import Input, Source, open_source
@@ -18,14 +20,13 @@ from codebook_core.files.table_contents import read_observations
 from codebook_core.files.textgrids import Tier, choose_tier, labelled_tier, read_tiers, to_intervals
 from codebook_core.files.transcripts import read_transcript, without_speakers
 from codebook_core.options import InputOptions
+from codebook_core.speech.decoding import confidence_in
+from codebook_core.speech.gesture_timing import time_gestures, time_vowels
 from codebook_core.speech.intervals import TEXT, Annotation, Intervals, text_at
 from codebook_core.speech.observations import LONGEST_ROW_STEP, usual_step
+from codebook_core.speech.phones import Transcription, list_labels, read_phones, shared_alphabet
+from codebook_core.speech.text import Pronunciation, pronounce
 from codebook_core.trajectory import Trajectory
-
-if TYPE_CHECKING:
-    from codebook_core.speech.phones import Transcription
-    from codebook_core.speech.text import Pronunciation
-
 
 OVERRUN = 0.25  # s by which labels may outlast their recording without a warning
 
@@ -38,7 +39,7 @@ class PhoneTier:
 
     name: str
     intervals: Intervals
-    transcription: "Transcription"
+    transcription: Transcription
     words: Intervals | None = None  # only if the phones come from a text
     file: str = ""  # that it was read from
 
@@ -53,7 +54,7 @@ class Labels:
     chooses_frames: bool = False  # False for a tier that was given only for `phones`
     spoken: Intervals | None = None  # the speaker's own intervals, if the tier chooses and has any
     phones: PhoneTier | None = None
-    pronunciation: "Pronunciation | None" = None  # a text, which gives the tiers once it is aligned
+    pronunciation: Pronunciation | None = None  # a text, which gives the tiers once it is aligned
     language: str | None = None  # the text's, if its folder named it
 
     @property
@@ -63,8 +64,6 @@ class Labels:
 
     def check_duration(self, source: Source, duration: float) -> None:
         """Warn if the TextGrid does not fit a recording that lasts so many seconds."""
-        from codebook_core.files.audio import clock_mismatch
-
         if not self.tier:
             return
         labelled = self.spoken if self.chooses_frames else self.tier.matching(None)
@@ -100,8 +99,6 @@ def read_labels(given: Input, source: Source, options: InputOptions) -> Labels:
 
 def _read_text(given: Input, options: InputOptions) -> Labels:
     """Pronounce the text: that of the option `text`, a transcript, or a corpus's list."""
-    from codebook_core.speech.text import pronounce
-
     if given.fault:
         raise InputError(given.fault, given.path)
     if not given.textgrid:
@@ -130,8 +127,6 @@ def _labelled_recording(given: Input, source: Source, options: InputOptions) -> 
             track = read_observations(source.with_columns(options.table.column))
             return LabelledRecording.of_track(given, with_table_provenance(track, source))
         if suffix in TIMIT_SUFFIXES:
-            from codebook_core.files.audio import open_recording
-
             with open_recording(source) as sound:
                 return LabelledRecording(given.places, sound.duration, sound.rate)
     return LabelledRecording(given.places)
@@ -146,7 +141,6 @@ def corpus_alphabet(inputs: Iterable[Input], options: InputOptions) -> str | Non
 
     Bad files are passed over here, and reported when their own input is run.
     """
-    from codebook_core.speech.phones import shared_alphabet
 
     def labels() -> Iterator[list[str]]:
         for given in inputs:
@@ -164,8 +158,6 @@ def corpus_alphabet(inputs: Iterable[Input], options: InputOptions) -> str | Non
 def _read_phone_tier(
     tiers: list[Tier], wanted: str | None, file: str, options: InputOptions
 ) -> PhoneTier:
-    from codebook_core.speech.phones import list_labels, read_phones  # its tables are slow to load
-
     tier = choose_tier(tiers, wanted, file, "phones")
     intervals = to_intervals(tier, file)
     try:
@@ -185,9 +177,6 @@ def with_gestures(track: Trajectory, phones: PhoneTier, options: InputOptions) -
 
     If the table has several tracks, they must be parts of one recording.
     """
-    from codebook_core.speech.decoding import confidence_in
-    from codebook_core.speech.gesture_timing import time_gestures, time_vowels
-
     time, tier = track.need("time", "a TextGrid").astype(float), phones.intervals
     groups = checked_groups(track, options).values()
     tier.matching(None).containing(time)  # refuses a tier that misses every frame
@@ -215,8 +204,7 @@ def with_gestures(track: Trajectory, phones: PhoneTier, options: InputOptions) -
 
 def _with_matches(track: Trajectory, phones: PhoneTier, order: np.ndarray) -> Trajectory:
     """Add each label's `match`, and `heard` from the sound alone. `order` sorts the rows."""
-    from codebook_core.ear.alignment import tier_matches
-    from codebook_core.ear.placing import Sound
+    from codebook_core.ear.alignment import tier_matches  # loads scipy.optimize
 
     time, tier = track.fields["time"], phones.intervals
     sound = Sound.of(track.fields["ear_phones"][order])

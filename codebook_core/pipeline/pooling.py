@@ -14,6 +14,7 @@ import numpy as np
 from codebook_core.corpus.plan import Corpus, Item, find_items
 from codebook_core.corpus.running import run_corpus
 from codebook_core.errors import InputError
+from codebook_core.files.audio import open_recording
 from codebook_core.files.sources import AUDIO_SUFFIXES, Input
 from codebook_core.inversion.cost import build_situation
 from codebook_core.inversion.cross_validation import fold_speakers
@@ -100,7 +101,7 @@ def _evenly_chosen(things: Sequence[Thing], most: int) -> list[Thing]:
 
 def _track_sample(job: Job, sample: list[Input]) -> tuple[float | None, Spoken]:
     """Choose one formant ceiling for all the inputs, and track each with that ceiling."""
-    from codebook_core.files.audio import open_recording  # Praat loads only for recordings
+    # Praat loads only for recordings.
     from codebook_core.speech.tracking import finish_track, pooled_ceiling, pre_analyse
 
     settings, analysed, spoken = job.reading.track, {}, Spoken()

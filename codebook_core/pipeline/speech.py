@@ -6,8 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from codebook_core.ear.phone_classes import heard_phones
+from codebook_core.ear.readout import SpeakerReadout, predict
 from codebook_core.ear.settings import EAR_FIELDS, TINY, encoder_of
 from codebook_core.errors import InputError, warn
+from codebook_core.files.audio import open_recording
 from codebook_core.files.origins import described_input, recording_file
 from codebook_core.files.sources import Input, Source
 from codebook_core.files.table_contents import read_observations, read_own_features
@@ -23,7 +26,6 @@ from codebook_core.speech.observations import Observations
 from codebook_core.trajectory import PREDICTIONS, Metadata, RecordingFile, Trajectory
 
 if TYPE_CHECKING:
-    from codebook_core.ear.readout import SpeakerReadout
     from codebook_core.speech.tracking import Track
 
 CONTEXT_REACH = 0.3  # s: enough for a gesture that peaks in a chosen interval to begin and end
@@ -92,8 +94,7 @@ def track_features(
 def _track_recording(
     job: Job, source: Source, labels: Labels, speaker: SpeakerProfile | None
 ) -> Trajectory:
-    from codebook_core.files.audio import open_recording  # Praat loads only for recordings
-    from codebook_core.speech.tracking import track
+    from codebook_core.speech.tracking import track  # Praat loads only for recordings
 
     ceiling = speaker.ceiling if speaker else None
     with open_recording(source) as recording:
@@ -131,9 +132,6 @@ def _with_predictions(
     track: Trajectory, sound: "Track", ear: EarChoice, calibration: Calibration | None
 ) -> Trajectory:
     """Add the ear's predictions for each frame: flesh points, gestures and phones."""
-    from codebook_core.ear.phone_classes import heard_phones
-    from codebook_core.ear.readout import predict
-
     readout, channel = calibrated_readout(ear, calibration), sound.estimates.channel
     if calibration and calibration.voice:
         cepstra = voiced_cepstra(sound.recording, channel, track.fields)
@@ -144,7 +142,7 @@ def _with_predictions(
     return with_ear_record(track.plus(fields), ear, calibration)
 
 
-def calibrated_readout(ear: EarChoice, calibration: Calibration | None) -> "SpeakerReadout | None":
+def calibrated_readout(ear: EarChoice, calibration: Calibration | None) -> SpeakerReadout | None:
     """Return the function that predicts a calibrated speaker's sensors, if there is one."""
     if not calibration:
         return None
@@ -188,7 +186,7 @@ def apply_labels(track: Trajectory, labels: Labels, options: InputOptions, name:
     """
     track, is_wanted = track.with_context()
     if labels.pronunciation:
-        from codebook_core.pipeline.text import aligned  # loads eSpeak
+        from codebook_core.pipeline.text import aligned  # loads scipy.optimize
 
         track, labels = aligned(track, labels, options, name)
     if labels.tier and labels.chooses_frames:

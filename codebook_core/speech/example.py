@@ -11,7 +11,15 @@ RATE, WORDS_PER_MINUTE = 16_000, 140
 
 
 def speak_example() -> tuple[np.ndarray, parselmouth.Data]:
-    """Return the SENTENCE's samples at RATE, and a TextGrid with the tiers 'word' and 'phone'."""
+    """Speak the example sentence. Every call in a process gives the same sound.
+
+    Returns
+    -------
+    samples : ndarray
+        (samples,), at 16,000 Hz, with a full scale of 1.
+    grid : parselmouth.Data
+        A TextGrid with the tiers `word` and `phone`.
+    """
     samples, grid = _spoken_once()
     return samples.copy(), grid.copy()
 

@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ import pandas as pd
 import pytest
 
 import codebook_core as vt
-from tests import stub
+from tests import api_reference, stub
 from tests.helpers import BIN, ROOT, resonator_vowel, run, shell
 
 FUNCTIONS = [name for name in vt.__all__ if name.islower() and name != "watching"]
@@ -28,6 +29,21 @@ def in_own_folder(tmp_path, monkeypatch, codebook):
 
 def test_the_stub_is_what_the_functions_say():
     assert stub.PATH.read_text("utf-8") == stub.render(), "run make stub"
+
+
+def test_the_reference_page_is_what_the_docstrings_say():
+    assert api_reference.PATH.read_text("utf-8") == api_reference.render(), "run make stub"
+
+
+def test_every_name_in_the_guide_has_its_parameters_and_returns():
+    names = api_reference.with_methods(chain(*api_reference.groups().values()))
+    guide = (ROOT / "docs" / "python.md").read_text("utf-8")
+    assert {*re.findall(r"\bvt\.\w+", guide), "vt.Stream.push", "tract.sound.speak"} <= {*names}
+    assert {name: lacks for name in names if (lacks := api_reference.omissions(name))} == {}
+
+
+def test_a_docstring_that_lacks_them_is_noticed():
+    assert api_reference.omissions("exports.tracks.nearest") == ["rising", "times", "Returns"]
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
@@ -109,6 +125,7 @@ def test_the_curves_that_tune_k_prints_can_be_piped_on(files):
 def test_inverts_help_has_each_flag_under_a_heading():
     sections = run("invert", "--help").stdout.decode().split("\n\n")
     assert sections[-1].startswith("Options:") and sections[-1].count("\n  -") == 3
+    assert "INPUT" not in sections[-1]  # which is an argument, and no option
     assert any(x.startswith("Labels:") and "--phones" in x for x in sections)
 
 
