@@ -891,7 +891,7 @@ def stream(
     pitch_ceiling: float | None = ...,
     order: int | None = ...,
     **constants: Unpack[_StreamConstants],
-) -> Generator[Movement, None, None]: ...
+) -> Generator[Movement]: ...
 
 class _BuildConstants(TypedDict, total=False):
     cell_samples: int

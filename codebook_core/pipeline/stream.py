@@ -290,7 +290,7 @@ def stream(sound: Any, *, options: StreamFileOptions) -> Generator[Movement, Non
 
     Returns
     -------
-    Generator[Movement, None, None]
+    Generator[Movement]
         First no frames, as a sign that it is ready, and then the frames as they become final. Any
         `output` is written when the sound ends, or when the generator is closed.
 
