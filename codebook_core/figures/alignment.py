@@ -8,7 +8,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d, median_filter
 from scipy.spatial.distance import cdist
 
-from codebook_core.figures.labels import are_estimates, pairing_keys
+from codebook_core.figures.labels import are_estimates, pairing_keys, peak_times
 from codebook_core.figures.plot_data import PlotData
 from codebook_core.speech.observations import FRAME
 from codebook_core.tract.scales import hz_to_bark
@@ -58,19 +58,28 @@ def alignments(first: PlotData, second: PlotData) -> dict[str, Warp]:
 
 
 def _by_labels(first: PlotData, second: PlotData) -> Warp | None:
-    """The edges of the labels that both have, in order, whatever else lies between them."""
+    """Match the start, the peak and the end of each label that both have, in order.
+
+    With their peaks matched, two closures are shown together, however long each release lasts.
+    """
     if are_estimates(first.labels) or are_estimates(second.labels):
         return None
     ours, theirs = (pairing_keys([x.text for x in one.labels]) for one in (first, second))
-    blocks = SequenceMatcher(None, ours, theirs, autojunk=False).get_matching_blocks()
-    if sum(block.size for block in blocks) < max(LEAST_SHARED * min(len(ours), len(theirs)), 1):
+    matcher = SequenceMatcher(None, ours, theirs, autojunk=False)
+    shared = sum(block.size for block in matcher.get_matching_blocks())
+    if shared < max(LEAST_SHARED * min(len(ours), len(theirs)), 1):
         return None
+    landmarks = [
+        [(x.start, peak, x.end) for x, peak in zip(one, peak_times(one, fields), strict=True)]
+        for one, fields in ((first.labels, first.fields), (second.labels, second.fields))
+    ]
     moments: list[tuple[float, float]] = []
-    for a, b, count in blocks:
-        for one, other in zip(first.labels[a : a + count], second.labels[b:], strict=False):
-            for edge in ((one.start, other.start), (one.end, other.end)):
-                if not moments or min(np.subtract(edge, moments[-1])) > 1e-6:
-                    moments.append(edge)
+    for _, a, a_end, b, b_end in matcher.get_opcodes():
+        if a_end - a == b_end - b:  # the same labels, or others one for one
+            pairs = np.dstack([landmarks[0][a:a_end], landmarks[1][b:b_end]])
+            for pair in pairs.reshape(-1, 2):
+                if not moments or min(pair - moments[-1]) > 1e-6:
+                    moments.append(pair)
     return Warp(*np.transpose(moments))
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from scipy.interpolate import CubicSpline
 
+from codebook_core.speech.observations import ramp
 from codebook_core.tract.flesh import JAW, shapes_to_flesh_points
 from codebook_core.tract.geometry import LIPS, MM, WIDTH, shapes_to_outline
 from codebook_core.tract.parameters import ALL_PARAMETERS, DIMENSIONS
@@ -20,8 +21,9 @@ Parts = dict[str, np.ndarray]
 
 STEPS = 4  # drawn points from each of the outline's to the next
 # The outline's points at the tongue's root, the top of the throat, the soft palate's front edge,
-# the apex of a curled tongue, and the upper incisors.
-ROOT, THROAT, JUNCTION, APEX, INCISORS = 3, 12, 17, 23, 26
+# the apex of a curled tongue, the front of the alveolar ridge, and the upper incisors.
+ROOT, THROAT, JUNCTION, APEX, RIDGE, INCISORS = 3, 12, 17, 23, 25, 26
+NEAR_RIDGE = (4.0, 2.0)  # mm from the ridge, over which the tip comes to count as raised
 FULL_CURL = 2.5  # from which the tongue's underside faces forward
 CURL_ROOM = 4.0  # mm by which the airway must widen in front of the apex, for the same
 
@@ -202,7 +204,7 @@ def _tongue_front(
     """The tongue from its blade, round the tip and along the underside, to the mouth's floor."""
     # A tip that is raised to the ridge ends there, unless it is as near to the teeth.
     gaps = np.linalg.norm(wall - surface, axis=2)[:, ::STEPS]
-    raised = (named["tip_height"] / 2).clip(0, 1)
+    raised = np.maximum(named["tip_height"] / 2, ramp(gaps[:, [RIDGE]], *NEAR_RIDGE)).clip(0, 1)
     last = STEPS * (INCISORS - raised * np.diff(gaps[:, -2:]).clip(0, 1))
     blade = _between(surface, np.minimum(np.arange(STEPS * APEX, len(FINE)), last))
     apex, end = blade[:, :1], blade[:, -1:]

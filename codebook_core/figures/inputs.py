@@ -12,7 +12,7 @@ from codebook_core.arguments import opened, read_traces
 from codebook_core.errors import InputError, errors_naming, warn
 from codebook_core.figures.alignment import DOUBT, Warp, alignments
 from codebook_core.figures.labels import row_names, shorten, track_tiers
-from codebook_core.figures.plot_data import PlotData, Sound
+from codebook_core.figures.plot_data import OWN_OFFSETS, PlotData, Sound
 from codebook_core.files.origins import (
     find_recording,
     open_shown,
@@ -109,7 +109,7 @@ def to_input(
     marks = sensors_in_head(trajectory, reference, options.sensors, options.table.column)
     audio_option = "audio" if is_first else "second_audio"
     whose = f" of {shorten(Path(str(reference)).name)}" if is_path(reference) else ""
-    sensors = "" if reference is None else f"sensors{whose},\nturned and shifted to fit {name}"
+    sensors = "" if reference is None else f"sensors{whose},\n{OWN_OFFSETS}"
     audio = getattr(options, audio_option)
     return PlotInput(name, source, trajectory.plus(marks), audio, audio_option, sensors)
 

@@ -10,12 +10,14 @@ from codebook_core.ear.settings import LOW_MATCH, describe_difference
 from codebook_core.errors import InputError
 from codebook_core.files.sources import Source
 from codebook_core.files.trajectories import heard_spans
-from codebook_core.speech.phones import ARPABET, NOISE, PAUSE, to_ipa
+from codebook_core.speech.phones import ARPABET, NOISE, PAUSE, parse_phone, to_ipa
 from codebook_core.trajectory import Trajectory, interval_span, is_from_text, labelled_runs
 
 LABEL_COLUMNS = ("label", "ipa", "vowel", "phone", "name")
 HEARD_TIER = "heard (estimate)"  # what every picture calls the phones that the ear heard
 LONGEST = 40  # characters
+GAP_COLUMNS = {"lips": [0], "tip": [1], "body": [2]}  # of the field `gaps`, by articulator
+SAME_GAP = 0.1  # mm: gaps that differ by less are equally narrow
 # Ways of writing one phone, and marks that one transcriber uses and another does not.
 SAME_PHONE = str.maketrans({"ɝ": "ɜ˞", "ɚ": "ə˞", "g": "ɡ"} | dict.fromkeys("ːˈˌ\u0361", ""))
 
@@ -91,7 +93,7 @@ def _from_arpabet(labels: Sequence[str]) -> list[str]:
     """As IPA, only if all are ARPAbet: other codes use some of its pairs for other vowels."""
     ipa = {}
     for label in set(labels):
-        if not label or PAUSE.fullmatch(label.lower()) or NOISE.fullmatch(label.lower()):
+        if not label or is_pause(label):
             continue
         code = re.fullmatch(r"(AH0|ER0|[A-Z]+)[012]?", label.upper())
         if not code or code[1] not in ARPABET:
@@ -116,6 +118,30 @@ def track_tiers(
             return labels, words
     heard = heard_spans(trajectory)
     return [Label(start, end, shorten(text), is_estimate=True) for start, end, text in heard], []
+
+
+def peak_times(labels: Sequence[Label], fields: dict[str, np.ndarray]) -> list[float]:
+    """The moment that shows each label best, in s.
+
+    For a consonant it is the middle of its closest constriction, since a stop's label goes on past
+    its release. For any other label it is the middle.
+    """
+    time, peaks = fields["time"], []
+    for label, key in zip(labels, pairing_keys([x.text for x in labels]), strict=True):
+        rows = np.flatnonzero((label.start < time) & (time < label.end))
+        # What was said is not known of a wrong sound for which no phone was heard.
+        phone, any_gap = parse_phone(label.heard or key), [0, 1, 2] * bool(label.heard)
+        if len(rows) and (own := GAP_COLUMNS.get(phone[0].articulator or "") if phone else any_gap):
+            gaps = np.fmin.reduce(fields["gaps"][rows][:, own], axis=1, initial=1000)
+            closest = rows[gaps <= gaps.min() + SAME_GAP]
+            peaks.append(float(time[closest[len(closest) // 2]]))
+        else:
+            peaks.append((max(label.start, time[0]) + min(label.end, time[-1])) / 2)
+    return peaks
+
+
+def is_pause(text: str) -> bool:
+    return bool(PAUSE.fullmatch(text.lower()) or NOISE.fullmatch(text.lower()))
 
 
 def _own_labels(trajectory: Trajectory, names: Sequence[str]) -> list[Label]:

@@ -19,15 +19,23 @@ from codebook_core.figures import outline, style
 from codebook_core.figures.alignment import DOUBT, Warp
 from codebook_core.figures.head import front_parts, head_parts
 from codebook_core.figures.inputs import PlotInput, sounds_of
-from codebook_core.figures.labels import HEARD_TIER, Label, are_estimates, pairing_keys, shorten
+from codebook_core.figures.labels import (
+    HEARD_TIER,
+    Label,
+    are_estimates,
+    is_pause,
+    pairing_keys,
+    peak_times,
+    shorten,
+)
 from codebook_core.figures.plot_data import (
     PlotData,
     Sound,
     channels,
+    has_formants,
     highest_frequency,
     is_known,
     unmeasured_parts,
-    weight_of,
 )
 from codebook_core.figures.spectrogram import STEP, darkness
 from codebook_core.options import LONGEST_VIEW, PlotOptions
@@ -98,16 +106,19 @@ def _tokens(given: PlotInput, options: PlotOptions) -> dict[str, Any]:
         cause = f"it has {count:,} tokens, and the viewer's limit is {MOST_TOKENS:,}"
         raise InputError(cause, given.source.name)
     plotted = given.to_plot_data(options, modelled=True)
-    fitted = plotted.fields["formants"][:, :2]
-    observed = plotted.fields.get("observed", fitted)[:, :2]
     columns = (table.text_column(x) for x in (table.metadata.group_by, *SPEAKER_COLUMNS) if x)
-    return pack_mouths(plotted) | {
-        "names": list(plotted.row_names),
-        "keys": pairing_keys(plotted.row_names),
-        "speakers": next((list(map(shorten, x)) for x in columns if x is not None), [""] * count),
-        "formants": pack_numbers(np.where(np.isfinite(observed), observed, fitted), 1),
-        "ranks": pack_numbers(table.fields.get("solution", np.ones(count)), 1),
-    }
+    return (
+        pack_mouths(plotted)
+        | _formants(plotted.fields, np.ones(count, bool))
+        | {
+            "names": list(plotted.row_names),
+            "keys": pairing_keys(plotted.row_names),
+            "speakers": next(
+                (list(map(shorten, x)) for x in columns if x is not None), [""] * count
+            ),
+            "ranks": pack_numbers(table.fields.get("solution", np.ones(count)), 1),
+        }
+    )
 
 
 def pack_mouths(plotted: PlotData) -> dict[str, Any]:
@@ -150,19 +161,22 @@ def pack_mouths(plotted: PlotData) -> dict[str, Any]:
     }
 
 
+def _formants(fields: dict[str, np.ndarray], is_shown: np.ndarray) -> dict[str, Any]:
+    """F1-F3 as the model has them and as they were observed, with NaN in the other rows."""
+    both = {"estimated": fields["formants"][:, :3], "observed": fields.get("observed", np.nan)}
+    return {
+        name: pack_numbers(np.where(is_shown[:, None], x, np.nan), 1) for name, x in both.items()
+    }
+
+
 def _track(plotted: PlotData) -> dict[str, Any]:
     fields = plotted.fields
-    has_evidence = weight_of(fields)[:, None] > 0
-    observed = fields.get("observed", np.full((len(has_evidence), 3), np.nan))
-    return {
+    return _formants(fields, has_formants(fields)) | {
         "time": fields["time"].round(6).tolist(),
         "longestStep": longest_step(fields["time"]),
-        "labels": list(map(_label, plotted.labels)),
-        "words": list(map(_label, plotted.words)),
+        "labels": list(map(_label, plotted.labels, peak_times(plotted.labels, fields))),
+        "words": [_label(x, (x.start + x.end) / 2) for x in plotted.words],
         "estimateTier": HEARD_TIER if are_estimates(plotted.labels) else None,
-        "hasEvidence": pack_numbers(has_evidence, 1),
-        "fitted": pack_numbers(fields["formants"][:, :3], 1),
-        "observed": pack_numbers(np.where(has_evidence, observed, np.nan), 1),
         "channels": {
             " ".join(key).strip(): {
                 name: pack_numbers(x, 0.01) if isinstance(x, np.ndarray) else x
@@ -173,9 +187,10 @@ def _track(plotted: PlotData) -> dict[str, Any]:
     }
 
 
-def _label(label: Label) -> dict[str, Any]:
+def _label(label: Label, peak: float) -> dict[str, Any]:
     about = {"text": label.shown, "caption": label.caption, "isLow": label.is_low}
-    return {"start": label.start, "end": label.end, **about}
+    times = {"start": label.start, "end": label.end, "peak": round(peak, 7)}
+    return about | times | {"isPause": is_pause(label.shown)}
 
 
 def _source(name: str) -> str:

@@ -23,6 +23,8 @@ ARTICULATORS = {
     "tongue body": "dorsum_shape",
 }
 LEVELS = {"velum": "velum open", "voicing": "voicing"}  # fields from 0 to 1, and their names
+# What every picture says of sensors that are drawn in the model's head.
+OWN_OFFSETS = "each with its own offset: distances between them are not as measured"
 KNOWN_GESTURE = 0.5  # a constriction this sure says where the mouth is, even with no formants
 
 
@@ -74,6 +76,13 @@ def weight_of(fields: dict[str, np.ndarray]) -> np.ndarray:
     """Each row's observation weight, which is 1 if there is none."""
     rows = len(next(iter(fields.values())))
     return np.nan_to_num(fields.get("weight", np.ones(rows)))
+
+
+def has_formants(fields: dict[str, np.ndarray]) -> np.ndarray:
+    """For each row, whether its sound has formants. In silence the model's would mislead."""
+    if "weight" not in fields and "voicing" in fields:  # made by the model, and not recorded
+        return fields["voicing"] >= 0.5
+    return weight_of(fields) > 0
 
 
 def is_known(fields: dict[str, np.ndarray]) -> np.ndarray:

@@ -66,6 +66,13 @@ def test_a_closure_at_the_ridge_is_drawn_shut_whatever_the_curl():
     assert apart(parts, "tongue", "upper jaw") < 0.01
 
 
+def test_a_tip_near_the_ridge_ends_behind_the_teeth_whatever_raised_it():
+    shape = [1.2, -0.3, 0.6, 2, 0.9, 1.2, 0.9, -0.5, -0.4, 0, -2.4, 0]  # ʃ, with no `tip_height`
+    parts = head_parts(np.array(shape), 0)
+    edge = parts["upper tooth"][parts["upper tooth"][:, 1].argmin()]
+    assert parts["tongue"][:, 0].max() < edge[0] - 2
+
+
 @pytest.mark.parametrize("closure", CLOSURES)
 def test_the_tongue_passes_through_nothing(closure):
     for shape in with_gap(VOWEL_SHAPES[[0, 4, 7]], *closure, -2):

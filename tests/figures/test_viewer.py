@@ -1,6 +1,7 @@
 """The page, used in real browsers. One test runs every step, so that each browser starts once."""
 
 import shutil
+from itertools import combinations
 from xml.etree import ElementTree
 
 import numpy as np
@@ -11,9 +12,10 @@ from codebook_core.figures.head import front_parts, head_parts
 from codebook_core.figures.outline import TONGUES
 from codebook_core.figures.page import VIEW
 from codebook_core.tract.gaps import shapes_to_gaps
+from codebook_core.tract.parameters import PARAMETERS
 from tests.figures import browsers, tracks
 from tests.figures.tracks import BURST, HOSTILE, SHAPES
-from tests.figures.viewer import PHONE, Viewer
+from tests.figures.viewer import PHONE, SIDEWAYS, Viewer
 from tests.helpers import write_csv
 
 TONGUE = '[data-part="tongue"]'
@@ -26,7 +28,14 @@ def pages(tmp_path_factory, burst):
     arpabet = tracks.tokens((3, 1, 1, 1)) | {"vowel": np.array(["UW1", "AA1", "AA2", "AE1"])}
     arpabet["speaker"] = np.array(["ann", "ann", "bob", "bob"])
     solved = vt.invert({"F1": [300], "F2": [2200], "F3": [2900]}, tokens=True, solutions=2)
+    wrong = tracks.sentence(120)
+    wrong["match"] = np.where(wrong["time"] % 1.12 < 0.4, 0.1, 1)
+    bare = {x: tracks.track()[x] for x in ("time", *PARAMETERS)}
     for name, inputs, options in (
+        ("pea", [tracks.pea((0.39, 0.44)), tracks.pea((0.31, 0.34), 0.1)], {"second_audio": burst}),
+        ("wrong", [wrong], {}),
+        ("bare", [bare], {}),
+        ("crowd", [tracks.crowd()], {"name": ["vowels"]}),
         ("one", [tracks.lesson()], {"audio": burst, "reference": folder / "ann.csv"}),
         ("long", [tracks.sentence()], {}),
         ("two", [tracks.lesson(), tracks.slower()], {"name": ["Ann", "Bob"]}),
@@ -42,6 +51,7 @@ def pages(tmp_path_factory, burst):
 
 def the_head_is_the_still_pictures_and_its_values_can_be_read(viewer):
     viewer.open("one")
+    assert viewer.time == 0.65  # the middle of the low match
     viewer.browser.drag(viewer.place("ɑ", 0.6))
     assert viewer.time == pytest.approx(0.68, abs=0.005) and not viewer.text("#about")
     side = head_parts(SHAPES[1], 0)
@@ -50,12 +60,13 @@ def the_head_is_the_still_pictures_and_its_values_can_be_read(viewer):
     assert viewer.attribute(TONGUE, "fill") == [TONGUES[None][0]]
     assert viewer.text(".label") == "ɑ: low match" and viewer.text(".tier .low") == "ɑ"
     first = vt.synth(tracks.tokens()).formants[1, 0]
-    assert float(viewer.text(".reading").split()[1]) == pytest.approx(first, abs=1)
+    assert float(viewer.text(".reading").split()[2]) == pytest.approx(first, abs=1)
     height = float(viewer.attribute(".measured", "cy")[0])
 
     viewer.press("ArrowDown")
     assert viewer.attribute(TONGUE, "fill") == [TONGUES[None][1]]
-    assert "a guess" in viewer.text(".moment") and "measured" in viewer.text(".reading")
+    assert "a guess" in viewer.text(".moment") and "shifted sensor" in viewer.text(".reading")
+    assert "own offset" in viewer.text("#legend") and "measured" not in viewer.text("section")
     assert float(viewer.attribute(".measured", "cy")[0]) - height == pytest.approx(2.7, abs=0.5)
 
 
@@ -63,9 +74,21 @@ def a_saved_frame_is_flat_and_keeps_text_and_keys(viewer):
     assert viewer.js("document.title") == viewer.text("h1") == HOSTILE and not viewer.each("b")
     viewer.press("d")
     picture = ElementTree.fromstring(viewer.js("saved.text()"))
-    assert {x.tag.split("}")[1] for x in picture.findall(".//*")} == {"g", "path", "circle", "text"}
+    assert {x.tag.split("}")[1] for x in picture.findall(".//*")} == {
+        "g",
+        "path",
+        "circle",
+        "text",
+        "rect",
+    }
+    paper = [picture[0].get(name) for name in ("width", "height", "fill")]
+    assert paper == [*picture.get("viewBox").split()[2:], "white"]
     texts = [text.text for text in picture.findall(".//{*}text")]
-    assert {HOSTILE, "○ sensors of ann.csv,", "turned and shifted to fit vocal tract"} <= {*texts}
+    assert {HOSTILE, "○ sensors of ann.csv,"} <= {*texts} and "each with its own offset" in texts[
+        -1
+    ]
+    assert "● estimated points on the tongue, lips and jaw" in texts
+    assert viewer.js("names") == ["vocal tract script b $title 0.950 s.svg"]
     assert [picture.find(".//{*}path[@data-part='tongue']").get("d")] == viewer.attribute(
         TONGUE, "d"
     )
@@ -124,6 +147,25 @@ def a_word_or_any_stretch_loops_and_stays_framed(viewer):
     assert viewer.text("#play") == "Play" and not viewer.each("#looped")
 
 
+def selecting_and_looping_start_from_the_cursor_at_the_first_try(viewer):
+    right = ["Shift+ArrowRight"] * 2
+    viewer.press("Home", *right, *right, "ArrowLeft", *right)
+    assert viewer.text("#selection") == "0.230–0.250 s (20 ms)"
+    viewer.press("w", "ArrowDown", "End", "w")
+    assert viewer.text("#selection") == "0.795–1.390 s (595 ms)"
+    viewer.press(" ", "w")  # paused, within the same word
+    assert viewer.text("#play") == "Pause"
+    viewer.press("w")
+    assert viewer.text("#play") == "Play" and not viewer.text("#selection")
+    x, y = viewer.place("i")
+    viewer.browser.drag((x, y), (x + 6, y))
+    assert not viewer.each("#looped") and viewer.time == pytest.approx(0.35, abs=0.005)
+    left, top, width, _ = viewer.boxes('[title="i"]')[0]
+    viewer.browser.drag((left + width - 3, top + 9), (left + width + 3, top + 9))  # on to the next
+    assert viewer.text("#selection") == "0.200–0.500 s (300 ms)"
+    viewer.press("Escape")
+
+
 def the_cursor_follows_the_sound(viewer):
     viewer.click(".tier .low")
     viewer.press(*"++++")
@@ -152,6 +194,97 @@ def a_finger_selects_and_a_pinch_only_zooms(viewer):
     touch(y, [x], [x, x + 300], [x, x + 50])
     viewer.until("pan.disabled")
     assert viewer.text("#play") == "Pause"
+
+
+def a_double_click_loops_a_held_key_saves_once_and_the_wheel_scrolls(viewer):
+    page = viewer.browser.page
+    viewer.open("one")
+    for _ in range(2):
+        page.dblclick('[title="two"]')
+        assert viewer.text("#play") == "Pause" and viewer.text("#selection").startswith("0.795")
+    viewer.press("Escape")
+    for _ in range(3):
+        page.keyboard.down("d")
+    page.keyboard.up("d")
+    assert len(viewer.js("names")) == 1
+    page.mouse.move(*viewer.place("i"))
+    viewer.js(
+        "document.querySelectorAll('#channels input:not(:checked)').forEach((x) => x.click())"
+    )
+    assert not viewer.is_in_view(".plot.channel")
+    page.mouse.wheel(0, 2000)
+    viewer.until("legend.getBoundingClientRect().bottom < innerHeight")
+    assert viewer.is_in_view(".plot.channel") and viewer.js("pan.disabled")
+    page.keyboard.down("Control")
+    page.mouse.wheel(0, -200)
+    page.keyboard.up("Control")
+    viewer.until("!pan.disabled")
+
+
+def a_slanting_swipe_scrolls_and_selects_nothing(viewer):
+    for run in (8, 14):  # steep enough for the browser to take it, and not
+        viewer.open("one", PHONE)
+        time, (x, y) = viewer.time, viewer.place("i")
+        viewer.swipe(*((x + run * n, y - 11 * n) for n in (0, 0.5, 1, 1.5, 2, 4, 6)))
+        viewer.until("sheet.parentElement.scrollTop > 20")
+        assert viewer.time == time and not viewer.each("#looped")
+
+
+def a_lesson_opens_on_both_closures_and_plays_whoever_is_clicked(viewer):
+    viewer.open("pea", SIDEWAYS)
+    assert viewer.is_in_view(".tier .low")
+    for keys in ((), ("Home", "ArrowDown")):  # which passes the pause
+        viewer.press(*keys)
+        assert [x.split(" · ")[0] for x in viewer.each(".moment")] == ["0.410 s", "0.320 s"]
+        assert viewer.each(".channel .reading")[:2] == ["0.0", "0.0"]
+    viewer.open("pea", PHONE)
+    viewer.press(" ", " ")
+    assert viewer.played()[0][-1] == pytest.approx(0.69, abs=0.001)  # the whole, from its start
+    viewer.click(".tier .low")
+    assert viewer.js("sound.value") == "recording: second" and viewer.js("played.loop")
+    viewer.click('[title="i"]')
+    assert viewer.js("sound.value") == "resynthesis: first"
+    viewer.press("Escape", "End")
+    observed, estimated = viewer.each(".sound .reading", "e.innerText")[:2]
+    assert observed == "observed F1 301 · F2 2202 · F3 2903" and "–" not in estimated
+    viewer.press("Home")
+    assert viewer.each(".sound .reading")[1] == "estimated F1 – · F2 – · F3 –"
+
+
+def low_matches_can_be_read_however_crowded(viewer):
+    viewer.open("wrong", PHONE)
+    viewer.press(*"-----")
+    boxes, (left, _, width, _) = viewer.boxes(".tier .low"), viewer.boxes("#rows")[0]
+    starts, ends = boxes[:, :2], boxes[:, :2] + boxes[:, 2:] - 0.5
+    assert len(boxes) > 40 and starts[:, 0].min() >= left - 1 and ends[:, 0].max() <= left + width
+    for a, b in combinations(range(len(boxes)), 2):
+        assert (ends[a] <= starts[b]).any() or (ends[b] <= starts[a]).any()
+    assert all(viewer.each(".tier .low", "!e.disabled && e.scrollWidth <= e.clientWidth"))
+
+
+def only_keys_that_work_are_listed(viewer):
+    for name, keys in (("bare", ""), ("long", "L"), ("one", "LWR"), ("two", "LWRAO")):
+        viewer.open(name)
+        viewer.press("?")
+        assert [x for x in viewer.each("dt") if x in "LWRAO"] == [*keys]
+        assert ("↑ ↓" in viewer.each("dt")) == bool(keys)
+
+
+def a_letter_chooses_its_vowel_which_stays_for_the_next_speaker(viewer):
+    viewer.open("crowd", PHONE)
+    letters = "#chart [paint-order] text"
+    assert len(viewer.each(letters)) == 8
+    for letter, (x, y, width, height) in zip(
+        viewer.each(letters), viewer.boxes(letters), strict=True
+    ):
+        viewer.browser.drag((x + width / 2, y + height / 2))
+        assert viewer.text(".label").split()[0] == letter
+    viewer.choose("speaker", "ann")
+    assert viewer.text(".label") == "u · speaker ann"
+    assert viewer.text(".moment") == "row 4, observed F1 600 · F2 1900 Hz"
+    assert np.ptp(viewer.boxes("[role=option]")[:, 0]) > 0.6 * PHONE[0]
+    viewer.press("d")
+    assert viewer.js("names") == ["vowels u speaker ann row 4.svg"]
 
 
 def a_phone_opens_on_labels_that_can_be_read_under_a_large_head(viewer):
@@ -204,7 +337,7 @@ def heard_phones_are_marked_as_estimates_and_align_nothing(viewer):
     assert viewer.each(".estimates button") == ["i", "a", "u"]
     borders = viewer.each(".tier button", "getComputedStyle(e).borderTopStyle")
     assert borders == ["dashed"] * 3 + ["solid"] * 4
-    viewer.press("ArrowDown", "ArrowDown")
+    viewer.press("ArrowDown")
     assert viewer.each(".label") == ["a (estimate)", "ɑ"]
     assert viewer.js("[...align.options].map((x) => x.value)") == ["sound", "time"]
     viewer.press("l")
@@ -248,10 +381,17 @@ def test_the_page_in_a_browser(name, request, tmp_path):
         panels_spare_the_mouth_and_controls_leave_the_keys_alone(viewer)
         the_sound_keeps_the_recordings_clock_and_pitch(viewer)
         a_word_or_any_stretch_loops_and_stays_framed(viewer)
+        selecting_and_looping_start_from_the_cursor_at_the_first_try(viewer)
         the_cursor_follows_the_sound(viewer)
         if name == "chromium":
             a_finger_selects_and_a_pinch_only_zooms(viewer)
+            a_double_click_loops_a_held_key_saves_once_and_the_wheel_scrolls(viewer)
+            a_slanting_swipe_scrolls_and_selects_nothing(viewer)
         viewer.check_looks()
+        a_lesson_opens_on_both_closures_and_plays_whoever_is_clicked(viewer)
+        low_matches_can_be_read_however_crowded(viewer)
+        only_keys_that_work_are_listed(viewer)
+        a_letter_chooses_its_vowel_which_stays_for_the_next_speaker(viewer)
         a_phone_opens_on_labels_that_can_be_read_under_a_large_head(viewer)
         two_tracks_share_the_cursor_and_say_who_is_who(viewer)
         viewer.check_looks()

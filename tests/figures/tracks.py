@@ -43,6 +43,30 @@ def lesson():
     }
 
 
+def pea(closure, match=1.0):
+    """The word "pea" after a pause. Its p lasts from 0.3 to 0.5 s, and is shut only in `closure`."""
+    table = track((0.1, 0.3, 0.5, 0.8), ("sil", "p", "i"))
+    time = table["time"] + 1e-9
+    is_shut = (closure[0] < time) & (time < closure[1])
+    return table | {
+        "lip_height": np.where(is_shut, -3, 1),
+        "jaw": 0 * time + 1,
+        "weight": (time > 0.5).astype(float),
+        "match": np.where(table["label"] == "p", match, 1),
+        **{f"F{n}_observed": 0 * time + hz for n, hz in enumerate((301, 2202, 2903), 1)},
+    }
+
+
+def crowd():
+    """Two speakers' vowels, so close together that one's letter could lie on another's dot."""
+    order = np.tile([0, 1, 2, 3], 2)
+    first = np.repeat([400, 800], 4) + np.array([0, 12, 24, 200])[order]
+    second = np.repeat([1400, 2400], 4) + np.array([0, 0, 0, 500])[order]
+    formants = {"F1_observed": first, "F2_observed": second, "F3_observed": 0 * first + 3500}
+    names = {"vowel": np.array([*"iaeu"])[order], "speaker": np.repeat(["ann", "bob"], 4)}
+    return tokens(order) | formants | names
+
+
 def unlabelled(table, heard=("i", "a", "", "u")):
     """As from audio alone: the ear heard one of these phones in turn in each interval."""
     which = np.unique(table["interval_start"], return_inverse=True)[1]

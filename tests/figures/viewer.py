@@ -6,14 +6,16 @@ import numpy as np
 
 from codebook_core.figures import style
 
-PHONE, PROJECTOR = (390, 720), (1280, 720)
-# Keeps whatever was last sent to the loudspeaker, or saved.
+PHONE, SIDEWAYS, PROJECTOR = (390, 720), (720, 390), (1280, 720)
+# Keeps whatever was last sent to the loudspeaker, or saved, and the names of all saved files.
 SPY = """void (() => {
   const [start, link] = [AudioBufferSourceNode.prototype.start, URL.createObjectURL];
   AudioBufferSourceNode.prototype.start = function (...times) {
     window.played = this;
     start.apply(this, times);
   };
+  window.names = [];
+  HTMLAnchorElement.prototype.click = function () { names.push(this.download); };
   URL.createObjectURL = (file) => link((window.saved = file));
 })()"""
 UNTIL = """new Promise((done, fail) => {
@@ -95,6 +97,20 @@ class Viewer:
         x, y, width, _ = self.boxes(f'.tier [title^="{label}"]')[0]
         return x + share * width, y - 20
 
+    def swipe(self, *places):
+        """One finger, through these points. It needs Chromium."""
+        session = self.browser.page.context.new_cdp_session(self.browser.page)
+        kinds = ["Start", *["Move"] * (len(places) - 1), "End"]
+        for kind, points in zip(kinds, [*([{"x": x, "y": y}] for x, y in places), []], strict=True):
+            session.send(
+                "Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points}
+            )
+
+    def is_in_view(self, selector):
+        """Whether the whole of it is in the part of the graphs that is scrolled to."""
+        (_, top, _, height), (_, y, _, own) = self.boxes("section")[0], self.boxes(selector)[-1]
+        return top - 1 <= y and y + own <= top + height + 1
+
     def part(self, name, head=0):
         path = self.attribute(f'[data-part="{name}"]', "d")[head]
         return np.array(path[1:-1].split(), float).reshape(-1, 2)
@@ -113,8 +129,8 @@ class Viewer:
         return [bool((colours == int(colour[1:], 16)).sum() > 50) for colour in style.INPUTS]
 
     def check_looks(self):
-        """At both sizes everything is on the screen, and can be read and tapped."""
-        for size, least in ((PHONE, 44), (PROJECTOR, 24)):
+        """At every size everything is on the screen, and can be read and tapped."""
+        for size, least in ((PHONE, 44), (SIDEWAYS, 23), (PROJECTOR, 24)):
             self.browser.resize(*size)
             self.until()
             boxes = self.boxes("#heads, section, header > button, footer > *")

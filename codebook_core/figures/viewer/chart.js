@@ -2,7 +2,8 @@
 
 import { drawFormantAxes } from "./axes.js";
 import { onChoice, onKey, onPress } from "./controls.js";
-import { add, addKey, byId, GREY, rem, setAttributes } from "./elements.js";
+import { add, addKey, byId, GREY, rem, setAttributes, textWidth } from "./elements.js";
+import { SLOP } from "./gestures.js";
 import { extremes } from "./graphs.js";
 
 // Each is dark enough for text on white. Neighbours in the list differ most.
@@ -10,28 +11,73 @@ const VOWEL_COLOURS =
   "#0060c0 #c43c00 #007a3d #a0209a #806600 #007a8a #c2185b #3d2b9e #5d4037 #4f7a00 #222222 #8a1c1c";
 const RING = "#b84a00";
 const MOST_NAMED = 60; // tokens; of more, each vowel is named once, at its mean
+// Where a letter is tried, in its own widths and heights from its token: above, beside, and below.
+const PLACES = [1, 2].flatMap((far) =>
+  [-90, 0, 180, 90, -45, -135, 45, 135].map((degrees) =>
+    [Math.cos, Math.sin].map((side) => far * side((degrees * Math.PI) / 180)),
+  ),
+);
 
 const mean = (tokens, key) => tokens.reduce((sum, x) => sum + (x[key] || 0), 0) / tokens.length;
 const distinct = (tokens, key) => [...new Map(tokens.map((x) => [x[key], x])).values()];
 // A closed mouth has no formants, so only the arrows reach it.
 const placed = (tokens) => tokens.filter(({ f1, f2 }) => f1 + f2 > 0);
 
+/** Of two boxes, each with its middle. A point is a box of no size. */
+const overlap = (a, b) =>
+  2 * Math.abs(a.x - b.x) < (a.width ?? 0) + (b.width ?? 0) &&
+  2 * Math.abs(a.y - b.y) < (a.height ?? 0) + (b.height ?? 0);
+
+/** The token that is nearest the mean of them all. */
+function mostCentral(tokens) {
+  const [f1, f2] = [mean(tokens, "f1"), mean(tokens, "f2")];
+  const distance = (token) => Math.hypot(token.f1 / f1 - 1, token.f2 / f2 - 1);
+  return tokens.toSorted((a, b) => distance(a) - distance(b))[0];
+}
+
+/** A box for each name that has room: never on another, and if possible on no dot. */
+function placeLetters(names, dots, size, chart) {
+  const letters = [];
+  for (const { token, x, y } of names) {
+    const [width, height] = [(textWidth(token.name) + 0.2) * size, size];
+    const free = [...(dots.length ? [] : [[0, 0]]), ...PLACES]
+      .map(([across, down]) => ({
+        x: x + across * (width / 2 + 0.35 * size),
+        y: y + down * 0.9 * size,
+        width,
+        height,
+        token,
+      }))
+      .filter((box) => overlap(box, chart) && !letters.some((other) => overlap(box, other)));
+    const box = free.find((one) => !dots.some((dot) => overlap(one, dot))) ?? free[0];
+    // One letter serves for tokens of a vowel that lie together.
+    const near = { x, y, width: 2 * size, height: 2 * size };
+    const isNamed = letters.some((one) => one.token.key === token.key && overlap(near, one.token));
+    if (box && token.name && !isNamed) letters.push(box);
+  }
+  return letters;
+}
+
 export class Chart {
   constructor({ inputs }, heads) {
     Object.assign(this, { inputs, heads, root: byId("chart") });
-    this.tokens = inputs.flatMap(({ names, keys, speakers, formants, ranks, known }, n) =>
+    this.tokens = inputs.flatMap(({ names, keys, speakers, ranks, known, ...formants }, n) =>
       names.map((name, row) => {
-        const [f1, f2, rank, isKnown] = [...formants, ...ranks, ...known].map((x) => x[row]);
+        const at = (columns) => columns.map((column) => column[row]);
+        const kind =
+          at(formants.observed)[0] + at(formants.observed)[1] > 0 ? "observed" : "estimated";
+        const [[f1, f2], [rank], [isKnown]] = [formants[kind], ranks, known].map(at);
         const speaker = speakers[row];
         const who = [inputs.length > 1 && inputs[n].name, speaker].filter(Boolean).join(": ");
-        return { n, row, name, key: keys[row], speaker, who, f1, f2, rank, known: isKnown > 0 };
+        const about = { n, row, name, key: keys[row], speaker, who, rank, known: isKnown > 0 };
+        return { ...about, kind, f1, f2 };
       }),
     );
     this.vowels = distinct(this.tokens, "key");
     this.speakers = distinct(this.tokens, "who");
     const palette = VOWEL_COLOURS.split(" ");
     this.colours = new Map(this.vowels.map(({ key }, n) => [key, palette[n % palette.length]]));
-    [this.shown, this.chosen] = [this.tokens, this.tokens[0]];
+    [this.chosen, this.lastVowel] = [this.tokens[0], this.tokens[0].key];
   }
 
   start() {
@@ -40,29 +86,21 @@ export class Chart {
       const { shown } = this;
       if (shown.length) this.#choose(shown.at((shown.indexOf(this.chosen) + by) % shown.length));
     };
-    onPress("back", "ArrowLeft", step(-1), "The token before, or after", "← →");
-    onPress("forward", "ArrowRight", step(1));
-    onKey("ArrowUp", step(-1));
-    onKey("ArrowDown", step(1));
+    byId("back").hidden = byId("forward").hidden = tokens.length < 2;
+    if (tokens.length > 1) {
+      onPress("back", "ArrowLeft", step(-1), "The token before, or after", "← →");
+      onPress("forward", "ArrowRight", step(1));
+      onKey("ArrowUp", step(-1));
+      onKey("ArrowDown", step(1));
+    }
     for (const { who } of this.speakers) add(byId("speaker"), "option", {}, who || "unnamed");
     for (const { name } of this.vowels) add(byId("vowel"), "option", {}, name || "unnamed");
     for (const id of ["speaker", "vowel"]) {
       byId(id).hidden = byId(id).length < 3;
       if (!byId(id).hidden) onChoice(id, id[0], () => this.#filter(), `One ${id} at a time`);
     }
-    const chooseNearest = ({ clientX, clientY, buttons, type }) => {
-      const { left, top } = root.getBoundingClientRect();
-      const distance = ({ x, y }) => Math.hypot(left + x - clientX, top + y - clientY);
-      const near = placed(this.shown);
-      if (!buttons || !near.length) return;
-      const nearest = near.reduce((a, b) => (distance(b) < distance(a) ? b : a));
-      // Tokens in one place, as alternatives are, take turns.
-      const pile = near.filter(({ x, y }) => x === nearest.x && y === nearest.y);
-      const turn = pile.indexOf(this.chosen) + 1;
-      if (type === "pointerdown" || !turn) this.#choose(pile[turn % pile.length]);
-    };
-    root.addEventListener("pointerdown", chooseNearest);
-    root.addEventListener("pointermove", chooseNearest);
+    root.addEventListener("pointerdown", (event) => this.#point(event));
+    root.addEventListener("pointermove", (event) => event.buttons && this.#point(event));
     if (inputs.length > 1) addKey(GREY, `● ${inputs[0].name} \u2003 ◆ ${inputs[1].name}`);
     if (tokens.some(({ rank }) => rank > 1)) {
       addKey(GREY, "◌ an alternative mouth for the same sound: choose it again");
@@ -70,34 +108,59 @@ export class Chart {
     addKey(RING, "◯ the chosen vowel, whose mouth is shown");
     if (tokens.some(({ known }) => !known)) addKey(GREY, "pale: a guess");
     new ResizeObserver(() => this.#draw()).observe(root);
-    this.#draw();
+    this.#filter();
   }
 
+  /** Chooses the token of the letter that is under the pointer, or else the nearest. */
+  #point({ clientX, clientY, type }) {
+    const { left, top } = this.root.getBoundingClientRect();
+    const at = { x: clientX - left, y: clientY - top };
+    if (type === "pointerdown") this.pressed = at;
+    else if (Math.hypot(at.x - this.pressed?.x, at.y - this.pressed?.y) <= SLOP) return;
+    const dots = placed(this.shown);
+    if (!dots.length) return;
+    const distance = (mark) => (overlap(mark, at) ? -1 : Math.hypot(mark.x - at.x, mark.y - at.y));
+    const mark = [...dots, ...this.letters].reduce((a, b) => (distance(b) < distance(a) ? b : a));
+    const nearest = mark.token ?? mark;
+    // Tokens in one place, as alternatives are, take turns. A letter has only its own vowel's.
+    const pile = dots.filter(
+      ({ x, y, key }) => x === nearest.x && y === nearest.y && (!mark.token || key === nearest.key),
+    );
+    const turn = pile.indexOf(this.chosen) + 1;
+    if (type === "pointerdown" || !turn) this.#choose(pile[turn % pile.length]);
+  }
+
+  /** Another speaker is shown saying the same vowel. */
   #filter() {
     const speaker = this.speakers[byId("speaker").selectedIndex - 1];
     const vowel = this.vowels[byId("vowel").selectedIndex - 1];
-    this.shown = this.tokens.filter(
-      ({ who, key }) => who === (speaker?.who ?? who) && key === (vowel?.key ?? key),
-    );
-    if (!this.shown.includes(this.chosen)) this.chosen = this.shown[0];
+    this.lastVowel = vowel?.key ?? this.lastVowel;
+    this.framed = this.tokens.filter(({ who }) => who === (speaker?.who ?? who));
+    this.shown = this.framed.filter(({ key }) => key === (vowel?.key ?? key));
+    if (!this.shown.includes(this.chosen)) {
+      const same = this.shown.filter(({ key, rank }) => key === this.lastVowel && rank === 1);
+      this.chosen = mostCentral(same) ?? this.shown[0];
+    }
     this.#draw();
   }
 
   #draw() {
     const { root } = this;
-    const em = rem();
-    const range = (name) => extremes([placed(this.tokens).map((token) => token[name])]);
+    const [em, framed] = [rem(), placed(this.framed)];
+    const range = (name) => extremes([framed.map((token) => token[name])]);
     const { toX, toY } = drawFormantAxes(root, { f1: range("f1"), f2: range("f2") });
-    for (const token of placed(this.tokens)) [token.x, token.y] = [toX(token.f2), toY(token.f1)];
+    for (const token of this.tokens) token.x = token.y = undefined;
+    for (const token of framed) [token.x, token.y] = [toX(token.f2), toY(token.f1)];
     this.#drawTokens(placed(this.shown), em);
-    const ring = { r: 0.9 * em, fill: "none", stroke: RING, "stroke-width": 0.15 * em };
+    this.#drawLetters(placed(this.shown), em);
+    const ring = { r: 0.55 * em, fill: "none", stroke: RING, "stroke-width": 0.15 * em };
     this.rings = this.inputs.map(() => add(root, "circle", ring));
-    this.#choose(this.chosen);
+    this.#show();
   }
 
   #drawTokens(tokens, em) {
-    const isFew = tokens.length <= MOST_NAMED;
-    const size = (isFew ? 0.3 : 0.17) * Math.min(em, this.root.clientWidth / 36);
+    const size =
+      (tokens.length <= MOST_NAMED ? 0.3 : 0.17) * Math.min(em, this.root.clientWidth / 36);
     for (const { n, row, x, y, name, key, rank, known } of tokens) {
       const [colour, r] = [this.colours.get(key), size * rank * (n ? 1.4 : 1)];
       const circle = `M${x - r} ${y}a${r} ${r} 0 0 0 ${2 * r} 0a${r} ${r} 0 0 0 ${-2 * r} 0`;
@@ -110,36 +173,54 @@ export class Chart {
         "aria-label": name,
       });
     }
+  }
+
+  #drawLetters(tokens, em) {
+    const isFew = tokens.length <= MOST_NAMED;
     const best = tokens.filter(({ rank }) => rank === 1);
-    const middles = distinct(best, "key").map((token) => {
-      const alike = best.filter(({ key }) => key === token.key);
-      return { ...token, x: mean(alike, "x"), y: mean(alike, "y") + 0.5 * em };
+    const middles = distinct(best, "key").map(({ key }) => {
+      const alike = best.filter((token) => token.key === key);
+      return { token: mostCentral(alike), x: mean(alike, "x"), y: mean(alike, "y") };
     });
+    const names = isFew ? best.map((token) => ({ token, x: token.x, y: token.y })) : middles;
+    const dots = isFew ? tokens.map(({ x, y }) => ({ x, y, width: em / 2, height: em / 2 })) : [];
+    const { width, height } = this.root.getBoundingClientRect();
+    const size = (isFew ? 1.2 : 1.6) * em;
+    const chart = {
+      x: width / 2,
+      y: height / 2,
+      width: width - 2 * size,
+      height: height - 2 * size,
+    };
+    this.letters = placeLetters(names, dots, size, chart);
     const look = {
       stroke: "white",
-      "stroke-width": 0.5 * em,
+      "stroke-width": 0.25 * size,
       "paint-order": "stroke",
       "stroke-linejoin": "round",
     };
-    const font = { "font-size": (isFew ? 1.2 : 1.6) * em, "text-anchor": "middle" };
-    const names = add(this.root, "g", { ...look, ...font, "aria-hidden": true });
-    for (const { x, y, name, key } of isFew ? best : middles) {
-      add(names, "text", { x, y: isFew ? y - 1.1 * em : y, fill: this.colours.get(key) }, name);
+    const font = { "font-size": size, "text-anchor": "middle" };
+    const group = add(this.root, "g", { ...look, ...font, "aria-hidden": true });
+    for (const { x, y, token } of this.letters) {
+      add(group, "text", { x, y: y + 0.3 * size, fill: this.colours.get(token.key) }, token.name);
     }
   }
 
   /** The other input's token of the same row and label, or else the label's most central. */
   #partner({ row, key }, n) {
     const alike = this.tokens.filter((token) => token.n === n && token.key === key);
-    const [f1, f2] = [mean(alike, "f1"), mean(alike, "f2")];
-    const distance = (token) => Math.hypot(token.f1 / f1 - 1, token.f2 / f2 - 1);
     const same = alike.find((token) => token.row === row && token.rank === this.chosen.rank);
-    return same ?? alike.sort((a, b) => distance(a) - distance(b))[0];
+    return same ?? mostCentral(alike);
   }
 
-  /** There is none if the filters leave none. */
-  #choose(chosen) {
-    this.chosen = chosen;
+  #choose(token) {
+    [this.chosen, this.lastVowel] = [token, token.key];
+    this.#show();
+  }
+
+  /** No token is chosen if the filters leave none. */
+  #show() {
+    const { chosen } = this;
     const id = chosen ? `token-${chosen.n}-${chosen.row}` : "";
     byId("vowels").setAttribute("aria-activedescendant", id);
     const moments = this.rings.map((ring, n) => {
@@ -147,10 +228,11 @@ export class Chart {
       const isPlaced = token?.x !== undefined;
       setAttributes(ring, isPlaced ? { cx: token.x, cy: token.y, opacity: 1 } : { opacity: 0 });
       if (!token) return null;
-      const { row, known, name, speaker, rank, f1, f2 } = token;
+      const { row, known, name, speaker, rank, kind, f1, f2 } = token;
       const label = [name, speaker && `speaker ${speaker}`, rank > 1 && `alternative ${rank - 1}`];
-      const detail = `row ${row + 1}${isPlaced ? `, ${f1} and ${f2} Hz` : ""}`;
-      return { index: row, known, label: label.filter(Boolean).join(" · "), detail };
+      const place = `row ${row + 1}`;
+      const detail = f1 + f2 > 0 ? `${place}, ${kind} F1 ${f1} · F2 ${f2} Hz` : place;
+      return { index: row, known, label: label.filter(Boolean).join(" · "), place, detail };
     });
     this.heads.show(moments);
   }

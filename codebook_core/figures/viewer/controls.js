@@ -2,6 +2,7 @@
 
 import { add, byId } from "./elements.js";
 
+const REPEATING = /^(Arrow.+|[-+=])$/; // the keys that act again while they are held
 const actions = new Map(); // by key, in lower case
 const panels = [];
 let isTabbing = false; // only then does a control keep the keys that it can use
@@ -22,9 +23,11 @@ export function onPress(id, key, action, ...help) {
   onKey(key, action, ...help);
 }
 
-/** Its key chooses the next of the list. */
+/** Its key chooses the next of the list. A list with nothing to choose between has no key. */
 export function onChoice(id, key, action, about) {
   const list = byId(id);
+  list.disabled = list.length < 2;
+  if (list.disabled) return;
   list.addEventListener("change", action);
   const next = () => {
     list.selectedIndex = (list.selectedIndex + 1) % list.length;
@@ -67,6 +70,7 @@ export function listen(stage) {
     const action = open ? () => setOpen(open, false) : actions.get(key.toLowerCase());
     if (!action) return;
     event.preventDefault();
+    if (event.repeat && !REPEATING.test(key)) return;
     if (isOwn) focusStage();
     else if (open && isTabbing) open.focus();
     action(event);

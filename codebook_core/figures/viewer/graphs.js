@@ -6,6 +6,7 @@ import { add, addKey, byId, GREY, rem } from "./elements.js";
 
 const SLICE = 4; // pixels of a spectrogram that are stretched as one
 const LANE = 0.3; // em beneath a gap's zero, for each input's contacts
+const OBSERVED_INK = "#8a5f00"; // the dots' orange, dark enough for text
 const FIXED_LIMITS = { level: [0, 1], parameter: [-3, 3] };
 
 export function extremes(columns) {
@@ -28,11 +29,14 @@ function channelLimits(channels) {
   return [Math.floor(low - spare), Math.ceil(high + spare)];
 }
 
+const formantKinds = ({ observed }) =>
+  observed[0].some(Number.isFinite) ? ["observed", "estimated"] : ["estimated"];
+
 export class Graphs {
   constructor(data) {
     const { inputs } = data;
     Object.assign(this, { data, canvas: byId("canvas"), pen: byId("canvas").getContext("2d") });
-    this.spectra = inputs.map(() => this.#addRow(1, "sound"));
+    this.spectra = inputs.map((input) => this.#addRow(formantKinds(input).length, "sound"));
     const keys = new Set(inputs.flatMap((input) => Object.keys(input.channels)));
     this.channels = [...keys].map((key) => {
       const each = inputs.map((input) => input.channels[key]);
@@ -62,15 +66,15 @@ export class Graphs {
   #addKeys() {
     const { inputs, colours } = this.data;
     const isPair = inputs.length > 1;
-    if (inputs.some((input) => input.observed[0].some(Number.isFinite))) {
-      addKey("#8a5f00", "▪ observed formants");
+    if (inputs.some((input) => formantKinds(input).includes("observed"))) {
+      addKey(OBSERVED_INK, "▪ observed formants");
     }
     inputs.forEach(({ name, known }, n) => {
       const guesses = known[0].includes(0) ? `, ${["upper", "lower"][n]} shading: its guesses` : "";
       addKey(colours.inputs[n], isPair ? `━ ${name}, ▬ its contacts${guesses}` : "━ estimate");
     });
     if (!isPair) addKey("#a84a00", "▬ contact");
-    if (inputs[0].measured) addKey(colours.measured, "─ measured");
+    if (inputs[0].measured) addKey(colours.measured, "─ sensor, moved by its own offset");
     if (inputs.some((input) => input.labels.some(({ isLow }) => isLow))) {
       addKey(colours.low, "■ low match: the sound does not bear out this label (written→heard)");
     }
@@ -94,16 +98,21 @@ export class Graphs {
     return start + ((x - this.left) / (this.width - this.left)) * (end - start);
   }
 
-  /** `sounds` names each input's spectrogram. */
-  draw(view, sounds) {
-    const { pen, canvas, data } = this;
+  /** Shows the chosen channels, and sets the scale of time. */
+  setView(view) {
     for (const { heading, plot, box } of this.channels) heading.hidden = plot.hidden = !box.checked;
+    const { width } = this.canvas.getBoundingClientRect();
+    Object.assign(this, { view, width, em: rem(), left: byId("rows").offsetLeft });
+  }
+
+  /** `sounds` names each input's spectrogram. */
+  draw(sounds) {
+    const { pen, canvas, data } = this;
     this.spectra.forEach(({ title }, n) => {
       const whose = data.inputs.length > 1 ? `${data.inputs[n].name}: ` : "";
       title.textContent = `${whose}${sounds[n]} (Hz)`;
     });
     const { width, height } = canvas.getBoundingClientRect();
-    Object.assign(this, { view, width, em: rem(), left: byId("rows").offsetLeft });
     [canvas.width, canvas.height] = [width, height].map((x) => Math.round(x * devicePixelRatio));
     pen.scale(devicePixelRatio, devicePixelRatio);
     pen.font = `${0.8 * this.em}px system-ui, sans-serif`;
@@ -126,24 +135,25 @@ export class Graphs {
   /** Writes each row's values at the inputs' moments. */
   read(moments) {
     const { inputs, colours } = this.data;
-    const write = (reading, n, text, detail = "") => {
-      reading.style.color = colours.inputs[n];
+    const write = (reading, colour, text) => {
+      reading.style.color = colour;
       reading.textContent = text;
-      if (detail) add(reading, "small", { class: "detail", style: `color: ${GREY}` }, detail);
     };
     moments.forEach(({ index, isNear }, n) => {
       const at = (column, digits) => {
         const value = valueAt(column, index);
         return isNear && Number.isFinite(value) ? value.toFixed(digits) : "–";
       };
-      const fitted = inputs[n].fitted.map((column, k) => `F${k + 1} ${at(column, 0)}`).join(" · ");
-      const observed = inputs[n].observed.map((column) => at(column, 0)).join(" · ");
-      const detail = /\d/.test(observed) ? ` (observed ${observed})` : "";
-      write(this.spectra[n].readings[0], n, fitted, detail);
+      formantKinds(inputs[n]).forEach((kind, line) => {
+        const values = inputs[n][kind].map((column, k) => `F${k + 1} ${at(column, 0)}`);
+        const colour = kind === "observed" ? OBSERVED_INK : colours.inputs[n];
+        write(this.spectra[n].readings[line], colour, `${kind} ${values.join(" · ")}`);
+      });
       for (const { each, readings, kind } of this.#shown) {
         const { values, measured } = each[n] ?? {};
         const text = values ? at(values[0], FIXED_LIMITS[kind] ? 2 : 1) : "–";
-        write(readings[n], n, measured ? `${text} (measured ${at(measured[0], 1)})` : text);
+        const sensor = measured ? ` (shifted sensor ${at(measured[0], 1)})` : "";
+        write(readings[n], colours.inputs[n], text + sensor);
       }
     });
   }
@@ -210,11 +220,11 @@ export class Graphs {
   }
 
   /** Solid where it is known, and dotted where it is a guess. */
-  #estimate(input, values, colour, [known] = input.known) {
+  #estimate(input, values, colour) {
     this.pen.setLineDash([0.15 * this.em, 0.2 * this.em]);
     this.#line(input, values, colour, 0.07);
     this.pen.setLineDash([]);
-    this.#line(input, values, colour, 0.13, (row) => known[row]);
+    this.#line(input, values, colour, 0.13, (row) => input.known[0][row]);
   }
 
   /** A bar for each row, whose top and bottom in pixels `reach` gives, if it has one. */
@@ -250,8 +260,7 @@ export class Graphs {
         pen.fillRect(x - 0.11 * em, this.toY(formant[row]) - 0.11 * em, 0.22 * em, 0.22 * em);
       }
     }
-    for (const formant of input.fitted)
-      this.#estimate(input, formant, colours.inputs[n], input.hasEvidence);
+    for (const formant of input.estimated) this.#line(input, formant, colours.inputs[n], 0.13);
   }
 
   #channels(channels) {

@@ -2,11 +2,13 @@
 // clipped or nested, so that any program draws the saved SVG alike. Lengths are in mm.
 
 import { valueAt } from "./clock.js";
-import { add, byId, GREY, setAttributes, textWidth } from "./elements.js";
+import { add, byId, download, GREY, setAttributes, textWidth } from "./elements.js";
 
 const LINE = 8; // of small text
 const LIPS = [58, 50]; // the room for the lips from the front, in the reference speaker
 const FONT = "sans-serif";
+const DOTS = "● estimated points on the tongue, lips and jaw";
+const LONGEST_NAME = 80; // characters of a saved file's name
 
 /** Text that shrinks to fit its room. Returns its width. */
 function write(element, text, size, room) {
@@ -28,8 +30,8 @@ export class Heads {
     this.height = this.top - corner(1, Math.min);
     this.lips = LIPS.map((mm) => mm * Math.max(...inputs.map((x) => Math.max(...x.mouth[0]))));
     this.heads = inputs.map((input, n) => this.#build(input, colours.inputs[n]));
-    this.sensors = inputs[0].measured ? `○ ${inputs[0].sensors}`.split("\n") : [];
-    this.notes = [...this.sensors, ""].map(() => add(this.root, "text", { fill: GREY }));
+    this.keys = [DOTS, ...(inputs[0].measured ? `○ ${inputs[0].sensors}`.split("\n") : [])];
+    this.notes = [...this.keys, ""].map(() => add(this.root, "text", { fill: GREY }));
     new ResizeObserver(() => this.arrange()).observe(this.root);
     this.arrange();
   }
@@ -99,8 +101,8 @@ export class Heads {
     const mouth = (n) => valueAt(this.inputs[n].mouth[0], moments[n].index);
     const scale = isOutlined ? mouth(0) / mouth(1) : 1;
     const key = `■ is filled. □ is an outline, scaled × ${scale.toFixed(2)} to fit its palate`;
-    [...this.sensors, isOutlined ? key : ""].forEach((text, n) => {
-      write(this.notes[n], text, 6.5, this.size.width - 4);
+    [...this.keys, isOutlined ? key : ""].forEach((text, n) => {
+      write(this.notes[n], text, 5.5, this.size.width - 4);
     });
     moments.forEach((moment, n) => {
       const { side, front } = this.heads[n];
@@ -151,17 +153,19 @@ export class Heads {
     }
   }
 
-  /** At life size. */
+  /** At life size and on white, under the names of its inputs and sounds. */
   save() {
     const { width, height } = this.size;
     const copy = this.root.cloneNode(true);
     const unseen = "[display=none], [fill=none][stroke=none], text:empty";
     for (const element of copy.querySelectorAll(unseen)) element.remove();
     setAttributes(copy, { width: `${width}mm`, height: `${height}mm` });
-    const file = new Blob([new XMLSerializer().serializeToString(copy)], { type: "image/svg+xml" });
-    const link = document.createElement("a");
-    link.href = URL.createObjectURL(file);
-    link.download = `${this.inputs[0].name} ${this.#moments[0]?.detail ?? ""}.svg`;
-    link.click();
+    copy.prepend(add(copy, "rect", { width, height, fill: "white" }));
+    const words = this.#moments.flatMap((moment, n) =>
+      moment ? [this.inputs[n].name, moment.label, moment.place ?? moment.detail] : [],
+    );
+    const name = words.join(" ").replace(/[\s·/\\:*?"<>|]+/g, " ");
+    const text = new XMLSerializer().serializeToString(copy);
+    download(`${[...name].slice(0, LONGEST_NAME).join("").trim()}.svg`, text, "image/svg+xml");
   }
 }

@@ -12,14 +12,18 @@ const SHORTEST_VIEW = 0.05; // s
 const SHORTEST_LOOP = 0.005; // s
 const LONGEST_SLOWED = 20; // s that are prepared at a time, so that playing starts at once
 
+const describeStretch = ({ start, end }) =>
+  `${start.toFixed(3)}–${end.toFixed(3)} s (${Math.round(1000 * (end - start))} ms)`;
+
 export class Timeline {
   player = new Player();
   loop = null; // a label or a dragged stretch, on the clock of its `input`
+  isUntouched = true; // whether the cursor is still where the page put it
 
   constructor(data, heads) {
     Object.assign(this, { data, heads, inputs: data.inputs, graphs: new Graphs(data) });
     const above = this.graphs.spectra.map(({ plot }) => plot);
-    this.tiers = new Tiers(data, above, (label) => this.#toggleLoop(label));
+    this.tiers = new Tiers(data, above);
     this.sounds = this.inputs.flatMap((input) =>
       Object.entries(input.sounds).map(([name, sound]) => ({ input, name, sound })),
     );
@@ -35,7 +39,6 @@ export class Timeline {
     for (const { sound } of this.sounds) sound.samples = await decode(sound);
     this.#listenToControls();
     this.#listenToPointers();
-    this.time = this.data.opensAt;
     this.#align();
     new ResizeObserver(() => this.#redraw()).observe(byId("graphs"));
   }
@@ -45,31 +48,30 @@ export class Timeline {
   }
 
   #listenToControls() {
-    const [first] = this.inputs;
     const toggle = () => (this.player.isPlaying ? this.#pause() : this.#play());
     const step = (by) => (event) => this.#step(by, event.shiftKey);
-    const loopHere = (labels) => () => {
-      const label = labels.find(({ end }) => this.time < end);
-      if (label) this.#toggleLoop(labels.includes(this.loop) ? this.loop : label);
-    };
+    const has = (tier) => this.inputs.some((input) => input[tier].length);
     onPress("play", " ", toggle, "Play or pause", "Space");
     onPress("back", "ArrowLeft", step(-1), "Step by a frame; with Shift, select", "← →");
     onPress("forward", "ArrowRight", step(1));
-    onKey("ArrowUp", () => this.#stepLabel(-1), "The label before, or after", "↑ ↓");
-    onKey("ArrowDown", () => this.#stepLabel(1));
+    if (has("labels")) {
+      onKey("ArrowUp", () => this.#stepLabel(-1), "The label before, or after", "↑ ↓");
+      onKey("ArrowDown", () => this.#stepLabel(1));
+    }
     onKey("Home", () => this.#seek(this.whole.start), "The start, or the end", "Home End");
     onKey("End", () => this.#seek(this.whole.end));
-    onPress("in", "+", () => this.#zoom(2), "Zoom; so do the wheel and a pinch", "+ −");
+    onPress("in", "+", () => this.#zoom(2), "Zoom; so do Ctrl with the wheel, and a pinch", "+ −");
     onPress("out", "-", () => this.#zoom(0.5));
     onKey("=", () => this.#zoom(2));
     explain("Drag", "Select a stretch to loop");
-    onKey("l", loopHere(first.labels), "Loop the label; so does a click on it");
-    onKey("w", loopHere(first.words), "Loop the word");
-    const stop = () => this.loop && this.#toggleLoop(this.loop);
+    const loopHere = (tier) => () => this.#toggleLoop(this.#labelAtCursor(tier));
+    if (has("labels")) onKey("l", loopHere("labels"), "Loop the label; so does a click on it");
+    if (has("words")) onKey("w", loopHere("words"), "Loop the word");
+    const stop = () => this.loop && this.#endLoop();
     onKey("Escape", stop, "End the loop; so does a click outside it", "Esc");
     onChoice("speed", "s", () => this.#resume(), "Speed");
     onChoice("sound", "r", () => this.#resume(), "Recording or resynthesis");
-    if (this.inputs.length > 1) onChoice("align", "a", () => this.#align(), "Alignment");
+    onChoice("align", "a", () => this.#align(), "Alignment");
     onPanel("choose", "c", "Channels");
     byId("channels").addEventListener("change", () => this.#redraw());
     byId("pan").addEventListener("input", ({ target }) => {
@@ -80,13 +82,14 @@ export class Timeline {
 
   #listenToPointers() {
     const timeAt = (x) => clamp(this.graphs.toTime(x), this.view.start, this.view.end);
-    let before;
+    let [before, pressed] = [];
     listenToGestures(byId("sheet"), {
-      tap: (x) => {
-        const { start, end } = this.#spanOf(this.loop ?? this.whole);
-        if (timeAt(x) < start || timeAt(x) > end) this.loop = null;
-        this.#seek(timeAt(x));
-        this.#redraw();
+      tap: (x) => this.#seek(timeAt(x)),
+      // A double click loops the label of its first click, which may have moved the view.
+      press: (button, isRepeated) => {
+        if (!isRepeated || !pressed) pressed = this.tiers.labelOf(button);
+        else if (this.#isLooping) return;
+        this.#toggleLoop(pressed);
       },
       begin: () => {
         before = { time: this.time, loop: this.loop, wasPlaying: this.player.isPlaying };
@@ -124,9 +127,14 @@ export class Timeline {
     const { start, end } = byId("align").value === "time" ? this.whole : inputs[0].span;
     const scale = this.tiers.readableScale(inputs[0].labels);
     const length = Math.min(Math.max(this.graphs.room / scale, SHORTEST_VIEW), end - start);
-    const from = clamp(this.time ?? inputs[0].labels[0]?.start ?? start, start, end - length);
-    this.time = clamp(this.time ?? from, this.whole.start, this.whole.end);
-    this.#look(from, length);
+    const first = this.#stops.find(({ isLow }) => isLow) ?? this.#stops[0];
+    const time = this.time ?? this.data.opensAt ?? first?.time ?? start;
+    this.time = clamp(time, this.whole.start, this.whole.end);
+    // The view begins with the first label, unless the cursor would then be at its end or beyond.
+    const earliest = Math.min(inputs[0].labels[0]?.start ?? start, this.time);
+    const isNear = this.time < earliest + 0.9 * length;
+    const from = Math.min(isNear ? earliest : this.time - length / 2, end - length);
+    this.#look(Math.max(from, this.time - length), length);
     this.#resume();
   }
 
@@ -145,7 +153,8 @@ export class Timeline {
   #play() {
     const { input, sound } = this.#chosenSound;
     const span = this.loop ? this.#spanOf(this.loop) : input.span;
-    if (this.time < span.start || this.time >= span.end - 1e-3) this.time = span.start;
+    const isOutside = this.time < span.start || this.time >= span.end - 1e-3;
+    if (isOutside || this.isUntouched) this.time = span.start;
     const [start, last, time] = [span.start, span.end, this.time].map(input.clock.toOwn);
     const speed = Number(byId("speed").value);
     const end = speed < 1 && !this.loop ? Math.min(last, time + LONGEST_SLOWED * speed) : last;
@@ -172,11 +181,35 @@ export class Timeline {
     if (this.player.isPlaying) this.#play();
   }
 
+  /** Loops a label in its own input's voice, or stops if it is looping already. */
   #toggleLoop(label) {
-    this.loop = label === this.loop ? null : label;
+    if (label === this.loop && this.#isLooping) return this.#endLoop();
+    const name = this.#shownSound(label.input);
+    const isOwn = (sound) => sound.input === label.input && sound.name === name;
+    byId("sound").selectedIndex = this.sounds.findIndex(isOwn);
+    this.loop = label;
     this.#redraw();
-    if (this.loop) this.#play();
-    else this.#pause();
+    return this.#play();
+  }
+
+  #endLoop() {
+    this.loop = null;
+    this.#redraw();
+    this.#pause();
+  }
+
+  /** An input's recording, unless it has none, or a resynthesis was chosen in place of one. */
+  #shownSound({ sounds }) {
+    const { input, name } = this.#chosenSound;
+    if (!sounds.recording) return "resynthesis";
+    return input.sounds.recording ? name : "recording";
+  }
+
+  /** Of the input that is heard, if it has that tier. Between two labels it is the later. */
+  #labelAtCursor(tier) {
+    const input = [this.#chosenSound.input, ...this.inputs].find((each) => each[tier].length);
+    const time = input.clock.toOwn(this.time) + 1e-6;
+    return input[tier].find(({ end }) => time < end) ?? input[tier].at(-1);
   }
 
   // ---- The cursor and the view
@@ -184,7 +217,7 @@ export class Timeline {
   /** The stretch from `anchor` to the cursor's new time becomes the loop. */
   #select(anchor, time) {
     const [start, end] = [Math.min(anchor, time), Math.max(anchor, time)];
-    this.loop = end - start < SHORTEST_LOOP ? null : { start, end, anchor };
+    this.loop = end - start < SHORTEST_LOOP ? null : { start, end, anchor, reach: time };
     this.#seek(time);
     this.#redraw();
   }
@@ -199,22 +232,36 @@ export class Timeline {
     const { start, end } = this.inputs[0].span;
     const inOrder = this.time < start || this.time > end ? next.reverse() : next;
     const time = inOrder.find((each) => by * (each - this.time) > 1e-9) ?? this.time;
-    if (selects) this.#select(this.loop?.anchor ?? this.time, time);
+    // A selection grows only while the cursor is still at its moving end.
+    if (selects) this.#select(this.loop?.reach === this.time ? this.loop.anchor : this.time, time);
     else this.#seek(time);
   }
 
-  #stepLabel(by) {
-    const middles = this.inputs[0].labels.map(({ start, end }) => (start + end) / 2);
-    const beyond = middles.filter((time) => by * (time - this.time) > 1e-9);
-    this.#seek(beyond.at(by > 0 ? 0 : -1) ?? this.time);
+  /** The peaks of the first labelled input's sounds and of all low matches, on the shared clock. */
+  get #stops() {
+    const leader = this.inputs.find(({ labels }) => labels.length);
+    return this.inputs
+      .flatMap(({ labels }) => labels)
+      .filter(({ input, isLow, isPause }) => isLow || (input === leader && !isPause))
+      .map(({ input, isLow, peak }) => ({ isLow, time: input.clock.toShared(peak) }))
+      .sort((a, b) => a.time - b.time);
   }
 
+  #stepLabel(by) {
+    const beyond = this.#stops.filter(({ time }) => by * (time - this.time) > 1e-4);
+    this.#seek(beyond.at(by > 0 ? 0 : -1)?.time ?? this.time);
+  }
+
+  /** Leaving a loop ends it. */
   #seek(time) {
+    const { start, end } = this.#spanOf(this.loop ?? this.whole);
     this.#pause();
     this.#move(time);
+    if (this.loop && (time < start - 1e-9 || time > end + 1e-9)) this.#endLoop();
   }
 
   #move(time) {
+    this.isUntouched = false;
     this.time = clamp(time, this.whole.start, this.whole.end);
     const isInView = this.time > this.view.start - 1e-9 && this.time < this.view.end + 1e-9;
     if (isInView || this.#isLooping) this.#showCursor();
@@ -262,22 +309,21 @@ export class Timeline {
     const spare = whole.end - whole.start - this.#length;
     byId("pan").disabled = spare < 1e-6;
     byId("pan").value = spare < 1e-6 ? 0 : (view.start - whole.start) / spare;
-    // Recordings are shown, unless a resynthesis was chosen in place of one.
-    const { input, name } = this.#chosenSound;
-    const shown = input.sounds.recording ? name : "recording";
-    const sounds = this.inputs.map(({ sounds }) => (shown in sounds ? shown : "resynthesis"));
-    graphs.draw(view, sounds);
     // A phone may cut off the name in that list.
-    byId("sound").style.color = this.data.colours.inputs[this.inputs.indexOf(input)];
+    const heard = this.inputs.indexOf(this.#chosenSound.input);
+    byId("sound").style.color = this.data.colours.inputs[heard];
+    graphs.setView(view);
     const edgesOf = (label) =>
       Object.values(this.#spanOf(label)).map(
         (time) => graphs.toX(clamp(time, view.start, view.end)) - graphs.left,
       );
-    this.tiers.place(edgesOf, this.loop);
+    this.tiers.place(edgesOf, this.loop); // first, since the graphs fill the height that is left
+    graphs.draw(this.inputs.map((input) => this.#shownSound(input)));
     const [from, to] = this.loop ? edgesOf(this.loop) : [0, 0];
     byId("looped").hidden = to <= from;
     const box = { left: `${graphs.left + from}px`, width: `${to - from}px` };
     Object.assign(byId("looped").style, box);
+    byId("selection").textContent = this.loop ? describeStretch(this.loop) : "";
     this.#showCursor();
   }
 }
