@@ -44,7 +44,7 @@ def lesson():
 
 
 def pea(closure, match=1.0):
-    """The word "pea" after a pause. Its p lasts from 0.3 to 0.5 s, and is shut only in `closure`."""
+    """The word pea, after a pause. Its p lasts from 0.3 to 0.5 s, and is shut only in `closure`."""
     table = track((0.1, 0.3, 0.5, 0.8), ("sil", "p", "i"))
     time = table["time"] + 1e-9
     is_shut = (closure[0] < time) & (time < closure[1])
