@@ -1,41 +1,39 @@
-"""Arguments that may be a path or an object in memory, as one kind of source for every reader."""
+"""Turn a function's argument, whether a path or an object in memory, into a source for the readers."""
 
 import io
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from codebook_core.errors import InputError, OptionError, errors_naming
+from codebook_core.errors import InputError, OptionError
 from codebook_core.files.hdf5 import Contents, write_hdf5
-from codebook_core.files.sources import MemorySource, Source, hold_source, is_path
+from codebook_core.files.sources import MemorySource, Source, hold_source, is_path, open_source
 from codebook_core.results import Result
 from codebook_core.sensors.reading import Traces, read_trace
 from codebook_core.speech.intervals import TEXT
 from codebook_core.speech.recording import Recording
+from codebook_core.trajectory import Columns
 
 
-@contextmanager
-def as_source(thing: Any, argument: str) -> Iterator[Source]:
-    """A path, a result, a Recording, a data frame or a dictionary of columns."""
-    if is_path(thing):
-        with hold_source(thing) as source:
-            yield source
-    else:
-        yield memory_source(thing, argument)
+def as_source(thing: Any, argument: str) -> AbstractContextManager[Source]:
+    """Open a path, a result, a Recording, a data frame or a dictionary of columns.
+
+    `argument` is the keyword that it was given as, by which messages call it if it is no file.
+    """
+    return hold_source(thing if is_path(thing) else memory_source(thing, argument))
 
 
-@contextmanager
-def opened(thing: Any, argument: str) -> Iterator[Source]:
-    """The same, and errors raised inside the block get its name."""
-    with as_source(thing, argument) as source, errors_naming(source.name):
-        yield source
+def opened(thing: Any, argument: str) -> AbstractContextManager[Source]:
+    """Like `as_source`, and errors that are raised inside the block get the source's name."""
+    return open_source(thing if is_path(thing) else memory_source(thing, argument))
 
 
 def memory_source(thing: Any, argument: str) -> MemorySource:
+    """Wrap a result, a Recording or a table so that the file readers take it."""
     source = partial(MemorySource, f"`{argument}`")
     if isinstance(thing, Result) and "h5" in thing.formats:
         contents = replace(thing.contents(), provenance=thing.provenance.as_stored())
@@ -53,25 +51,25 @@ def memory_source(thing: Any, argument: str) -> MemorySource:
             f"`{argument}` must be a path, a result or a table, not a {type(thing).__name__}"
         )
     columns = _table(thing, argument)
-    try:
-        cells = {name: _cells(column) for name, column in columns.items()}
-    except (TypeError, ValueError):
-        raise OptionError(f"`{argument}` has a cell that is neither a number nor text") from None
-    text = "\n".join(map("\t".join, [cells, *(x.tolist() for x in cells.values())]))
-    if "\0" in text:
-        raise InputError("its text has a NUL character, which no file can keep", f"`{argument}`")
-    types = tuple((name, kind) for name, x in columns.items() if (kind := _number_type(x)))
-    return source(value=cells, content="text", to_bytes=text.encode, number_types=types)
+    return source(value=columns, content="text", to_bytes=partial(_table_image, columns))
+
+
+def _table_image(columns: Columns) -> bytes:
+    """Bytes that differ whenever two tables do, for a checksum."""
+    parts = (
+        repr(x.tolist()).encode() if x.dtype == TEXT else x.tobytes() for x in columns.values()
+    )
+    return b"".join([repr(list(columns)).encode(), *parts])
 
 
 def _file_image(contents: Contents) -> bytes:
-    """So that a result has the same checksum in memory as it has once saved."""
+    """A result's bytes as a file, so that it has the same checksum in memory as once saved."""
     write_hdf5(image := io.BytesIO(), contents)
     return image.getvalue()
 
 
 def named_columns(array: Any, names: Sequence[str], argument: str, *, least: int = 0) -> dict:
-    """An array (rows, columns) as a table. It needs `least` columns, or else all."""
+    """Name the columns of an array (rows, columns). It needs `least` of them, by default all."""
     try:
         array = np.asarray(array, float)
     except (TypeError, ValueError):
@@ -85,7 +83,7 @@ def named_columns(array: Any, names: Sequence[str], argument: str, *, least: int
     return dict(zip(names, array.T, strict=False))
 
 
-def _table(thing: Any, argument: str) -> dict[str, np.ndarray]:
+def _table(thing: Any, argument: str) -> Columns:
     """The columns of a data frame or a dictionary."""
     if hasattr(thing, "to_frame"):
         raise OptionError(f"`{argument}` must be a whole table, and this is one column")
@@ -94,38 +92,35 @@ def _table(thing: Any, argument: str) -> dict[str, np.ndarray]:
         thing = thing.reset_index([x for x in thing.index.names if x and x not in thing.columns])
     uneven = OptionError(f"`{argument}` must have columns of one length, `time` among them")
     try:
-        columns = {" ".join(str(name).splitlines()): np.asarray(thing[name]) for name in thing}
-    except ValueError:
+        columns = {" ".join(str(name).splitlines()): _column(thing[name]) for name in thing}
+    except (TypeError, ValueError):
         raise uneven from None
     if len(columns) < len(list(thing)):
         raise OptionError(f"`{argument}` has two columns of one name")
     if len({x.shape for x in columns.values()}) != 1 or any(x.ndim != 1 for x in columns.values()):
         raise uneven
+    if any("\0" in "".join([name, *(x if x.dtype == TEXT else ())]) for name, x in columns.items()):
+        raise InputError("its text has a NUL character, which no file can keep", f"`{argument}`")
     return columns
 
 
-def _number_type(column: np.ndarray) -> str | None:
-    """NumPy's name for it, or None if the column is not of numbers."""
-    if column.dtype.kind == "O":
+def _column(values: Any) -> np.ndarray:
+    """Numbers as they are, time spans in s, and anything else as text, empty where it is missing."""
+    if (column := np.array(values)).dtype == object:  # such as numbers with None among them
         import pandas
 
-        column = np.array([x if np.isscalar(x) else None for x in column[pandas.notna(column)]])
-    return {"b": "bool", "i": "int", "u": "int", "f": "float", "m": "float"}.get(column.dtype.kind)
-
-
-def _cells(column: np.ndarray) -> np.ndarray:
-    """As text that keeps every digit, and is empty where a value is missing."""
+        is_missing = pandas.isna(column)
+        known = np.array(column[~is_missing].tolist())
+        if known.dtype.kind not in "fiu":
+            return np.strings.strip(np.where(is_missing, "", column).astype(TEXT))
+        return np.where(is_missing, np.nan, column).astype(float) if is_missing.any() else known
     if column.dtype.kind == "m":
-        column = column / np.timedelta64(1, "s")
-    if column.dtype.kind in "fiu":
-        texts = column.astype(TEXT).tolist()
-        return np.array(["" if x == "nan" else x.removesuffix(".0") for x in texts], TEXT)
-    import pandas
-
-    return np.strings.strip(np.where(pandas.isna(column), "", column.astype(TEXT)))
+        return column / np.timedelta64(1, "s")
+    return column if column.dtype.kind in "fiub" else np.strings.strip(column.astype(TEXT))
 
 
 def read_traces(files: Sequence[Any]) -> Traces:
+    """Read traces of the palate, by the names of their files."""
     traces = {}
     for file in files:
         with opened(file, "palate") as source:

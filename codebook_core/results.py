@@ -24,7 +24,7 @@ from codebook_core.files.fitted import (
 from codebook_core.files.hdf5 import Contents, read_hdf5, write_hdf5
 from codebook_core.files.seals import Seal
 from codebook_core.files.sources import MemorySource, Source
-from codebook_core.files.table_cells import write_table
+from codebook_core.files.table_cells import NotANumber, parse_numbers, write_table
 from codebook_core.files.table_contents import read_trajectory
 from codebook_core.files.trajectories import to_trajectory, trajectory_contents
 from codebook_core.files.writing import (
@@ -38,46 +38,82 @@ from codebook_core.files.writing import (
 from codebook_core.inversion.tuning import Tuning
 from codebook_core.provenance import Provenance
 from codebook_core.speakers import Profiles, speaker_columns, speaker_contents, to_profiles
-from codebook_core.trajectory import FIELDS, Trajectory, acoustic_fit
+from codebook_core.speech.intervals import TEXT
+from codebook_core.trajectory import FIELDS, INTERVAL_COLUMNS, Columns, Trajectory, acoustic_fit
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Result:
-    """What every result can do. `result.name` is that attribute of `value`, or else a column."""
+    """The base of every result.
+
+    `result.name` and `result["name"]` give a column, and `dir(result)` lists the names. Two results
+    are equal if their values are.
+
+    Attributes
+    ----------
+    value : Any
+        What was computed. Its attributes can also be read from the result itself.
+    provenance : Provenance
+        The `command`, `settings` and `inputs` that made it.
+    """
 
     value: Any
     provenance: Provenance = field(default_factory=Provenance)
     files_read: tuple[Path, ...] = field(default=(), kw_only=True)  # `save` replaces none of them
     formats: ClassVar[tuple[str, ...]] = TRAJECTORY_FORMATS
-    numeric: ClassVar[tuple[str, ...]] = ()  # columns of text that hold numbers
 
-    def columns(self) -> dict[str, np.ndarray]:
+    def columns(self) -> Columns:
+        """Give the result as a table of arrays.
+
+        Returns
+        -------
+        dict[str, ndarray]
+            One array for each column, by its name.
+        """
         is_table = not callable(getattr(self.value, "columns", None))  # a dictionary or data frame
         table = self.value if is_table else self.value.columns()
         return {name: np.asarray(table[name]) for name in table}
 
-    def stored_columns(self) -> dict[str, np.ndarray]:
-        """Those that `save` writes to a table."""
+    def stored_columns(self) -> Columns:
+        """Give the table that `save` writes, which names no private folder.
+
+        Returns
+        -------
+        dict[str, ndarray]
+            One array for each column, by its name.
+        """
         return self.columns()
 
     def summary(self) -> dict[str, Any]:
-        """For its row in a corpus's summary."""
+        """Give the figures for this result's row in a corpus's summary.
+
+        Returns
+        -------
+        dict[str, Any]
+            Such as `frames`, `median_error_hz` and `k`. It is empty for a result that has none.
+        """
         return {}
 
     def to_dataframe(self) -> Any:
-        """Its columns, as a pandas data frame."""
-        return data_frame(self.columns(), self.numeric_columns())
+        """Give the result as a data frame.
 
-    def numeric_columns(self) -> dict[str, str]:
-        """The types of columns that are text here: our own, and those of a data frame as input."""
-        found = dict.fromkeys(self.numeric, "int")
-        for about in self.provenance.files():
-            for name, kind in about.get("numeric_columns", {}).items():
-                found |= {name: kind, f"{name}_input": kind}
-        return found
+        Returns
+        -------
+        pandas.DataFrame
+            Its columns. Those that were carried through from a text file stay text.
+        """
+        return data_frame(self.columns())
 
     def save(self, output: Output, format: str | None = None) -> None:
-        """Write it to a path, whose extension picks the format, or to a stream in `format`."""
+        """Write the result to a file. A file that it was made from is never replaced.
+
+        Parameters
+        ----------
+        output : str | Path | BinaryIO
+            A path, whose extension picks the format, or a file that is open for bytes.
+        format : str, optional
+            For an open file, one of `formats`, such as "h5", "csv" or "tsv". By default the first.
+        """
         output = self.checked_output(output)
         if format not in (None, *self.formats):
             raise OptionError(f"`format` must be one of {', '.join(self.formats)}, not {format!r}")
@@ -89,7 +125,18 @@ class Result:
                 write_table(file, [self.stored_columns()], form)
 
     def checked_output(self, output: Any) -> Output:
-        """An open file, or the name of one that this result was not made from."""
+        """Refuse an output that would replace a file that this result was made from.
+
+        Parameters
+        ----------
+        output : str | Path | BinaryIO
+            As for `save`.
+
+        Returns
+        -------
+        str | BinaryIO
+            The path as text, or the open file.
+        """
         if isinstance(output, str | PathLike):
             refuse_overwriting([fspath(output)], self.files_read)
             refuse_replacing_origin([fspath(output)], self.provenance, copies=self.files_read)
@@ -99,18 +146,28 @@ class Result:
         return output
 
     def contents(self) -> Contents:
-        """What its HDF5 file holds."""
+        """Give what the result's HDF5 file holds.
+
+        Returns
+        -------
+        Contents
+            Its `arrays` by their paths in the file, with their units and the provenance.
+        """
         raise OptionError("this result is only a table: its `format` must be csv or tsv")
 
+    def _by_name(self) -> dict[str, Any]:
+        """All that `result[name]` can give."""
+        return self.columns()
+
     def __getitem__(self, name: str) -> Any:
-        return self.columns()[name]
+        return self._by_name()[name]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.columns())
 
     def __dir__(self) -> list[str]:
         own = [name for name in dir(self.value) if name[0] != "_" and not hasattr(dict, name)]
-        return list({*super().__dir__(), *self, *own})
+        return list({*super().__dir__(), *self._by_name(), *own})
 
     def __eq__(self, other: object) -> bool:
         """Whether two results hold the same values, whatever made them."""
@@ -124,7 +181,7 @@ class Result:
 
     def _compared(self) -> dict[str, Any]:
         is_table = type(self).contents is Result.contents
-        return self.columns() if is_table else self.contents().arrays
+        return self._by_name() if is_table else self.contents().arrays
 
     if not TYPE_CHECKING:  # or a type checker would pass any misspelt name
 
@@ -142,25 +199,43 @@ class Result:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Movement(Result):
-    """Frames or tokens. It has every dataset and column by name, and each setting, such as `k`."""
+    """The frames or tokens that `track`, `invert`, `fit` and `synth` return.
+
+    Every dataset, column and setting can be read by name, as in `movement.shapes`, `movement.jaw`
+    and `movement.k`. `len(movement)` is the number of rows.
+
+    Attributes
+    ----------
+    speakers : dict[str, SpeakerProfile]
+        What was estimated of each group's speaker. With no groups, the one name is "".
+    """
 
     value: Trajectory
     speakers: Profiles = field(default_factory=dict)  # by group, or under ""
 
-    numeric = ("interval", "interval_start", "interval_end")
-
     @classmethod
     def of(cls, trajectory: Trajectory, speakers: Profiles | None = None) -> "Movement":
+        """Make a result of a trajectory.
+
+        Parameters
+        ----------
+        trajectory : Trajectory
+            The rows, with their provenance.
+        speakers : dict[str, SpeakerProfile], optional
+            What was estimated of their speakers.
+
+        Returns
+        -------
+        Movement
+            The result, whose settings include the trajectory's metadata.
+        """
         return cls(trajectory, trajectory.stored_provenance(), speakers or {})
 
     def __len__(self) -> int:
         return len(self.value)
 
-    def __getitem__(self, name: str) -> Any:
-        return (self.provenance.settings | self.columns() | self.value.fields)[name]
-
-    def __dir__(self) -> list[str]:
-        return list({*super().__dir__(), *self.value.fields, *self.provenance.settings})
+    def _by_name(self) -> dict[str, Any]:
+        return self.provenance.settings | self.columns() | self.value.fields
 
     def __repr__(self) -> str:
         rows = f"{len(self)} rows"
@@ -180,7 +255,7 @@ class Movement(Result):
 
 
 class DeferredMovement(Movement):
-    """One that was written in parts. It is worked out whole only if it is used."""
+    """A movement that was written to its file in parts, and is computed again only if it is used."""
 
     _make: Callable[[], Trajectory]
 
@@ -194,14 +269,14 @@ class DeferredMovement(Movement):
 
 @dataclass(frozen=True)
 class Media:
-    """What was written, for a file that can hold sound."""
+    """What `plot` and `export` return when they have written a file that can hold sound."""
 
     voices: tuple[str, ...] = ()  # the names of the inputs whose recordings it holds
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class CrossValidationResult(Result):
-    """Training and validation errors over `k_grid`, and the best `k`."""
+    """What `tune_k` returns: the training and validation errors over `k_grid`, and the chosen `k`."""
 
     value: Tuning
     inputs: list[dict[str, Any]] = field(default_factory=list)  # each one's own k or error
@@ -210,13 +285,25 @@ class CrossValidationResult(Result):
     def __repr__(self) -> str:
         return f"<CrossValidationResult: k = {self.value.k:g}, of {len(self.value.k_grid)} tried>"
 
-    def columns(self) -> dict[str, np.ndarray]:
+    def columns(self) -> Columns:
         return {"k": self.value.k_grid, **tuning_curves(self.value)}
 
     def summary(self) -> dict[str, Any]:
         return self.fit | {"k": self.value.k}
 
     def report(self, notes: list[str]) -> "Report":
+        """Give the curves and the chosen k, as `tune-k --json` prints them.
+
+        Parameters
+        ----------
+        notes : list[str]
+            Cautions about the choice, to be included.
+
+        Returns
+        -------
+        Report
+            The curves, `k`, whether it is `at_edge` or the curve is `flat`, and each input's own k.
+        """
         curves, tuning = {name: x.tolist() for name, x in self.columns().items()}, self.value
         verdict = {"at_edge": tuning.at_edge, "flat": tuning.flat, "notes": notes}
         best = {"k": tuning.k, "k_grid": curves["k"]}
@@ -227,7 +314,10 @@ class CrossValidationResult(Result):
 
 
 class CodebookResult(Result):
-    """A codebook, with `predict` and `linearise`. Its table lists its cells or points."""
+    """What `build` returns: a codebook, with `predict` and `linearise`.
+
+    Its table lists its cells or points.
+    """
 
     formats = ("h5",)
 
@@ -241,11 +331,14 @@ class CodebookResult(Result):
 
 
 class Ear(Result):
-    """A readout, for `ear`. Its table lists its layers."""
+    """What `teach` returns: a readout of the encoder, to be passed as `ear`.
+
+    Its table lists the sizes of its layers.
+    """
 
     formats = ("h5",)
 
-    def columns(self) -> dict[str, np.ndarray]:
+    def columns(self) -> Columns:
         inputs, outputs = np.transpose([matrix.shape for matrix in self.value[::2]])
         return {"inputs": inputs, "outputs": outputs}
 
@@ -254,20 +347,20 @@ class Ear(Result):
 
 
 class Speakers(Result):
-    """Anatomies by name, for `speaker`. After `calibrate`, `held_out` has each channel's errors."""
+    """Speakers' anatomies by name, to be passed as `speaker`.
+
+    After `calibrate`, `held_out` has each channel's errors.
+    """
 
     formats = ("h5",)
 
-    def __getitem__(self, name: str) -> Any:
-        return (self.provenance.settings | self.columns())[name]
-
-    def __dir__(self) -> list[str]:
-        return list({*super().__dir__(), *self.provenance.settings})
+    def _by_name(self) -> dict[str, Any]:
+        return self.provenance.settings | self.columns()
 
     def __repr__(self) -> str:
         return f"<Speakers: {listed(list(self.value), 10)}>"
 
-    def columns(self) -> dict[str, np.ndarray]:
+    def columns(self) -> Columns:
         return speaker_columns(self.value)
 
     def contents(self) -> Contents:
@@ -275,12 +368,12 @@ class Speakers(Result):
 
 
 class Report(Result):
-    """Scores by name. It is saved as JSON."""
+    """What `evaluate` and `info` return: scores or facts by name. It is saved as JSON."""
 
     formats = ("json",)
 
-    def __getitem__(self, name: str) -> Any:
-        return self.value[name]
+    def _by_name(self) -> dict[str, Any]:
+        return self.value
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.value)
@@ -288,21 +381,34 @@ class Report(Result):
     def __repr__(self) -> str:
         return repr(self.value)
 
-    def _compared(self) -> dict[str, Any]:
-        return self.value
-
     def to_dataframe(self) -> Any:
+        """Give the report as a data frame.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row. The names of nested values are joined with dots.
+        """
         import pandas
 
         return pandas.json_normalize(self.value)
 
     def save(self, output: Output, format: str | None = None) -> None:
+        """Write the report as JSON.
+
+        Parameters
+        ----------
+        output : str | Path | BinaryIO
+            A path, or a file that is open for bytes.
+        format : str, optional
+            Ignored, since there is only one.
+        """
         with open_output(self.checked_output(output)) as file:
             file.write(json.dumps(_finite(self.value), indent=1, default=str).encode() + b"\n")
 
 
 def read_result(source: Source, *kinds: str) -> Result:
-    """A table, or an HDF5 file of one of these kinds if any are given."""
+    """Read a table or an HDF5 file as a result. `kinds` limits which HDF5 files are accepted."""
     if source.kind in ("text", "praat"):
         return Movement(read_trajectory(source), Provenance(inputs=[source.describe()]))
     source.require("vtcodebook file or a table", "hdf5")
@@ -321,7 +427,7 @@ _KINDS: dict[str, tuple[type[Result], Any]] = {
 
 
 def whole_paths(inputs: Iterable[object]) -> tuple[Path, ...]:
-    """The files among a command's inputs, and those that any result among them was made from."""
+    """The absolute paths among a command's inputs, and those behind any result among them."""
     paths: list[Path] = []
     for thing in inputs:
         if isinstance(thing, Result | MemorySource):
@@ -331,27 +437,34 @@ def whole_paths(inputs: Iterable[object]) -> tuple[Path, ...]:
     return tuple(paths)
 
 
-def data_frame(columns: dict[str, np.ndarray], numeric: dict[str, str]) -> Any:
-    """Text stays text, but for the `numeric` columns, whose types widen to hold any gaps."""
+def with_interval_numbers(columns: Columns) -> Columns:
+    """Turn the number, start and end of each row's interval into floats, NaN outside the tier."""
+    parsed = dict(columns)
+    for name in columns.keys() & INTERVAL_COLUMNS:
+        with suppress(NotANumber):  # a user's own column of this name may be words
+            parsed[name] = parse_numbers(columns[name])
+    return parsed
+
+
+def data_frame(columns: Columns) -> Any:
+    """A pandas data frame of these columns."""
     import pandas
 
-    text = [name for name, x in columns.items() if x.dtype.kind == "T"]
-    table = pandas.DataFrame(columns | {name: columns[name].astype(object) for name in text})
-    for name in numeric.keys() & text:
-        with suppress(ValueError):  # another file's column of this name is true text
-            numbers = np.array([_number(cell) for cell in columns[name].tolist()])
-            table[name] = numbers.astype(np.result_type(numbers, numeric[name]))
+    columns = with_interval_numbers(columns)
+    table = pandas.DataFrame(
+        {k: x.astype(object) if x.dtype == TEXT else x for k, x in columns.items()}
+    )
+    if (
+        "interval" in table
+        and table["interval"].dtype == float
+        and (table["interval"] % 1 == 0).all()
+    ):
+        table["interval"] = table["interval"].astype(int)
     return table
 
 
-def _number(cell: str) -> float:
-    if cell in ("True", "False"):
-        return cell == "True"
-    return int(cell) if cell.lstrip("-").isdigit() else float(cell or "nan")
-
-
 def _finite(value: Any) -> Any:
-    """JSON has no infinity or NaN."""
+    """Replace infinity and NaN, which JSON lacks, with text and null."""
     if isinstance(value, dict):
         return {key: _finite(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

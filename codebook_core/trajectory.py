@@ -24,9 +24,9 @@ from codebook_core.tract.speaker import SCALE_LIMITS, Speaker
 
 SD = "Maeda's standard deviations"
 
-# What labels, an ear or a calibration expect. A table of shapes leaves them out.
+# Fields that labels, the ear or a calibration predict. A table of shapes leaves them out.
 PREDICTIONS = ("gestures", "vowel_targets", *EAR_FIELDS, "sensors_heard")
-# What was measured, which every later stage keeps.
+# Fields that come from the input, which every later stage keeps.
 MEASURED = (
     "time",
     "observed",
@@ -70,6 +70,9 @@ BOUNDS: dict[str, tuple[Any, Any, bool]] = {
 }
 # Provenance that every later stage passes on.
 INHERITED_SETTINGS = ("analysis", "ear", "phone_labels", "speaker_of_tier")
+# Columns that come from a TextGrid or the ear. They are text, wherever they were read from.
+INTERVAL_COLUMNS = ("interval", "interval_start", "interval_end")
+LABEL_COLUMNS = ("label", "word", "heard", *INTERVAL_COLUMNS)
 TEXT_TIER = "aligned text"  # what provenance calls the phones of a text
 CLOSE_FIT = 0.3  # Bark
 Columns = dict[str, np.ndarray]
@@ -90,7 +93,7 @@ def _numbered(pattern: str, count: int) -> tuple[str, ...]:
     return tuple(pattern.format(n + 1) for n in range(count))
 
 
-# A header's marks are not read, so a nasal vowel is not told apart by its tilde.
+# Diacritics in headers are ignored on reading, so a nasal vowel gets a prefix and no tilde.
 _PHONE_NAMES = ("pause", *("nasal_" * (len(x) > 1) + x[0] for x in PHONE_CLASSES[1:]))
 FIELDS = {
     "time": Field("s"),
@@ -156,7 +159,7 @@ class RecordingFile:
 
     @property
     def is_file(self) -> bool:
-        """Samples that were given in Python bear their `argument`'s name."""
+        """Whether it was a file, and not a pipe or an array, which is named `like_this`."""
         return self.name not in ("", "standard input") and not self.name.startswith("`")
 
 
@@ -180,6 +183,7 @@ class Metadata:
 
     @classmethod
     def stored_in(cls, provenance: Provenance) -> "Metadata":
+        """Read the metadata from a file's settings."""
         get = provenance.settings.get
         try:
             about, analysis = get("recording") or {}, get("analysis") or {}
@@ -202,7 +206,7 @@ class Metadata:
             raise inconsistent("its record of its recording or intervals is malformed") from None
 
     def to_settings(self) -> dict[str, Any]:
-        """The part that is not provenance already."""
+        """The settings that store it, apart from those that the command records anyway."""
         settings = {
             "recording": asdict(self.recording) if self.recording.name else None,
             "calibration": self.calibration,
@@ -216,8 +220,10 @@ class Metadata:
 
 @dataclass(frozen=True)
 class Trajectory:
+    """Rows of frames or of tokens, with all that is known of them."""
+
     fields: dict[str, np.ndarray]  # by the names in FIELDS: (rows,) or (rows, columns)
-    text: dict[str, np.ndarray] = field(default_factory=dict)  # labels, and columns carried through
+    text: dict[str, np.ndarray] = field(default_factory=dict)  # labels, and carried columns
     provenance: Provenance = field(default_factory=Provenance)
     # A track's frames that were not chosen. They still shape the movement, and values near them.
     context: dict[str, np.ndarray] = field(default_factory=dict)
@@ -227,6 +233,7 @@ class Trajectory:
         return len(next(iter(self.fields.values())))
 
     def take(self, rows: np.ndarray | slice) -> "Trajectory":
+        """These rows, without the context."""
         fields, text = (
             {name: x[rows] for name, x in part.items()} for part in (self.fields, self.text)
         )
@@ -240,16 +247,17 @@ class Trajectory:
         return replace(self.take(np.flatnonzero(kept)), context=context if has_context else {})
 
     def with_context(self) -> tuple["Trajectory", np.ndarray]:
-        """All the frames in the order of time, and which of them are this trajectory's own."""
+        """Merge the context into the frames. Also returns which frames were not context."""
         if not self.context:
             return self, np.ones(len(self), bool)
         fields = {name: np.concatenate([self.fields[name], x]) for name, x in self.context.items()}
-        blank = np.full(len(self.context["time"]), "", TEXT)
-        text = {name: np.concatenate([x, blank]) for name, x in self.text.items()}
+        added = len(self.context["time"])
+        text = {name: np.append(x, blank_like(x).repeat(added)) for name, x in self.text.items()}
         order = fields["time"].argsort(kind="stable")
         return replace(self, fields=fields, text=text).take(order), order < len(self)
 
     def only(self, names: Collection[str]) -> "Trajectory":
+        """The same rows, with only these fields."""
         fields, context = (
             {name: x for name, x in part.items() if name in names}
             for part in (self.fields, self.context)
@@ -257,29 +265,32 @@ class Trajectory:
         return replace(self, fields=fields, context=context)
 
     def plus(self, fields: dict[str, np.ndarray]) -> "Trajectory":
-        """The context would no longer match, and so is left behind."""
+        """Add or replace fields. The context lacks them, and so is dropped."""
         return replace(self, fields=self.fields | fields, context={})
 
     def with_metadata(self, **changes: Any) -> "Trajectory":
         return replace(self, metadata=replace(self.metadata, **changes))
 
     def with_settings(self, **more: Any) -> "Trajectory":
-        """With more settings in its provenance."""
+        """Add settings to its provenance."""
         provenance = replace(self.provenance, settings=self.provenance.settings | more)
         return replace(self, provenance=provenance)
 
     def stored_provenance(self) -> Provenance:
-        """As a file keeps it, with the metadata."""
+        """Its provenance as a file stores it, with the metadata among the settings."""
         return self.with_settings(**self.metadata.to_settings()).provenance
 
     def passed_on(self, provenance: Provenance) -> "Trajectory":
-        """As the work of a later stage, which has this provenance and its own flesh points."""
+        """Give it a later stage's provenance, keeping the INHERITED_SETTINGS.
+
+        That stage makes its own flesh points and chooses its own rows, so their metadata is reset.
+        """
         kept = {key: x for key, x in self.provenance.settings.items() if key in INHERITED_SETTINGS}
         passed = replace(self, provenance=provenance).with_settings(**kept)
         return passed.with_metadata(placement=None, sensors_end=None, label_pattern=None)
 
     def with_labels(self, tier: Intervals, chosen: Annotation) -> "Trajectory":
-        """Each row with its interval's label, number and times, or none outside the tier."""
+        """Add the label, number and times of each row's interval. They are empty outside the tier."""
         index = tier.index_of(self.need("time", "a TextGrid"))
         columns = {
             "label": tier.labels,
@@ -287,7 +298,7 @@ class Trajectory:
             "interval_start": format_times(tier.starts),
             "interval_end": format_times(tier.ends),
         }
-        labels = {name: np.append(x, np.array([""], TEXT))[index] for name, x in columns.items()}
+        labels = {name: np.append(x, blank_like(x))[index] for name, x in columns.items()}
         if self.metadata.intervals is not None:  # what an earlier stage left out stays out
             chosen = chosen.within(self.metadata.intervals)
         carried = dict(self.text)
@@ -296,7 +307,7 @@ class Trajectory:
         return replace(self, text=with_text(labels, carried)).with_metadata(intervals=chosen)
 
     def groups(self, name: str | None) -> dict[str, np.ndarray]:
-        """The rows of each value in that column of text. With no such column, all under ""."""
+        """The rows that have each value of a column. With no such column, all are under ""."""
         if not name or (column := self.text_column(name)) is None:
             return {"": np.arange(len(self))}
         rows: dict[str, list[int]] = {}
@@ -305,6 +316,7 @@ class Trajectory:
         return {value: np.array(members) for value, members in rows.items()}
 
     def need(self, name: str, purpose: str) -> np.ndarray:
+        """A field, or an error that names the `purpose` that needs it."""
         if name not in self.fields:
             raise InputError(f"it has no {name}, which {purpose} needs")
         return self.fields[name]
@@ -315,12 +327,15 @@ class Trajectory:
         additions = self.fields.get("additions")
         return shapes if additions is None else np.hstack([shapes, additions])
 
+    def text_header(self, name: str) -> str | None:
+        """The header of the carried column that has this name, in any letter case."""
+        alike = (header for header in self.text if header.lower() == name.lower())
+        return name if name in self.text else next(alike, None)
+
     def text_column(self, name: str) -> np.ndarray | None:
-        """By its name, in any letter case."""
-        headers = [h for h in self.text if h == name] or [
-            h for h in self.text if h.lower() == name.lower()
-        ]
-        return self.text[headers[0]] if headers else None
+        """That column as text, even if it holds numbers."""
+        header = self.text_header(name)
+        return None if header is None else as_text(self.text[header])
 
     @property
     def is_track(self) -> bool:
@@ -331,7 +346,7 @@ class Trajectory:
         )
 
     def columns(self) -> dict[str, np.ndarray]:
-        """As a table: ours, and then the text."""
+        """Its table: the fields' columns, and then the labels and the carried columns."""
         columns: dict[str, np.ndarray] = {}
         for name, spec in FIELDS.items():
             is_superseded = name in PREDICTIONS and "shapes" in self.fields
@@ -347,7 +362,7 @@ class Trajectory:
 
 
 def with_text(columns: dict[str, np.ndarray], text: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Add carried columns. One whose name is taken gets the suffix _input."""
+    """Append carried columns to a table. One whose name is taken gets the suffix _input."""
     joined = dict(columns)
     for header, values in text.items():
         name = header
@@ -357,19 +372,31 @@ def with_text(columns: dict[str, np.ndarray], text: dict[str, np.ndarray]) -> di
     return joined
 
 
+def blank_like(column: np.ndarray) -> np.ndarray:
+    """One empty cell for this column: no text, or NaN."""
+    return np.array([""], TEXT) if column.dtype == TEXT else np.array([np.nan])
+
+
+def as_text(column: np.ndarray) -> np.ndarray:
+    """Numbers as labels, such as "12" for speaker 12.0, and "" for NaN. Text is unchanged."""
+    if column.dtype == TEXT:
+        return column
+    return np.array([str(x).removesuffix(".0") if x == x else "" for x in column.tolist()], TEXT)
+
+
 def out_of_bounds(name: str, values: np.ndarray) -> np.ndarray:
     low, high, may_be_missing = BOUNDS[name]
     return ~((values >= low) & (values <= high) | (np.isnan(values) & may_be_missing))
 
 
 def is_from_text(trajectory: Trajectory) -> bool:
-    """Whether its labels are a text's, so that `heard` says what was said for each."""
+    """Whether it was aligned with a text, so that `heard` says what was said for each label."""
     has_columns = {"label", "word", "heard", "interval"} <= trajectory.text.keys()
     return has_columns and "match" in trajectory.fields and trajectory.is_track
 
 
 def labelled_runs(trajectory: Trajectory, by: str = "label") -> list[np.ndarray]:
-    """The rows of each interval that has a label in that column, or of each run of one label."""
+    """The rows of each interval that has a label in the column `by`, or of each run of one label."""
     labels = trajectory.text_column(by)
     if labels is None or not len(labels):
         return []
@@ -384,7 +411,7 @@ def labelled_runs(trajectory: Trajectory, by: str = "label") -> list[np.ndarray]
 
 
 def interval_span(trajectory: Trajectory, run: np.ndarray) -> tuple[float, float]:
-    """From the TextGrid if there was one, or else from the first row's time to the last's."""
+    """The start and end of these rows' interval, in s. With no TextGrid, their first and last times."""
     try:
         start, end = (float(trajectory.text[f"interval_{x}"][run[0]]) for x in ("start", "end"))
     except (KeyError, ValueError):
@@ -393,7 +420,7 @@ def interval_span(trajectory: Trajectory, run: np.ndarray) -> tuple[float, float
 
 
 def acoustic_fit(fields: dict[str, np.ndarray]) -> dict[str, object]:
-    """Over the rows that have a weight above 0. `fields` are a trajectory's."""
+    """How well a trajectory's `fields` fit the sound, over the rows whose weight is above 0."""
     rows = len(next(iter(fields.values())))
     trusted = fields.get("weight", np.ones(rows)) > 0
     fit: dict[str, object] = {"frames": rows, "trusted_frames": int(trusted.sum())}
@@ -421,7 +448,7 @@ def _statistic(function: Callable[[np.ndarray], Any], values: np.ndarray) -> flo
 
 
 def at_times(reference: dict[str, np.ndarray], times: np.ndarray) -> dict[str, np.ndarray]:
-    """Interpolated, but not across a gap, whether its rows are empty or absent."""
+    """Interpolate the columns of `reference` at `times`. They are NaN within a gap in time."""
     own = reference["time"]
     if len(own) < 2 or not (np.diff(own) > 0).all():
         raise InputError("its time must rise from row to row")

@@ -24,6 +24,7 @@ from codebook_core.provenance import (
 from codebook_core.results import Result
 from codebook_core.sensors.formats import siblings
 from codebook_core.speech.intervals import TEXT
+from codebook_core.trajectory import Columns
 
 _TEXT_COLUMNS = ("input", "output", "status", "speaker", "error")
 
@@ -284,7 +285,6 @@ class Corpus(Result):
     value: list[Outcome]
     written_to: str | Path | None = None
     formats = ("tsv", "csv")
-    numeric = tuple(name for name in SUMMARY_COLUMNS if name not in _TEXT_COLUMNS)
 
     def __len__(self) -> int:
         return len(self.value)
@@ -305,10 +305,16 @@ class Corpus(Result):
         """Each input that did not fail, as provenance describes it."""
         return [one.summary["source"] for one in self.value if one.summary]
 
-    def columns(self) -> dict[str, np.ndarray]:
-        return summary_columns([outcome.row() for outcome in self.value])
+    def columns(self) -> Columns:
+        rows = [outcome.row() for outcome in self.value]
+        numbers = {
+            name: np.array([np.nan if row[name] is None else row[name] for row in rows])
+            for name in SUMMARY_COLUMNS
+            if name not in _TEXT_COLUMNS
+        }
+        return summary_columns(rows) | numbers
 
-    def stored_columns(self) -> dict[str, np.ndarray]:
+    def stored_columns(self) -> Columns:
         return summary_columns(self.stored_rows())
 
     def stored_rows(self) -> list[dict[str, object]]:
@@ -327,7 +333,7 @@ class Corpus(Result):
         return rows
 
 
-def summary_columns(rows: Sequence[dict[str, Any]]) -> dict[str, np.ndarray]:
+def summary_columns(rows: Sequence[dict[str, Any]]) -> Columns:
     return {
         name: np.array([_cell(row.get(name)) for row in rows], TEXT) for name in SUMMARY_COLUMNS
     }

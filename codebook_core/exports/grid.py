@@ -8,7 +8,7 @@ from codebook_core.errors import InputError
 from codebook_core.exports.tracks import Track, nearest
 from codebook_core.files.tables import MAX_ROWS
 from codebook_core.tract.speaker import REFERENCE
-from codebook_core.trajectory import Metadata, Trajectory, with_text
+from codebook_core.trajectory import LABEL_COLUMNS, Metadata, Trajectory, blank_like, with_text
 
 CUTOFF, ORDER = 0.4, 8  # of the frame rate; run both ways, this leaves 3% at the Nyquist frequency
 LATEST_START = 3600  # s. With no recording, a later first frame shows a clock's time
@@ -19,7 +19,6 @@ ARTICULATORY = (
 )
 FILL = {"weight": 0, "voicing": 0, "sibilance": 0, "shape_sd": 1, "shape_measured": 0}
 STEPWISE = ("match", "shape_measured")  # of a whole phone, or flags: never filtered
-LABELS = ("label", "word", "heard", "interval", "interval_start", "interval_end")
 
 
 def grid_times(
@@ -66,7 +65,8 @@ def on_grid(
     text = {name: x[closest] for name, x in track.frames.text.items()}
     for name, x in text.items():
         own = np.unique(track.frames.text[name][track.own])
-        x[~has_frame] = own[0] if len(own) == 1 and name.lower() not in LABELS else ""
+        is_constant = len(own) == 1 and name.lower() not in LABEL_COLUMNS
+        text[name] = np.where(has_frame, x, own if is_constant else blank_like(x))
     return Trajectory(fields, with_text(added, text))
 
 

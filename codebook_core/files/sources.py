@@ -119,11 +119,10 @@ class MemorySource(Source):
 
     path: Path = Path(os.devnull, "input")  # which no file can be
     piped: bool = True
-    value: Any  # a Recording, a result's HDF5 Contents, or a table's columns of text
+    value: Any  # a Recording, a result's HDF5 Contents, or a table's columns
     content: str  # what `kind` would be, if it were saved
     to_bytes: Callable[[], Any]  # which stand for it in provenance
     files_read: tuple[Path, ...] = ()  # that a result was made from
-    number_types: tuple[tuple[str, str], ...] = ()  # a table's columns of numbers, and their types
 
     @cached_property
     def kind(self) -> str:
@@ -132,22 +131,13 @@ class MemorySource(Source):
     def head(self, count: int) -> bytes:
         return ",".join(self.value).encode()[:count] if self.kind == "text" else b""
 
-    @property
+    @cached_property
     def size(self) -> int:
-        return self._size_and_digest[0]
+        return len(self.to_bytes())
 
     @cached_property
     def sha256(self) -> str:
-        return self._size_and_digest[1]
-
-    @cached_property
-    def _size_and_digest(self) -> tuple[int, str]:
-        data = memoryview(self.to_bytes())
-        return data.nbytes, hashlib.sha256(data).hexdigest()
-
-    def describe(self) -> dict[str, object]:
-        types = {"numeric_columns": dict(self.number_types)} if self.number_types else {}
-        return super().describe() | types
+        return hashlib.sha256(self.to_bytes()).hexdigest()
 
 
 @dataclass(frozen=True)

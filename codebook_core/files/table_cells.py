@@ -1,15 +1,17 @@
-"""A table's cells: numbers as people write them, and numbers and text as we write them."""
+"""The cells of tables: parsing numbers as people write them, and writing tables of our own."""
 
 import json
 import re
 from collections.abc import Iterable
 from contextlib import suppress
 from itertools import groupby
+from tempfile import TemporaryFile
+from zipfile import ZipFile
 
 import numpy as np
 
 from codebook_core.files.writing import Output, open_output
-from codebook_core.speech.intervals import format_time
+from codebook_core.speech.intervals import TEXT, format_time
 
 MISSING = {
     "", "na", "n/a", "#n/a", "nan", "<na>", "null", "none", "--undefined--", "undefined", "?", ".",
@@ -46,44 +48,35 @@ def looks_numeric(cell: str) -> bool:
 
 
 def parse_numbers(cells: np.ndarray, usual_mark: str = ".") -> np.ndarray:
-    """Floats, NaN where missing. The decimal mark is `usual_mark` unless the cells show another."""
-    texts = cells.tolist()
-    with suppress(ValueError):
-        return _parse_plain(texts, usual_mark)
-    tidy = [_tidy(cell) for cell in texts]
-    decimal = decimal_mark(tidy) or usual_mark
-    grouping = "," if decimal == "." else "."
-    numbers = np.full(len(tidy), np.nan)
-    for row, cell in enumerate(tidy):
-        if is_missing(cell):
-            continue
-        whole, mark, fraction = cell.partition(decimal)
-        if _GROUPED[grouping].fullmatch(whole):
-            whole = whole.replace(grouping, "")
-        cell = whole + ("." if mark else "") + fraction
-        if not _NUMBER.fullmatch(cell) or np.isinf(float(cell)):
-            raise NotANumber(row)
-        numbers[row] = float(cell)
+    """A column as finite floats, with NaN where one is missing. Any other cell raises NotANumber.
+
+    The decimal mark of text is `usual_mark`, unless the cells show another.
+    """
+    numbers = (
+        _parse_text(cells.tolist(), usual_mark) if cells.dtype == TEXT else cells.astype(float)
+    )
+    if np.isinf(numbers).any():
+        raise NotANumber(int(np.isinf(numbers).argmax()))
     return numbers
 
 
-def _parse_plain(cells: list[str], mark: str) -> np.ndarray:
-    """The quick way, for cells that need no tidying. Any other raises ValueError."""
+def _parse_text(cells: list[str], mark: str) -> np.ndarray:
     joined = "".join(cells)
-    if "_" in joined or (mark == "," and "." in joined):  # float would let these pass
-        raise ValueError
-    numbers = []
-    for cell in cells:
-        try:
-            numbers.append(float(cell.replace(mark, ".")))
-        except ValueError:
-            if not is_missing(cell):
-                raise
-            numbers.append(np.nan)
-    parsed = np.array(numbers)
-    if np.isinf(parsed).any():
-        raise ValueError
-    return parsed
+    if "_" not in joined and not (mark == "," and "." in joined):  # which float would let pass
+        with suppress(ValueError):  # the quick way, for cells that need no tidying
+            plain = ("nan" if x.lower() in MISSING else x.replace(mark, ".") for x in cells)
+            return np.array(list(map(float, plain)))
+    cells = [_tidy(cell) for cell in cells]
+    mark = decimal_mark(cells) or mark
+    grouping, numbers = "," if mark == "." else ".", np.full(len(cells), np.nan)
+    for row, cell in enumerate(cells):
+        if not is_missing(cell):
+            whole, point, fraction = cell.partition(mark)
+            whole = whole.replace(grouping, "") if _GROUPED[grouping].fullmatch(whole) else whole
+            if not _NUMBER.fullmatch(plain_cell := whole + "." * len(point) + fraction):
+                raise NotANumber(row)
+            numbers[row] = float(plain_cell)
+    return numbers
 
 
 def _tidy(cell: str) -> str:
@@ -91,7 +84,7 @@ def _tidy(cell: str) -> str:
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
-    """The mark in the first cell that shows one. 1,234 and 1.234 could be read either way."""
+    """The decimal mark of the first cell that shows one. 1,234 and 1.234 show none."""
     for cell in cells:
         marks = [mark for mark in ",." if mark in cell and not is_missing(cell)]
         if len(marks) == 2:
@@ -112,7 +105,7 @@ def unescape_formula(text: str) -> str:
 
 
 def write_table(output: Output, parts: Iterable[dict[str, np.ndarray]], form: str = "csv") -> None:
-    """`parts` all have the same columns, and their rows follow one another."""
+    """Write CSV, TSV or JSON lines, from `parts` that have the same columns."""
     separator = "\t" if form == "tsv" else ","
     with open_output(output) as file:
         for number, part in enumerate(parts):
@@ -127,7 +120,7 @@ def write_table(output: Output, parts: Iterable[dict[str, np.ndarray]], form: st
 
 
 def _json_lines(columns: dict[str, np.ndarray]) -> str:
-    """One object for each row, with a table's digits. An empty number is null."""
+    """One JSON object for each row, with the same digits as in a CSV, and null for NaN."""
     numbers = {name: x for name, x in columns.items() if x.dtype.kind not in "TUO"}
     text = {name: x.tolist() for name, x in columns.items() if name not in numbers}
     keys, lines = [json.dumps(name) for name in (*numbers, *text)], []
@@ -140,7 +133,7 @@ def _json_lines(columns: dict[str, np.ndarray]) -> str:
 
 def _lines(columns: dict[str, np.ndarray], separator: str) -> str:
     def kind_of(name: str) -> str:
-        if columns[name].dtype.kind in "TUO":
+        if columns[name].dtype.kind in "TUOb":
             return "text"
         return "time" if name == "time" else "numbers"
 
@@ -148,11 +141,11 @@ def _lines(columns: dict[str, np.ndarray], separator: str) -> str:
     for kind, names in groupby(columns, kind_of):
         run = [columns[name] for name in names]
         if kind == "numbers":
-            pieces.append(format_rows(run, separator))
+            pieces.append(_format_rows(run, separator))
         elif kind == "time":
             pieces.append([format_time(t) if t == t else "" for t in run[0].tolist()])
         else:
-            pieces += [_quoted_cells(column.tolist(), separator) for column in run]
+            pieces += [_quoted_cells(column.astype(TEXT).tolist(), separator) for column in run]
     return "\n".join(map(separator.join, zip(*pieces, strict=True))) + "\n"
 
 
@@ -166,8 +159,8 @@ def _quoted(text: str, separator: str) -> str:
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES[separator].search(text) else text
 
 
-def format_rows(columns: list[np.ndarray], separator: str) -> list[str]:
-    """float32 gets 7 significant digits, and the rest 10. NaN is an empty cell."""
+def _format_rows(columns: list[np.ndarray], separator: str) -> list[str]:
+    """Each row's numbers as text: 7 significant digits for float32, 10 for the rest."""
     formats, values = [], []
     for column in columns:
         if column.dtype != np.float32 and (np.abs(column) >= 1e6).any():
@@ -180,3 +173,39 @@ def format_rows(columns: list[np.ndarray], separator: str) -> list[str]:
             values.append(column.tolist())
     template = separator.join(formats)
     return [(template % row).replace("nan", "") for row in zip(*values, strict=True)]
+
+
+def write_arrays(output: Output, parts: Iterable[dict[str, np.ndarray]], form: str) -> None:
+    """Write NumPy's .npz or Parquet in the same way, with one part in memory at a time."""
+    kinds: dict[str, np.dtype] = {}
+    places: dict[str, list[int]] = {}  # of each column's pieces in the spool, in bytes
+    rows = 0
+    with open_output(output) as file, TemporaryFile() as spool:
+        for part in parts:  # both formats start with the types, which a later part may widen
+            rows += len(next(iter(part.values())))
+            for name, x in part.items():
+                x = np.array(x.tolist(), str) if x.dtype == TEXT else x  # which needs no pickle
+                kinds[name] = np.result_type(x, kinds.get(name, x))
+                places.setdefault(name, []).append(spool.tell())
+                np.save(spool, x)
+
+        def piece(name: str, place: int) -> np.ndarray:
+            spool.seek(place)
+            return np.load(spool).astype(kinds[name])
+
+        if form == "npz":  # np.savez needs whole columns, and allows none named "file"
+            with ZipFile(file, "w") as archive:
+                for name, kind in kinds.items():
+                    header = {"descr": kind.str, "fortran_order": False, "shape": (rows,)}
+                    with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
+                        np.lib.format.write_array_header_1_0(entry, header)
+                        entry.writelines(piece(name, place).tobytes() for place in places[name])
+            return
+        import pyarrow as pa
+        from pyarrow.parquet import ParquetWriter
+
+        schema = pa.schema({name: pa.from_numpy_dtype(kind) for name, kind in kinds.items()})
+        with ParquetWriter(file, schema) as writer:
+            for group in zip(*places.values(), strict=True):
+                columns = [pa.array(x, from_pandas=True) for x in map(piece, kinds, group)]
+                writer.write_table(pa.table(columns, schema=schema))

@@ -1,41 +1,31 @@
-"""Find a table's header and rows of data, whatever stands round them, and name its columns."""
+"""Find a table's header and its rows of data, and give its columns our names.
+
+A column's *meaning* is our name for it, such as F1 for the header "Formant 1 (Hz)". Each reader
+says which meanings it *expects*, and the header is the line that has most of them.
+"""
 
 import csv
 import re
-import warnings
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
-from itertools import islice
-
-import numpy as np
+from itertools import islice, product
 
 from codebook_core.errors import InputError, listed
-from codebook_core.files.table_cells import NotANumber, is_missing, looks_numeric, parse_numbers
+from codebook_core.files.table_cells import is_missing, looks_numeric
 
-# The letter must stand apart, as in sF1, f1_mid and praat_f1, and not as in coef1.
-_FORMANT = re.compile(
-    r"(?P<before>|[^\W\d_]|.*[\W_\d]|.*[a-z](?=F))(?i:formant[ _]?|fm?)(?P<n>[1-4])(?P<after>.*)"
-)
-_EMU_TRACK = re.compile(r"(?P<before>)[Tt](?P<n>[1-4])(?P<after>)")
-_EMU_TIME = "times_orig"  # in ms
-_UNITS = ("hz", "hertz", "khz", "bark", "barks", "mel", "mels", "erb")
-_NO_FREQUENCY = re.compile(
-    r"norm\w*|lob\w*|nearey\w*|z|zscored?|scaled|log|ln|sd|std|se|var|bw?|band\w*|amp\w*|db"
-    r"|slope|delta|diff|range|vel\w*|err\w*|dct|time|observed"
-)
-_FILLERS = ("at", "in", "t", "tp", "pt", "pc", "pct", "perc", "percent", "point", "bin")
-_POINT_WORDS = {
-    **dict.fromkeys(("start", "onset", "on", "ons", "beg", "begin", "beginning", "initial"), 0),
-    **dict.fromkeys(("mid", "middle", "midpoint", "centre", "center", "nucleus", "steady"), 50),
-    **dict.fromkeys(("end", "offset", "off", "final", "glide", "offglide"), 100),
-}
+HEADER_WITHIN = 200  # lines
+HEAD_LINES = HEADER_WITHIN + 20  # with some rows below the last possible header
+SEPARATORS = "\t;,| "
+_RULE = re.compile(r"[-=_+:|–—─`\s]*")  # as in Markdown's |---|:-:| and its fences
+_NO_UNIT = re.compile(r"[(\[]?\s*([-–—−/]*|sd|s\.d\.|std|z|a\.?u\.?|no\.|nr\.?)\s*[)\]]?", re.I)
 
 _TIME_UNITS = "s|secs?|seconds?|ms|msecs?|millisec(?:ond)?s?"
+_FREQUENCY_UNITS = "hz|hertz|khz|barks?|mels?|erb"
 _SPELLINGS = (
     (rf"(?:time|t|times|timestamp)(?:_?(?:in_)?(?P<unit>{_TIME_UNITS}))?", "time"),
-    (r"(?:f|formant)_?(?P<n>[1-4])(?:_?(?:in_)?(?P<unit>hz|hertz|khz|barks?|mels?|erb))?", "F{n}"),
+    (rf"(?:f|formant)_?(?P<n>[1-4])(?:_?(?:in_)?(?P<unit>{_FREQUENCY_UNITS}))?", "F{n}"),
     (r"(?:b|bw|bandwidth)_?(?P<n>[1-4])(?:_?(?P<unit>hz))?", "B{n}"),
     (r"f(?P<n>[1-3])_observed(?:_(?P<unit>hz))?", "F{n}_observed"),
     (r"(?:pitch|f0)(?:_?(?P<unit>hz))?", "pitch"),
@@ -46,156 +36,39 @@ _SPELLINGS = (
     (r"(?P<n>\w+_[xy])_(?P<unit>mm|cm)", "{n}"),
 )
 
-HEADER_WITHIN = 200  # lines
-HEAD_LINES = HEADER_WITHIN + 20  # with some rows below the last possible header
-SEPARATORS = "\t;,| "
-_RULE = re.compile(r"[-=_+:|–—─`\s]*")  # as in Markdown's |---|:-:| and its fences
-_NO_UNIT = re.compile(r"[(\[]?\s*([-–—−/]*|sd|s\.d\.|std|z|a\.?u\.?|no\.|nr\.?)\s*[)\]]?", re.I)
-_UNIT = re.compile(r"[(\[].*[)\]]|k?Hz|dB|ms|[mc]m|%|[Uu]nits?:?")
-
-MOST_TOGETHER = 8  # rows of statistics at either end of a table
-_NAME = re.compile(
-    r"\b((sub|sous-|grand)?tota(l[se]?|al|ux)|sum(s|m[ae]|mary|ma?t?)?|s[ou]m(a|m[ae])?|all|overall"
-    r"|means?|av(erage|g)|medi(an[ae]?|[ao])|m[eé]di(a|ane)|min(imum)?|max(imum)?|count|sd|std\w*"
-    r"|gesamt\w*|\w*ergebnis|\w*summe|mittel\w*|durchschnitt|anzahl|moyenne|promedio|\w*totaal"
-    r"|gemiddelde?|medel\w*|g[ej]+nnomsnitt|gennemsnit|keskiarvo|yhteensä|razem|średnia|celkem"
-    r"|součet|průměr|\w*összeg|összesen|átlag|toplam|ortalama|итого?|всего|сумма|среднее|разом"
-    r"|σύνολο|المجموع|jumlah|tổng)\b|[合总總小集][计計]|汇总|平均|합계|총계|요약|평균|[Σ∑]",
-    re.I,
+# A formant with a tag. The letter must stand apart, as in sF1, f1_mid and praat_f1, but not coef1.
+_TAGGED_FORMANT = re.compile(
+    r"(?P<before>|[^\W\d_]|.*[\W_\d]|.*[a-z](?=F))(?i:formant[ _]?|fm?)(?P<n>[1-4])(?P<after>.*)"
 )
+_NO_FREQUENCY = re.compile(  # tags of what is only derived from a formant
+    r"norm\w*|lob\w*|nearey\w*|z|zscored?|scaled|log|ln|sd|std|se|var|bw?|band\w*|amp\w*|db"
+    r"|slope|delta|diff|range|vel\w*|err\w*|dct|time|observed"
+)
+_POINT_PERCENTS = {
+    **dict.fromkeys(("start", "onset", "on", "ons", "beg", "begin", "beginning", "initial"), 0),
+    **dict.fromkeys(("mid", "middle", "midpoint", "centre", "center", "nucleus", "steady"), 50),
+    **dict.fromkeys(("end", "offset", "off", "final", "glide", "offglide"), 100),
+}
+_EMU_NAMES = {"times_orig": "time_ms", "t1": "F1", "t2": "F2", "t3": "F3", "t4": "F4"}
+
+Places = dict[str, int]  # the columns of one set of formants, by names such as F1 or F1_khz
 
 
 @dataclass(frozen=True)
-class Naming:
-    names: list[str]  # one for each column
-    # In wide form: for each time point, the places of its formants by our names for them.
-    points: dict[str, dict[str, int]] = field(default_factory=dict)
-    fault: str = ""  # why the table must be refused, if this proves to be its header
+class Layout:
+    """Where a table's header is, and what it says."""
 
-
-@dataclass(frozen=True)
-class _Family:
-    """What the headers of one set of formants have in common."""
-
-    tracker: tuple[str, ...]
-    point: tuple[str, ...]
-    unit: str
-
-    @property
-    def rank(self) -> float:
-        return _POINT_WORDS[self.point[0]] if self.point[0].isalpha() else float(self.point[0])
-
-
-def name_columns(header: list[str], expected: Collection[str], given: Sequence[str]) -> Naming:
-    """`given` are the user's, each as NAME=HEADER."""
-    chosen, fault = _users_names(header, given)
-    taken = {parse_header(name)[0] for name in chosen.values()}
-    displaced = [f"{name}_input" if parse_header(name)[0] in taken else name for name in header]
-    names = [chosen.get(place, name) for place, name in enumerate(displaced)]
-    if "F1" not in expected:
-        return Naming(names, fault=fault)
-    meanings = [parse_header(name)[0] for name in names]
-    if _EMU_TIME in meanings and "time" not in meanings:
-        names[meanings.index(_EMU_TIME)] = "time_ms"
-    families = _families(header)
-    if picked := {place for place, x in chosen.items() if re.match(r"F\d$", parse_header(x)[0])}:
-        # One formant that the user names brings the others of its set.
-        family = next((x for x in families.values() if picked <= set(x.values())), {})
-        for name, place in family.items():
-            if place not in chosen and parse_header(name)[0] not in meanings:
-                names[place] = name
-        return Naming(names, fault=fault)
-    has_plain_names = any(meaning in expected for meaning in meanings if meaning != "time")
-    if has_plain_names or not families:
-        return Naming(names, fault=fault)
-    return _with_formants(names, families, fault)
-
-
-def _users_names(header: list[str], given: Sequence[str]) -> tuple[dict[int, str], str]:
-    """The names by their columns' places, and the complaint if one has no single column."""
-    chosen, fault = {}, ""
-    for name, _, wanted in (pair.partition("=") for pair in given):
-        places = [n for n, x in enumerate(header) if x == wanted] or [
-            n for n, x in enumerate(header) if _squeezed(x) == _squeezed(wanted)
-        ]
-        if len(places) == 1:
-            chosen[places[0]] = _with_unit(name, wanted)
-        else:
-            fault = (
-                f"it has {'several columns' if places else 'no column'} '{wanted}' for `column`; "
-                f"its columns: {list_headers(header)}"
-            )
-    return chosen, fault
-
-
-def list_headers(header: Sequence[str]) -> str:
-    return listed([name[:40] for name in header])
-
-
-def _with_formants(names: list[str], families: dict[_Family, dict[str, int]], fault: str) -> Naming:
-    """Name the one set of formants, or the sets that differ only in their time point."""
-    kept = [x for x in families if x.unit in ("", "hz", "hertz")] or list(families)
-    points = {}
-    is_one_tracker = len({(x.tracker, x.unit) for x in kept}) == 1
-    if len(kept) > 1 and is_one_tracker and all(x.point for x in kept):
-        points = {"_".join(x.point): families[x] for x in sorted(kept, key=lambda x: x.rank)}
-    elif len(kept) > 1:
-        rivals = [names[next(iter(families[x].values()))] for x in kept]
-        fault = fault or (
-            f"the columns {list_headers(rivals)} could each be F1: "
-            f"choose with `column`, as in F1={rivals[0]}"
-        )
-    for name, place in families[kept[0]].items():
-        bandwidth = re.sub(r"F(?=\d)", "B", names[place], count=1)  # as sB1 goes with sF1
-        if not points and bandwidth != names[place] and bandwidth in names:
-            names[names.index(bandwidth)] = "B" + name[1]
-        names[place] = name
-    return Naming(names, points, fault)
-
-
-def _families(header: list[str]) -> dict[_Family, dict[str, int]]:
-    """Each set of columns that has an F1 and an F2."""
-    found: dict[_Family, dict[str, int]] = {}
-    is_emu = any(parse_header(x)[0] == _EMU_TIME for x in header)  # elsewhere, T1 is a pellet
-    for place, name in enumerate(header):
-        match = len(name) < 80 and (
-            _FORMANT.fullmatch(name) or (is_emu and _EMU_TRACK.fullmatch(name))
-        )
-        if not match:
-            continue
-        words = re.findall(r"\d+(?:\.\d+)?|[^\W\d_]+", "{before} {after}".format_map(match).lower())
-        if any(map(_NO_FREQUENCY.fullmatch, words)):
-            continue
-        unit = next((word for word in words if word in _UNITS), "")
-        point = tuple(word for word in words if word[0].isdecimal() or word in _POINT_WORDS)
-        tracker = tuple(word for word in words if word not in (unit, *point, *_FILLERS))
-        formant = f"F{match['n']}_{unit}".removesuffix("_")
-        found.setdefault(_Family(tracker, point, unit), {}).setdefault(formant, place)
-    return {
-        family: dict(sorted(places.items()))
-        for family, places in found.items()
-        if {"F1", "F2"} <= {name[:2] for name in places}
-    }
-
-
-def _with_unit(name: str, header: str) -> str:
-    """A unit that the header states still counts, unless the name states one."""
-    meaning, unit = parse_header(name)
-    words = ["ms"] if parse_header(header)[0] == _EMU_TIME else re.findall(r"[^\W_]+", header)[1:]
-    for word in () if unit else reversed(words):
-        same, stated = parse_header(f"{name} {word}")
-        if same == meaning and stated:
-            return f"{name}_{stated}"
-    return name
-
-
-def _squeezed(header: str) -> str:
-    return "".join(header.casefold().split())
+    last_line: int  # of the header and any row of units
+    separator: str
+    header: list[str]  # as it is written: one name for each column, or "" if it has none
+    units: dict[int, str]  # from a row of units, by the column's place
+    known: list[int]  # the places of the expected columns
+    filled: int  # how many of those start with a number
 
 
 @lru_cache(4096)
 def parse_header(header: str) -> tuple[str, str]:
-    """A header's meaning as one of our names, and the unit that it states, in lower case."""
+    """A header's meaning, and the unit that it states, in lower case."""
     plain = re.sub(r"[\W_]+", "_", header.lower().replace("²", "2")).strip("_")
     for pattern, name in _SPELLINGS:
         if match := re.fullmatch(pattern, plain):
@@ -203,54 +76,133 @@ def parse_header(header: str) -> tuple[str, str]:
     return plain, ""
 
 
-@dataclass(frozen=True)
-class Layout:
-    last_line: int  # of the header
-    separator: str
-    header: list[str]  # one name for each column; empty where it has none
-    known: list[int]  # the places of the expected columns
-    points: dict[str, dict[str, str]]  # in wide form, the headers of each time point's formants
-    filled: int  # how many of the expected columns start with a number
-    fault: str  # why the table must be refused
+def name_columns(
+    header: list[str], expected: Collection[str], given: Sequence[str]
+) -> tuple[list[str], dict[str, Places]]:
+    """Rename the columns that the user named, and other tools' columns of formants.
 
-
-def find_layout(
-    lines: list[str],
-    expected: Collection[str],
-    given: Sequence[str] | None = None,
-    separators: str = SEPARATORS,
-) -> Layout:
-    """The header is the line that names most of the expected columns, with numbers below them.
-
-    `given` are the user's names for columns, as a Source has them.
+    `given` are the user's names, each as NAME=HEADER. Returns a name for each column and, for a
+    table in wide form, the formants of each time point.
     """
-    layouts, widest = [], list[str]()  # the widest line of words is shown if none is a header
-    for start in range(min(len(lines), HEADER_WITHIN)):
-        for separator in separators:
-            if separator == " " and _spaces_are_within_cells(lines[start : start + 2]):
-                continue
-            cells, height = _header_cells(lines[start:], separator)
-            if len(cells) > len(widest) and separator != " " and not any(map(_is_number, cells)):
-                widest = cells
-            naming = name_columns(cells, expected, given or ())
-            if _known_places(naming.names, expected):
-                layouts.append(_layout_at(lines, start, height, separator, naming, expected))
-    if not layouts:
-        cause = f"no header names any of the columns {', '.join(list(expected)[:8])}"
-        if given is not None:
-            cause += advice(next(iter(expected)), widest)
-        fault = name_columns(widest, (), given or ()).fault if widest else ""
-        raise InputError(fault or cause)
-    best = max(layouts, key=lambda layout: (layout.filled, len(layout.known)))
-    if best.fault:
-        raise InputError(best.fault)
-    return best
+    chosen = dict(_users_name(pair, header) for pair in given)
+    taken = {parse_header(name)[0] for name in chosen.values()}
+    names = [f"{x}_input" if parse_header(x)[0] in taken else x for x in _with_emu_names(header)]
+    names = [chosen.get(place, name) for place, name in enumerate(names)]
+    sets = _formant_sets(header) if "F1" in expected else {}
+    if picked := {place for place, x in chosen.items() if re.match(r"F\d$", parse_header(x)[0])}:
+        # One formant that the user names brings the others of its set.
+        sets = {tag: places for tag, places in sets.items() if picked <= set(places.values())}
+    elif {parse_header(name)[0] for name in names} & {*expected} - {"time"}:
+        return names, {}  # plain names win over tagged ones
+    points = _time_points(sets, header) if len(sets) > 1 else {}
+    present = {parse_header(name)[0] for name in names}
+    for name, place in next(iter(sets.values()), {}).items():
+        bandwidth = re.sub(r"F(?=\d)", "B", names[place], count=1)  # as sB1 goes with sF1
+        if not points and bandwidth != names[place] and bandwidth in names:
+            names[names.index(bandwidth)] = "B" + name[1]
+        if name[:2] not in present and place not in chosen:
+            names[place] = name
+    return names, points
 
 
-def _spaces_are_within_cells(lines: list[str]) -> bool:
-    """Whether tabs cut these lines into equal numbers of cells, and spaces would not."""
-    tabs, words = {x.count("\t") for x in lines}, {len(x.split()) for x in lines}
-    return len(tabs) == 1 and min(tabs) > 1 and len(words) > 1
+def _with_emu_names(header: list[str]) -> list[str]:
+    """emuR calls the formants T1 to T4. In any other table, those are sensors on the tongue."""
+    meanings = [parse_header(name)[0] for name in header]
+    if "times_orig" not in meanings:
+        return header
+    renamed = {x: new for x, new in _EMU_NAMES.items() if parse_header(new)[0] not in meanings}
+    return [renamed.get(meaning, name) for meaning, name in zip(meanings, header, strict=True)]
+
+
+def _users_name(pair: str, header: list[str]) -> tuple[int, str]:
+    """The place of the column that NAME=HEADER means, and NAME with any unit that HEADER states."""
+    name, _, wanted = pair.partition("=")
+    if len(places := _places_of(wanted, header)) != 1:
+        raise InputError(
+            f"it has {'several columns' if places else 'no column'} '{wanted}' for `column`; "
+            f"its columns: {_listed_headers(header)}"
+        )
+    words = re.findall(r"[^\W_]+", _with_emu_names(header)[places[0]])[1:]
+    return places[0], next(filter(None, (with_unit(name, word) for word in words)), name)
+
+
+def _places_of(wanted: str, header: list[str]) -> list[int]:
+    """The columns of just that name or, failing those, of that name in any case and spacing."""
+    loose = ["".join(name.casefold().split()) for name in (*header, wanted)]
+    exact = [place for place, name in enumerate(header) if name == wanted]
+    return exact or [place for place, name in enumerate(loose[:-1]) if name == loose[-1]]
+
+
+def with_unit(name: str, unit: str) -> str | None:
+    """A header that states `unit`. None if it is no unit of this column, or contradicts `name`."""
+    meaning, stated = parse_header(name)
+    same, added = parse_header(f"{meaning} {unit}")
+    if same != meaning or not added or stated[:1] not in ("", added[:1]):
+        return None
+    return name if stated else f"{name} ({added})"
+
+
+def _formant_sets(header: list[str]) -> dict[tuple[str, ...], Places]:
+    """The sets of columns that differ only in the formant's number, by the words of their tag.
+
+    A set needs an F1 and an F2. If some are in Hz, those in other units are left out.
+    """
+    sets: dict[tuple[str, ...], Places] = {}
+    for place, name in enumerate(header):
+        if len(name) < 80 and (match := _TAGGED_FORMANT.fullmatch(name)):
+            tag = f"{match['before']} {match['after']}".lower()
+            words = tuple(re.findall(r"\d+(?:\.\d+)?|[^\W\d_]+", tag))
+            units = [word for word in words if re.fullmatch(_FREQUENCY_UNITS, word)]
+            if not any(map(_NO_FREQUENCY.fullmatch, words)):
+                sets.setdefault(words, {})["_".join([f"F{match['n']}", *units[:1]])] = place
+    sets = {tag: x for tag, x in sets.items() if {"F1", "F2"} <= {name[:2] for name in x}}
+    return {tag: x for tag, x in sets.items() if x.keys() & {"F1", "F1_hz", "F1_hertz"}} or sets
+
+
+def _time_points(sets: dict[tuple[str, ...], Places], header: list[str]) -> dict[str, Places]:
+    """Sets whose tags differ only in a time point, such as 20 or onset, in the order of time."""
+    shared = set.intersection(*map(set, sets))
+    points = {"_".join(x for x in tag if x not in shared): places for tag, places in sets.items()}
+    try:
+        return {
+            x: points[x] for x in sorted(points, key=lambda x: float(_POINT_PERCENTS.get(x, x)))
+        }
+    except ValueError:  # they are different trackers'
+        rivals = [header[places[min(places)]] for places in sets.values()]
+        raise InputError(
+            f"the columns {_listed_headers(rivals)} could each be F1: "
+            f"choose with `column`, as in F1={rivals[0]}"
+        ) from None
+
+
+def column_advice(name: str, header: Sequence[str]) -> str:
+    """The end of a message about a column `name` that was not found."""
+    columns = f"; its columns: {_listed_headers(header)}" if header else ""
+    return f": say which is which with `column`, as in {name}=HEADER{columns}"
+
+
+def _listed_headers(header: Sequence[str]) -> str:
+    return listed([name[:40] for name in header])
+
+
+def find_layout(lines: list[str], expected: Collection[str], given: Sequence[str]) -> Layout:
+    """Take as the header the line that names most expected columns, with numbers below them.
+
+    If no line names any, the header is the widest line of words, and its `known` is empty.
+    """
+    layouts, widest = [], Layout(0, ",", [], {}, [], 0)
+    for start, separator in product(range(min(len(lines), HEADER_WITHIN)), SEPARATORS):
+        tabs = {line.count("\t") for line in lines[start : start + 2]}
+        if separator == " " and len(tabs) == 1 and min(tabs) > 1 and " " in lines[start]:
+            continue  # tabs part the cells, and the spaces are within them
+        cells, height = _header_cells(lines[start:], separator)
+        if _known_places(cells, expected, given):
+            layouts.append(_layout_below(lines, start + height, separator, cells, expected, given))
+        elif (
+            len(cells) > len(widest.header) and separator != " " and not any(map(_is_number, cells))
+        ):
+            widest = Layout(start + height, separator, cells, {}, [], 0)
+    return max(layouts, key=lambda layout: (layout.filled, len(layout.known)), default=widest)
 
 
 def _header_cells(lines: list[str], separator: str) -> tuple[list[str], int]:
@@ -266,47 +218,69 @@ def _header_cells(lines: list[str], separator: str) -> tuple[list[str], int]:
     return [], 1
 
 
-def _known_places(header: list[str], expected: Collection[str]) -> list[int]:
-    return [place for place, name in enumerate(header) if parse_header(name)[0] in expected]
+def _known_places(header: list[str], expected: Collection[str], given: Sequence[str]) -> list[int]:
+    """The columns that are expected, or that `name_columns` may make so."""
+    known = {n for n, x in enumerate(_with_emu_names(header)) if parse_header(x)[0] in expected}
+    for places in _formant_sets(header).values() if "F1" in expected else ():
+        known.update(places.values())
+    for name, _, wanted in (pair.partition("=") for pair in given):
+        known.update(_places_of(wanted, header) if parse_header(name)[0] in expected else ())
+    return sorted(known)
 
 
-def _layout_at(
+def _layout_below(
     lines: list[str],
-    start: int,
-    height: int,
+    last_line: int,
     separator: str,
-    naming: Naming,
+    header: list[str],
     expected: Collection[str],
+    given: Sequence[str],
 ) -> Layout:
-    """The layout, if the header takes `height` lines from `start`."""
-    header, last_line = naming.names, start + height
-    below = list(islice(_split(iter(lines[last_line:]), separator), 10))
-    if with_units := _with_units(header, [row for _, row in below], expected):
-        header, last_line = with_units, last_line + below.pop(0)[0]
+    """The layout if `header` is the header, as the first rows below it show."""
+    below = list(islice(_split(lines[last_line:], separator), 10))
     rows = [row for _, row in below if not row[0].startswith("#") or is_missing(row[0])]
-    shift = int(_has_row_names(lines[start], header, rows, expected))
-    header = [""] * shift + header
-    known, first = _known_places(header, expected), rows[0] if rows else []
+    units = {}
+    if len(rows) > 1 and rows[0] is below[0][1] and _is_units(*rows[:2]):
+        units = {
+            n: x.strip() for n, x in enumerate(rows.pop(0)) if not _NO_UNIT.fullmatch(x.strip())
+        }
+        last_line += below[0][0]
+    elif _has_row_names(lines[last_line - 1], header, rows, expected):
+        header = ["", *header]
+    known, first = _known_places(header, expected, given), rows[0] if rows else []
     filled = sum(place < len(first) and looks_numeric(first[place]) for place in known)
-    points = {
-        point: {name: header[place + shift] for name, place in places.items()}
-        for point, places in naming.points.items()
-    }
-    return Layout(last_line, separator, header, known, points, filled, naming.fault)
-
-
-def advice(name: str, header: Sequence[str]) -> str:
-    """The end of a refusal for want of a column."""
-    columns = f"; its columns: {list_headers(header)}" if header else ""
-    return f": say which is which with `column`, as in {name}=HEADER{columns}"
+    return Layout(last_line, separator, header, units, known, filled)
 
 
 def _is_number(cell: str) -> bool:
-    return looks_numeric(cell) and not is_missing(cell)
+    return looks_numeric(cell) and not is_missing(cell.strip())
+
+
+def _is_units(row: list[str], below: list[str]) -> bool:
+    """Whether a row has only dashes, or has words above numbers and no number of its own.
+
+    A token with no formants is neither: its label stands above another label.
+    """
+    cells = [(x, y) for x, y in zip(row, below, strict=False) if x.strip(" -–—−/()[]")]
+    has_data = any(looks_numeric(cell) for cell, _ in cells)
+    return not has_data and (not cells or any(_is_number(under) for _, under in cells))
+
+
+def _has_row_names(
+    line: str, header: list[str], rows: list[list[str]], expected: Collection[str]
+) -> bool:
+    """Whether the rows start with a name that has no header, as R's write.table gives them."""
+    if not rows or any(len(row) != len(header) + 1 for row in rows):
+        return False
+    numbered = all(row[0].strip().isdigit() for row in rows)
+    named = line.startswith('"') or (
+        parse_header(header[0])[0] in expected and not looks_numeric(rows[0][0])
+    )
+    return (numbered or named) and any(row[-1].strip() for row in rows)
 
 
 def full_rows(
-    lines: Iterator[str], layout: Layout, ends_in_newline: bool
+    lines: Iterable[str], layout: Layout, ends_in_newline: bool
 ) -> Iterator[tuple[int, list[str]]]:
     """Each row below the header, with its line's number and a cell for every column."""
     cut_short, width, separator = None, len(layout.header), layout.separator
@@ -320,19 +294,17 @@ def full_rows(
                 raise InputError(f"line {line} has {len(row)} cells, and the header has {width}")
             cut_short = line if len(row) < width else None
             row = (row + [""] * width)[:width]
-        if "\n" in "".join(row) and any(_holds_rows(cell, layout) for cell in row):
+        if "\n" in "".join(row) and any(
+            "\n" in x and x.count(separator) >= width - 1 > 0 for x in row
+        ):
             raise InputError(f"a quote that opens before line {line} swallows whole rows")
         yield line, row
     if cut_short and not ends_in_newline:
         raise InputError(f"line {cut_short} is cut short: the file is truncated")
 
 
-def _holds_rows(cell: str, layout: Layout) -> bool:
-    return "\n" in cell and cell.count(layout.separator) >= len(layout.header) - 1 > 0
-
-
 def _is_comment(row: list[str], known: list[int]) -> bool:
-    """A # may also start a spreadsheet's error value, or a label for a boundary."""
+    """Whether a row's first # starts a comment, and not an error such as #N/A or a label."""
     first, rest = row[0].strip(), [cell for cell in row[1:] if cell.strip()]
     if not rest or first.startswith("# "):
         return True
@@ -341,121 +313,18 @@ def _is_comment(row: list[str], known: list[int]) -> bool:
     return known[0] == 0 or not any(map(looks_numeric, row[1:]))
 
 
-def _with_units(
-    header: list[str], rows: list[list[str]], expected: Collection[str]
-) -> list[str] | None:
-    """The header joined with the first of the rows, if that gives only units or dashes."""
-    if not rows or any(cell.strip() for cell in rows[0][len(header) :]):
-        return None
-    joined, has_units, has_labels = list(header), False, False
-    for place, (name, cell) in enumerate(zip(header, map(str.strip, rows[0]), strict=False)):
-        meaning, stated = parse_header(name)
-        if _NO_UNIT.fullmatch(cell) and (meaning in expected or not cell.isalpha()):
-            has_units |= any(map(str.isalpha, cell))
-        elif looks_numeric(cell):
-            return None
-        elif meaning in expected:
-            same, unit = parse_header(f"{meaning} {cell}")
-            if same != meaning or not unit or stated[:1] not in ("", unit[:1]):
-                return None
-            joined[place], has_units = name if stated else f"{name} ({cell})", True
-        elif not _UNIT.fullmatch(cell):
-            # An s is a unit above numbers, and elsewhere the label of a token with no formants.
-            below = [row[place] for row in rows[1:] if place < len(row) and row[place].strip()]
-            has_labels |= not below or not all(map(looks_numeric, below))
-    return joined if has_units or not has_labels else None
-
-
-def _has_row_names(
-    line: str, header: list[str], rows: list[list[str]], expected: Collection[str]
-) -> bool:
-    """R's write.table gives each row a name, and the names no header."""
-    if not rows or any(len(row) != len(header) + 1 for row in rows):
-        return False
-    numbered = all(row[0].strip().isdigit() for row in rows)
-    named = line.startswith('"') or (
-        parse_header(header[0])[0] in expected and not looks_numeric(rows[0][0])
-    )
-    return (numbered or named) and any(row[-1].strip() for row in rows)
-
-
-def _is_gaps(row: list[str]) -> bool:
-    """A dash or two in each cell are missing values, and not a line."""
-    return 0 < max((len(cell.strip()) for cell in row), default=0) < 3
-
-
-def _split(lines: Iterator[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+def _split(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
     """Rows that are not blank or ruled, each with the number of its last line among `lines`."""
     if separator == " ":
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     try:
         for row in reader:
-            if not _RULE.fullmatch("".join(row)) or _is_gaps(row):
+            # A dash or two in each cell are missing values, and not a ruled line.
+            if (
+                not _RULE.fullmatch("".join(row))
+                or 0 < max(map(len, map(str.strip, ["", *row]))) < 3
+            ):
                 yield reader.line_num, row
     except csv.Error:
         raise InputError("a cell is too long for a table, or its quotes do not close") from None
-
-
-def summary_rows(columns: dict[str, np.ndarray], measured: Collection[str], mark: str) -> list[int]:
-    """`measured` names the columns that should hold numbers, with this decimal mark.
-
-    Only a row that is named as a total can be one. But "mean" and "total" are also words that
-    people say, so a row with such a label is kept if its numbers do not bear the label out.
-    """
-    names = {header: _named_rows(column.tolist()) for header, column in columns.items()}
-    named = {row: name for rows in names.values() for row, name in rows.items()}
-    totals, cells, values = set[int](), [], []
-    for header in measured if named else ():
-        column = columns[header].copy()
-        column[list(names[header])] = ""
-        with suppress(NotANumber):
-            if np.isfinite(parsed := parse_numbers(column, mark)).any():
-                totals.update(names[header])  # a name in place of a number is no label
-                cells.append(column)
-                values.append(parsed)
-    if not values:
-        return []
-    numbers = np.column_stack(values)  # (rows, measured columns)
-    data = np.delete(np.arange(len(numbers)), list(named))
-    groups = np.split(data, np.flatnonzero(np.diff(data) > 1) + 1)  # between the named rows
-    starts = data[np.diff(data, prepend=-2) > 1]
-    for row, name in sorted(named.items()):
-        if np.isnan(numbers[row]).all():  # a spreadsheet's totals row may fill only its last cell
-            if row == len(numbers) - 1 and [*columns.values()][-1][row][-1:].isdigit():
-                totals.add(row)
-            continue
-        below = int(np.searchsorted(starts, row))
-        covered = groups[max(below - 1, 0) : below + 1]
-        if below in (0, len(starts)) and min(row, len(numbers) - 1 - row) < MOST_TOGETHER:
-            # A grand total covers the whole table, perhaps with tokens of the word "mean" in it.
-            above = np.setdiff1d(np.arange(row), list(totals))
-            covered += [data, above, np.arange(row + 1, len(numbers))]
-        last_digit = 0.1 ** np.array([len(column[row].partition(mark)[2]) for column in cells])
-        if any(_is_statistic(numbers[row], last_digit, numbers[rows], name) for rows in covered):
-            totals.add(row)
-    return sorted(totals)
-
-
-def _named_rows(cells: list[str]) -> dict[int, str]:
-    """A name that repeats on the next row is left out: it labels a track's frames."""
-    words = {cell for cell in set(cells) if len(cell) < 80 and cell.strip("0123456789.,+-eE")}
-    names = {word for word in words if _NAME.search(word) and not looks_numeric(word)}
-    rows = {row: cell for row, cell in enumerate(cells) if cell in names} if names else {}
-    return {row: x for row, x in rows.items() if x not in (rows.get(row - 1), rows.get(row + 1))}
-
-
-def _is_statistic(row: np.ndarray, last_digit: np.ndarray, group: np.ndarray, name: str) -> bool:
-    """Whether each number is a statistic of its column in `group`, as closely as it is written."""
-    is_empty = np.isnan(row)
-    if ((group == row) | is_empty).all():  # a repeated token, unless it is named like "a Total"
-        return len(group) == 1 and " " in name
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # empty columns
-        count, sd = np.isfinite(group).sum(axis=0), np.nanstd(group, axis=0)
-        statistics = [np.nansum(group, axis=0), np.nanmean(group, axis=0), count, sd]
-        statistics += [np.nanstd(group, axis=0, ddof=1), *np.nanpercentile(group, [0, 50, 100], 0)]
-        errors = np.abs(row - np.array(statistics))
-        errors[0] /= np.sqrt(count)  # each of a sum's terms may have been rounded when saved
-    # A short number such as 1 may be exact, and must not pass for everything near it.
-    tolerance = np.minimum(0.6 * last_digit, np.maximum(0.005 * np.abs(row), 0.05 * sd))
-    return bool(((errors <= tolerance + 1e-9 * (1 + np.abs(row))).any(axis=0) | is_empty).all())

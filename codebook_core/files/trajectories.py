@@ -63,7 +63,8 @@ def to_trajectory(contents: Contents) -> Trajectory:
     names = [name for name in contents.arrays if name.startswith("text/")]
     names.sort(key=lambda name: str(contents.labels[name].get("place")).zfill(9))
     text = {
-        str(contents.labels[n].get("column", n[5:])): contents.array(n, (rows,), "T") for n in names
+        str(contents.labels[n].get("column", n[5:])): contents.array(n, (rows,), "Tfiub")
+        for n in names
     }
     return Trajectory(fields, text, contents.provenance, context, metadata)
 

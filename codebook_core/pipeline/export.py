@@ -18,15 +18,14 @@ from codebook_core.errors import errors_naming, listed, missing_extra, report_pr
 from codebook_core.exports import inputs
 from codebook_core.exports.rows import long_form, rows_of
 from codebook_core.exports.tracks import relabelled, with_anatomy, with_chosen_labels
-from codebook_core.files.arrays import write_arrays
 from codebook_core.files.origins import protect_origins
-from codebook_core.files.sources import MemorySource, Source, paths_of
-from codebook_core.files.table_cells import write_table
+from codebook_core.files.sources import Source, paths_of
+from codebook_core.files.table_cells import write_arrays, write_table
 from codebook_core.files.trajectories import for_tables
 from codebook_core.files.writing import Output, guard_outputs, open_output, output_format, withdraw
 from codebook_core.options import ExportOptions
 from codebook_core.pipeline.command import as_paths, command
-from codebook_core.results import Media, Movement, data_frame
+from codebook_core.results import Media, data_frame, with_interval_numbers
 from codebook_core.speech.intervals import TEXT
 from codebook_core.trajectory import Columns, Trajectory, with_text
 
@@ -74,12 +73,11 @@ def export(file: Any, *, options: ExportOptions) -> Any:
             return _for_tool(items[0], form, is_alone, options)
         options.refuse(options.audio, "`audio` is for Praat or MVIEW, and not for tables", "audio")
         options.require("landmarks", "channels")
-        numeric = dict[str, str]()
-        files = _files(items, is_alone and not own_files, options, numeric)
+        files = _files(items, is_alone and not own_files, options)
         if own_files:
             for name, named in groupby(inputs.joined(files, options.mix), key=lambda x: x[0]):
                 with open_output(own_files[name], inputs.export_seal(name)) as own:
-                    _write(own, (part for _, part in named), form, numeric)
+                    _write(own, (part for _, part in named), form)
             withdraw(inputs.withdrawn_exports(items, Path(options.output or ""), form))
             return None
         if is_alone:
@@ -87,10 +85,10 @@ def export(file: Any, *, options: ExportOptions) -> Any:
         else:
             parts = (part for _, part in inputs.joined(files, options.mix))
         if output:
-            return _write(output, parts, form, numeric)
+            return _write(output, parts, form)
         import pandas
 
-        frames = [data_frame(part, numeric) for part in parts]
+        frames = [data_frame(part) for part in parts]
         return pandas.concat([x for x in frames if len(x)] or frames[:1], ignore_index=True)
 
 
@@ -104,11 +102,10 @@ def _with_outputs(items: list[Item], is_alone: bool, options: ExportOptions) -> 
     return [replace(item, output=folder / f"{item.name}.{options.format}") for item in items]
 
 
-def _write(output: Output, parts: Iterable[Columns], form: str, numeric: dict[str, str]) -> None:
+def _write(output: Output, parts: Iterable[Columns], form: str) -> None:
     if form in ("csv", "tsv"):
         return write_table(output, parts, form)
-    floats = dict.fromkeys(Movement.numeric, "float")  # alike in every file, with or without gaps
-    return write_arrays(output, (data_frame(part, numeric | floats) for part in parts), form)
+    return write_arrays(output, map(with_interval_numbers, parts), form)
 
 
 def _for_tool(item: Item, form: str, is_alone: bool, options: ExportOptions) -> Media:
@@ -145,19 +142,14 @@ def _read(item: Item, source: Source, options: ExportOptions) -> Trajectory | No
 
 
 def _files(
-    items: list[Item], is_alone: bool, options: ExportOptions, numeric: dict[str, str]
+    items: list[Item], is_alone: bool, options: ExportOptions
 ) -> Iterator[tuple[str, inputs.Method, Iterable[Columns]]]:
-    """Yield each trajectory's name, settings and rows, reading one file at a time.
-
-    `numeric` gains the types of those columns of text that hold numbers.
-    """
+    """Yield each trajectory's name, settings and rows, reading one file at a time."""
     pools_of, unrecorded, wordless = cache(pools_in), [], []
     for done, item in enumerate(items, 1):
         with item.open() as source:
             if (trajectory := _read(item, source, options)) is None:
                 continue
-            numeric |= Movement(trajectory, trajectory.provenance).numeric_columns()
-            numeric |= source.number_types if isinstance(source, MemorySource) else {}
             rows = rows_of(trajectory, options)
             if not trajectory.provenance.settings:
                 unrecorded.append(item.path)
@@ -182,17 +174,13 @@ def _files(
 def _with_origin(rows: Trajectory, file: str, speaker: str) -> Trajectory:
     """Add the columns `file` and `speaker`. A column that names speakers is used if it exists."""
     text, are_tokens = dict(rows.text), "token_row" in rows.fields
-    named = rows.text_column(rows.metadata.group_by or "") if are_tokens else None
-    if named is None:
-        named = rows.text_column("speaker")
-    if text.get("speaker") is named:
-        text.pop("speaker", None)
+    grouping = rows.text_header(rows.metadata.group_by or "") if are_tokens else None
     origin: Columns = {
         name: np.full(len(rows), value.encode(errors="backslashreplace").decode(), TEXT)
         for name, value in (("file", file), ("speaker", speaker))
     }
-    if named is not None:
-        origin["speaker"] = named
+    if header := grouping or rows.text_header("speaker"):
+        origin["speaker"] = text.pop(header) if header == "speaker" else text[header]
     return replace(rows, text=with_text(origin, text))
 
 

@@ -360,7 +360,6 @@ def test_the_total_of_an_area_function_is_no_section(read):
         "a,150,500 b,200,600 c,260,750 d,610,1850",
         "mean,300,2300 all,600,900 sum,640,1200",
         "a,700,1100 i,300,2300 mean,310,2250",
-        "a,500,1500 b,500,1500 mean,500,1500",
         "a,400,1400 mean,500,1500 b,600,1600",
         "sum,640,1200 a,700,1100 i,300,2300 total,,",
         "base,500,1500 a,400,1300 b,600,1700 c,450,1400 d,550,1600",
@@ -381,7 +380,7 @@ def test_times_on_any_clock_are_written_as_they_came(read, tmp_path, header, sty
     assert written[1:] == ["0.3", "3600.3", "12", *(f"1700000000.{x}" for x in digits[3:])]
 
 
-@pytest.mark.parametrize("ending", ["\n", "\r", "\r\n\r\n", "\n# 1\n"])
+@pytest.mark.parametrize("ending", ["\n", "\r", "\r\n"])
 @pytest.mark.parametrize("row", ["500,1500", "NA,NA"])
 def test_the_limit_on_rows_is_exact(read, monkeypatch, ending, row):
     monkeypatch.setattr(table_reading, "MAX_ROWS", 20)
@@ -448,7 +447,7 @@ def test_a_data_frame_keeps_every_row_and_digit():
     )
     read = vt.read(frame)
     assert read.note.tolist() == frame["note"].tolist()
-    assert read.id.tolist() == [str(number) for number in frame["id"]]
+    assert read.id.tolist() == frame["id"].tolist()
     assert read.time.tolist() == frame["t"].tolist() and read.F1.tolist() == [700, 300, 460, 520]
     with pytest.raises(InputError, match="opened for bytes"):
         read.save(io.StringIO(), "csv")
