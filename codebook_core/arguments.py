@@ -1,4 +1,4 @@
-"""Turn a function's argument, whether a path or an object in memory, into a source for the readers."""
+"""Turn an argument, whether a path or an object in memory, into a source for the readers."""
 
 import io
 from collections.abc import Mapping, Sequence
@@ -105,7 +105,7 @@ def _table(thing: Any, argument: str) -> Columns:
 
 
 def _column(values: Any) -> np.ndarray:
-    """Numbers as they are, time spans in s, and anything else as text, empty where it is missing."""
+    """Numbers as they are, time spans in s, and the rest as text that is empty where missing."""
     if (column := np.array(values)).dtype == object:  # such as numbers with None among them
         import pandas
 

@@ -10,7 +10,15 @@ _WATCHER: ContextVar[Watcher] = ContextVar("watcher", default=lambda what, share
 
 
 class InputError(ValueError):
-    """Bad input or impossible settings. The message is one line, fit to show as it is."""
+    """Bad input or impossible settings. The message is one line, fit to show as it is.
+
+    Parameters
+    ----------
+    cause : str
+        What is wrong, and if possible how to correct it.
+    file : object, optional
+        The file that it is about, which the message then starts with.
+    """
 
     def __init__(self, cause: str, file: object = None) -> None:
         super().__init__(cause, file)
@@ -69,6 +77,18 @@ def warn(message: str) -> None:
 
 @contextmanager
 def watching(watcher: Watcher) -> Iterator[None]:
+    """Report the progress of long work, within a `with` block.
+
+    Parameters
+    ----------
+    watcher : Callable[[str, float], None]
+        Is called with what is being done, and the share of it that is finished, from 0 to 1.
+
+    Returns
+    -------
+    ContextManager[None]
+        The block within which it is called.
+    """
     token = _WATCHER.set(watcher)
     try:
         yield
@@ -85,6 +105,6 @@ def inconsistent(cause: str) -> InputError:
 
 
 def listed(names: Sequence[object], most: int = 30) -> str:
-    """For a message: the first few, and how many more there are."""
+    """Join the first `most` names for a message, and say how many more there are."""
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(map(str, names[:most])) + more

@@ -1,7 +1,8 @@
 """Provenance: what made a file, stored without the folders, which often bear participants' names.
 
-A file that must be found again keeps a trail, which is one hexadecimal digit for each folder. One
-name in 16 has any given digit, so a trail guides a search, but cannot give a name back.
+To find a recording again, a result stores its *trail*: one hexadecimal digit of a checksum for each
+folder in its path. One name in 16 has any given digit, so a trail narrows a search of the disk, but
+cannot give a name back.
 """
 
 import hashlib
@@ -41,11 +42,11 @@ class Provenance:
     version: str = __version__
 
     def as_stored(self) -> "Provenance":
-        """Every file gets its provenance through this, so that none holds a folder's name."""
+        """The same without any folder's name, as every file stores it."""
         return Provenance(**without_folders(vars(self)))
 
     def without_text(self) -> "Provenance":
-        """For a file that does not show all the words of `text`."""
+        """The same without the words of `text`, for a file that does not show them all."""
         settings = self.settings | ({"text": WITHHELD} if self.settings.get("text") else {})
         return replace(self, command=_command_without_text(self.command), settings=settings)
 
@@ -60,7 +61,7 @@ class Provenance:
 
 
 def file_digest(path: str | Path) -> str | None:
-    """None unless it is a regular file that can be read."""
+    """A file's SHA-256, or None unless it is a regular file that can be read."""
     with suppress(OSError):
         if Path(path).is_file():
             with Path(path).open("rb") as file:
@@ -69,11 +70,12 @@ def file_digest(path: str | Path) -> str | None:
 
 
 def fingerprint(*parts: object) -> str:
+    """A checksum of any values that JSON can hold."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()
 
 
 def without_folders(part: Any) -> Any:
-    """A provenance, or any part of one, with only the last name of each path."""
+    """Cut each path in a provenance, or in any part of one, to its last name."""
     if isinstance(part, list | tuple):
         return [without_folders(x) for x in part]
     if not isinstance(part, dict):
@@ -113,7 +115,7 @@ def _command_without_text(command: str) -> str:
 
 
 def _with_values(command: str, change: Callable[[str, str, list[str]], str]) -> str:
-    """A command line with each value changed, by a function of its option and all the words."""
+    """Rewrite each value of a command line as `change(its option, the value, all the words)`."""
     try:
         words = shlex.split(command)
     except ValueError:  # it is no command line, but a caller's own remark
@@ -127,7 +129,7 @@ def _with_values(command: str, change: Callable[[str, str, list[str]], str]) -> 
 
 
 def text_without_folders(text: str, folders: Iterable[Path]) -> str:
-    """A message in which no path starts with one of these folders."""
+    """Remove these folders from the start of each path in a message."""
     starts = sorted({str(x).rstrip(os.sep) + os.sep for x in folders}, key=len, reverse=True)
     pattern = "|".join(map(re.escape, starts))
     return re.sub(rf"(?<![^\s'\"(])(?:\./)?(?:{pattern})", "", text)
@@ -143,9 +145,9 @@ def _digit(name: str) -> str:
 
 
 def trail_follower(*near: Path) -> Callable[[str, str], Iterator[Path]]:
-    """A function from a trail and a name to the files that fit them.
+    """Make a function that finds the files that fit a trail and a name.
 
-    It follows every ending of the trail, from these folders and from each one above them.
+    It follows every ending of the trail, from each folder in `near` and from each one above them.
     """
     starts = [x for folder in map(absolute, near) for x in (folder, *folder.parents)]
     starts += map(Path, getattr(os, "listdrives", list)())  # on Windows
@@ -171,5 +173,5 @@ def is_above(folder: str | Path, path: str | Path) -> bool:
 
 
 def absolute(path: str | Path) -> Path:
-    """Without any `..`, but with links as they were named."""
+    """The absolute path without any `..`. Unlike Path.resolve, it leaves links as they are."""
     return Path(os.path.abspath(path))  # noqa: PTH100

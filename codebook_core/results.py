@@ -34,6 +34,7 @@ from codebook_core.files.writing import (
     output_format,
     refuse_overwriting,
     refuse_replacing_origin,
+    write_bytes,
 )
 from codebook_core.inversion.tuning import Tuning
 from codebook_core.provenance import Provenance
@@ -255,7 +256,7 @@ class Movement(Result):
 
 
 class DeferredMovement(Movement):
-    """A movement that was written to its file in parts, and is computed again only if it is used."""
+    """A movement that was written to its file in parts. It is computed again if it is used."""
 
     _make: Callable[[], Trajectory]
 
@@ -276,7 +277,7 @@ class Media:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class CrossValidationResult(Result):
-    """What `tune_k` returns: the training and validation errors over `k_grid`, and the chosen `k`."""
+    """What `tune_k` returns: training and validation errors over `k_grid`, and the chosen `k`."""
 
     value: Tuning
     inputs: list[dict[str, Any]] = field(default_factory=list)  # each one's own k or error
@@ -403,8 +404,8 @@ class Report(Result):
         format : str, optional
             Ignored, since there is only one.
         """
-        with open_output(self.checked_output(output)) as file:
-            file.write(json.dumps(_finite(self.value), indent=1, default=str).encode() + b"\n")
+        text = json.dumps(_finite(self.value), indent=1, default=str)
+        write_bytes(self.checked_output(output), f"{text}\n".encode())
 
 
 def read_result(source: Source, *kinds: str) -> Result:

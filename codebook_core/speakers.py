@@ -108,11 +108,8 @@ def _calibration(contents: Contents, number: int) -> Calibration | None:
     if not any(name.startswith(group) for name in contents.arrays):
         return None
     *parts, margins = (contents.array(group + name, x[0]) for name, x in CALIBRATION.items())
-    if (
-        not all(np.isfinite(x).all() for x in parts)
-        or np.isinf(margins).any()
-        or (margins < 0).any()
-    ):
+    is_finite = all(np.isfinite(x).all() for x in parts)  # a margin may be NaN: no sensor was there
+    if not is_finite or np.isinf(margins).any() or (margins < 0).any():
         raise inconsistent("its calibration has impossible values")
     try:
         stored = json.loads(contents.labels[group + "bias"]["placement"])
@@ -133,7 +130,7 @@ def _voice(contents: Contents, group: str) -> Voice | None:
 
 
 def pick_profile(profiles: Profiles, *names: str) -> SpeakerProfile:
-    """The only one, or the one that has one of the names."""
+    """The file's only speaker, or the one that has one of the `names`."""
     if len(profiles) == 1:
         return next(iter(profiles.values()))
     found = sorted(set(names) & profiles.keys())
@@ -144,5 +141,5 @@ def pick_profile(profiles: Profiles, *names: str) -> SpeakerProfile:
             f"its speaker could be '{found[0]}' or '{found[1]}' in the speaker file: "
             "add `pool` folder to go by its folder"
         )
-    # Their names would pass into a corpus's summary.
+    # The file's names are not listed, since this message may be stored in a corpus's summary.
     raise InputError(f"the speaker file has no speaker '{names[0]}': info lists those that it has")

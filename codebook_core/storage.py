@@ -19,7 +19,7 @@ def cache_folder() -> Path:
 
 @cache
 def code_digest(*parts: str) -> str:
-    """Changes whenever the code or figures in these packages and files do; by default, in any."""
+    """A checksum of the code and data in these packages and files, by default in all of them."""
     import hashlib
 
     root, digest = Path(__file__).parent, hashlib.sha256()
@@ -32,7 +32,7 @@ def code_digest(*parts: str) -> str:
 
 @contextmanager
 def one_at_a_time(purpose: str, path: Path) -> Iterator[None]:
-    """Among jobs that share a cache. Where no lock can be had, the block runs without one."""
+    """Hold a lock on `path` against jobs that share the cache. If none can be had, go on anyway."""
     from filelock import FileLock
 
     # Paths share a few lock files, so that these do not grow in number with a corpus.
@@ -46,6 +46,7 @@ def one_at_a_time(purpose: str, path: Path) -> Iterator[None]:
 
 @contextmanager
 def temporary(path: Path) -> Iterator[Path]:
+    """Delete `path` after the block, or when a signal calls `remove_temporaries`."""
     _LIVE.add(path)
     try:
         yield path
@@ -56,7 +57,7 @@ def temporary(path: Path) -> Iterator[Path]:
 
 
 def forget_temporaries() -> None:
-    """For a forked worker, which must leave its parent's alone."""
+    """Make a forked worker leave its parent's temporary files alone."""
     _LIVE.clear()
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from codebook_core.ear.settings import EAR_COLUMNS, EAR_FIELDS, PHONE_CLASSES
 from codebook_core.errors import InputError, inconsistent
-from codebook_core.provenance import Provenance
+from codebook_core.provenance import Provenance, trail_to
 from codebook_core.speech.gestures import GESTURES
 from codebook_core.speech.intervals import TEXT, Annotation, Intervals, format_times
 from codebook_core.speech.observations import FRAME, longest_step
@@ -155,7 +155,7 @@ class RecordingFile:
     bytes: int = 0
     sha256: str = ""
     duration_s: float | None = None
-    trail: str = ""  # see provenance.py. Spaces separate alternatives
+    trail: str = ""  # see provenance.py
 
     @property
     def is_file(self) -> bool:
@@ -187,6 +187,8 @@ class Metadata:
         get = provenance.settings.get
         try:
             about, analysis = get("recording") or {}, get("analysis") or {}
+            if "name" in about and "trail" not in about:  # an older file has whole paths
+                about = about | {"trail": trail_to(about.get("path") or about["name"])}
             scales = get("speaker_of_tier")
             return cls(
                 RecordingFile(**{x: about[x] for x in vars(RecordingFile()) if x in about}),
@@ -290,7 +292,7 @@ class Trajectory:
         return passed.with_metadata(placement=None, sensors_end=None, label_pattern=None)
 
     def with_labels(self, tier: Intervals, chosen: Annotation) -> "Trajectory":
-        """Add the label, number and times of each row's interval. They are empty outside the tier."""
+        """Add the label, number and times of each row's interval, which are empty outside it."""
         index = tier.index_of(self.need("time", "a TextGrid"))
         columns = {
             "label": tier.labels,
@@ -396,7 +398,7 @@ def is_from_text(trajectory: Trajectory) -> bool:
 
 
 def labelled_runs(trajectory: Trajectory, by: str = "label") -> list[np.ndarray]:
-    """The rows of each interval that has a label in the column `by`, or of each run of one label."""
+    """The rows of each labelled interval, or of each run of one label, in the column `by`."""
     labels = trajectory.text_column(by)
     if labels is None or not len(labels):
         return []
@@ -411,7 +413,7 @@ def labelled_runs(trajectory: Trajectory, by: str = "label") -> list[np.ndarray]
 
 
 def interval_span(trajectory: Trajectory, run: np.ndarray) -> tuple[float, float]:
-    """The start and end of these rows' interval, in s. With no TextGrid, their first and last times."""
+    """The start and end of these rows' interval in s, or else their first and last times."""
     try:
         start, end = (float(trajectory.text[f"interval_{x}"][run[0]]) for x in ("start", "end"))
     except (KeyError, ValueError):

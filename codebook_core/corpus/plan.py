@@ -1,8 +1,7 @@
-"""A corpus's inputs: which there are, whose they are, where each goes, and what became of it."""
+"""A corpus's inputs, their speakers and their outputs, and the table of what became of them."""
 
 import os
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -31,7 +30,10 @@ _TEXT_COLUMNS = ("input", "output", "status", "speaker", "error")
 
 @dataclass(frozen=True)
 class Origin:
-    """What a corpus's output stores of its input. Paths are checksums, to keep folders private."""
+    """What a corpus's output stores of its input, so that a later run can tell if it has gone.
+
+    Paths are stored as checksums, since folders often bear people's names.
+    """
 
     command: str = ""
     sha256: str = ""  # of the input
@@ -52,7 +54,7 @@ class Item(Input):
     origin: Origin = Origin()
 
     def digests(self) -> list[str]:
-        """Of its files. A pipe can be read only once, and so never seems unchanged."""
+        """The checksums of all that is read for it. A pipe gets a new one each time."""
         own = [] if self.source else [Path(self.path)]
         # TIMIT keeps its words in a file beside its phones.
         words = [self.textgrid.with_suffix(x) for x in (".wrd", ".WRD")] if self.textgrid else []
@@ -64,7 +66,7 @@ class Item(Input):
         return [*in_memory, *files, fingerprint(self.line, self.language, self.fault)]
 
     def stored_paths(self) -> tuple[Path, Path | None]:
-        """Its own and its output's, each from the file or the folder that was named."""
+        """Its input's and output's paths for the summary, each from the folder that was named."""
         path, depth = Path(self.path), len(Path(self.name).parts)
         own = path.relative_to(Path(self.found_in).parent) if self.found_in else None
         output = self.output and Path(*self.output.parts[-depth - 1 :])
@@ -81,34 +83,42 @@ def find_items(
     skip: str | None = None,
     suffixes: Sequence[str] = LOSSLESS_FIRST,
 ) -> list[Item]:
-    """Files by their own names, and folders and lists mirrored. Nothing under `skip` is found.
+    """List a corpus's inputs, each with the name that its output will have.
 
-    With no `glob`, a folder gives the files that have one of `suffixes`, which come best first.
+    Parameters
+    ----------
+    inputs : Sequence[str | Path]
+        Files, which keep their own names, and folders, whose structure is mirrored.
+    lists : Sequence[str]
+        Files with one path on each line. The deepest folder that the paths share is mirrored.
+    glob : str, optional
+        The files to take from a folder.
+    skip : str, optional
+        A folder that is not searched, such as the output folder.
+    suffixes : Sequence[str]
+        With no `glob`, the extensions to take from a folder, best first.
+
+    Returns
+    -------
+    list[Item]
+        One for each file.
     """
     if not inputs and not lists:
         raise OptionError("give at least one input")
     if inputs and isinstance(inputs[0], Source):
         return [Item(inputs[0].name, "input", source=inputs[0])]
-    inputs = list(map(str, inputs))
-    items, folders = [], [name for name in inputs if name != "-" and Path(name).is_dir()]
-    for name in inputs:
+    items, folders = [], [name for name in map(str, inputs) if name != "-" and Path(name).is_dir()]
+    for name in map(str, inputs):
         if name in folders:
             # Several folders may hold the same names, so each keeps its own.
             prefix = absolute(name).name if len(folders) > 1 else ""
-            found = [
-                replace(_item(path, prefix / path.relative_to(name)), found_in=name)
-                for path in files_under(Path(name), glob, Path(skip) if skip else None, suffixes)
-            ]
-            items += found if glob else _told_apart(found, suffixes)
+            for path, place in _places_under(Path(name), glob, skip, suffixes).items():
+                items.append(Item(str(path), Path(prefix, place).as_posix(), found_in=name))
         else:
-            items.append(_item(name, Path("stdin" if name == "-" else Path(name).name or "input")))
-    listed = [line for name in lists for line in read_list(name)]
-    if listed:
-        whole = [absolute(line) for line in listed]
-        root = common_folder([path.parent for path in whole])
-        items += [
-            _item(line, path.relative_to(root)) for line, path in zip(listed, whole, strict=True)
-        ]
+            items.append(Item(name, "stdin" if name == "-" else Path(name).stem or "input"))
+    if listed := [line for name in lists for line in _read_list(name)]:
+        root = common_folder([absolute(line).parent for line in listed])
+        items += [Item(x, absolute(x).relative_to(root).with_suffix("").as_posix()) for x in listed]
     return items
 
 
@@ -121,7 +131,7 @@ def pools(items: Sequence[Item]) -> dict[str | None, list[Item]]:
 
 
 def with_speakers(items: list[Item], pool: str | None) -> list[Item]:
-    """`pool` is 'all', 'folder' for the folder that each input is in, or None."""
+    """Name each input's pooled speaker. `pool` is "all", "folder", or None for no pooling."""
     if pool != "folder":
         return [replace(item, speaker=pool) for item in items]
     folders = [Path(item.path).absolute().parent for item in items]
@@ -133,14 +143,14 @@ def with_speakers(items: list[Item], pool: str | None) -> list[Item]:
 
 
 def shard(items: list[Item], index: int, count: int) -> list[Item]:
-    """Every count-th input, or pooled speaker, in an order that does not depend on the shell's."""
+    """Part `index` of `count` of the inputs. A pooled speaker is never split."""
     keys = sorted({item.speaker or item.name for item in items})
     mine = set(keys[index::count])
     return [item for item in items if (item.speaker or item.name) in mine]
 
 
 def with_outputs(items: list[Item], options: CorpusOptions) -> tuple[list[Item], str | Path | None]:
-    """Each input with its place in the output folder, and the summary's place."""
+    """Give each input its path in the output folder. Also returns the summary's path."""
     if options.output is None:
         return items, options.summary
     folder, form = Path(options.output), options.format or "h5"
@@ -169,89 +179,60 @@ def common_folder(folders: Sequence[Path]) -> Path:
     return Path(os.path.commonpath(folders))
 
 
-def _item(path: str | Path, place: Path) -> Item:
-    return Item(str(path), (place.parent / place.stem).as_posix())
-
-
-def _told_apart(items: list[Item], suffixes: Sequence[str]) -> list[Item]:
-    """Of a.wav and a.mp4, the better sound is a, and the other keeps its extension."""
-    best: dict[str, Item] = {}
-    for item in sorted(items, key=lambda x: suffixes.index(Path(x.path).suffix.lower())):
-        best.setdefault(item.name, item)
-    return [
-        item if best[item.name] is item else replace(item, name=item.name + Path(item.path).suffix)
-        for item in items
-    ]
-
-
-def files_under(
-    folder: Path, glob: str | None, skip: Path | None, suffixes: Sequence[str]
-) -> list[Path]:
-    """Those that match `glob`, or else have one of `suffixes`. Hidden ones are passed over."""
-    skip = skip.resolve() if skip else None
-    found: list[Path] = []
-    root, linked = folder.resolve(), set[Path]()
-
-    def is_entered(path: Path) -> bool:
-        """Every real folder is. A link is unless it leads back up, or round among other links."""
-        target = path.resolve()
-        if path.name[0] == "." or target == skip:
-            return False
-        if target == path.parent.resolve() / path.name:  # no link, and no junction
-            return True
-        if any(above.resolve().is_relative_to(target) for above in (path.parent, folder)):
-            return False
-        is_direct = path.parent.resolve() == root / path.parent.relative_to(folder)
-        is_new = target not in linked and not target.is_relative_to(root)
-        linked.add(target)
-        return is_direct or is_new
-
-    is_wanted = _matcher(folder, glob) if glob else lambda path: path.suffix.lower() in suffixes
-
-    def refuse(error: OSError) -> None:
-        raise InputError("this folder cannot be listed", error.filename)
-
-    for place, subfolders, names in os.walk(folder, onerror=refuse, followlinks=True):
-        subfolders[:] = [name for name in sorted(subfolders) if is_entered(Path(place, name))]
-        found += filter(is_wanted, (Path(place, name) for name in sorted(names) if name[0] != "."))
-    if not found and glob:
-        raise InputError(f"no file under it matches '{glob}'", folder)
-    if not found:
+def _places_under(
+    folder: Path, glob: str | None, skip: str | None, suffixes: Sequence[str]
+) -> dict[Path, Path]:
+    """The wanted files in a folder, each with its path from there, without the extension."""
+    files = list(_files_under(folder, Path(skip).resolve() if skip else None))
+    if glob:
+        try:
+            # Path.match would let ** stand for exactly one folder.
+            deep = set(folder.glob(glob)) if "**/" in glob and glob[0] != "/" else set()
+            files = [x for x in files if x.match(glob.removeprefix("**/")) or x in deep]
+        except ValueError:
+            raise OptionError(f"`glob` needs a pattern such as '*.wav', not '{glob}'") from None
+        if not files:
+            raise InputError(f"no file under it matches '{glob}'", folder)
+        return {x: x.relative_to(folder).with_suffix("") for x in files}
+    if not (
+        ranks := {
+            x: suffixes.index(x.suffix.lower()) for x in files if x.suffix.lower() in suffixes
+        }
+    ):
         kind = "recordings" if suffixes is LOSSLESS_FIRST else ", ".join(suffixes) + " files"
         raise InputError(f"it has no {kind}; use `glob` for other files", folder)
-    return found
+    # Of a.wav and a.mp4, the better sound is called a, and the other keeps its extension.
+    best = {x.with_suffix(""): x for x in sorted(ranks, key=ranks.__getitem__)[::-1]}
+    bare = {x: name for name, x in best.items()}
+    return {x: bare.get(x, x).relative_to(folder) for x in ranks}
 
 
-def _matcher(folder: Path, glob: str) -> Callable[[Path], bool]:
-    ending = glob.removeprefix("**/")
+def _files_under(folder: Path, skip: Path | None, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """Every file that is not hidden. Links are followed, unless they lead back up."""
+    target = folder.resolve()
+    if above and (target == skip or any(x.is_relative_to(target) for x in above)):
+        return
     try:
-        folder.match(ending)  # raises now if the pattern is wrong
-        # Path.match would let ** stand for exactly one folder.
-        deep = set(folder.glob(glob)) if "**/" in glob and glob[0] != "/" else set()
-    except ValueError:
-        raise OptionError(f"`glob` needs a pattern such as '*.wav', not '{glob}'") from None
-    return lambda path: path in deep or path.match(ending)
+        entries = sorted((x.is_dir(), x) for x in folder.iterdir() if x.name[0] != ".")
+    except OSError:
+        raise InputError("this folder cannot be listed", folder) from None
+    for is_folder, path in entries:
+        yield from _files_under(path, skip, (*above, target)) if is_folder else [path]
 
 
-def read_list(name: str) -> list[str]:
+def _read_list(name: str) -> list[str]:
+    """The paths in a list. A line that starts with # is a comment, unless it names a file."""
     with open_source(name) as source:
         lines = [line.strip().strip('"') for line in read_text(source).splitlines()]
-        paths = [line for line in lines if line and not _is_comment(line)]
-        if not paths:
-            raise InputError("the list names no files")
-        return paths
-
-
-def _is_comment(line: str) -> bool:
-    """#1.wav is a file's name, unless it is 1.wav that exists."""
-    exists = os.path.lexists  # unlike Path.exists, it takes a line of any length
-    if not line.startswith("#") or exists(line):
-        return False
-    return exists(line[1:]) or not re.fullmatch(r"#[^\s#]*\.\w{2,8}", line)
+        if paths := [x for x in lines if x and (x[0] != "#" or os.path.lexists(x))]:
+            return paths
+        raise InputError("the list names no files")
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """What became of one input."""
+
     item: Item
     status: str  # "done", "skipped" or "failed"
     summary: dict[str, Any] = field(default_factory=dict)
@@ -280,7 +261,7 @@ SUMMARY_COLUMNS = tuple(Outcome(Item("", ""), "").row())
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Corpus(Result):
-    """As a table, one row for each input, with its fit or its error."""
+    """What a command returns for several inputs: a row for each, with its fit or its error."""
 
     value: list[Outcome]
     written_to: str | Path | None = None
@@ -293,16 +274,29 @@ class Corpus(Result):
         return f"<Corpus: {self.tally()}>"
 
     def tally(self) -> str:
+        """Count the inputs by their status.
+
+        Returns
+        -------
+        str
+            Such as "3 done, 1 skipped, 0 failed".
+        """
         statuses = [one.status for one in self.value]
         return ", ".join(f"{statuses.count(x)} {x}" for x in ("done", "skipped", "failed"))
 
     @property
     def results(self) -> dict[str, Any]:
-        """By input, from a run that had no output folder."""
+        """Each input's result, by its path. It is empty if they were written to a folder."""
         return {one.item.path: one.result for one in self.value if one.result is not None}
 
     def sources(self) -> list[dict[str, Any]]:
-        """Each input that did not fail, as provenance describes it."""
+        """Describe the inputs that did not fail, as provenance does.
+
+        Returns
+        -------
+        list[dict[str, Any]]
+            The `name`, `bytes` and `sha256` of each.
+        """
         return [one.summary["source"] for one in self.value if one.summary]
 
     def columns(self) -> Columns:
@@ -318,7 +312,13 @@ class Corpus(Result):
         return summary_columns(self.stored_rows())
 
     def stored_rows(self) -> list[dict[str, object]]:
-        """Without any folder above those that were named."""
+        """Give the summary's rows, which name no folder above those that the user named.
+
+        Returns
+        -------
+        list[dict[str, object]]
+            One row for each input, by the names of the columns.
+        """
         rows, folders = [], {path.parent for path in self.files_read}
         for one in self.value:
             path, output = one.item.stored_paths()

@@ -1,4 +1,4 @@
-"""What a result in an output folder stores, so that a later run can skip it or see it is stale."""
+"""Store in each result what made it, so that a later run can skip it or find that it is stale."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -19,6 +19,7 @@ from codebook_core.results import Result
 
 
 def write_result(item: Item, result: Result, summary: dict[str, Any]) -> None:
+    """Save a result to its item's output, with its cache key, its summary and its origin."""
     assert item.output
     own = {"fingerprint": item.cache_key, "summary": summary, "origin": asdict(item.origin)}
     settings = result.provenance.settings | own
@@ -31,7 +32,7 @@ def write_result(item: Item, result: Result, summary: dict[str, Any]) -> None:
 
 
 def finished(item: Item) -> dict[str, Any] | None:
-    """The summary stored with an output that is untouched and up to date."""
+    """The summary that is stored in an item's output, if that is untouched and up to date."""
     output = Path(item.output or "")
     settings = _provenance(output).settings
     if settings.get("fingerprint") != item.cache_key:
@@ -41,7 +42,7 @@ def finished(item: Item) -> dict[str, Any] | None:
 
 
 def with_origins(items: list[Item], folder: Path, command: str) -> list[Item]:
-    """For outputs in `folder`. Each input's digest is added by the shard that reads it."""
+    """Give each item its Origin, for outputs in `folder`. The input's checksum is added later."""
     corpus, found = _place(_root(items), folder), []
     for item in items:
         origin = Origin(
@@ -57,7 +58,10 @@ def with_origins(items: list[Item], folder: Path, command: str) -> list[Item]:
 
 
 def stale_results(shard: Sequence[Item], items: Sequence[Item], folder: Path) -> Iterator[Path]:
-    """Results of this corpus whose input has been deleted or renamed, or now has another output."""
+    """Find this corpus's results in `folder` whose input has gone, or now has another output.
+
+    `items` are all of the corpus's inputs, and `shard` those whose checksums this job has read.
+    """
     if len(items) == 1 and not items[0].found_in:  # one named file tells nothing of other inputs
         return
     root, inputs = _root(items), {x.origin.place: x.origin for x in items}
@@ -88,7 +92,7 @@ def stale_results(shard: Sequence[Item], items: Sequence[Item], folder: Path) ->
 
 
 def _provenance(output: Path) -> Provenance:
-    """Empty for any file but a result."""
+    """A result's provenance, even if it was edited. Any other file's is empty."""
     found = None
     if output.suffix in (".csv", ".tsv") and output.is_file():
         found = table_provenance(output, even_if_edited=True)
@@ -104,26 +108,27 @@ def _origin(result: Path) -> Origin | None:
 
 
 def _run_folder(result: Path, old: Origin) -> Path | None:
-    """The output folder of the run that wrote it."""
+    """The output folder of the run that wrote a result, or None if it has been renamed since."""
     name = absolute(result).with_suffix("")
     found = (x for x in name.parents if _checksum(name.relative_to(x).as_posix()) == old.output)
     return next(found, None)
 
 
 def _root(items: Sequence[Item]) -> Path:
-    """The folder that holds all that was named, or the one file that was."""
+    """The deepest folder that holds all that the user named, or the one file that they named."""
     paths = [absolute(item.found_in or item.path) for item in items]
     return common_folder([path for path in paths if path.anchor == paths[0].anchor])
 
 
 def _route(path: str | Path, folder: Path) -> str:
-    """From the output folder, so that it stays the same if both are moved together."""
+    """The path from the output folder, which stays the same if both are moved together."""
     with suppress(ValueError):  # on another drive
         return os.path.relpath(path, folder)
     return str(absolute(path))
 
 
 def _place(path: str | Path, folder: Path) -> str:
+    """The checksum of that path."""
     return _checksum(Path(_route(path, folder)).as_posix())
 
 

@@ -55,11 +55,31 @@ def run_corpus(
     learn_pool: Learner | None = None,
     prepare: Callable[[], object] = lambda: None,
 ) -> Corpus:
-    """Run `stage` on each item, into the folder `options.output` if there is one.
+    """Run a function on each input of a corpus, skipping those whose result is up to date.
 
-    `settings` are all that decides a result, apart from the inputs and our code. A result that is
-    up to date is skipped, unless `always_run`. `command` is by default the stage's name.
-    `learn_pool` takes each pooled speaker's items. `prepare` runs here, before any stage.
+    Parameters
+    ----------
+    stage : Callable[[Item, Any], Result | dict]
+        Takes an input and what `learn_pool` gave for its speaker, and returns a result or columns.
+    items : list[Item]
+        The inputs, from `corpus.plan.find_items`.
+    options : CorpusOptions
+        The output folder, its format, the pooling, the shard and the workers.
+    command : str
+        The name that results store. By default, that of `stage`.
+    settings : object
+        All that decides a result, apart from the inputs and vtcodebook's own code.
+    always_run : bool
+        Whether to make even those results again that are up to date.
+    learn_pool : Callable[[Sequence[Item]], Any], optional
+        Takes the inputs of each pooled speaker, before `stage` takes any of them.
+    prepare : Callable[[], object]
+        Is called once in this process, before any other work.
+
+    Returns
+    -------
+    Corpus
+        Each input's status and, with no output folder, its result.
     """
     # 1. Plan where each output goes.
     items, summary = with_outputs(with_speakers(items, options.pool), options)
@@ -129,7 +149,7 @@ def _outcomes(
 
 
 def _with_cache_keys(items: list[Item], workers: Workers, settings: object) -> list[Item]:
-    """An output depends on the settings, our code, its own input and all those of its pool."""
+    """Give each item a key that changes with the settings, our code, its input or its pool's."""
     digests = dict(zip(items, workers.map(_with_cwd(Item.digests), items), strict=True))
     of_pools = {
         name: fingerprint([digests[item] for item in members])
@@ -162,7 +182,7 @@ def _attempt(stage: Stage, task: tuple[Item, Any]) -> Outcome:
 
 
 def _reported(outcome: Outcome) -> Outcome:
-    """Tell of a failure, and move aside the output that it leaves out of date."""
+    """Warn of a failure, and set aside the output that it leaves out of date."""
     if outcome.error:
         with suppress(OSError):
             if outcome.item.output and (old := set_aside_stale(outcome.item.output)):
@@ -172,7 +192,7 @@ def _reported(outcome: Outcome) -> Outcome:
 
 
 def _with_cwd(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    """A function that runs on any worker as it would here: in this folder and code page."""
+    """Wrap a function to run on any worker as it would here: in this folder and code page."""
     return partial(_in_folder, Path.cwd(), code_page.get(), function)
 
 

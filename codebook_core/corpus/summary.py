@@ -14,7 +14,7 @@ from codebook_core.storage import one_at_a_time
 
 
 def write_summary(path: Path, corpus: Corpus, outputs: Iterable[Path]) -> None:
-    """This run's rows, after those of any results that are not among the `outputs` it planned."""
+    """Write this run's rows, and keep those of other results, which are not among its `outputs`."""
     own = set(map(absolute, outputs))
     with one_at_a_time("summary", path):
         earlier = [row for result, row in _rows(path) if result not in own]
@@ -23,7 +23,7 @@ def write_summary(path: Path, corpus: Corpus, outputs: Iterable[Path]) -> None:
 
 
 def pools_in(folder: Path) -> dict[Path, str]:
-    """Each result's pooled speaker, by the summaries in a folder. It is empty if it has none."""
+    """Each result's pooled speaker, or "" if it has none, as the summaries in a folder say."""
     summaries = sorted(folder.glob("summary*.tsv"), key=lambda path: path.lstat().st_mtime)
     rows = {result: row for path in summaries for result, row in _rows(path)}
     # `pool` all has no name. It takes the output folder's or, if several share that, its input's.
@@ -34,7 +34,7 @@ def pools_in(folder: Path) -> dict[Path, str]:
 
 
 def _rows(summary: Path) -> Iterator[tuple[Path, dict[str, str]]]:
-    """Those whose result is still there, each after that result's whole path."""
+    """A summary's rows whose result still exists, each with that result's absolute path."""
     folder = absolute(summary).parent
     with (
         suppress(OSError, csv.Error),

@@ -8,10 +8,9 @@ from codebook_core.errors import InputError, warn
 from codebook_core.exports.landmarks import LANDMARKS, channels_of, find_gestures
 from codebook_core.exports.tracks import intervals_of, split_tracks
 from codebook_core.files import mview, praat
-from codebook_core.files.label_files import Spans
+from codebook_core.files.label_files import Points, Spans
 from codebook_core.files.origins import find_recording, open_shown
 from codebook_core.files.sources import Source
-from codebook_core.files.textgrids import Points
 from codebook_core.files.trajectories import heard_spans
 from codebook_core.options import ExportOptions
 from codebook_core.results import Media

@@ -20,7 +20,7 @@ from codebook_core.errors import InputError
 from codebook_core.files.audio_checks import check_length, check_limits
 from codebook_core.files.mview import mview_recording
 from codebook_core.files.sources import MATLAB_START, MemorySource, Source
-from codebook_core.files.writing import Output, open_output
+from codebook_core.files.writing import Output, write_bytes
 from codebook_core.speech.recording import Recording
 
 HELD_SAMPLES = 2**18  # a recording with no more is read once, since each seek decodes again
@@ -43,6 +43,19 @@ _XING = re.compile(
 
 @contextmanager
 def open_recording(source: Source) -> Iterator[Recording]:
+    """Open a recording in any format. One that is cut short or damaged is refused.
+
+    Parameters
+    ----------
+    source : Source
+        The file, from `open_source`.
+
+    Returns
+    -------
+    ContextManager[Recording]
+        Its `rate`, `samples` and `channels`. Within the block, `read(start, stop)` gives those
+        samples as (samples, channels), with a full scale of 1.
+    """
     if isinstance(source, MemorySource) or MATLAB_START.match(source.head(16)):
         found = source.value if isinstance(source, MemorySource) else mview_recording(source)
         check_limits(found.duration, round(found.rate), found.channels)
@@ -78,7 +91,7 @@ def open_recording(source: Source) -> Iterator[Recording]:
 
 
 def clock_mismatch(source: Source, duration: float, textgrid_end: float) -> str | None:
-    """What to tell a user whose TextGrid has the length that another decoder gives the file."""
+    """A warning, if the TextGrid's length suggests that it was made on another decoder's clock."""
     difference = textgrid_end - duration
     decimals = len(f"{textgrid_end:.3f}".partition(".")[2].rstrip("0"))
     if abs(difference) < max(0.999 * 10.0 ** -max(decimals, 1), 0.002):
@@ -96,7 +109,7 @@ def clock_mismatch(source: Source, duration: float, textgrid_end: float) -> str 
 
 
 def _after_tags(source: Source) -> tuple[int, bytes]:
-    """The byte at which any ID3 tags end, and the first bytes from there."""
+    """The position at which any ID3 tags end, and the first bytes from there."""
     with source.path.open("rb") as stream:
         while (tag := stream.read(10)).startswith(b"ID3"):
             stream.seek(sum(byte << 7 * i for i, byte in enumerate(tag[:5:-1])), os.SEEK_CUR)
@@ -123,6 +136,7 @@ def _in_place(file: soundfile.SoundFile) -> Recording:
 
 
 def _decoded(source: Source, spool: IO[bytes]) -> Recording:
+    """Decode a recording into `spool`, and remove an MP3's delay and padding."""
     from codebook_core.files import audio_decoding  # PyAV is slow to load
 
     is_mp3, (start, head) = audio_decoding.is_mp3(source), _after_tags(source)
@@ -159,5 +173,4 @@ def write_wav(output: Output, samples: np.ndarray, rate: int, comment: str = "")
         if comment:
             file.comment = comment
         file.write(samples)
-    with open_output(output) as stream:
-        stream.write(image.getbuffer())
+    write_bytes(output, image.getvalue())

@@ -34,11 +34,12 @@ def check_limits(seconds: float, rate: int = RATES[0], channels: int = 1) -> Non
 
 
 def is_unknown_length(size: int) -> bool:
+    """Whether a header's size is a stand-in, from a writer that could not go back to fill it in."""
     return not size or any(abs(size - one) <= 256 for one in STREAMED_LENGTHS)
 
 
 def check_length(view: mmap, name: str) -> None:
-    """Compare the file's size with what its header says."""
+    """Refuse a file that is shorter than its header says, or that has another file joined on."""
     promised = _promised_bytes(view)
     if len(view) < promised < 2**62:  # above that, a 64-bit length means "unknown"
         raise InputError(

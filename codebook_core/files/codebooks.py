@@ -1,4 +1,4 @@
-"""Codebook files. Checking one needs no numba; only making it ready for use does."""
+"""Write and read codebook files. Checking one needs no numba, so that `info` starts quickly."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -91,8 +91,11 @@ def _datasets(codebook: "Codebook", kind: str) -> _Labelled:
     }
     if kind == "polynomial":
         datasets |= _polynomial_datasets(codebook)
-    if kind == "networks":
-        datasets |= _network_datasets(codebook)
+    for network, layers in enumerate(getattr(codebook, "networks", ())):
+        for layer, pair in enumerate(layers):
+            for part, x in zip(("weights", "biases"), pair, strict=True):
+                unit = f"1; the last layer gives {units['error']}"
+                datasets[f"networks/{network}/{part}_{layer}"] = x, unit
     if codebook.space.boundary is not None:
         datasets["boundary"] = codebook.space.boundary, "1"
     return datasets
@@ -115,27 +118,10 @@ def _polynomial_datasets(codebook: Any) -> _Labelled:
     }
 
 
-def _network_datasets(codebook: Any) -> _Labelled:
-    units, datasets = f"1; the last layer gives {codebook.scale.error_units}", {}
-    for network, layers in enumerate(codebook.networks):
-        for layer, (weights, biases) in enumerate(layers):
-            datasets[f"networks/{network}/weights_{layer}"] = weights, units
-            datasets[f"networks/{network}/biases_{layer}"] = biases, units
-    return datasets
-
-
-@dataclass(frozen=True)
-class _Checked:
-    """A file's contents, checked in full, because the kernels trust every index."""
-
-    kind: str
-    space: dict[str, Any]  # the fields of its Space
-    fields: dict[str, Any]  # the codebook's other fields
-    sizes: dict[str, int]  # of its axes, by name
-
-
 @dataclass(frozen=True)
 class _Reader:
+    """Reads datasets, and holds axes of one name to one length."""
+
     contents: Contents
     sizes: dict[str, int]  # of the axes met so far
 
@@ -152,29 +138,42 @@ class _Reader:
 
 
 def read_codebook(source: Source) -> "Codebook":
+    """Read a codebook file.
+
+    Parameters
+    ----------
+    source : Source
+        The file, from `open_source`.
+
+    Returns
+    -------
+    Codebook
+        Polynomials, points or networks, as the file holds.
+    """
     return to_codebook(read_hdf5(source, "codebook"))
 
 
 def to_codebook(contents: Contents) -> "Codebook":
-    checked = _checked(contents)
+    fields, _ = _checked(contents)
     from codebook_core.codebook.building import KINDS
     from codebook_core.codebook.model import Space
     from codebook_core.codebook.polynomials import Rounded
 
-    space, fields = Space(**checked.space), checked.fields
+    space = Space(**fields.pop("space"))
     if "levels" in fields:
         fields["rounded"] = Rounded(fields.pop("levels"), fields.pop("steps"))
         fields["coefficients"] = fields["rounded"].coefficients(fields["degree"], space.dimensions)
-    return KINDS[_METHODS[checked.kind]](space=space, **fields)
+    return KINDS[_METHODS[contents.attributes["type"]]](space=space, **fields)
 
 
 def codebook_summary(contents: Contents) -> dict[str, int]:
-    """The count of its cells, points or networks, once the whole file is checked."""
-    sizes = _checked(contents).sizes
+    """Check a whole file, and count its cells, points or networks."""
+    _, sizes = _checked(contents)
     return {name: sizes[name] for name in ("cells", "points", "networks") if name in sizes}
 
 
-def _checked(contents: Contents) -> _Checked:
+def _checked(contents: Contents) -> tuple[dict[str, Any], dict[str, int]]:
+    """A file's fields and the lengths of its axes, all checked, as kernels trust every index."""
     kind = str(contents.attributes.get("type"))
     if kind not in _METHODS:
         raise inconsistent("its type is unknown")
@@ -197,7 +196,7 @@ def _checked(contents: Contents) -> _Checked:
         space["boundary"] = reader.read("boundary", "f8", "terms")
         if reader.sizes["terms"] not in settings.boundary_degrees(dimensions):
             raise inconsistent("its boundary does not match its parameters")
-    return _Checked(kind, space, fields, reader.sizes)
+    return fields | {"space": space}, reader.sizes
 
 
 def _read_features(attributes: dict[str, Any]) -> dict[str, Any]:

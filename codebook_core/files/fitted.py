@@ -63,6 +63,21 @@ def to_ear(contents: Contents) -> list[np.ndarray]:
     return [x.astype(np.float32) for x in layers]
 
 
+def upgraded_readout(layers: list[np.ndarray]) -> list[np.ndarray]:
+    """Make an ear of format 2 predict flesh, by the linear map that best gives it from shapes."""
+    *network, matrix, bias = layers
+    if len(bias) != DIMENSIONS:
+        return layers
+    from codebook_core.tract.flesh import FLESH_MEAN, FLESH_SD, FleshModel  # loads numba
+    from codebook_core.tract.vowels import speech_like_shapes
+
+    shapes = speech_like_shapes(1024)
+    flesh = (FleshModel().predict(shapes) - FLESH_MEAN) / FLESH_SD
+    linear = np.linalg.lstsq(np.column_stack([shapes, np.ones(len(shapes))]), flesh)[0]
+    readout = matrix @ linear[:-1], bias @ linear[:-1] + linear[-1]
+    return [*network, *(x.astype(np.float32) for x in readout)]
+
+
 def _layer(contents: Contents, name: str, inputs: int, outputs: int | None) -> list[np.ndarray]:
     biases = contents.array(f"{name}/biases", (outputs,))
     return [contents.array(f"{name}/weights", (inputs, len(biases))), biases]

@@ -14,7 +14,6 @@ import numpy as np
 from codebook_core.errors import InputError, inconsistent
 from codebook_core.files.seals import Seal, append_checksum
 from codebook_core.files.sources import MemorySource, Source, with_article
-from codebook_core.files.upgrades import upgraded_provenance
 from codebook_core.files.writing import Output, errors_deferred, open_output
 from codebook_core.provenance import Provenance
 from codebook_core.speech.intervals import TEXT
@@ -31,6 +30,8 @@ DAMAGE = (OSError, KeyError, ValueError, RuntimeError, TypeError, OverflowError)
 
 @dataclass(frozen=True)
 class Contents:
+    """All that one file holds, with its datasets by their paths."""
+
     kind: str
     arrays: dict[str, np.ndarray]
     labels: dict[str, dict[str, Any]]  # each dataset's attributes: its units, and more
@@ -40,7 +41,7 @@ class Contents:
     deflated: bool = False  # whether it is to be written compressed
 
     def array(self, name: str, shape: tuple[int | None, ...], kinds: str = "f") -> np.ndarray:
-        """A dataset that must be there, with this shape (None for any length) and kind of value."""
+        """A dataset, which must have this shape (None for any length) and kind of dtype."""
         if name not in self.arrays:
             raise inconsistent(f"it has no dataset '{name}'")
         array = self.arrays[name]
@@ -55,7 +56,7 @@ class Contents:
 
 
 class Rest(NamedTuple):
-    """Further rows of every array, for a file that is written without being held."""
+    """The remaining rows of every dataset, for a file that is too large to hold in memory."""
 
     rows: int  # with the first ones
     parts: Iterable[dict[str, np.ndarray]]  # all but the last as long as the first rows
@@ -116,49 +117,39 @@ def _write_image(
 
 
 def read_hdf5(source: Source, *kinds: str) -> Contents:
-    """The whole of a file, which must be of one of these kinds if any are given."""
-    wanted = " or ".join(kinds) or "vtcodebook"
-    source.require(f"{wanted} file", "hdf5")
-
-    def check_kind(kind: str) -> None:
-        if kinds and kind not in kinds:
-            raise InputError(
-                f"{with_article(wanted)} file is needed, and this is {with_article(kind)} file"
-            )
-
-    if isinstance(source, MemorySource):
-        check_kind(source.value.kind)
-        return source.value
+    """Read the whole of a file, which must be of one of these `kinds` if any are given."""
+    wanted = (" or ".join(kinds) or "vtcodebook") + " file"
+    source.require(wanted, "hdf5")
     try:
-        with _opened(source) as (file, attributes):
-            kind, version = attributes.pop("kind", None), attributes.pop("format_version", None)
-            if not isinstance(kind, str) or not isinstance(version, int):
-                raise InputError(
-                    "it is HDF5, but not vtcodebook's: it has no kind or format version"
-                )
-            if not 1 <= version <= FORMAT_VERSION:
-                raise InputError(
-                    f"its format version is {version}, and this release reads up to "
-                    f"{FORMAT_VERSION}: upgrade vtcodebook"
-                )
-            check_kind(kind)
-            datasets = _datasets(file, source.size)
-            arrays = {name: _values(dataset) for name, dataset in datasets.items()}
-            labels = {
-                name: {key: _plain(value) for key, value in dataset.attrs.items()}
-                for name, dataset in datasets.items()
-            }
-            provenance = upgraded_provenance(_provenance(attributes), source.path)
-            return Contents(kind, arrays, labels, provenance, attributes, version)
+        contents: Contents = source.value if isinstance(source, MemorySource) else _read(source)
     except InputError:
         raise
-    except DAMAGE as error:
-        cause = "truncated" if "truncated" in str(error) else "damaged, or not HDF5"
-        raise InputError(f"the HDF5 file is {cause}") from None
+    except DAMAGE:
+        raise InputError("the HDF5 file is truncated, damaged, or not HDF5") from None
+    if kinds and contents.kind not in kinds:
+        found = with_article(contents.kind)
+        raise InputError(f"{with_article(wanted)} is needed, and this is {found} file")
+    return contents
+
+
+def _read(source: Source) -> Contents:
+    with _opened(source) as (file, attributes):
+        kind, version = attributes.pop("kind", None), attributes.pop("format_version", None)
+        if not isinstance(kind, str) or not isinstance(version, int):
+            raise InputError("it is HDF5, but not vtcodebook's: it has no kind or format version")
+        if not 1 <= version <= FORMAT_VERSION:
+            raise InputError(
+                f"its format version is {version}, and this release reads up to "
+                f"{FORMAT_VERSION}: upgrade vtcodebook"
+            )
+        datasets = _datasets(file, source.size)
+        arrays = {name: _values(dataset) for name, dataset in datasets.items()}
+        labels = {name: _attributes(dataset) for name, dataset in datasets.items()}
+        return Contents(kind, arrays, labels, _provenance(attributes), attributes, version)
 
 
 def read_provenance(source: Source) -> Provenance | None:
-    """Quickly, without the datasets. None unless it is a trajectory that can be read."""
+    """Read a trajectory's provenance without its datasets. None for any other file."""
     with suppress(*DAMAGE), _opened(source) as (_, attributes):
         return _provenance(attributes) if attributes["kind"] == "trajectory" else None
     return None
@@ -169,11 +160,11 @@ def _opened(source: Source) -> Iterator[tuple[h5py.File, dict[str, Any]]]:
     """The file, and its attributes."""
     _check_string_heaps(source)
     with source.path.open("rb") as stream, h5py.File(stream, "r") as file:
-        yield file, {name: _plain(value) for name, value in file.attrs.items()}
+        yield file, _attributes(file)
 
 
 def _check_string_heaps(source: Source) -> None:
-    """Strings lie in heaps that have no checksum, and HDF5 can loop for ever on a damaged one."""
+    """Refuse damage to the heaps of strings, which have no checksum. HDF5 would loop for ever."""
     with source.mapped() as view:
         end = 0
         while (start := view.find(b"GCOL\1", end)) >= 0:
@@ -189,7 +180,7 @@ def _check_string_heaps(source: Source) -> None:
 
 
 def _datasets(file: h5py.File, file_size: int) -> dict[str, h5py.Dataset]:
-    """Every dataset, once it is sure that they can be read within bounds."""
+    """Every dataset, after refusing a file whose data would not fit in memory or lies elsewhere."""
     names: list[str] = []
     file.visit(names.append)  # follows hard links only, so never leaves the file
     if len(names) > MAX_DATASETS:
@@ -215,19 +206,16 @@ def _values(dataset: h5py.Dataset) -> np.ndarray:
     return np.asarray(dataset[()])
 
 
-def _plain(value: Any) -> Any:
-    value = value.tolist() if isinstance(value, np.generic | np.ndarray) else value
-    return value.decode() if isinstance(value, bytes) else value
+def _attributes(item: h5py.HLObject) -> dict[str, Any]:
+    """Its attributes, as Python's own types."""
+    plain = {name: np.asarray(value).tolist() for name, value in item.attrs.items()}
+    return {name: x.decode() if isinstance(x, bytes) else x for name, x in plain.items()}
 
 
 def _provenance(attributes: dict[str, Any]) -> Provenance:
     settings = json.loads(attributes.pop("settings", "{}"))
     inputs = json.loads(attributes.pop("inputs", "[]"))
-    if not (
-        isinstance(settings, dict)
-        and isinstance(inputs, list)
-        and all(isinstance(x, dict) for x in inputs)
-    ):
+    if not isinstance(inputs, list) or not all(isinstance(x, dict) for x in (settings, *inputs)):
         raise inconsistent("its record of settings and inputs is malformed")
     command, version = (str(attributes.pop(key, "")) for key in ("command", "vtcodebook_version"))
     return Provenance(command, settings, inputs, version)

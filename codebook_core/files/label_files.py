@@ -1,6 +1,6 @@
-"""Tiers in files other than TextGrids: .lab, TIMIT's .phn and .wrd, Kaldi's .ctm and ELAN's .eaf.
+"""Read tiers from .lab files, TIMIT's .phn and .wrd, Kaldi's .ctm and ELAN's .eaf.
 
-pympi would read ELAN's XML, but not time its subdivisions, which is most of the work.
+pympi would read ELAN's XML, but would not time its subdivisions, which is most of the work.
 """
 
 import math
@@ -24,6 +24,7 @@ from codebook_core.speech.alphabets import central_phone
 from codebook_core.trajectory import Trajectory
 
 Spans = list[tuple[float, float, str]]  # start, end and label, in order
+Points = list[tuple[float, str]]  # time and label
 
 HTK_RATE, TIMIT_RATE = 10**7, 16_000  # units of time in a second
 TIMIT_SUFFIXES = (".phn", ".wrd")  # whose times count samples
@@ -49,7 +50,7 @@ class LabelledRecording:
 
     @classmethod
     def of_track(cls, given: Input, track: Trajectory) -> Self:
-        """As a stored track describes it. A bare table shows only where it ends."""
+        """The recording that a stored track describes. Of a bare table, only the end is known."""
         known, paths = track.metadata.recording, given.places
         if known.is_file:
             paths += ((paths[0].parent if paths else Path()) / Path(known.name).name,)
@@ -62,7 +63,7 @@ UNKNOWN_RECORDING: LabelledRecording = LabelledRecording()
 
 
 def read_label_file(source: Source, recording: LabelledRecording) -> dict[str, Spans]:
-    """Each tier by its name, in seconds on the recording's clock."""
+    """Read each tier, by its name, in seconds on the recording's clock."""
     text, suffix = read_text(source), source.path.suffix.lower()
     if suffix == ".eaf" or "<ANNOTATION_DOCUMENT" in text:
         return _read_eaf(text, recording)
@@ -99,7 +100,7 @@ def central_phones(labels: list[str]) -> list[str]:
 
 @lru_cache(1)
 def _lines(text: str) -> dict[int, str]:
-    """By number, without blank lines, comments, frequencies, or a master label file's frame."""
+    """The lines by number, without blanks, comments, frequencies or an MLF's header and end."""
     lines = enumerate(map(str.strip, text.splitlines()), 1)
     skipped = re.compile(rf'(#|;;).*|"[^"]*"|\.?|{_FREQUENCY_ROW.pattern}')
     return {n: line for n, line in lines if not skipped.fullmatch(line)}
@@ -148,7 +149,7 @@ def _read_lab(text: str, suffix: str, recording: LabelledRecording) -> tuple[Spa
 
 
 def _rate(spans: Spans, suffix: str, recording: LabelledRecording) -> float:
-    """No file names its unit of time, but a label's usual length shows it."""
+    """Infer the units of time in a second from a label's usual length. No file states them."""
     length, is_timit = median(end - start for start, end, _ in spans), suffix in TIMIT_SUFFIXES
     if length >= HTK_RATE / (100 if is_timit else 1000):
         return HTK_RATE
@@ -163,7 +164,7 @@ def _rate(spans: Spans, suffix: str, recording: LabelledRecording) -> float:
 
 
 def _sample_rate(last: float, suffix: str, recording: LabelledRecording) -> float:
-    """The rate of labels that end at sample `last`. The recording may have been resampled since."""
+    """The sampling rate of labels that end at sample `last`, which may not be the recording's."""
     own, duration = recording.rate or TIMIT_RATE, recording.duration
     if not duration:
         return own
@@ -182,7 +183,7 @@ def _sample_rate(last: float, suffix: str, recording: LabelledRecording) -> floa
 
 @lru_cache(1)  # one file may serve a whole corpus
 def _read_ctm(text: str) -> dict[str, dict[str, Spans]]:
-    """By utterance, and then by channel."""
+    """The labels of each utterance, by channel."""
     found: dict[str, dict[str, Spans]] = defaultdict(lambda: defaultdict(list))
     what = "an utterance, a channel, a start, a duration and a label"
     for utterance, channel, start, length, label in _fields(_lines(text), _CTM_ROW, what):
@@ -194,7 +195,7 @@ def _read_ctm(text: str) -> dict[str, dict[str, Spans]]:
 def _own_utterance(
     found: dict[str, dict[str, Spans]], source: Source, recording: LabelledRecording
 ) -> dict[str, Spans]:
-    """The tiers of the utterance that the recording's folders and name spell, one to a channel."""
+    """Find the utterance that the recording's folders and name spell. Each channel is a tier."""
     keys = _utterances_by_key(tuple(found))
     own = next((keys[x] for path in recording.paths for x in _keys_of(path, keys) if x in keys), [])
     stems = [path.stem for path in recording.paths]
@@ -215,7 +216,7 @@ def _own_utterance(
 
 
 def _key(*names: str) -> str:
-    """Names joined, in the form in which ann-s1, ANN_S1 and ann/s1 are equal."""
+    """Join names so that ann-s1, ANN_S1 and ann/s1 are equal."""
     return re.sub(r"[-_/\\]+", "-", "-".join(names)).strip("-").casefold()
 
 
@@ -259,7 +260,7 @@ def _read_eaf(text: str, recording: LabelledRecording) -> dict[str, Spans]:
 
 
 def _media_origins(root: ElementTree.Element, recording: LabelledRecording) -> dict[int, str]:
-    """The ms of sound before ELAN's time 0, and the name, of the media most like the recording."""
+    """The offsets in ms, with the names, of the media files that best match the recording."""
     ranked: dict[tuple[int, bool, bool], dict[int, str]] = defaultdict(dict)
     for media in root.iter("MEDIA_DESCRIPTOR"):
         url = PureWindowsPath(
@@ -273,13 +274,13 @@ def _media_origins(root: ElementTree.Element, recording: LabelledRecording) -> d
 
 
 def _shared_names(*paths: PurePath) -> int:
-    """How many agree, from the file's stem upward: a corpus may have been moved or converted."""
+    """How many names two paths share, from the stem upward. A corpus may have been moved."""
     upward = zip(*(reversed([*x.parent.parts, x.stem]) for x in paths), strict=False)
     return len(list(takewhile(lambda names: len(set(names)) == 1, upward)))
 
 
 def _elan_tiers(root: ElementTree.Element, origin: int) -> dict[str, Spans]:
-    """Parts that have no times of their own share their parent's evenly, as ELAN shows them."""
+    """ELAN's tiers in s. Subdivisions with no times share their parent's evenly, as in ELAN."""
     times = {
         slot.attrib["TIME_SLOT_ID"]: (int(slot.attrib["TIME_VALUE"]) + origin) / 1000
         for slot in root.iterfind("*/TIME_SLOT[@TIME_VALUE]")
@@ -315,7 +316,7 @@ def _elan_tiers(root: ElementTree.Element, origin: int) -> dict[str, Spans]:
 
 
 def timed_words(text: str) -> str:
-    """A label file's labels, without its times, silences and points. Other text is as it was."""
+    """The words of a label file, without times, silences and points. Other text is unchanged."""
     lines = [x for x in text.splitlines() if x.strip() and not _FREQUENCY_ROW.fullmatch(x)]
     rows = [row for line in lines if (row := _LAB_ROW.fullmatch(line))]
     spans = [x for x in rows if _number(x[1]) < _number(x[2])]

@@ -9,10 +9,9 @@ from warnings import catch_warnings
 import numpy as np
 
 from codebook_core.errors import InputError, warn
-from codebook_core.files.label_files import Spans
+from codebook_core.files.label_files import Points, Spans
 from codebook_core.files.sources import Source
-from codebook_core.files.textgrids import Points
-from codebook_core.files.writing import open_output, signature
+from codebook_core.files.writing import signature, write_bytes
 from codebook_core.speech.recording import Recording
 
 SIGNAL_FIELDS = ("NAME", "SRATE", "SIGNAL")
@@ -78,7 +77,10 @@ def write_mview(
     tiers: dict[str, Spans],
     points: dict[str, Points],
 ) -> None:
-    """All start at time 0. Each of `sensors` is (frames, 2): forward and up, in mm."""
+    """Write the sound, the sensors, other channels and the labels, all from time 0.
+
+    Each of `sensors` is (frames, 2): forward and up, in mm. `step` is the time between frames in s.
+    """
     from scipy.io import savemat
 
     words, phones, heard = (
@@ -104,9 +106,7 @@ def write_mview(
     image = io.BytesIO()
     savemat(image, {_variable(output): _structs(WRITTEN, rows)}, do_compression=True)
     header = "MATLAB 5.0 MAT-file. " + signature("export", has_voice=bool(sound.any()))
-    with open_output(output) as file:
-        file.write(header.ljust(HEADER_TEXT).encode())
-        file.write(image.getbuffer()[HEADER_TEXT:])
+    write_bytes(output, header.ljust(HEADER_TEXT).encode() + image.getbuffer()[HEADER_TEXT:])
     if (name := _variable(output)) != Path(output).stem:
         warn(
             f"{output}: MVIEW needs a file's name to be a MATLAB variable's, which this cannot "
@@ -115,13 +115,13 @@ def write_mview(
 
 
 def _variable(output: str) -> str:
-    """MVIEW loads the variable that has the file's name, as far as MATLAB allows one to."""
+    """The MATLAB name nearest to the file's. MVIEW loads the variable that is named as the file."""
     name = re.sub(r"\W", "_", Path(output).stem, flags=re.ASCII)
     return (name if name[:1].isalpha() else "x" + name)[:63]
 
 
 def _short(channel: str) -> str:
-    """In capitals, as MVIEW's names are. The parameter jaw must not replace the sensor."""
+    """A channel's name in MVIEW's style. The parameter jaw is JAWSD, since JAW is the sensor."""
     return "JAWSD" if channel == "jaw" else NAMES.get(channel, channel.replace("_", "").upper())
 
 

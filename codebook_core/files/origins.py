@@ -1,4 +1,4 @@
-"""What a trajectory was made from: a table's sidecar of provenance, and the recording it names."""
+"""Find what a trajectory was made from: a table's sidecar of provenance, and the recording."""
 
 import json
 from collections.abc import Callable, Iterator, Sequence
@@ -12,8 +12,7 @@ import numpy as np
 from codebook_core.errors import InputError, warn
 from codebook_core.files.seals import Seal, checked_sidecar, sidecar_path
 from codebook_core.files.sources import Source, open_source
-from codebook_core.files.upgrades import upgraded_provenance
-from codebook_core.files.writing import open_output, refuse_replacing_origin
+from codebook_core.files.writing import open_output, refuse_replacing_origin, write_bytes
 from codebook_core.provenance import Provenance, file_digest, fingerprint, trail_follower, trail_to
 from codebook_core.speech.observations import FRAME, gapless_runs, longest_step
 from codebook_core.speech.recording import Recording
@@ -27,13 +26,13 @@ LONGEST_BRIDGE = 0.0625  # s between two frames, beyond which the sound between 
 def write_with_sidecar(
     table: Path, provenance: Provenance, write: Callable[[BinaryIO], object]
 ) -> None:
-    """The sidecar has the table's digest, so a pair that is out of step is never trusted."""
+    """Write a table, and beside it its provenance and checksum, by which an edit shows."""
     with open_output(table, Seal.of("table", provenance)) as file:
         write(file)
         file.flush()
         about = asdict(provenance.as_stored()) | {"sha256": file_digest(file.name)}
-    with open_output(sidecar_path(table)) as beside:
-        beside.write(json.dumps(about | {"seal": fingerprint(about)}, indent=1).encode())
+    sealed = about | {"seal": fingerprint(about)}
+    write_bytes(sidecar_path(table), json.dumps(sealed, indent=1).encode())
 
 
 def read_sidecar(table: str | Path, *, even_if_edited: bool = False) -> dict[str, Any] | None:
@@ -46,11 +45,11 @@ def table_provenance(table: Path, *, even_if_edited: bool = False) -> Provenance
     if not (about := read_sidecar(table, even_if_edited=even_if_edited)):
         return None
     parts = (about.get(key, "") for key in ("command", "settings", "inputs", "version"))
-    return upgraded_provenance(Provenance(*parts), table)
+    return Provenance(*parts)
 
 
 def with_table_provenance(trajectory: Trajectory, source: Source) -> Trajectory:
-    """A table gets the provenance in its sidecar, unless it has been edited since."""
+    """Give a table the provenance in its sidecar, unless it has been edited since."""
     if source.kind != "text" or not (provenance := table_provenance(source.path)):
         return trajectory
     return replace(trajectory, provenance=provenance, metadata=Metadata.stored_in(provenance))
@@ -63,7 +62,7 @@ def protect_origins(outputs: Sequence[str | None], trajectory: Trajectory, sourc
 
 
 def described_input(source: Source, trajectory: Trajectory) -> dict[str, Any]:
-    """For provenance. An input that is itself a result says what made it."""
+    """Describe an input for provenance. One that is itself a result also says what made it."""
     earlier = {"command": trajectory.provenance.command, "inputs": trajectory.provenance.inputs}
     return source.describe() | ({"made_by": earlier} if any(earlier.values()) else {})
 
@@ -73,27 +72,27 @@ def recording_file(source: Source, duration: float) -> RecordingFile:
 
 
 def find_recording(known: RecordingFile, source: Source) -> str | None:
-    """Where the recording of the trajectory in `source` now is, unchanged."""
+    """Search near `source` for its recording. Returns the path of an unchanged copy, if any."""
     follow = trail_follower(Path(), source.path.absolute().parent)
-    for trail in known.trail.split(" ") if known.is_file else ():
-        for path in follow(trail, Path(known.name).name):
-            if path.stat().st_size == known.bytes and file_digest(path) == known.sha256:
-                return str(path)
+    for path in follow(known.trail, Path(known.name).name) if known.is_file else ():
+        if path.stat().st_size == known.bytes and file_digest(path) == known.sha256:
+            return str(path)
     return None
 
 
 @contextmanager
 def open_shown(path: str | Source, trajectory: Trajectory) -> Iterator[Recording]:
-    """The only sound that an output may hold: one channel, silent away from a track's frames.
+    """Open only the sound that an output may hold: one channel, silenced away from the frames.
 
-    The channel is the one that was tracked, or else the most speech-like.
+    This keeps other speakers' turns out of a shared file. The channel is the one that was tracked,
+    or else the most speech-like.
     """
     from codebook_core.files.audio import open_recording  # only sound needs these libraries
     from codebook_core.speech.conditioning import choose_channel
 
     tracked = trajectory.metadata.channel or 0
     with open_source(path) as source, open_recording(source) as whole:
-        check_recording(source.name, whole.duration, trajectory)
+        _check_recording(source.name, whole.duration, trajectory)
         channel = tracked - 1 if tracked in range(1, whole.channels + 1) else choose_channel(whole)
         edges = np.ceil(_shown_spans(trajectory, whole.duration).ravel() * whole.rate - 1e-6)
 
@@ -123,8 +122,8 @@ CODEC_PADDING = 0.1  # s that saving a recording as MP3 or AAC can add
 SENSOR_SLACK = 0.5  # s by which an articulograph and its microphone may stop apart
 
 
-def check_recording(name: str, duration: float, trajectory: Trajectory) -> None:
-    """Refuse a recording whose length, in s, shows that the trajectory is not of it."""
+def _check_recording(name: str, duration: float, trajectory: Trajectory) -> None:
+    """Refuse a recording whose duration in s shows that the trajectory was not made from it."""
     own, end = trajectory.metadata.recording.duration_s, trajectory.fields["time"].max(initial=0)
     if own is not None and abs(duration - own) > CODEC_PADDING:
         cause = f"the trajectory was made from one of {own:.2f} s"

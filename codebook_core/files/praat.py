@@ -11,11 +11,11 @@ import parselmouth
 from parselmouth.praat import call
 
 from codebook_core.errors import InputError
-from codebook_core.files.label_files import Spans
-from codebook_core.files.sources import Source, limited_path, read_text
-from codebook_core.files.textgrids import BINARY_START, Points
-from codebook_core.files.writing import Output, open_output
+from codebook_core.files.label_files import Points, Spans
+from codebook_core.files.sources import PRAAT_BINARY, Source, limited_path, read_text
+from codebook_core.files.writing import Output, write_bytes
 
+AS_TEXT = "Save as text file"
 APART = 1e-6  # s: Praat keeps only one of a tier's points that coincide
 
 
@@ -29,38 +29,40 @@ class Tiers(NamedTuple):
 
 def praat_file_to_text(source: Source) -> str:
     """A Formant or Table file as tab-separated text, so that one reader serves every table."""
-    try:
-        thing = _read_with_praat(source)
-    except (parselmouth.PraatError, UnicodeError) as error:
-        cause = str(error).splitlines()[0].rstrip(".")
-        raise InputError(
-            f"Praat cannot read it, so it may be truncated or damaged ({cause})"
-        ) from None
-    if (found := thing.class_name) not in ("Formant", "Table"):
-        raise InputError(f"a Praat Formant or Table file is needed, and this is a {found}")
-    if found == "Formant":
+    thing = _read_with_praat(source, "Formant", "Table")
+    if thing.class_name == "Formant":
         # No frame numbers; times, intensities, counts and bandwidths, each with its decimals.
         thing = call(thing, "Down to Table", False, True, 9, True, 20, True, 6, True)
     return str(call(thing, "List", False))
 
 
-def _read_with_praat(source: Source) -> parselmouth.Data:
-    """Praat would read text that is not Unicode in a code page of its own choice."""
+def textgrid_to_text(source: Source) -> str:
+    """A binary TextGrid in Praat's text form."""
+    return _saved([_read_with_praat(source, "TextGrid")], AS_TEXT, source.name).decode()
+
+
+def _read_with_praat(source: Source, *classes: str) -> parselmouth.Data:
+    """Read an object of one of these classes, from a copy in UTF-8: Praat guesses code pages."""
     data = limited_path(source).read_bytes()
-    if data.isascii() or data.startswith(BINARY_START):
-        return parselmouth.read(str(limited_path(source)))
-    with TemporaryDirectory(prefix="vtcodebook-") as folder:
-        (copy := Path(folder, "utf-8")).write_bytes(read_text(source).encode())
-        return parselmouth.read(str(copy))
+    with _scratch_file(source.name) as copy:
+        copy.write_bytes(data if data.startswith(PRAAT_BINARY) else read_text(source).encode())
+        try:
+            thing = parselmouth.read(str(copy))
+        except (parselmouth.PraatError, UnicodeError):
+            raise InputError("Praat cannot read it, so it may be truncated or damaged") from None
+    if thing.class_name not in classes:
+        wanted = " or ".join(classes)
+        raise InputError(f"a Praat {wanted} file is needed, and this is a {thing.class_name}")
+    return thing
 
 
 def write_textgrid(output: Output, grid: parselmouth.Data) -> None:
-    save_through_praat(output, [grid], "Save as text file")
+    write_bytes(output, _saved([grid], AS_TEXT, output))
 
 
 def write_tiers(output: Output, span: tuple[float, float], tiers: Tiers) -> None:
-    """A TextGrid in the long form, which other programs read too."""
-    save_through_praat(output, [_textgrid(output, span, tiers)], "Save as text file")
+    """Write a TextGrid in the long form, which other programs read too."""
+    write_textgrid(output, _textgrid(output, span, tiers))
 
 
 def write_collection(
@@ -71,7 +73,7 @@ def write_collection(
     step: float,
     tiers: Tiers,
 ) -> None:
-    """The sound with the channels under it, a TextGrid, and each channel in its own unit.
+    """Write a Praat Collection: the sound above the channels, a TextGrid, and each channel alone.
 
     `sound` and `channels` start at time 0. Praat has no missing samples, so those are 0.
     """
@@ -88,11 +90,11 @@ def write_collection(
     together = parselmouth.Sound(np.array(stack), rate)
     grid = _textgrid(output, (0, together.xmax), tiers)
     together.name = grid.name = "movement"
-    save_through_praat(output, [together, grid, *alone], "Save as binary file")
+    write_bytes(output, _saved([together, grid, *alone], "Save as binary file", output))
 
 
 def _textgrid(output: Output, span: tuple[float, float], tiers: Tiers) -> parselmouth.Data:
-    """Through the short text form, as inserting entries one by one takes quadratic time."""
+    """Make a TextGrid from text, since inserting entries one by one takes quadratic time."""
     start, end = map(float, span)
 
     def interval_tiers(named: dict[str, Spans]) -> list[tuple[str, str, list]]:
@@ -110,7 +112,7 @@ def _textgrid(output: Output, span: tuple[float, float], tiers: Tiers) -> parsel
 
 
 def _without_gaps(spans: Spans, start: float, end: float) -> Spans:
-    """Cut to this time range, with blank intervals between. Empty if none lies within it."""
+    """Cut intervals to this range, and fill the gaps with blanks. Empty if none is within it."""
     filled, reached = [], start
     for first, last, label in spans:
         first, last = max(first, reached), min(last, end)
@@ -138,18 +140,17 @@ def _line(values: tuple) -> str:
     )
 
 
-def save_through_praat(output: Output, things: list[parselmouth.Data], command: str) -> None:
+def _saved(things: list[parselmouth.Data], command: str, name: Output) -> bytes:
+    """The file that Praat's `command` makes of these objects. Errors are about the file `name`."""
     call("Text writing preferences", "UTF-8")  # by default, any IPA would make it UTF-16
-    with _scratch_file(output) as path:
+    with _scratch_file(name) as path:
         call(things, command, str(path))
-        saved = path.read_bytes()
-    with open_output(output) as file:
-        file.write(saved)
+        return path.read_bytes()
 
 
 @contextmanager
 def _scratch_file(output: Output) -> Iterator[Path]:
-    """Praat reads and writes only by path."""
+    """A temporary path, since Praat reads and writes only by path."""
     try:
         with TemporaryDirectory() as folder:
             yield Path(folder, "scratch")

@@ -1,7 +1,7 @@
-"""How a file is known to be our own and untouched, and what it was then the result of.
+"""Tell whether a file is our own untouched output and, if so, what it is the result of.
 
-HDF5 ends in a checksum of itself, and a table in an output folder has a sidecar with its digest.
-No other format has room for either, so a ledger in the cache folder lists what we wrote.
+An HDF5 file ends in a checksum of itself. A table in an output folder has a sidecar, which is a
+JSON file with its checksum and provenance. Any other output is listed in a ledger in the cache.
 """
 
 import io
@@ -13,11 +13,9 @@ from typing import Any, BinaryIO, NamedTuple
 
 import h5py
 
-from codebook_core.files.upgrades import is_intact_format_1_sidecar
 from codebook_core.provenance import Provenance, file_digest, fingerprint
 from codebook_core.storage import cache_folder
 
-HDF5_START = b"\x89HDF"
 DIGITS = 24  # of each checksum in the ledger
 
 
@@ -31,8 +29,9 @@ class Seal(NamedTuple):
 
     @classmethod
     def of(cls, kind: str, provenance: Provenance) -> "Seal":
-        """Of a result. `kind` is that of its HDF5 file, or "table"."""
+        """The seal of a result. `kind` is that of its HDF5 file, or "table"."""
         settings, origin = provenance.settings, provenance.settings.get("origin", {})
+        # Outside a corpus, only a setting that is particular to it tells the command.
         signs = {"walk": "synth", "k": "invert", "placement": "fit"}
         command = origin.get("command") or next((x for y, x in signs.items() if y in settings), "")
         files = [x for x in (*provenance.inputs[:1], settings.get("recording")) if x]
@@ -51,10 +50,12 @@ def checksum(*parts: object) -> str:
 
 
 def read_seal(path: Path) -> Seal | None:
-    """None unless we wrote the file, and nothing has changed it since."""
+    """A file's seal, or None if we did not write it or it has been changed since."""
     with suppress(OSError, KeyError):
-        if _is_hdf5(path):
-            return _hdf5_seal(path)
+        if has_valid_checksum(path):
+            with path.open("rb") as stream, h5py.File(stream, "r") as file:
+                settings, inputs = (json.loads(file.attrs[x]) for x in ("settings", "inputs"))
+                return Seal.of(file.attrs["kind"], Provenance("", settings, inputs))
         if path.suffix == ".json" and checked_sidecar(path):
             return Seal()
         digest, sidecar = file_digest(path) or "", checked_sidecar(sidecar_path(path))
@@ -68,40 +69,30 @@ def read_seal(path: Path) -> Seal | None:
 
 
 def record_seal(path: Path, seal: Seal) -> None:
-    """With no cache to write in, the file will pass for somebody else's, which loses nothing."""
+    """List a new output in the ledger, unless it carries its own seal.
+
+    If the cache cannot be written, the file will later pass for somebody else's, and be kept.
+    """
     with suppress(OSError):
-        if not _is_hdf5(path) and read_seal(path) != seal and (digest := file_digest(path)):
+        if read_seal(path) != seal and (digest := file_digest(path)):
             _ledger(digest).parent.mkdir(parents=True, exist_ok=True)
             with _ledger(digest).open("a") as file:
                 file.write(",".join([digest[:DIGITS], *seal]) + "\n")
 
 
 def _ledger(digest: str) -> Path:
-    """One of its 256 parts, so that a look-up stays short after a million outputs."""
+    """The part of the ledger for this checksum. With 256 parts, a look-up stays short."""
     return cache_folder() / "written" / digest[:2]
 
 
-def _is_hdf5(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(len(HDF5_START)) == HDF5_START
-
-
-def _hdf5_seal(path: Path) -> Seal | None:
-    if not has_valid_checksum(path):
-        return None
-    with path.open("rb") as stream, h5py.File(stream, "r") as file:
-        settings, inputs = (json.loads(file.attrs[name]) for name in ("settings", "inputs"))
-        return Seal.of(file.attrs["kind"], Provenance("", settings, inputs))
-
-
 def has_valid_checksum(path: Path) -> bool:
-    """Whether an HDF5 file is still, byte for byte, as it was written."""
+    """Whether this is an HDF5 file that is still, byte for byte, as it was written."""
     with path.open("rb") as file:
-        return _crc(file, path.stat().st_size - 4) == file.read()
+        return file.read(4) == b"\x89HDF" and _crc(file, path.stat().st_size - 4) == file.read()
 
 
 def append_checksum(image: BinaryIO) -> None:
-    """It follows HDF5's own end, where HDF5 does not look."""
+    """Put the CRC-32 of an HDF5 file after its own end, where HDF5 does not look."""
     image.write(_crc(image, image.seek(0, io.SEEK_END)))
 
 
@@ -118,10 +109,10 @@ def sidecar_path(table: str | Path) -> Path:
 
 
 def checked_sidecar(path: Path) -> dict[str, Any] | None:
-    """None unless the file is a sidecar, just as we wrote it."""
+    """A sidecar's content, or None if the file is no sidecar or has been edited."""
     with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
         sidecar = json.loads(path.read_bytes())
-        intact = is_intact_format_1_sidecar(sidecar) or sidecar.pop("seal") == fingerprint(sidecar)
+        intact = sidecar.pop("seal", None) in (fingerprint(sidecar), None)  # format 1 has none
         if intact and sidecar["sha256"] and isinstance(sidecar["settings"], dict):
             return dict(sidecar)
     return None

@@ -1,4 +1,7 @@
-"""Inputs by name or in memory, and their text. `-` and pipes are copied to a temporary file."""
+"""Open inputs, tell their kind by their content, and decode their text.
+
+`-` and other pipes are copied to a temporary file, so that every reader can seek.
+"""
 
 import hashlib
 import mmap
@@ -24,8 +27,8 @@ from codebook_core.provenance import absolute
 from codebook_core.storage import temporary
 
 RECORDING_FORMATS = "WAV, FLAC, MP3, m4a, Opus, Ogg, WebM, MP4, MOV and others"
-# All that users would call a recording, best first. The last kinds cannot be decoded, and are
-# here so that a folder's summary names them.
+# The extensions of recordings, best sound first. The last kinds cannot be decoded, and are listed
+# so that a folder's summary names them.
 LOSSLESS_FIRST = tuple(
     "." + suffix
     for suffix in re.findall(
@@ -47,7 +50,8 @@ _AUDIO_START = re.compile(
     rb"|\0\0\x01\xba|(....)?G@[\0\x11]",  # MPEG's program and transport streams
     re.DOTALL,
 )
-_PRAAT_MARKS = (b"ooTextFile", b"ooBinaryFile", b"Praat chronological TextGrid")
+PRAAT_BINARY = b"ooBinaryFile"
+_PRAAT_MARKS = (b"ooTextFile", PRAAT_BINARY, b"Praat chronological TextGrid")
 _KINDS = {"hdf5": "HDF5", "audio": "a recording", "praat": "a Praat file", "text": "not one"}
 
 
@@ -61,6 +65,8 @@ _REMEDY = "save it as UTF-8, or name its code page with `encoding`, such as cp12
 
 @dataclass(frozen=True)
 class Source:
+    """An input that is open for reading."""
+
     name: str  # as messages give it
     path: Path  # where its bytes are
     piped: bool = False
@@ -68,13 +74,14 @@ class Source:
     columns: tuple[str, ...] | None = None
 
     def with_columns(self, columns: tuple[str, ...]) -> "Source":
+        """Attach the user's `column` option, for the table reader."""
         if columns and self.kind in ("hdf5", "audio"):
             warn(f"{self.name}: it is not a table, so `column` does nothing")
         return replace(self, columns=columns)
 
     @cached_property
     def kind(self) -> str:
-        """'hdf5', 'audio', 'praat' or 'text', by content: names often lie."""
+        """One of 'hdf5', 'audio', 'praat' and 'text'. The content decides, as names often lie."""
         head = self.head(1024)
         if head.startswith(b"\x89HDF"):
             return "hdf5"
@@ -100,16 +107,17 @@ class Source:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
     def require(self, wanted: str, *kinds: str) -> None:
+        """Refuse any kind but `kinds`. `wanted` is what the message calls them."""
         if self.kind not in kinds:
             raise InputError(f"{with_article(wanted)} is needed, and this is {_KINDS[self.kind]}")
 
     def mapped(self) -> mmap.mmap:
-        """Its bytes, without reading them all. Use it in a `with`."""
+        """Its bytes, mapped and not read. Use it in a `with`."""
         with self.path.open("rb") as file:
             return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
     def describe(self) -> dict[str, object]:
-        """For the provenance of a file that is made from it."""
+        """Its name, size and checksum, for the provenance of a file that is made from it."""
         return {"name": self.name, "bytes": self.size, "sha256": self.sha256}
 
 
@@ -121,7 +129,7 @@ class MemorySource(Source):
     piped: bool = True
     value: Any  # a Recording, a result's HDF5 Contents, or a table's columns
     content: str  # what `kind` would be, if it were saved
-    to_bytes: Callable[[], Any]  # which stand for it in provenance
+    to_bytes: Callable[[], Any]  # for its size and checksum
     files_read: tuple[Path, ...] = ()  # that a result was made from
 
     @cached_property
@@ -162,11 +170,11 @@ class Input:
 
     @property
     def places(self) -> tuple[Path, ...]:
-        """Its absolute path, if it is a file."""
+        """Its absolute path in a tuple, which is empty if it is no file."""
         return () if self.source or self.path == "-" else (absolute(self.path),)
 
     def with_textgrid(self, textgrid: str | None, *, beside: bool) -> Self:
-        """With the named label file, its own from a folder of them, or the one `beside` it."""
+        """Attach its label file: `textgrid`, or its own in that folder, or the one `beside` it."""
         stem = Path(self.path).stem
         if textgrid and not Path(textgrid).is_dir():
             return replace(self, textgrid=Path(textgrid))
@@ -186,6 +194,7 @@ Given = TypeVar("Given", bound=Input)
 
 
 def paths_of(inputs: Iterable[Input]) -> list[str | Path]:
+    """Every file that these inputs are read from."""
     each = ((one.path, one.textgrid, *getattr(one.source, "files_read", ())) for one in inputs)
     return [path for paths in each for path in paths if path]
 
@@ -199,20 +208,31 @@ def with_article(noun: str) -> str:
 
 
 def is_raw_gsm(head: bytes) -> bool:
-    """It has no header, but every frame starts with the same four bits."""
+    """Whether this is GSM with no header, whose frames all start with the same four bits."""
     return len(head) > 8 * _GSM_FRAME and all(byte >> 4 == 0xD for byte in head[:1024:_GSM_FRAME])
 
 
 @contextmanager
 def open_source(name: str | os.PathLike[str] | Source) -> Iterator[Source]:
-    """A readable file that is not empty. Errors raised inside the block get its name."""
+    """Open an input for any of the readers.
+
+    Parameters
+    ----------
+    name : str | Path | Source
+        A path, or "-" for standard input. An empty or unreadable file is refused.
+
+    Returns
+    -------
+    ContextManager[Source]
+        The open input. An InputError that is raised inside the block gets its name.
+    """
     with hold_source(name) as source, errors_naming(source.name):
         yield source
 
 
 @contextmanager
 def hold_source(name: str | os.PathLike[str] | Source) -> Iterator[Source]:
-    """The same, for a file that stays open while others are worked on."""
+    """Like `open_source`, but errors keep their names, so other files can be read meanwhile."""
     if isinstance(name, Source):
         yield name
         return
@@ -241,12 +261,13 @@ def hold_source(name: str | os.PathLike[str] | Source) -> Iterator[Source]:
 
 
 def explain(error: OSError) -> str:
+    """The system's own words for an error, to follow a file's name."""
     cause = error.strerror or str(error)
     return cause[:1].lower() + cause[1:]
 
 
 def limited_path(source: Source) -> Path:
-    """Where the file is, once it is sure that it can be read whole."""
+    """The file's absolute path, after refusing one that is too large to read whole."""
     if source.size > MAX_BYTES:
         raise InputError(f"it is larger than the limit of {MAX_BYTES // 2**30} GiB")
     return source.path.absolute()
@@ -266,7 +287,7 @@ def read_text(source: Source) -> str:
 
 
 def decoded_text(data: bytes, name: str) -> str:
-    """Unicode is known by its content. Nothing in a file tells one code page from another."""
+    """Decode Unicode, which is known by its content, or else the chosen code page."""
     encoding = code_page.get() or DEFAULT_CODE_PAGE
     forms = _WIDE_UNICODE if b"\0" in data else ["utf_8"]
     unicode = from_bytes(data, cp_isolation=forms, threshold=inf, preemptive_behaviour=False).best()

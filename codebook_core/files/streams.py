@@ -21,13 +21,9 @@ from codebook_core.files.sources import explain, is_path, open_source
 from codebook_core.speech.intervals import TEXT
 from codebook_core.trajectory import RecordingFile, Trajectory
 
-# A WAV header's code for its samples, and their bits, as libsndfile names them.
-SUBTYPES = {
-    **{(1, 8): "PCM_U8", (1, 16): "PCM_16", (1, 24): "PCM_24", (1, 32): "PCM_32"},
-    **{(3, 32): "FLOAT", (3, 64): "DOUBLE", (6, 8): "ALAW", (7, 8): "ULAW"},
-}
-CODES = {1: "PCM", 2: "MS ADPCM", 3: "floating point", 17: "IMA ADPCM", 49: "GSM", 85: "MP3"}
-EXTENSIBLE = 0xFFFE  # the code that says that the true one follows
+# The bytes in a sample of each format that can be decoded in pieces, as libsndfile names them.
+WIDTHS = {"PCM_U8": 1, "PCM_16": 2, "PCM_24": 3, "PCM_32": 4}
+WIDTHS |= {"FLOAT": 4, "DOUBLE": 8, "ALAW": 1, "ULAW": 1}
 LONGEST_HEADER = 2**24  # bytes
 _WAV = re.compile(rb"(RIF[FX]|RF64)....WAVE", re.DOTALL)
 _OTHER_FORMAT = re.compile(rb"fLaC|OggS|ID3|FORM|caff|\.snd|NIST")
@@ -74,15 +70,15 @@ class PipedSound:
 
     def __init__(self, file: BinaryIO, raw_rate: int | None) -> None:
         self.file, self.digest, self.size, self.ahead = file, hashlib.sha256(), 0, b""
-        self.rate, self.channels, self.width = raw_rate or 0, 1, 2
-        self.subtype, self.is_big, self.left = "PCM_16", False, np.inf  # bytes of samples
+        self.rate, self.channels = raw_rate or 0, 1
+        self.subtype, self.endian, self.left = "PCM_16", "LITTLE", np.inf  # bytes of samples
         if not raw_rate:  # with one, the stream is ready before any byte has come
             self._read_start()
 
     def read(self, count: int) -> np.ndarray:
         if not self.size:
             self._read_start()
-        block = self.width * self.channels
+        block = WIDTHS[self.subtype] * self.channels
         data = self._bytes(int(min(count * block, self.left)))
         self.left -= len(data)
         if not self.left and (after := self._bytes(5)):
@@ -94,8 +90,7 @@ class PipedSound:
             else:
                 self.file = io.BytesIO()
         data = data[: len(data) // block * block]
-        endian = "BIG" if self.is_big else "LITTLE"
-        raw = io.BytesIO(data), "r", self.rate, self.channels, self.subtype, endian, "RAW"
+        raw = io.BytesIO(data), "r", self.rate, self.channels, self.subtype, self.endian, "RAW"
         with soundfile.SoundFile(*raw) as decoded:
             return np.asarray(decoded.read(dtype="float32", always_2d=True))
 
@@ -118,7 +113,7 @@ class PipedSound:
     def _read_start(self) -> None:
         raw_rate, start = self.rate, self._bytes(12)
         if _WAV.match(start):
-            self._read_header(is_big=start.startswith(b"RIFX"))
+            self._read_header(start)
             if raw_rate not in (0, self.rate):
                 raise InputError(f"it is WAV at {self.rate} Hz: leave out `rate`")
         elif _OTHER_FORMAT.match(start):
@@ -130,32 +125,24 @@ class PipedSound:
         else:
             raise InputError("it is empty; did the stage before it fail?")
 
-    def _read_header(self, *, is_big: bool) -> None:
-        order, layout, self.is_big = ">" if is_big else "<", b"", is_big
-        while len(chunk := self._bytes(8)) == 8:
-            name, size = struct.unpack(order + "4sI", chunk)
-            if name == b"data" or self.size + size > LONGEST_HEADER:
-                break
-            body = self._bytes(size + size % 2)
-            layout = body if name == b"fmt " else layout
-        if not chunk.startswith(b"data") or len(chunk) < 8 or len(layout) < 16:
-            raise InputError("its WAV header is damaged, or ends before any sound")
-        code, self.channels, self.rate, _, block, _ = struct.unpack_from(order + "HHIIHH", layout)
-        if code == EXTENSIBLE and len(layout) >= 26:
-            (code,) = struct.unpack_from(order + "H", layout, 24)
-        if not self.channels:
-            raise InputError("its header says that it has 0 channels")
-        check_limits(0, self.rate, self.channels)
-        self.width = block // self.channels
-        if (code, 8 * self.width) not in SUBTYPES:
-            kind = CODES.get(code, f"WAV format {code}") + f" of {8 * self.width} bits" * (
-                code in (1, 3)
-            )
+    def _read_header(self, header: bytes) -> None:
+        """Read the chunks up to the first sample, and let libsndfile interpret them."""
+        self.endian, order = ("BIG", ">") if header.startswith(b"RIFX") else ("LITTLE", "<")
+        name, size = b"", 0
+        while name != b"data" and self.size + size < LONGEST_HEADER:
+            header += self._bytes(size + size % 2) + (chunk := self._bytes(8))
+            name, size = struct.unpack(order + "4sI", chunk.ljust(8, b"\xff"))
+        try:
+            about = soundfile.info(io.BytesIO(header))
+        except soundfile.LibsndfileError:
+            raise InputError("its WAV header is damaged, or ends before any sound") from None
+        check_limits(0, about.samplerate, about.channels)
+        if about.subtype not in WIDTHS:
             raise InputError(
-                f"its sample format is {kind}, and a stream's must be PCM of 8 to 32 bits, "
-                "floating point, A-law or µ-law"
+                f"its sample format is {about.subtype_info}, and a stream's must be PCM of 8 to 32 "
+                "bits, floating point, A-law or µ-law"
             )
-        self.subtype = SUBTYPES[code, 8 * self.width]
+        self.rate, self.channels, self.subtype = about.samplerate, about.channels, about.subtype
         self.left = np.inf if is_unknown_length(size) else size
 
 

@@ -6,17 +6,17 @@ from decimal import Decimal
 
 import numpy as np
 
+from codebook_core.ear.settings import EAR_SHAPE
 from codebook_core.errors import InputError, warn
 from codebook_core.files.hdf5 import read_hdf5
 from codebook_core.files.sources import Source
 from codebook_core.files.table_layout import parse_header
 from codebook_core.files.tables import NO_ROWS, Table, read_table
 from codebook_core.files.trajectories import cepstra_match_band, to_trajectory
-from codebook_core.files.upgrades import upgraded_track
 from codebook_core.speech.settings import TRACKING, TrackingConstants
-from codebook_core.tract.parameters import PARAMETERS
+from codebook_core.tract.parameters import LIMIT, PARAMETERS
 from codebook_core.tract.scales import bark_to_hz
-from codebook_core.trajectory import BOUNDS, FIELDS, MEASURED, Trajectory, out_of_bounds
+from codebook_core.trajectory import BOUNDS, FIELDS, MEASURED, Columns, Trajectory, out_of_bounds
 
 FORMANTS = FIELDS["formants"].columns[:3]
 OBSERVED = FIELDS["observed"].columns
@@ -35,15 +35,26 @@ MAX_SECTIONS = 2000
 
 
 def read_trajectory(source: Source, names: Collection[str] = tuple(FIELDS)) -> Trajectory:
-    """A trajectory file or a table. Columns that are not among the fields `names` become text."""
+    """Read a trajectory from an HDF5 file or a table.
+
+    Parameters
+    ----------
+    source : Source
+        The file, from `open_source`.
+    names : Collection[str]
+        The fields to read, by default all. A table's other columns are carried through.
+
+    Returns
+    -------
+    Trajectory
+        Its rows, with `fields` by the names of the datasets in docs/files.md.
+    """
     if source.kind in ("hdf5", "audio"):
         return to_trajectory(read_hdf5(source, "trajectory")).only(names)
     table = read_table(source, (*PARAMETERS, "time", *FORMANTS, *OBSERVED), may_be_empty=True)
     if not len(table) and not any(pair <= table.columns.keys() for pair in OUR_HEADERS):
         raise InputError(NO_ROWS)
-    fields, used = _fields(
-        table, [name for name in names if FIELDS[name].in_tables and not FIELDS[name].is_own]
-    )
+    fields, used = _fields(table, [name for name in names if not FIELDS[name].is_own])
     if not fields:
         raise table.lacking(f"it has none of the columns {', '.join(PARAMETERS)}", PARAMETERS[0])
     return Trajectory(fields, table.others(used))
@@ -52,9 +63,9 @@ def read_trajectory(source: Source, names: Collection[str] = tuple(FIELDS)) -> T
 def read_observations(
     source: Source, *, tokens: bool = False, constants: TrackingConstants = TRACKING
 ) -> Trajectory:
-    """The observed features in a trajectory file or a table, with a weight for every row."""
+    """Read the formants or cepstra to be inverted, with an observation weight for every row."""
     if source.kind == "hdf5":
-        return upgraded_track(_stored_observations(to_trajectory(read_hdf5(source, "trajectory"))))
+        return _with_ear_flesh(_stored_observations(to_trajectory(read_hdf5(source, "trajectory"))))
     table = read_table(source, (*FORMANTS, "time", *OBSERVED, "cepstrum_1_observed"))
     # Tokens need no time, and their weight is only ours in an export: it may be a syllable's.
     names = [
@@ -72,11 +83,11 @@ def read_observations(
         fields["weight"] = fields["weight"] * _in_order(
             table, fields["observed"], fields["weight"], source
         )
-    return upgraded_track(Trajectory(fields, table.others(used)))
+    return _with_ear_flesh(Trajectory(fields, table.others(used)))
 
 
 def _stored_observations(whole: Trajectory) -> Trajectory:
-    """Where nothing was observed, as in a file from `synth`, the model's answers stand for it."""
+    """An HDF5 file's observations. In one from `synth`, the model's features stand for them."""
     if "shapes" in whole.fields or "parameters" in whole.fields:
         whole = replace(whole, context={})  # an inversion's has only the frames nearby
     fields = whole.only(MEASURED).fields
@@ -88,8 +99,22 @@ def _stored_observations(whole: Trajectory) -> Trajectory:
     return replace(whole, fields={"weight": np.ones(len(whole))} | fields)
 
 
+def _with_ear_flesh(track: Trajectory) -> Trajectory:
+    """Add `ear_flesh` to a track from an ear of format 2, which predicted Maeda's parameters."""
+    if "ear" not in track.fields or "ear_flesh" in track.fields:
+        return track
+    from codebook_core.tract.flesh import FleshModel  # loads numba
+
+    def with_flesh(fields: Columns) -> Columns:
+        shapes = fields["ear"][:, EAR_SHAPE].astype(np.float32).clip(-LIMIT, LIMIT)
+        return fields | {"ear_flesh": FleshModel().predict(shapes)}
+
+    context = track.context and with_flesh(track.context)
+    return replace(track, fields=with_flesh(track.fields), context=context)
+
+
 def read_own_features(source: Source, names: Sequence[str], *, tokens: bool = False) -> Trajectory:
-    """The features of a user's model: as observed, if this is one of our outputs."""
+    """Read the features of a user's model. Of one of our outputs, the observed ones are taken."""
     if source.kind == "hdf5":
         whole = to_trajectory(read_hdf5(source, "trajectory"))
         if whole.need("features_observed", "this codebook").shape[1] != len(names):
@@ -107,7 +132,7 @@ def read_own_features(source: Source, names: Sequence[str], *, tokens: bool = Fa
 def read_articulation(
     source: Source, parameters: Sequence[str] = PARAMETERS
 ) -> dict[str, np.ndarray]:
-    """Measured or true articulation: its time, sensors and parameters, where given."""
+    """Read measured or true articulation: the time, and any flesh points and `parameters`."""
     names = ("time", *FIELDS["flesh_points"].columns, *parameters)
     if source.kind == "hdf5":
         columns = read_trajectory(source).columns()
@@ -120,7 +145,7 @@ def read_articulation(
 
 
 def articulation_of(table: Table, names: Collection[str]) -> dict[str, np.ndarray]:
-    """Those of these columns that it has, in s and mm."""
+    """Those of the columns `names` that the table has, in s and mm."""
     meanings = {name: parse_header(name)[0] for name in names}
     return {
         name: _time(table)
@@ -134,7 +159,7 @@ def articulation_of(table: Table, names: Collection[str]) -> dict[str, np.ndarra
 def _fields(
     table: Table, names: Collection[str], optional: Collection[str] = OPTIONAL
 ) -> tuple[dict[str, np.ndarray], list[str]]:
-    """Those of the fields that the table has, and our names for the columns that they used."""
+    """Those of the fields `names` that the table has, and the meanings of the columns they used."""
     fields, used = {}, []
     for name in names:
         columns = [column for column in FIELDS[name].columns or (name,) if table.header(column)]
@@ -174,20 +199,15 @@ def _field(table: Table, name: str, present: list[str]) -> np.ndarray:
     )
     if name == "weight":
         values = np.nan_to_num(values)
-    if name in BOUNDS:
-        _check_bounds(table, name, wanted, values)
+    for place in np.flatnonzero(out_of_bounds(name, values).any(axis=0)) if name in BOUNDS else ():
+        low, high = (np.broadcast_to(limit, len(wanted))[place] for limit in BOUNDS[name][:2])
+        wrong, numbers = out_of_bounds(name, values)[:, place], values[:, place]
+        table.refuse(wrong & np.isnan(numbers), f"{wanted[place]} is missing")
+        cause = f"{wanted[place]} is {{}}, outside the range {low:g} to {high:g}"
+        table.refuse(wrong, cause, numbers)
     if name == "gestures":
         return values.astype(np.float32)
     return values if spec.columns else values[:, 0]
-
-
-def _check_bounds(table: Table, name: str, columns: Sequence[str], values: np.ndarray) -> None:
-    lows, highs = (np.broadcast_to(limit, len(columns)) for limit in BOUNDS[name][:2])
-    wrong = out_of_bounds(name, values)
-    for place, column in enumerate(columns):
-        numbers, limits = values[:, place], f"{lows[place]:g} to {highs[place]:g}"
-        table.refuse(wrong[:, place] & np.isnan(numbers), f"{column} is missing")
-        table.refuse(wrong[:, place], f"{column} is {{}}, outside the range {limits}", numbers)
 
 
 def _numbers_or_gaps(table: Table, meaning: str) -> np.ndarray:
@@ -204,7 +224,7 @@ def _time(table: Table) -> np.ndarray:
 
 
 def _formants(table: Table, columns: tuple[str, ...]) -> np.ndarray:
-    """In Hz, NaN where missing. F1 and F2 must have columns."""
+    """(rows, formants) in Hz, NaN where missing. F1 and F2 must have columns."""
     if missing := [column for column in columns[:2] if not table.header(column)]:
         raise table.lacking(f"it has no column {' or '.join(missing)}", missing[0])
     formants = []
@@ -229,7 +249,7 @@ def _formants(table: Table, columns: tuple[str, ...]) -> np.ndarray:
 
 
 def _in_order(table: Table, formants: np.ndarray, weight: np.ndarray, source: Source) -> np.ndarray:
-    """Whether each row's formants rise."""
+    """Whether each row's formants rise. Warns of a few that do not, and refuses many."""
     below = np.fmax.accumulate(formants, axis=1)[:, :-1]
     wrong = (formants[:, 1:] < below).any(axis=1) & (weight > 0)
     if wrong.sum() > MOST_DISORDER * (np.isfinite(formants).any(axis=1) & (weight > 0)).sum():
@@ -247,7 +267,7 @@ def _in_order(table: Table, formants: np.ndarray, weight: np.ndarray, source: So
 def _weights(
     table: Table, fields: dict[str, np.ndarray], constants: TrackingConstants
 ) -> np.ndarray:
-    """From intensity and bandwidths, where a track has them."""
+    """A track's observation weights, from its intensity and bandwidths where it has them."""
     from codebook_core.speech.weights import table_weights
 
     level = _numbers_or_gaps(table, "intensity")

@@ -193,8 +193,8 @@ def find_layout(lines: list[str], expected: Collection[str], given: Sequence[str
     layouts, widest = [], Layout(0, ",", [], {}, [], 0)
     for start, separator in product(range(min(len(lines), HEADER_WITHIN)), SEPARATORS):
         tabs = {line.count("\t") for line in lines[start : start + 2]}
-        if separator == " " and len(tabs) == 1 and min(tabs) > 1 and " " in lines[start]:
-            continue  # tabs part the cells, and the spaces are within them
+        if separator == " " and len(tabs) == 1 and min(tabs) > 1 and "\t\t" not in lines[start]:
+            continue  # tabs part the cells, and any spaces are within them
         cells, height = _header_cells(lines[start:], separator)
         if _known_places(cells, expected, given):
             layouts.append(_layout_below(lines, start + height, separator, cells, expected, given))

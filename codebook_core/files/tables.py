@@ -355,7 +355,7 @@ def _wide_to_long(table: Table, names: Sequence[str], points: dict[str, Places])
 def _with_segments(table: Table) -> Table:
     """Turn emuR's and VoiceSauce's segments into labelled intervals.
 
-    Both list a frame on a boundary twice, once for each segment, and the first of the two is dropped.
+    Both list a frame on a boundary twice, once for each segment. The first is dropped.
     """
     plain = {parse_header(name): x for name, x in table.columns.items()}
     time = plain.get(("time", "ms"))

@@ -1,25 +1,28 @@
-"""A TextGrid's tiers: reading them, choosing one, and giving its intervals their words.
+"""Read a TextGrid's tiers, choose one of them, and give its intervals their words.
 
-Praat's own reader keeps only one of the intervals that start together, and says nothing.
+Text files are parsed here, because aligners write intervals that start together, and Praat's own
+reader silently keeps only one of those.
 """
 
-import io
 import math
 import re
-import struct
 from bisect import bisect_right
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from codebook_core.errors import InputError, warn
-from codebook_core.files.label_files import UNKNOWN_RECORDING, LabelledRecording, read_label_file
-from codebook_core.files.label_files import Spans as Spans
-from codebook_core.files.sources import Source, limited_path, read_text
+from codebook_core.files.label_files import (
+    UNKNOWN_RECORDING,
+    LabelledRecording,
+    Spans,
+    read_label_file,
+)
+from codebook_core.files.sources import PRAAT_BINARY, Source, read_text
 from codebook_core.speech.intervals import TEXT, Annotation, Intervals, matches
 
-BINARY_START = b"ooBinaryFile"
 # Quoted text, a comment or a word. Only text, numbers and <flags> are values; `xmin =` is not.
 _TOKEN = re.compile(r'"[^"]*+(?:""[^"]*+)*+"|![^\n]*|[^\s=]+')
 _VALUE_STARTS = frozenset('"<+-.0123456789')
@@ -40,22 +43,22 @@ _OTHER_UNITS = re.compile(
 )
 _LARGER_UNITS = re.compile("|".join(x.pattern for x in (_WORDS, _SPELLING, _OTHER_UNITS)))
 
-Points = list[tuple[float, str]]
-
 
 @dataclass(frozen=True)
 class Tier:
     name: str
     start: float  # s, of the whole TextGrid
     end: float
-    intervals: list[tuple[float, float, str]] | None  # start, end and label; None for points
+    intervals: Spans | None  # None for a tier of points
 
 
 def _damaged(cause: str) -> InputError:
     return InputError(f"the TextGrid is truncated or damaged: {cause}")
 
 
-class _TextValues:
+class _Values:
+    """The values in a TextGrid's text, in order. They are the same in its long and short forms."""
+
     def __init__(self, text: str) -> None:
         tokens = (match[0] for match in _TOKEN.finditer(text.replace("\r\n", "\n")))
         self._values = (token for token in tokens if token[0] in _VALUE_STARTS)
@@ -80,68 +83,37 @@ class _TextValues:
     def text(self) -> str:
         return self._take('".*"', "a quoted text")[1:-1].replace('""', '"')
 
-    def class_name(self) -> str:
-        return self.text().partition(" ")[0]  # a version may follow
+    def span(self) -> tuple[float, float]:
+        start, end = self.time(), self.time()
+        if not math.isfinite(end - start):
+            raise _damaged("a time is not finite")
+        return start, end
 
-    def flag(self) -> bool:
+    def exists(self) -> bool:
         return self._take(r"<\w+>", "<exists>") == "<exists>"
 
 
-class _BinaryValues:
-    def __init__(self, data: bytes) -> None:
-        self._stream, self._size = io.BytesIO(data), len(data)
-
-    def more(self) -> bool:
-        return self._stream.tell() < self._size
-
-    def _take(self, size: int) -> bytes:
-        if len(data := self._stream.read(size)) < size:
-            raise _damaged("it ends early")
-        return data
-
-    def time(self) -> float:
-        return float(struct.unpack(">d", self._take(8))[0])
-
-    def count(self, size: int = 4) -> int:
-        return int.from_bytes(self._take(size))
-
-    def text(self) -> str:
-        if (length := self.count(2)) != 0xFFFF:
-            return self._take(length).decode("latin-1")
-        characters = []
-        for _ in range(self.count(2)):  # in UTF-16, where a surrogate pair counts once
-            unit = self._take(2)
-            characters.append(unit + self._take(2) if 0xD8 <= unit[0] <= 0xDB else unit)
-        return b"".join(characters).decode("utf-16-be", "replace")
-
-    def class_name(self) -> str:
-        return self._take(self.count(1)).decode("latin-1").partition(" ")[0]
-
-    def flag(self) -> bool:
-        return bool(self.count(1))
-
-
-_Values = _TextValues | _BinaryValues
-
-
 def read_tiers(source: Source, recording: LabelledRecording = UNKNOWN_RECORDING) -> list[Tier]:
-    """From any form of TextGrid, or from another label file of this recording."""
+    """Read every tier of a TextGrid in any form, or of another label file of this `recording`."""
     if source.kind == "text" and source.path.suffix.lower() != ".textgrid":
         found = read_label_file(source, recording)
         end = max((x[1] for spans in found.values() for x in spans), default=0.0)
         return [Tier(name, 0.0, end, spans) for name, spans in found.items()]
     source.require("Praat TextGrid file", "praat")
-    if (data := limited_path(source).read_bytes()).startswith(BINARY_START):
-        return _tier_by_tier(_BinaryValues(data.removeprefix(BINARY_START)))
-    values = _TextValues(read_text(source))
+    if source.head(len(PRAAT_BINARY)) == PRAAT_BINARY:  # only Praat writes these
+        from codebook_core.files.praat import textgrid_to_text  # Praat is slow to load
+
+        values = _Values(textgrid_to_text(source))
+    else:
+        values = _Values(read_text(source))
     return _chronological(values) if "chronological" in values.text() else _tier_by_tier(values)
 
 
 def _tier_by_tier(values: _Values) -> list[Tier]:
-    if (name := values.class_name()) != "TextGrid":
+    if (name := values.text()).partition(" ")[0] != "TextGrid":
         raise InputError(f"a Praat TextGrid file is needed, and this is a {name[:30]!r}")
-    span, tiers = _time_span(values), []
-    for _ in range(values.count() if values.flag() else 0):
+    span, tiers = values.span(), []
+    for _ in range(values.count() if values.exists() else 0):
         tiers.append(_empty_tier(values, span))
         for _ in range(values.count()):
             _read_entry(values, tiers[-1])
@@ -151,7 +123,7 @@ def _tier_by_tier(values: _Values) -> list[Tier]:
 
 
 def _chronological(values: _Values) -> list[Tier]:
-    span = _time_span(values)
+    span = values.span()
     tiers = [_empty_tier(values, span) for _ in range(values.count())]
     while values.more():
         if not 1 <= (number := values.count()) <= len(tiers):
@@ -160,15 +132,8 @@ def _chronological(values: _Values) -> list[Tier]:
     return tiers
 
 
-def _time_span(values: _Values) -> tuple[float, float]:
-    start, end = values.time(), values.time()
-    if not math.isfinite(end - start):
-        raise _damaged("a time is not finite")
-    return start, end
-
-
 def _empty_tier(values: _Values, span: tuple[float, float]) -> Tier:
-    kind, name, _ = values.class_name(), values.text(), _time_span(values)
+    kind, name, _ = values.text().partition(" ")[0], values.text(), values.span()
     if kind not in ("IntervalTier", "TextTier"):
         raise _damaged(f"{kind[:30]!r} is no kind of tier")
     return Tier(name, *span, [] if kind == "IntervalTier" else None)
@@ -179,7 +144,7 @@ def _read_entry(values: _Values, tier: Tier) -> None:
         values.time()
         values.text()
     else:
-        tier.intervals.append((*_time_span(values), values.text()))
+        tier.intervals.append((*values.span(), values.text()))
 
 
 class _Interval(NamedTuple):
@@ -190,7 +155,10 @@ class _Interval(NamedTuple):
 
 
 def choose_tier(tiers: list[Tier], wanted: str | None, file: str, option: str = "tier") -> Tier:
-    """By name or number, or else the tier that most likely holds phones."""
+    """Find the tier that `wanted` names or numbers, or else the one that most likely holds phones.
+
+    Messages name the `file`, and the `option` that gave `wanted`.
+    """
     if not tiers:
         raise InputError("it has no tiers")
     listed = ", ".join(f"{number} {tier.name!r}" for number, tier in enumerate(tiers, 1))
@@ -217,12 +185,13 @@ def choose_tier(tiers: list[Tier], wanted: str | None, file: str, option: str = 
             )
         warn(
             f"{file}: several tiers hold phones, and only tier {tiers.index(chosen[0]) + 1} is "
-            f"used; `tier` chooses among {listed}"
+            f"used; `{option}` chooses among {listed}"
         )
     return chosen[0]
 
 
 def _default(tiers: list[Tier]) -> list[Tier]:
+    """The tiers that may hold phones, by their names or else by how finely they cut the speech."""
     usable = [tier for tier in tiers if _labelled(tier)]
     if not usable:
         return [tier for tier in tiers if tier.intervals is not None] or tiers
@@ -243,7 +212,7 @@ def _holds_sequences(tier: Tier) -> bool:
 
 
 def word_tier(tiers: list[Tier], chosen: Tier) -> Tier | None:
-    """The tier that holds the words of the chosen one, and not another speaker's."""
+    """Find the tier that holds the words of the `chosen` one, and not another speaker's words."""
     if _is_named(chosen, _WORDS):
         return chosen
     usable = [tier for tier in tiers if _labelled(tier)] if _labelled(chosen) else []
@@ -265,7 +234,7 @@ def _is_named(tier: Tier, kind: re.Pattern[str]) -> bool:
     return any(map(kind.fullmatch, re.findall(r"[^\W\d_]+", f"{tier.name} {spaced}".lower())))
 
 
-def _labelled(tier: Tier) -> list[tuple[float, float, str]]:
+def _labelled(tier: Tier) -> Spans:
     return [interval for interval in tier.intervals or () if interval[2].strip()]
 
 
@@ -278,7 +247,7 @@ def _subdivides(fine: Tier, coarse: Tier) -> bool:
 
 
 def to_intervals(tier: Tier, file: str) -> Intervals:
-    """Each keeps the number that it has in the file. The last reaches the TextGrid's end."""
+    """Put a tier's intervals in sequence, up to the TextGrid's end. They keep their numbers."""
     listed = [_Interval(*x, number) for number, x in enumerate(tier.intervals or (), 1)]
     labelled = _in_sequence([x for x in listed if x.label.strip()], tier.name, file)
     starts = [x.start for x in labelled]
@@ -298,6 +267,7 @@ def to_intervals(tier: Tier, file: str) -> Intervals:
 
 
 def _in_sequence(labelled: list[_Interval], tier: str, file: str) -> list[_Interval]:
+    """Sort labelled intervals, drop repeats and instants, and mend overlaps from rounding."""
     kept: list[_Interval] = []
     instants = []
     for one in sorted(labelled):
@@ -330,60 +300,49 @@ def _describe(one: _Interval) -> str:
 def annotate(
     tiers: list[Tier], tier: Tier, intervals: Intervals, labels: str | None, words: str | None
 ) -> Annotation:
-    """`intervals` are those of `tier`. `labels` chooses among them, and `words` names a tier."""
-    whole = _with_words(
-        _with_neighbours(_to_annotation(tier, intervals)), _words(tiers, tier, words)
-    )
-    return whole.take(matches(whole.label, labels or ""))
+    """Give the labelled `intervals` of `tier` their neighbours and words.
 
-
-def _to_annotation(tier: Tier, intervals: Intervals) -> Annotation:
+    Only those that match the pattern `labels` are returned. `words` names the tier of words.
+    """
+    # 1. List them, with those of no length, which hold no frame.
     parts = (intervals.starts, intervals.ends, intervals.labels, intervals.numbers)
     listed = list(zip(*(part.tolist() for part in parts), strict=True))
-    listed += [  # those of no length, which hold no frame
-        (start, start, label, number)
-        for number, (start, end, label) in enumerate(tier.intervals or (), 1)
-        if end <= start + 1e-9
+    numbered = enumerate(tier.intervals or (), 1)
+    listed += [
+        (start, start, x, number) for number, (start, end, x) in numbered if end <= start + 1e-9
     ]
-    listed = sorted(x for x in listed if x[2].strip())
-    start, end, label, number = ([x[n] for x in listed] for n in range(4))
-    return Annotation.of(number=list(map(str, number)), start=start, end=end, label=label)
+    own = _annotation(sorted(x for x in listed if x[2].strip()))
 
-
-def _with_neighbours(own: Annotation) -> Annotation:
-    """Across a pause there is none. A gap that an aligner's rounding leaves is no pause."""
+    # 2. Neighbours must touch. A gap that an aligner's rounding leaves is no pause.
     is_consecutive = np.diff(own.number.astype(int)) == 1
     touches = own.start[1:] - own.end[:-1] < 1e-6 + ROUNDING * is_consecutive
-    previous, following = own.previous.copy(), own.next.copy()
-    previous[1:][touches] = own.label[:-1][touches]
-    following[:-1][touches] = own.label[1:][touches]
-    return replace(own, previous=previous, next=following)
+    own.previous[1:][touches] = own.label[:-1][touches]
+    own.next[:-1][touches] = own.label[1:][touches]
 
-
-def _with_words(own: Annotation, words: Annotation) -> Annotation:
-    """Each interval's word is the one that holds its middle."""
-    index = np.searchsorted(words.start, own.middle, "right") - 1
-    index[own.middle > np.append(words.end, np.inf)[index]] = -1  # which picks what is appended
-    return replace(
-        own,
-        word=np.append(words.label, np.array([""], TEXT))[index],
-        word_start=np.append(words.start, np.nan)[index],
-        word_end=np.append(words.end, np.nan)[index],
+    # 3. An interval's word is the one that holds its middle.
+    chosen = choose_tier(tiers, words, "", "words") if words else word_tier(tiers, tier)
+    said = _annotation(sorted(x for x in (_labelled(chosen) if chosen else ()) if x[1] > x[0]))
+    index = np.searchsorted(said.start, own.middle, "right") - 1
+    inside = (index >= 0) & (own.middle <= np.append(said.end, np.inf)[index])
+    word = said.take(index[inside])
+    own.word[inside], own.word_start[inside], own.word_end[inside] = (
+        word.label,
+        word.start,
+        word.end,
     )
+    return own.take(matches(own.label, labels or ""))
 
 
-def _words(tiers: list[Tier], tier: Tier, wanted: str | None) -> Annotation:
-    chosen = choose_tier(tiers, wanted, "", "words") if wanted else word_tier(tiers, tier)
-    listed = chosen.intervals if chosen and chosen.intervals else []
-    listed = sorted(x for x in listed if x[2].strip() and x[1] > x[0])
-    start, end, label = ([x[n] for x in listed] for n in range(3))
-    return Annotation.of(start=start, end=end, label=label)
+def _annotation(rows: Sequence[tuple]) -> Annotation:
+    """From rows of a start, an end, a label and perhaps a number."""
+    columns = zip(("start", "end", "label", "number"), zip(*rows, strict=True), strict=False)
+    return Annotation.of(**dict(columns) or {"start": []})
 
 
 def labelled_tier(
     tiers: list[Tier], wanted: str | None, labels: str | None, words: str | None, file: str
 ) -> tuple[Intervals, Annotation]:
-    """The wanted tier, and those of its intervals that the pattern `labels` chooses."""
+    """The `wanted` tier's intervals, and the annotation of those that match `labels`."""
     tier = choose_tier(tiers, wanted, file)
     intervals = to_intervals(tier, file)
     if not labels and not intervals.matching(None):
@@ -392,5 +351,5 @@ def labelled_tier(
 
 
 def read_intervals(source: Source, tier: str | None = None) -> Intervals:
-    """One tier, by name or number, with its empty intervals. By default, that of the phones."""
+    """Read one tier with its empty intervals: by name or number, or else that of the phones."""
     return to_intervals(choose_tier(read_tiers(source), tier, source.name), source.name)

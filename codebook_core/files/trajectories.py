@@ -1,4 +1,4 @@
-"""Trajectory files, as HDF5 or as tables, and the column `heard` as a tier."""
+"""Convert trajectories to and from their files' contents, and the column `heard` to a tier."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -26,7 +26,7 @@ from codebook_core.trajectory import (
 
 
 def write_in_parts(output: Output, parts: Iterator[Trajectory], rows: int) -> None:
-    """A trajectory of so many rows, with no text or context. Its first part has the provenance."""
+    """Write `rows` rows that have no text or context. The first part has the provenance."""
     first, form = next(parts), output_format(output, TRAJECTORY_FORMATS)
     if form != "h5":
         return write_table(output, (x.columns() for x in chain([first], parts)), form)
@@ -70,7 +70,7 @@ def to_trajectory(contents: Contents) -> Trajectory:
 
 
 def cepstra_match_band(fields: dict[str, np.ndarray]) -> bool:
-    """A recording's cepstra have a band, and the model's 12 have none."""
+    """Whether cepstra have a band just if they are a recording's. The model's 12 have none."""
     cepstra = fields.get("cepstrum_observed")
     return cepstra is None or (cepstra.shape[1] != 12) == ("cepstrum_band" in fields)
 
@@ -91,9 +91,9 @@ def _checked_fields(contents: Contents, group: str, metadata: Metadata) -> dict[
 
 
 def heard_spans(track: Trajectory) -> Spans:
-    """Each run of one phone in the column `heard`, of a track that has at least two frames.
+    """The intervals over which `heard` is one phone, in a track of at least two frames.
 
-    A run reaches halfway to the next frame, or half a step where there is a gap in time.
+    Each reaches halfway to the next frame, or half a step where there is a gap in time.
     """
     if (heard := track.text_column("heard")) is None:
         return []
@@ -115,13 +115,13 @@ def heard_spans(track: Trajectory) -> Spans:
 
 
 def for_tables(trajectory: Trajectory) -> Trajectory:
-    """Without the phones' posteriors, which are wide, if a table would leave them out."""
+    """Drop the phones' posteriors, which take much memory, if a table would leave them out."""
     unused = {"ear_phones"} if "shapes" in trajectory.fields else set()
     return trajectory.only(trajectory.fields.keys() - unused)
 
 
 def context_to_settings(value: object) -> dict[str, Any]:
-    """A table has no rows for its context, so its sidecar keeps each dataset as one string."""
+    """The context for a table's sidecar, one string for each dataset, as it has no rows for it."""
     if not isinstance(value, Trajectory) or not value.context:
         return {}
     context = for_tables(value).context
@@ -129,6 +129,7 @@ def context_to_settings(value: object) -> dict[str, Any]:
 
 
 def with_stored_context(table: Trajectory) -> Trajectory:
+    """Give a table the context that its sidecar stores."""
     if not (stored := table.provenance.settings.get("context")):
         return table
     try:

@@ -1,7 +1,7 @@
-"""Outputs appear whole or not at all: each is written beside its place, then renamed.
+"""Write outputs whole or not at all: each is written beside its place, and then renamed.
 
-One rule says what may be replaced: only our own untouched output, and not if it is the result of
-another command, or of another recording of the same name. Anything else is kept aside.
+One rule says what is replaced: only vtcodebook's own untouched output. Anything else, which
+includes the result of another command or of another recording, is renamed to end in .kept.
 """
 
 import os
@@ -30,6 +30,10 @@ NO_RESULT = Seal()
 
 @contextmanager
 def open_output(name: Output, seal: Seal = NO_RESULT) -> Iterator[BinaryIO]:
+    """Open an output for bytes. It appears under its name only if the block ends without error.
+
+    `seal` says what the file is the result of. `-` is standard output.
+    """
     if not isinstance(name, str | Path):  # it is open already
         yield name
         return
@@ -56,6 +60,11 @@ def open_output(name: Output, seal: Seal = NO_RESULT) -> Iterator[BinaryIO]:
         raise InputError(f"cannot write it: {explain(error)}", label) from None
 
 
+def write_bytes(output: Output, content: bytes) -> None:
+    with open_output(output) as file:
+        file.write(content)
+
+
 def _put_in_place(part: Path, path: Path, seal: Seal) -> None:
     record_seal(part, seal)
     # Two jobs may each have a result for one name.
@@ -69,6 +78,7 @@ def _put_in_place(part: Path, path: Path, seal: Seal) -> None:
 
 
 def _reason_to_keep(path: Path, new: Path, seal: Seal) -> str | None:
+    """Why the file at `path` must not be replaced by `new`, or None if it may be."""
     if not path.is_file() or not (size := path.stat().st_size):
         return None
     if size == new.stat().st_size and file_digest(path) == file_digest(new):
@@ -84,7 +94,7 @@ def _reason_to_keep(path: Path, new: Path, seal: Seal) -> str | None:
 
 
 def set_aside(path: Path, ending: str) -> Path | None:
-    """Rename a file and its sidecar, to a name that is free. None if the file is not there."""
+    """Add an ending to the name of a file and its sidecar. Returns the new path, if any."""
     for number in count(1):
         aside = Path(f"{path}.{ending}{number if number > 1 else ''}")
         with suppress(FileExistsError):
@@ -101,7 +111,7 @@ def set_aside(path: Path, ending: str) -> Path | None:
 
 
 def set_aside_stale(path: Path) -> Path | None:
-    """For an output that is out of date. Only an untouched one is marked as safe to delete."""
+    """Mark an output that is out of date as .stale, or as .kept if it has been edited."""
     return set_aside(path, "stale" if read_seal(path) else "kept") if path.is_file() else None
 
 
@@ -113,7 +123,7 @@ def withdraw(outputs: Iterable[Path]) -> None:
 
 @contextmanager
 def errors_deferred(file: BinaryIO) -> Iterator[Any]:
-    """The file, with any failure raised only at the end: HDF5 cannot recover from a full disk."""
+    """Wrap a file so that a failure is raised only at the end. HDF5 cannot survive a full disk."""
     errors: list[OSError] = []
 
     def attempt(method: str, *arguments: Any) -> Any:
@@ -150,9 +160,10 @@ def guard_outputs(
     inputs: Iterable[object],
     also: Iterable[Name | None] = (),
 ) -> Iterator[None]:
-    """Check outputs before the work, and date them after it.
+    """Refuse impossible outputs before the block, and make them newer than the inputs after it.
 
-    Each has its name, its formats, and the format that was asked for. `also` are further outputs.
+    Each of `outputs` is a name, its possible formats, and the format that was asked for. `also` are
+    further outputs, which only must not replace an input.
     """
     read = [name for name in inputs if isinstance(name, str | Path)]
     if read.count("-") > 1:
@@ -175,6 +186,7 @@ def guard_outputs(
 
 
 def signature(command: str, *, has_voice: bool = False) -> str:
+    """The comment for a sound or a film, which says what made it and whether it holds a voice."""
     return f"Made by vtcodebook {command}." + " It holds a recorded voice." * has_voice
 
 
@@ -200,7 +212,7 @@ def refuse_overwriting(outputs: Iterable[Name | None], inputs: Iterable[Name | N
 def refuse_replacing_origin(
     outputs: Iterable[Name | None], provenance: Provenance, copies: Iterable[Name] = ()
 ) -> None:
-    """Stop if an output holds what a result was made from, unless one of `copies` holds it too."""
+    """Refuse an output that would replace a file in `provenance`, unless it is among `copies`."""
     known = [(x.get("bytes"), x.get("sha256")) for x in provenance.files()]
     for name in outputs:
         if name and str(name) != "-" and Path(name).is_file():
@@ -215,7 +227,7 @@ def refuse_replacing_origin(
 
 
 def keep_newer(output: Name, inputs: Iterable[Name | None]) -> None:
-    """Make expects an output to be newer than its inputs, even if another clock dated those."""
+    """Date an output after its inputs, as Make expects, even if another clock dated those."""
     with suppress(OSError, ValueError):
         newest = max(
             Path(name).stat().st_mtime_ns for name in inputs if name and Path(name).is_file()

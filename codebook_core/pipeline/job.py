@@ -17,11 +17,10 @@ from codebook_core.arguments import as_source, memory_source, named_columns, ope
 from codebook_core.ear.settings import encoder_of
 from codebook_core.ear.weights import Weights, get_weights
 from codebook_core.errors import OptionError, errors_naming
-from codebook_core.files.fitted import read_best_k, to_ear
+from codebook_core.files.fitted import read_best_k, to_ear, upgraded_readout
 from codebook_core.files.hdf5 import read_hdf5
 from codebook_core.files.sources import Given, Input, Source, is_path
-from codebook_core.files.transcript_lists import AUDIO_FOLDERS, with_transcripts
-from codebook_core.files.upgrades import upgraded_readout
+from codebook_core.files.transcripts import AUDIO_FOLDERS, with_transcripts
 from codebook_core.inversion.settings import InversionSettings, named_numbers
 from codebook_core.options import InputOptions, InvertOptions, TrackOptions, TuneOptions
 from codebook_core.pipeline.codebooks import CodebookChoice, choose_codebook

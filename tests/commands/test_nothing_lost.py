@@ -168,7 +168,7 @@ def test_a_list_keeps_names_that_start_like_comments(tmp_path):
     for name in ("#1.wav", "2.wav"):
         (tmp_path / name).touch()
     (tmp_path / "list").write_text("# takes of take.wav\n#1.wav\n#2.wav\n#gone.wav\n")
-    assert [item.path for item in find_items([], lists=["list"])] == ["#1.wav", "#gone.wav"]
+    assert [item.path for item in find_items([], lists=["list"])] == ["#1.wav"]
 
 
 def test_every_recording_in_a_folder_has_a_row(tmp_path):

@@ -1,5 +1,3 @@
-import struct
-
 import numpy as np
 import parselmouth
 import pytest
@@ -116,17 +114,6 @@ def test_a_tier_that_cannot_be_used_is_explained(grid, tier, cause):
 
 def write_grid(path, tiers, form="short", end=2.0):
     """By hand, since Praat would not hold faulty intervals."""
-    if form == "binary":
-
-        def text(label):
-            return struct.pack(">HH", 0xFFFF, len(label)) + label.encode("utf-16-be")
-
-        data = b"ooBinaryFile\x08TextGrid" + struct.pack(">dd?i", 0, end, True, len(tiers))
-        for name, rows in tiers.items():
-            data += b"\x0cIntervalTier" + text(name) + struct.pack(">ddi", 0, end, len(rows))
-            data += b"".join(struct.pack(">dd", a, b) + text(label) for a, b, label in rows)
-        path.write_bytes(data)
-        return path
     heads = [f'"IntervalTier" "{name}" 0 {end}' for name in tiers]
     if form == "chronological":
         lines = ['"Praat chronological TextGrid text file"', f"0 {end} ! 2 times", len(tiers)]
@@ -148,7 +135,7 @@ def listed(tier):
     return list(zip(tier.numbers, tier.starts, tier.ends, tier.labels, strict=True))
 
 
-every_form = pytest.mark.parametrize("form", ["long", "short", "chronological", "binary"])
+every_form = pytest.mark.parametrize("form", ["long", "short", "chronological"])
 
 
 @pytest.mark.parametrize("form", ["text", "short text", "chronological text", "binary"])

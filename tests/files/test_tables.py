@@ -384,9 +384,9 @@ def test_times_on_any_clock_are_written_as_they_came(read, tmp_path, header, sty
 @pytest.mark.parametrize("row", ["500,1500", "NA,NA"])
 def test_the_limit_on_rows_is_exact(read, monkeypatch, ending, row):
     monkeypatch.setattr(table_reading, "MAX_ROWS", 20)
-    assert len(read("Speaker 1\nF1,F2\n" + (row + ending) * 20)) == 20
+    assert len(read(f"Speaker 1{ending}F1,F2{ending}" + (row + ending) * 20)) == 20
     with pytest.raises(InputError, match="limit of 20 rows"):
-        read("F1,F2\n" + (row + ending) * 21)
+        read(f"F1,F2{ending}" + (row + ending) * 21)
 
 
 def test_the_limits_on_columns_and_bytes_are_exact(read, monkeypatch):

@@ -7,7 +7,7 @@ import pytest
 
 import codebook_core as vt
 from codebook_core.errors import InputError, OptionError
-from codebook_core.files import transcript_lists
+from codebook_core.files import transcripts
 from codebook_core.files.sources import open_source
 from codebook_core.files.transcripts import read_transcript
 from codebook_core.options import InputOptions, TrackOptions
@@ -183,8 +183,8 @@ def test_no_recording_gets_anothers_text():
 
 def test_a_list_is_read_once(monkeypatch):
     write({"text": "a one\nb two", "a.wav": "", "b.wav": ""})
-    read, calls = transcript_lists.read_text, []
-    monkeypatch.setattr(transcript_lists, "read_text", lambda x: calls.append(x) or read(x))
+    read, calls = transcripts.read_text, []
+    monkeypatch.setattr(transcripts, "read_text", lambda x: calls.append(x) or read(x))
     assert len(found(".", transcripts=True)) == 2 and len(calls) == 1
 
 
