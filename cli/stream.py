@@ -1,6 +1,7 @@
 import os
 import sys
 import threading
+from collections import deque
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from math import inf
@@ -25,16 +26,22 @@ class ReadAhead:
 
     def __init__(self, name: str) -> None:
         self.name, self.has_ended = "standard input" if name == "-" else name, False
-        self._waiting, self._wanted, self._change = bytearray(), 0, threading.Condition()
+        self._pieces, self._change = deque[bytes](), threading.Condition()
+        self._waiting, self._wanted = 0, 0  # bytes
         threading.Thread(target=self._fill, args=[name], daemon=True).start()
 
     def read(self, count: int) -> bytes:
+        """Once `count` bytes have come, or all that there will be, the first piece of them."""
         with self._change:
             self._wanted = min(count, MOST_AHEAD)
             # A signal's handler sets `has_ended` too, and cannot wake this wait.
-            while len(self._waiting) < self._wanted and not self.has_ended:
+            while self._waiting < self._wanted and not self.has_ended:
                 self._change.wait(0.1)
-            data, self._waiting[:count] = bytes(self._waiting[:count]), b""
+            piece = self._pieces.popleft() if self._pieces else b""
+            data, rest = piece[:count], piece[count:]
+            if rest:
+                self._pieces.appendleft(rest)
+            self._waiting -= len(data)
             self._change.notify()
         return data
 
@@ -43,10 +50,11 @@ class ReadAhead:
             descriptor = 0 if name == "-" else os.open(name, os.O_RDONLY)
             while (data := os.read(descriptor, 2**16)) and not self.has_ended:
                 with self._change:
-                    self._waiting += data
-                    if len(self._waiting) >= self._wanted:
+                    self._pieces.append(data)
+                    self._waiting += len(data)
+                    if self._waiting >= self._wanted:
                         self._change.notify()
-                    self._change.wait_for(lambda: len(self._waiting) < MOST_AHEAD)
+                    self._change.wait_for(lambda: self._waiting < MOST_AHEAD)
         with self._change:
             self.has_ended = True
             self._change.notify()
