@@ -63,7 +63,7 @@ def _on_this_core() -> Iterator[None]:
         yield
         return
     allowed = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, allowed & {ctypes.CDLL(None).sched_getcpu()} or allowed)
+    os.sched_setaffinity(0, allowed & {ctypes.pythonapi.sched_getcpu()} or allowed)
     try:
         yield
     finally:
