@@ -10,7 +10,7 @@ import { unpack } from "./unpack.js";
 const FRAME = 0.01; // s
 const [KEPT, SHOWN, TRAIL] = [6000, 300, 25]; // frames
 // Frames come eight at a time. Shown this long after their sound, in s, they move evenly.
-const PLAYOUT = 0.21;
+const PLAYOUT = 0.19;
 const HEADROOM = 1.08; // the largest head that fits, against the reference speaker's
 const CHART = { f1: [220, 1000], f2: [650, 3100] }; // Hz, for men, women and children
 
