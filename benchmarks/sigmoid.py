@@ -36,7 +36,8 @@ class Trial:
     @property
     def excess(self) -> float:
         """The true error at the chosen k, over the least on the grid."""
-        return float(self.true_error[self.tuning.errors[:, 1].argmin()] / self.true_error.min())
+        chosen = self.true_error[self.tuning.k_grid == self.tuning.k]
+        return float(chosen[0] / self.true_error.min())
 
 
 def run_trial(experiment: dict[str, Any], seed: int) -> Trial:

@@ -80,7 +80,8 @@ def tune_k(inputs: tuple[str, ...], as_json: bool, **options: Any) -> None:
         # A table with comments, which info and -k can read from a pipe.
         cells = ([f"{value:.6g}" for value in column] for column in curves.values())
         print_rows([list(curves), *zip(*cells, strict=True)])
-        for note in (f"k = {found.k:g} predicts hidden frames best.", *notes):
+        choice = f"k = {found.k:g} is chosen. The error is least at k = {found.k_minimum:g}."
+        for note in (choice, *notes):
             click.echo(f"# {note}")
     sys.exit(1 if any(one["error"] for one in found.inputs) else 0)
 

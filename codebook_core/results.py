@@ -277,7 +277,7 @@ class Media:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class CrossValidationResult(Result):
-    """What `tune_k` returns: training and validation errors over `k_grid`, and the chosen `k`."""
+    """Training and validation errors over `k_grid`, their `k_minimum`, and the chosen `k`."""
 
     value: Tuning
     inputs: list[dict[str, Any]] = field(default_factory=list)  # each one's own k or error
@@ -307,7 +307,7 @@ class CrossValidationResult(Result):
         """
         curves, tuning = {name: x.tolist() for name, x in self.columns().items()}, self.value
         verdict = {"at_edge": tuning.at_edge, "flat": tuning.flat, "notes": notes}
-        best = {"k": tuning.k, "k_grid": curves["k"]}
+        best = {"k": tuning.k, "k_minimum": tuning.k_minimum, "k_grid": curves["k"]}
         return Report(curves | best | verdict | {"inputs": self.inputs})
 
     def contents(self) -> Contents:

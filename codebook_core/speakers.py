@@ -14,6 +14,7 @@ from codebook_core.sensors.placement import Placement
 from codebook_core.speech.estimates import OFFSET_VALUES, Estimates
 from codebook_core.speech.intervals import TEXT
 from codebook_core.tract.speaker import SCALE_LIMITS, Speaker
+from codebook_core.trajectory import Trajectory
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -127,6 +128,14 @@ def _voice(contents: Contents, group: str) -> Voice | None:
     if not (np.isfinite(mean + sd).all() and (sd > 0).all() and tolerance > 0):
         raise inconsistent("its calibration has impossible values")
     return Voice(mean, sd, float(tolerance))
+
+
+def recorded_profile(track: Trajectory) -> SpeakerProfile | None:
+    """The speaker that a file records, as those of synth and invert do. None unless it is one."""
+    scales = track.fields.get("speaker", np.empty((0, 2)))
+    is_one = len(scales) and (scales == scales[0]).all()
+    speaker = Speaker(*map(float, scales[0])) if is_one else track.metadata.tier_speaker
+    return SpeakerProfile(speaker) if speaker else None
 
 
 def pick_profile(profiles: Profiles, *names: str) -> SpeakerProfile:

@@ -53,11 +53,13 @@ class CodebookResult(results.CodebookResult):
 
 class CrossValidationResult(results.CrossValidationResult):
     k: float
+    k_minimum: float
     k_grid: np.ndarray
     training_error: np.ndarray
     training_sd: np.ndarray
     validation_error: np.ndarray
     validation_sd: np.ndarray
+    validation_se: np.ndarray
     at_edge: bool
     flat: bool
 

@@ -8,7 +8,7 @@ from codebook_core.codebook.kinds import Codebook
 from codebook_core.codebook.model import ForwardModel
 from codebook_core.errors import InputError
 from codebook_core.tract.geometry import check_count
-from codebook_core.tract.simulation import in_chunks
+from codebook_core.tract.simulation import Simulation, in_chunks
 
 VOLUME_POINTS = 300_000  # Maeda's coverage needs no acoustics, so it can be measured finely
 
@@ -28,6 +28,13 @@ class CodebookScore:
     distance_99_9: float
     threshold: float
     over_threshold: float
+
+
+def errors_at(codebook: Codebook, shapes: np.ndarray) -> np.ndarray:
+    """(n,): how far a codebook of Maeda's model is from the simulation, in its worst feature."""
+    models = (codebook, Simulation(codebook.features))
+    estimate, truth = (codebook.scale.forward(model.predict(shapes)) for model in models)
+    return np.abs(estimate - truth).max(axis=1)
 
 
 def evaluate_codebook(

@@ -6,6 +6,7 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
+from codebook_core.codebook.evaluation import errors_at
 from codebook_core.codebook.kinds import Codebook
 from codebook_core.errors import OptionError
 from codebook_core.figures import style
@@ -24,9 +25,8 @@ def codebook_figure(codebook: Codebook, x_name: str, y_name: str) -> Figure:
     estimate, shown = codebook.predict(shapes), min(1, len(codebook.feature_names) - 1)
     name = f"{codebook.feature_names[shown]} ({scale.units} units)".replace("Hz units", "Hz")
     panels: list[tuple] = [(estimate[:, shown], "viridis", None, name)]
-    if exact := codebook.exact_model():
-        error = np.abs(scale.forward(estimate) - scale.forward(exact.predict(shapes))).max(axis=1)
-        name = f"largest error ({scale.error_units})"
+    if codebook.is_maeda:
+        error, name = errors_at(codebook, shapes), f"largest error ({scale.error_units})"
         panels.append((error, "magma_r", LogNorm(1e-3, 1, clip=True), name))
 
     figure = style.new_figure(2 + 4 * len(panels), 4.6)
@@ -93,6 +93,8 @@ def draw_tuning(axes: Axes, tuning: Tuning) -> None:
             tuning.k_grid, error - sd, error + sd, color=colour, alpha=0.18, linewidth=0
         )
     axes.axvline(tuning.k, color="black", linestyle=":", label=f"chosen: k = {tuning.k:.4g}")
+    least, label = tuning.errors[:, 1].min(), f"minimum: k = {tuning.k_minimum:.4g}"
+    axes.plot(tuning.k_minimum, least, "o", color="black", fillstyle="none", ms=9, label=label)
     axes.set(
         xscale="log",
         xlabel="k: weight of acoustic fit against smoothness",

@@ -202,7 +202,7 @@ def sensors_in_head(
         with opened(reference, "reference") as source:
             sensors = read_sensors(source.with_columns(columns), options)
             measured = _at_rows(sensors, trajectory)
-            check_reference(source.name, sensors, trajectory)
+            check_reference(source, sensors, trajectory)
             trace = reading.place_traces(traces, sensors) if traces else None
             speaker = next(by_speaker(trajectory))[1]
             placement = placement or locate([sensors], traces, options, speaker)

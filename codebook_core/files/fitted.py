@@ -19,7 +19,7 @@ from codebook_core.errors import InputError, inconsistent, warn
 from codebook_core.files.hdf5 import Contents, read_hdf5
 from codebook_core.files.sources import Source
 from codebook_core.files.tables import read_table
-from codebook_core.inversion.tuning import Tuning
+from codebook_core.inversion.tuning import Tuning, choose_k
 from codebook_core.provenance import Provenance
 from codebook_core.tract.parameters import DIMENSIONS
 
@@ -90,6 +90,7 @@ def tuning_curves(tuning: Tuning) -> dict[str, np.ndarray]:
         "training_sd": sds[:, 0],
         "validation_error": errors[:, 1],
         "validation_sd": sds[:, 1],
+        "validation_se": tuning.ses,
     }
 
 
@@ -97,7 +98,8 @@ def tuning_contents(tuning: Tuning, provenance: Provenance) -> Contents:
     arrays = {"k_grid": tuning.k_grid, **tuning_curves(tuning), "fold_sums": tuning.sums}
     labels = {name: {"units": "Bark² or cepstral units²"} for name in arrays}
     labels["k_grid"] = {"units": "1, for 10 ms frames"}
-    return Contents("tuning", arrays, labels, provenance, {"k": tuning.k})
+    chosen = {"k": tuning.k, "k_minimum": tuning.k_minimum}
+    return Contents("tuning", arrays, labels, provenance, chosen)
 
 
 def to_tuning(contents: Contents) -> Tuning:
@@ -110,7 +112,7 @@ def to_tuning(contents: Contents) -> Tuning:
 
 
 def read_best_k(source: Source, **used: object) -> float:
-    """The validation minimum in a file from tune-k, whether HDF5 or a table.
+    """The k that is chosen from a file from tune-k, whether HDF5 or a table.
 
     `used` are the settings that it will be used with, which should be those it was tuned for.
     """
@@ -127,4 +129,6 @@ def read_best_k(source: Source, **used: object) -> float:
     grid, errors = table.numbers("k"), table.numbers("validation_error")
     if not (grid > 0).all() or np.isnan(errors).any():
         raise InputError("every row needs a k above 0 and a validation_error")
-    return float(grid[errors.argmin()])
+    # A table with no standard errors gives its minimum.
+    ses = table.numbers("validation_se") if table.header("validation_se") else np.zeros(len(grid))
+    return choose_k(grid, errors, np.fmax(ses, 0))

@@ -20,6 +20,7 @@ from codebook_core.trajectory import BOUNDS, FIELDS, MEASURED, Columns, Trajecto
 
 FORMANTS = FIELDS["formants"].columns[:3]
 OBSERVED = FIELDS["observed"].columns
+OBSERVATIONS = (*MEASURED, "speaker")  # the fields that an inversion reads
 # Columns of these names may be the user's own and mean something else; then they are just carried.
 OPTIONAL = (
     *("weight", "pitch", "loudness", "sibilance", "token_row", "solution", "length", "misfit"),
@@ -69,7 +70,7 @@ def read_observations(
     table = read_table(source, (*FORMANTS, "time", *OBSERVED, "cepstrum_1_observed"))
     # Tokens need no time, and their weight is only ours in an export: it may be a syllable's.
     names = [
-        name for name in MEASURED if name != "weight" or not tokens or table.header(OBSERVED[0])
+        name for name in OBSERVATIONS if name != "weight" or not tokens or table.header(OBSERVED[0])
     ]
     fields, used = _fields(table, names, (*OPTIONAL, "time") if tokens else OPTIONAL)
     if not fields.keys() & {"observed", "cepstrum_observed"}:
@@ -90,7 +91,7 @@ def _stored_observations(whole: Trajectory) -> Trajectory:
     """An HDF5 file's observations. In one from `synth`, the model's features stand for them."""
     if "shapes" in whole.fields or "parameters" in whole.fields:
         whole = replace(whole, context={})  # an inversion's has only the frames nearby
-    fields = whole.only(MEASURED).fields
+    fields = whole.only(OBSERVATIONS).fields
     if not fields.keys() & {"observed", "cepstrum_observed"}:
         if "cepstrum" in whole.fields:
             fields["cepstrum_observed"] = whole.fields["cepstrum"]

@@ -92,7 +92,7 @@ def _against_reference(trajectory: Trajectory, options: EvaluateOptions) -> dict
         source = source.with_columns(options.table.column)
         parameters = trajectory.metadata.own_columns.get("parameters", PARAMETERS)
         sensors = read_sensors(source, options.sensors, parameters)
-        check_reference(source.name, sensors, trajectory)
+        check_reference(source, sensors, trajectory)
         measured = sensors.columns()
         by_time = "time" in measured and "time" in estimate and "token_row" not in fields
         channels = compare_articulation(estimate, measured, scored, by_time=by_time)

@@ -17,7 +17,7 @@ from codebook_core.pipeline.pooling import corpus_items, run_on_corpus
 from codebook_core.pipeline.speech import observations_by_group, read_speech
 from codebook_core.provenance import Provenance
 from codebook_core.results import CrossValidationResult
-from codebook_core.speakers import SpeakerProfile
+from codebook_core.speakers import SpeakerProfile, recorded_profile
 from codebook_core.speech.observations import Observations
 from codebook_core.trajectory import acoustic_fit
 
@@ -49,8 +49,9 @@ def tune_k(
     Returns
     -------
     CrossValidationResult
-        The best `k`, and for each value in `k_grid` the `training_error` and `validation_error` of
-        a frame, in Bark². Several inputs give one result. `invert` takes it as `k`.
+        For each value in `k_grid`, the `training_error` and `validation_error` of a frame, in
+        Bark². `k_minimum` has the least validation error, and the chosen `k` is lower if the curve
+        is level there. Several inputs give one result. `invert` takes it as `k`.
 
     Examples
     --------
@@ -90,6 +91,7 @@ def tune_one(job: Job, given: Input, pooled: SpeakerProfile | None = None) -> Cr
         speech = read_speech(job, given, source, speaker)
         if not speech.has_speaker:
             raise InputError("no label matches, so there is nothing to tune")
+        speaker = speaker or recorded_profile(speech.track)
         tuning = cross_validate_job(job, observations_by_group(job, speech.track), speaker)
     fit = acoustic_fit(speech.track.fields)
     return CrossValidationResult(tuning, speech.track.provenance, fit=fit)

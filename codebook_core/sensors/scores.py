@@ -9,6 +9,8 @@ import numpy as np
 
 from codebook_core.errors import InputError, warn
 from codebook_core.files.origins import SENSOR_SLACK
+from codebook_core.files.sources import Source
+from codebook_core.files.table_contents import read_observations
 from codebook_core.sensors.placement import as_complex, likeness, medians
 from codebook_core.sensors.reading import Sensors, points_at
 from codebook_core.tract.parameters import FLESH_COORDINATES, PARAMETERS
@@ -29,6 +31,7 @@ TELLING_SPEECH, TELLING_MOVEMENT = 1.0, 2.0
 
 # The r of sensors and estimate that shows one utterance: in step, and at another lag.
 LEAST_AGREEMENTS = (0.2, 0.4)
+SAME_SOUND = 0.2  # a feature's median difference, over its SD, between two records of one sound
 LEAST_LAG = 0.04  # s: sensors that are off by less are in step
 LAG_EVIDENCE = 0.6  # the share by which a lag must cut 1 - r, for one second of speech
 
@@ -203,7 +206,21 @@ def agreement(
     return Agreement(overlaps * both / np.sqrt(first * second + 1e-12), seconds)
 
 
-def check_reference(name: str, sensors: Sensors, trajectory: Trajectory) -> None:
+def _has_same_sound(reference: Source, trajectory: Trajectory) -> bool:
+    """Whether the reference holds the formants or cepstra that were inverted, as synth's do."""
+    ours = trajectory.columns()
+    try:
+        theirs = read_observations(reference).columns()
+        shared = [x for x in theirs if x.endswith("_observed") and x in ours]
+        theirs = at_times({x: theirs[x] for x in ("time", *shared)}, ours["time"])
+    except InputError:
+        return False
+    pairs = [np.ma.masked_invalid([ours[x], theirs[x]]) for x in shared]
+    is_near = [np.ma.median(abs(a - b)) < SAME_SOUND * a.std() for a, b in pairs]
+    return is_near.count(True) > len(shared) / 2
+
+
+def check_reference(reference: Source, sensors: Sensors, trajectory: Trajectory) -> None:
     """Refuse sensors that do not move with a track, unless the estimate may just be poor.
 
     That one is still to be scored, with a warning.
@@ -220,6 +237,9 @@ def check_reference(name: str, sensors: Sensors, trajectory: Trajectory) -> None
     found = agreement(time, estimate, measured_at)
     if found.seconds < LEAST_SPEECH or found.at(0) >= LEAST_AGREEMENTS[1]:
         return
+    if _has_same_sound(reference, trajectory):
+        return  # the utterance is right, so the estimate is just poor
+    name = reference.name
     cause = f"its sensors do not move with the estimate (r = {found.at(0):.2f})"
     question = "is it the same utterance, on the same clock?"
     own = trajectory.metadata.recording.duration_s or trajectory.metadata.sensors_end

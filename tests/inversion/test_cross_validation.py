@@ -3,9 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import codebook_core as vt
 from benchmarks.common import read_config
 from benchmarks.sigmoid import run_trial
-from benchmarks.walk import tune_walk
+from benchmarks.walk import noisy_walk, true_error
 from codebook_core.corpus.plan import Item
 from codebook_core.errors import InputError
 from codebook_core.inversion.cross_validation import (
@@ -76,9 +77,19 @@ def test_the_sigmoid_experiment_finds_the_ratio_of_variances():
 
 @pytest.mark.parametrize("ratio", [0.1, 1, 10])
 def test_a_walk_in_seven_dimensions_gives_its_ratio(ratio):
-    assert (
-        1 / 4 <= np.median([tune_walk(400, 0.1, ratio, seed).k for seed in range(5)]) / ratio <= 4
-    )
+    walks = [noisy_walk(400, 0.1, ratio, seed) for seed in range(5)]
+    tunings = [vt.tune_k(walk) for walk in walks]
+    assert 1 / 4 <= np.median([x.k for x in tunings]) / ratio <= 4
+    assert max(x.k for x in tunings) <= 10 * ratio
+    moved = [(walk, x) for walk, x in zip(walks, tunings, strict=True) if x.k != x.k_minimum]
+    chosen = sum(true_error(walk, x.k) for walk, x in moved)
+    assert chosen <= 1.05 * sum(true_error(walk, x.k_minimum) for walk, x in moved)
+
+
+def test_one_speakers_sentences_agree_on_k(data):
+    found = [vt.tune_k(path) for path in sorted(data.glob("learners/test/00070*.opus"))[:8]]
+    chosen = [x.k for x in found]
+    assert len(found) == 8 and max(chosen) <= 10 * min(chosen)
 
 
 def test_too_few_frames_are_refused(codebook):
@@ -86,17 +97,38 @@ def test_too_few_frames_are_refused(codebook):
         cross_validate([observed_path().take(np.arange(7))], codebook)
 
 
+def tuning_of(validation):
+    """Over k from 0.01 to 1000, and 400 frames, which make the standard error a tenth."""
+    sums = np.full((2, 6, 2, 2), 200.0)
+    sums[:, :, 1, 0] *= validation
+    return Tuning(10.0 ** np.arange(-2, 4), sums)
+
+
 @pytest.mark.parametrize(
-    ("validation", "k", "at_edge", "flat"),
-    [([3, 1, 2], 1, False, False), ([3, 2, 1], 100, True, False), ([3, 1, 1.001], 1, False, True)],
+    ("validation", "k", "k_minimum", "at_edge", "flat"),
+    [
+        ([3, 2, 1, 2, 3, 3], 1, 1, False, False),
+        ([3, 1.05, 1.02, 1, 1.05, 1.2], 10, 10, False, True),  # it rises again
+        ([3, 1.05, 1.02, 1, 1.05, 1.05], 1, 10, False, True),
+        ([3, 1.15, 1.05, 1.02, 1.01, 1], 10, 1000, False, True),
+        ([3, 2, 1, 1.01, 1.02, 1.02], 1, 1, False, True),  # never above the minimum
+        ([6, 5, 4, 3, 2, 1], 1000, 1000, True, False),
+    ],
 )
-def test_edges_and_flat_curves_are_named(validation, k, at_edge, flat):
-    sums = np.ones((2, 3, 2, 2))
-    sums[:, :, 1, 0] = validation
-    tuning = Tuning(np.array([0.01, 1, 100]), sums)
-    assert (tuning.k, tuning.at_edge, tuning.flat, len(tuning.notes())) == (
-        k,
-        at_edge,
-        flat,
-        at_edge + flat,
-    )
+def test_a_level_curves_minimum_is_not_trusted(validation, k, k_minimum, at_edge, flat):
+    tuning = tuning_of(validation)
+    assert (tuning.k, tuning.k_minimum) == (k, k_minimum)
+    assert (tuning.at_edge, tuning.flat, len(tuning.notes())) == (at_edge, flat, at_edge + flat)
+
+
+@pytest.mark.parametrize("name", ["k.h5", "k.csv"])
+def test_a_saved_curve_gives_the_same_choice(tmp_path, name):
+    result = vt.CrossValidationResult(tuning_of([3, 1.15, 1.05, 1.02, 1.01, 1]))
+    assert (result.report([])["k"], result.report([])["k_minimum"]) == (10, 1000)
+    result.save(tmp_path / name)
+    assert vt.info(tmp_path / name)["k"] == 10
+
+
+def test_a_table_without_standard_errors_gives_its_minimum(tmp_path):
+    path = write_csv(tmp_path / "k.csv", ["k", "validation_error"], [(1, 1.01), (100, 1)])
+    assert vt.info(path)["k"] == 100
