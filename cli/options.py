@@ -150,9 +150,8 @@ def read_config(context: click.Context, file: str, options: Settings) -> str:
 
     with open_source(file) as source:
         table = _own_table(context, read_text(source))
-        context.meta["constants"] = {
-            key: table.pop(key) for key in table.keys() & options.constants()
-        }
+        constants = table.keys() & options.constants()
+        context.meta["constants"] = {key: table.pop(key) for key in constants}
         context.default_map = dict(_as_typed(context, key, value) for key, value in table.items())
     return file
 

@@ -146,9 +146,8 @@ def long_form(trajectory: Trajectory, options: ExportOptions) -> Iterator[Column
 
     asked = "`outlines`" if options.outlines else "`areas`"
     describe = _outline_columns if options.outlines else _area_columns
-    trajectory = trajectory.take(
-        np.flatnonzero(np.isfinite(trajectory.need("shapes", asked)[:, 0]))
-    )
+    has_shape = np.isfinite(trajectory.need("shapes", asked)[:, 0])
+    trajectory = trajectory.take(np.flatnonzero(has_shape))
     # An outline has a column `point` of its own.
     renamed = {"point": "interval_point"} if options.outlines and options.intervals else {}
     for start in range(0, len(trajectory) or 1, BATCH):

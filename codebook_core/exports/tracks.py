@@ -75,9 +75,8 @@ class Track:
         after = np.minimum(np.searchsorted(time, times), len(time) - 1)
         before = np.maximum(after - 1, 0)
         width = time[after] - time[before]
-        is_joined = (
-            (time[before] < times) & (times <= time[after]) & (width <= GAP_STEPS * self.step)
-        )
+        is_between = (time[before] < times) & (times <= time[after])
+        is_joined = is_between & (width <= GAP_STEPS * self.step)
         before, after = (np.where(is_joined, x, closest) for x in (before, after))
         share = np.divide(times - time[before], width, np.zeros(len(times)), where=is_joined)
         found = {}

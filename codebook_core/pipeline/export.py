@@ -188,9 +188,8 @@ def _parts(
     name: str, rows: Trajectory, is_alone: bool, options: ExportOptions
 ) -> Iterator[Columns]:
     """Yield the table of one file's rows, in several parts if it is in long form."""
+    is_long = options.outlines or options.areas
     with errors_naming(name):
-        for part in (
-            long_form(rows, options) if options.outlines or options.areas else [rows.columns()]
-        ):
+        for part in long_form(rows, options) if is_long else [rows.columns()]:
             # In a table of many files, these two columns come first.
             yield part if is_alone else {key: part[key] for key in ("file", "speaker")} | part

@@ -28,6 +28,7 @@ PELLETS = ("UL", "LL", "T1", "T2", "T3", "T4", "MNI", "MNM")
 _COORDINATE = re.compile(r"(.+?)(?:_p|_pos|_)?([xyz])(?:_(mm|cm))?")
 _X_HEADER = re.compile(rb"(?i)[\w.]+[_.](?:p|pos)?x\b")  # such as TT_x or Ch1_X
 _CARSTENS_TEXT = re.compile(rb"(?i)ch\d+_phi")
+_WAVE_HEADER = re.compile(r"(?i)wav ?id|q0\W+qx")
 
 MARK = b"SSFF -- (c) SHLRC"
 TYPES = {"CHAR": "i1", "BYTE": "u1", "SHORT": "i2", "LONG": "i4", "FLOAT": "f4", "DOUBLE": "f8"}
@@ -103,7 +104,7 @@ def _native_reader(source: Source, head: bytes) -> Callable[[Source], Channels] 
         return _carstens
     if suffix == ".txy":
         return _microbeam
-    is_wave = re.search(rb"(?i)wav ?id|q0\W+qx", head) and source.kind == "text"
+    is_wave = _WAVE_HEADER.search(head.decode("latin-1")) and source.kind == "text"
     return _wave if is_wave else None
 
 
@@ -215,22 +216,24 @@ def _wave(source: Source) -> Channels:
     """Read either of NDI Wave's layouts. Both give time, and each sensor's state, x, y and z.
 
     One layout names a sensor in its state's header, "Sensor 3 Status". The other has the sensor's
-    port as a header, followed by Frame and State.
+    port as a header, followed by Frame and State. A spreadsheet may have changed the separator, or
+    added a title and empty rows.
     """
-    rows = _rows(read_text(source).replace('"', ""), "\t")
-    names = re.split(r" *\t *", "\t".join(rows.pop(min(rows))).rstrip())
+    text = read_text(source).replace('"', "")
+    lines = enumerate(text.splitlines(), 1)
+    start, header = next((x for x in lines if _WAVE_HEADER.search(x[1])), (0, ""))
+    separator = max("\t;,", key=header.count)
+    names = [name.strip() for name in header.rstrip("\t;, ").split(separator)]
+    rows = {n: x for n, x in _rows(text, separator).items() if n > start and any(x)}
     states = [n for n, name in enumerate(names) if re.search(r"(?i)status|^state$", name)]
     xs = [n for n, name in enumerate(names[:-2]) if re.match(r"(?i)t?x\b", name)]
     if not xs or len(xs) != len(states):
-        raise InputError(
-            "its header is not NDI Wave's, which has a state, x, y and z for each sensor, with tabs"
-        )
+        raise InputError("its header is not NDI Wave's, with a state, x, y and z for each sensor")
     cells = _cells(rows, len(names))
     # A state that is a number is a set of flags, and then a dropout has no coordinates.
-    is_good = (np.strings.upper(cells[:, states]) == "OK") | np.strings.isdecimal(cells[:, states])
-    coordinates = np.where(
-        is_good.repeat(3, axis=1), cells[:, np.add.outer(xs, range(3)).ravel()], ""
-    )
+    state_cells = np.strings.upper(cells[:, np.repeat(states, 3)])
+    is_good = (state_cells == "OK") | np.strings.isdecimal(state_cells.astype("U1"))
+    coordinates = np.where(is_good, cells[:, np.add.outer(xs, range(3)).ravel()], "")
     values = _parsed(np.hstack([cells[:, :1], coordinates]), rows)  # with one decimal mark
     positions = {}
     for place, state in enumerate(states, 1):

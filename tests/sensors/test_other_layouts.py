@@ -35,6 +35,19 @@ def test_ndis_other_layout_drops_every_state_but_ok(tmp_path, decimal_mark):
     assert_allclose(found.time, time)
 
 
+@pytest.mark.parametrize("separator", "\t;,")
+def test_ndis_table_is_read_as_a_spreadsheet_saves_it(tmp_path, separator):
+    time, points = moving()
+    headers = [x for n in range(6) for x in (f"Sensor {n} Status", "X[mm]", "Y[mm]", "Z[mm]")]
+    rows = [["Session 1"], ["Time[s]", "WavId", *headers], [""] * 26]
+    for now, frame in zip(time, points, strict=True):
+        rows.append([now, 0, *(x for xy in frame for x in (63.0, *xy, 1))])
+    (tmp_path / "a.tsv").write_text("\n".join(separator.join(map(str, x)) for x in rows))
+    found = read(tmp_path / "a.tsv", **{name: n for n, name in enumerate(FLESH_POINTS)})
+    assert_allclose(found.points, points)
+    assert_allclose(found.time, time)
+
+
 def write_carstens_text(path, positions):
     """positions: (n, channels, 3), from channel 2 on."""
     values = np.zeros((len(positions), 9, 7))
