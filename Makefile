@@ -14,7 +14,7 @@ EXTRAS := $(VENV)/.extras
 CODE := $(wildcard $(addprefix codebook_core/,*.py */*.py */*/*.py */*.json */*.h5 figures/viewer/*.*))
 CODEBOOK_CODE := $(filter codebook_core/tract/% codebook_core/codebook/%,$(CODE))
 
-.PHONY: demo test test-install table1 error-against-size sigmoid walk speech accuracy bench bench-peers \
+.PHONY: demo test test-install table1 compare-codebooks error-against-size sigmoid walk speech accuracy bench bench-peers \
 	words controls text mistakes codebook ear match intelligibility sensors pictures compiled stub clean FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
@@ -124,7 +124,7 @@ $(DEMO)/%.html: $(DEMO)/%.h5
 $(DEMO)/%.gif: $(DEMO)/%.h5
 	$(VT) plot $< --end 30 -o $@
 
-# ---- Codebooks: one for each file in configs/table1 and configs/beyond.
+# ---- Codebooks: one for each file in configs/table1, configs/beyond and configs/compare.
 
 TABLE1 := $(patsubst configs/%.toml,$(OUT)/codebooks/%.json,$(wildcard configs/table1/*.toml))
 BEYOND := $(patsubst configs/%.toml,$(OUT)/codebooks/%.json,$(wildcard configs/beyond/*.toml))
@@ -137,6 +137,13 @@ $(OUT)/codebooks/%.json: $(OUT)/codebooks/%.h5
 
 table1: $(TABLE1) $(BEYOND)
 	@$(PY) -m benchmarks.table1 $^
+
+# Inverts WAV=FILE or FOLDER with each of CODEBOOKS="a.h5 b.h5", or else with ours.
+CODEBOOKS ?= $(patsubst configs/%.toml,$(OUT)/codebooks/%.h5,$(wildcard configs/compare/*.toml)) \
+	codebook_core/codebook/default.h5
+
+compare-codebooks: $(CODEBOOKS) $(if $(WAV),,$(DEMO)/example.wav) | $(INSTALLED)
+	@$(PY) -m benchmarks.compare_codebooks "$$RECORDING" $(CODEBOOKS)
 
 error-against-size: $(OUT)/error_against_size.png
 

@@ -39,6 +39,7 @@ from codebook_core.trajectory import CLOSE_FIT, Columns, Trajectory, acoustic_fi
 
 # A fit is poor if fewer than this share of the frames are within CLOSE_FIT. Sentences have 30-90%.
 POOR_FIT = 0.1
+FAIR_FIT = 0.5  # from this share up, even a coarse codebook has done little harm
 TELLING_FRAMES = 50  # the fewest that are judged: a short word may be all nasals and fricatives
 WRONG_SIZE = 0.04  # formants that are all too high or too low by this share mean another speaker
 
@@ -246,6 +247,8 @@ def _warn_of_poor_fit(
     """Warn if the codebook is wrong at most of the shapes, or if few of them make the formants."""
     rows, codebook = result.fields["weight"] > 0, job.codebook.load()
     share: Any = acoustic_fit(result.fields).get("within_0.3_bark")  # None for other features
+    if share is not None and share >= FAIR_FIT:
+        return
     fit = "" if share is None else f" ({share:.0%} of its rows are within {CLOSE_FIT} Bark)"
     problem = f"{name}: the fit to the sound is poor{fit}. The likely cause is"
     error = 0.0
