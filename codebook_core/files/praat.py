@@ -12,10 +12,9 @@ from parselmouth.praat import call
 
 from codebook_core.errors import InputError
 from codebook_core.files.label_files import Points, Spans
-from codebook_core.files.sources import PRAAT_BINARY, Source, limited_path, read_text
+from codebook_core.files.sources import PRAAT_BINARY, Source, decoded_text, limited_path, read_text
 from codebook_core.files.writing import Output, write_bytes
 
-AS_TEXT = "Save as text file"
 APART = 1e-6  # s: Praat keeps only one of a tier's points that coincide
 
 
@@ -38,7 +37,7 @@ def praat_file_to_text(source: Source) -> str:
 
 def textgrid_to_text(source: Source) -> str:
     """A binary TextGrid in Praat's text form."""
-    return _saved([_read_with_praat(source, "TextGrid")], AS_TEXT, source.name).decode()
+    return _as_text(_read_with_praat(source, "TextGrid"), source.name)
 
 
 def _read_with_praat(source: Source, *classes: str) -> parselmouth.Data:
@@ -57,7 +56,7 @@ def _read_with_praat(source: Source, *classes: str) -> parselmouth.Data:
 
 
 def write_textgrid(output: Output, grid: parselmouth.Data) -> None:
-    write_bytes(output, _saved([grid], AS_TEXT, output))
+    write_bytes(output, _as_text(grid, output).encode())
 
 
 def write_tiers(output: Output, span: tuple[float, float], tiers: Tiers) -> None:
@@ -140,9 +139,13 @@ def _line(values: tuple) -> str:
     )
 
 
+def _as_text(thing: parselmouth.Data, name: Output) -> str:
+    """Praat's text form of an object. Its encoding follows a preference, which is the caller's."""
+    return decoded_text(_saved([thing], "Save as text file", name), str(name))
+
+
 def _saved(things: list[parselmouth.Data], command: str, name: Output) -> bytes:
     """The file that Praat's `command` makes of these objects. Errors are about the file `name`."""
-    call("Text writing preferences", "UTF-8")  # by default, any IPA would make it UTF-16
     with _scratch_file(name) as path:
         call(things, command, str(path))
         return path.read_bytes()

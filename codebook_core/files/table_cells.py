@@ -163,13 +163,14 @@ def _format_rows(columns: list[np.ndarray], separator: str) -> list[str]:
     """Each row's numbers as text: 7 significant digits for float32, 10 for the rest."""
     formats, values = [], []
     for column in columns:
-        if column.dtype != np.float32 and (np.abs(column) >= 1e6).any():
+        is_short = column.dtype in (np.float16, np.float32)
+        if not is_short and (np.abs(column) >= 1e6).any():
             # A large number may be a clock's time or someone's ID, and so keeps every digit.
             exact = (repr(x) if abs(x) >= 1e6 else f"{x:.10g}" for x in column.tolist())
             formats.append("%s")
             values.append([cell.removesuffix(".0") for cell in exact])
         else:
-            formats.append("%.7g" if column.dtype == np.float32 else "%.10g")
+            formats.append("%.7g" if is_short else "%.10g")
             values.append(column.tolist())
     template = separator.join(formats)
     return [(template % row).replace("nan", "") for row in zip(*values, strict=True)]

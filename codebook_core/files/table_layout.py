@@ -44,7 +44,7 @@ _NO_FREQUENCY = re.compile(  # tags of what is only derived from a formant
     r"norm\w*|lob\w*|nearey\w*|z|zscored?|scaled|log|ln|sd|std|se|var|bw?|band\w*|amp\w*|db"
     r"|slope|delta|diff|range|vel\w*|err\w*|dct|time|observed"
 )
-_POINT_PERCENTS = {
+_POINT_PERCENTS: dict[str, int | str] = {
     **dict.fromkeys(("start", "onset", "on", "ons", "beg", "begin", "beginning", "initial"), 0),
     **dict.fromkeys(("mid", "middle", "midpoint", "centre", "center", "nucleus", "steady"), 50),
     **dict.fromkeys(("end", "offset", "off", "final", "glide", "offglide"), 100),
@@ -160,19 +160,18 @@ def _formant_sets(header: list[str]) -> dict[tuple[str, ...], Places]:
 
 
 def _time_points(sets: dict[tuple[str, ...], Places], header: list[str]) -> dict[str, Places]:
-    """Sets whose tags differ only in a time point, such as 20 or onset, in the order of time."""
-    shared = set.intersection(*map(set, sets))
-    points = {"_".join(x for x in tag if x not in shared): places for tag, places in sets.items()}
-    try:
-        return {
-            x: points[x] for x in sorted(points, key=lambda x: float(_POINT_PERCENTS.get(x, x)))
-        }
-    except ValueError:  # they are different trackers'
+    """Sets whose tags each have a time point of their own, such as 20 or onset, in its order."""
+    shared, points = set.intersection(*map(set, sets)), {}
+    for tag, places in sets.items():
+        own = [x for x in tag if x not in shared and (x[0].isdecimal() or x in _POINT_PERCENTS)]
+        points |= dict.fromkeys(own[:1], places)
+    if len(points) < len(sets):  # they are different trackers'
         rivals = [header[places[min(places)]] for places in sets.values()]
         raise InputError(
             f"the columns {_listed_headers(rivals)} could each be F1: "
             f"choose with `column`, as in F1={rivals[0]}"
-        ) from None
+        )
+    return {x: points[x] for x in sorted(points, key=lambda x: float(_POINT_PERCENTS.get(x, x)))}
 
 
 def column_advice(name: str, header: Sequence[str]) -> str:
@@ -240,7 +239,7 @@ def _layout_below(
     below = list(islice(_split(lines[last_line:], separator), 10))
     rows = [row for _, row in below if not row[0].startswith("#") or is_missing(row[0])]
     units = {}
-    if len(rows) > 1 and rows[0] is below[0][1] and _is_units(*rows[:2]):
+    if rows and rows[0] is below[0][1] and _is_units(rows[0], rows[1:]):
         units = {
             n: x.strip() for n, x in enumerate(rows.pop(0)) if not _NO_UNIT.fullmatch(x.strip())
         }
@@ -256,14 +255,16 @@ def _is_number(cell: str) -> bool:
     return looks_numeric(cell) and not is_missing(cell.strip())
 
 
-def _is_units(row: list[str], below: list[str]) -> bool:
+def _is_units(row: list[str], below: list[list[str]]) -> bool:
     """Whether a row has only dashes, or has words above numbers and no number of its own.
 
-    A token with no formants is neither: its label stands above another label.
+    A token with no formants is neither: its label stands above other labels.
     """
-    cells = [(x, y) for x, y in zip(row, below, strict=False) if x.strip(" -–—−/()[]")]
-    has_data = any(looks_numeric(cell) for cell, _ in cells)
-    return not has_data and (not cells or any(_is_number(under) for _, under in cells))
+    words = [place for place, cell in enumerate(row) if cell.strip(" -–—−/()[]")]
+    under = (other[place] for other in below for place in words if place < len(other))
+    return not any(looks_numeric(row[x]) for x in words) and (
+        not words or any(map(_is_number, under))
+    )
 
 
 def _has_row_names(

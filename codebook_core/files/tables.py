@@ -211,7 +211,8 @@ def _read_cells(
     _refuse_above(MAX_ROWS, max(data.count(b"\n"), data.count(b"\r")) - layout.last_line, "rows")
     _refuse_above(MAX_COLUMNS, sum(map(bool, layout.header)), "columns")
     rows = full_rows(_lines(data), layout, data.endswith((b"\n", b"\r")))
-    lines, pieces = array("q"), [[np.empty(0, TEXT)] for _ in layout.header]
+    lines = array("q")
+    pieces: list[list[np.ndarray]] = [[np.empty(0, TEXT)] for _ in layout.header]
     while layout.known and (batch := list(islice(rows, max(BATCH // len(pieces), 200)))):
         lines.extend(line for line, _ in batch)
         for column, cells in zip(pieces, zip(*(row for _, row in batch), strict=True), strict=True):

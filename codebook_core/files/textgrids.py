@@ -336,7 +336,7 @@ def annotate(
 def _annotation(rows: Sequence[tuple]) -> Annotation:
     """From rows of a start, an end, a label and perhaps a number."""
     columns = zip(("start", "end", "label", "number"), zip(*rows, strict=True), strict=False)
-    return Annotation.of(**dict(columns) or {"start": []})
+    return Annotation.of(**dict(columns) or {"start": ()})
 
 
 def labelled_tier(

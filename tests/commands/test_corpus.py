@@ -114,7 +114,7 @@ def test_a_corpus_is_no_input_but_its_results_are():
     corpus = vt.track("in/ann", **QUICK)
     with pytest.raises(InputError, match="is a corpus"):
         vt.invert(corpus)
-    assert [len(vt.invert(x)) for x in corpus.results.values()] == list(map(int, corpus.frames))
+    assert [len(vt.invert(x)) for x in corpus.results.values()] == corpus.frames.tolist()
 
 
 def test_a_name_that_fits_two_speakers_is_refused():

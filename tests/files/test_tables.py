@@ -150,6 +150,7 @@ def test_stated_units_are_converted_and_f3_may_be_absent(read):
         ("time,F1,F2\n0,-1.2,0.3\n", "cannot be Hz"),
         ("time\tF1\tF2\n0\t500\t1,500\n", "thousands"),
         ("time,F1_mel,F2_mel\n0,600,1300\n", "mel"),
+        ("time,F1,F2\ns,semitones,Hz\n0,60,1500\n", "line 2: F1 is 'semitones'"),
         ("time,F1,F2\n0,1500,500\n", "out of order"),
         ("time,F1,F2\n0,500,1500\n0.01,5oo,1500\n", "line 3: F1 is '5oo'"),
         ("time,F1,F2\n0,500,inf\n", "not a number"),
@@ -300,6 +301,11 @@ def test_a_spreadsheets_errors_are_missing_values(read, error):
 def test_a_row_of_units_is_no_token_but_one_without_formants_is(read, row, count):
     text = f"label,time,duration,F1,F2\n{row}\na,1,80,700,1100\ni,2,90,300,2300\n"
     assert len(read(text, tokens)) == count
+
+
+def test_a_row_of_units_is_known_though_the_first_token_has_no_formants(read):
+    table = read("vowel,F1,F2\n,(kHz),(kHz)\na,NA,NA\ni,0.3,2.3\n", tokens)
+    np.testing.assert_array_equal(table.fields["observed"][:, 1], [np.nan, 2300])
 
 
 def test_a_markdown_table(read):

@@ -100,6 +100,8 @@ def test_mview_gets_a_name_that_works_and_an_axis_for_silence():
 def test_textgrids_are_utf_8(interview):
     vt.export("talk.h5", output="x.TextGrid")
     vt.example(textgrid="roy.TextGrid")
+    parselmouth.read("x.TextGrid").save("theirs.TextGrid")  # Praat's own default is left alone
+    assert '"ɑ"' in Path("theirs.TextGrid").read_text("utf-16")
     assert '"ɑ"' in Path("x.TextGrid").read_text("utf-8")
     assert "ɪ" in Path("roy.TextGrid").read_text("utf-8")
 
@@ -126,6 +128,19 @@ def test_a_data_frames_numbers_stay_numbers_and_its_text_stays_text():
     for frame in (*(x.to_dataframe() for x in (found, *later)), vt.export("a.h5")):
         pandas.testing.assert_frame_equal(frame[list(carried)], table[list(carried)])
     assert vt.export(found.to_dataframe()).age.sum() == 70
+
+
+def test_carried_numbers_can_name_groups_and_survive_a_grid_and_a_choice_of_labels():
+    time = np.arange(20) / 100
+    table = pandas.DataFrame({"time": time, "F1": 500, "F2": 1500, "age": 30, "native": True})
+    write_textgrid("a.TextGrid", phones=[(0, 0.1, "a"), (0.1, 0.2, "b")])
+    chosen = vt.invert(table, textgrid="a.TextGrid", labels="b")
+    assert chosen.age.tolist() == [30] * 10
+    assert set(vt.export(chosen, frame_rate=50).age.dropna()) == {30}
+    chosen.save("a.csv")
+    assert Path("a.csv").read_text().endswith(",30,True\n")
+    both = pandas.concat([table.assign(speaker=7.0), table.assign(speaker=8.0)])
+    assert list(vt.invert(both, tokens=True, group_by="speaker").speakers) == ["7", "8"]
 
 
 def test_messages_keep_the_names_of_files():
