@@ -61,8 +61,8 @@ def plain_write(path: Path, size: int) -> float:
 def against_maedeep(folder: Path, peer_python: str) -> Iterator[Row]:
     shapes, codebook = random_shapes(200_000, np.random.default_rng(0))[0], default_codebook()
     np.save(folder / "shapes.npy", shapes[:300])
-    script = Path(__file__).with_name("time_maedeep.py")
-    peer = float(subprocess.check_output([peer_python, script, folder / "shapes.npy"]))
+    script = Path(__file__).with_name("time_peer.py")
+    peer = float(subprocess.check_output([peer_python, script, "maedeep", folder / "shapes.npy"]))
     simulation, lookup = (
         best_time(partial(m.predict, shapes)) / len(shapes) for m in (Simulation(), codebook)
     )

@@ -61,7 +61,7 @@ def run_trial(experiment: dict[str, Any], seed: int) -> Trial:
 
     def only(seen: np.ndarray) -> Problem:
         return replace(
-            whole, sound=AcousticTerm(Sigmoid(), observed * seen[:, None], 1.0 * seen[:, None])
+            whole, data_term=AcousticTerm(Sigmoid(), observed * seen[:, None], 1.0 * seen[:, None])
         )
 
     def flat(_: Problem) -> np.ndarray:

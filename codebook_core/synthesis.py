@@ -12,7 +12,7 @@ from codebook_core.kernels import blocks_to_rows
 from codebook_core.speech.observations import FRAME
 from codebook_core.tract.flesh import shapes_to_flesh_points
 from codebook_core.tract.gaps import shapes_to_gaps
-from codebook_core.tract.geometry import measure_tube_blocks, shapes_to_tube_blocks
+from codebook_core.tract.geometry import measure_tube_blocks, shape_blocks, tube_blocks
 from codebook_core.tract.parameters import ADDITIONS, DIMENSIONS, FLESH_POINTS, SoundConstants
 from codebook_core.tract.simulation import in_chunks, shapes_to_cepstra, shapes_to_resonances
 from codebook_core.tract.speaker import REFERENCE, Speaker
@@ -38,7 +38,7 @@ def anatomy(shapes: np.ndarray, speaker: Speaker, *, areas: bool = False) -> Col
 
 
 def _anatomy(shapes: np.ndarray, speaker: Speaker, with_areas: bool) -> Columns:
-    areas, lengths = shapes_to_tube_blocks(shapes)
+    areas, lengths = tube_blocks(shape_blocks(shapes))
     lengths *= speaker.section_scales().astype(f32)[:, None]
     fields = measure_tube_blocks(areas, lengths, len(shapes))
     flesh, gaps = shapes_to_flesh_points(shapes, speaker), vars(shapes_to_gaps(shapes, speaker))

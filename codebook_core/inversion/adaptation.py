@@ -7,16 +7,14 @@ import numpy as np
 
 from codebook_core.codebook import polynomials
 from codebook_core.codebook.kinds import Codebook
-from codebook_core.tract.parameters import ALL_PARAMETERS, DIMENSIONS, ONE_SIDED
+from codebook_core.tract.parameters import DIMENSIONS
 from codebook_core.tract.scales import scale_of
-from codebook_core.tract.simulation import Simulation, in_chunks
+from codebook_core.tract.simulation import Simulation, zero_if_nan
 from codebook_core.tract.speaker import REFERENCE, Speaker
 from codebook_core.tract.vowels import speech_like_shapes
 
 DEGREE = 3
 SAMPLES = 4096
-IS_TWO_SIDED = ~np.isin(ALL_PARAMETERS, ONE_SIDED)
-STEP = 0.02  # of a parameter: well above the rounding of single precision
 # cm²: a closure is taken to leak, so the sound's term stays finite and gains nothing by closing.
 LEAK = 0.07
 
@@ -71,26 +69,20 @@ class WithAdditions:
     simulation: SpeakerAdaptedModel
 
     def predict(self, shapes: np.ndarray) -> np.ndarray:
-        return in_chunks(lambda chunk: self._simulate(chunk, chunk[:0])[0], shapes)
+        batch = np.concatenate([shapes, shapes])  # one call costs less than two, on a single word
+        batch[len(shapes) :, DIMENSIONS:] = 0
+        whole, without = np.split(self.simulation.predict(batch), 2)
+        return whole + self._codebook_error(shapes, without)
 
     def linearise(self, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        # Curl and tuck are mostly at 0 and held there, which spares their trials.
-        rows, axes = np.nonzero((shapes != 0) | IS_TWO_SIDED)
-        trials = shapes[rows]
-        trials[np.arange(len(rows)), axes] += STEP
-        values, simulated, tried = self._simulate(shapes, trials)
-        jacobian = np.zeros((*values.shape, shapes.shape[1]), np.float32)
-        jacobian[rows, :, axes] = _or_zero(tried - simulated[rows]) / STEP
-        return values, jacobian
+        """The Jacobian is the simulation's, since the codebook's error has no steady slope."""
+        values, jacobian = self.simulation.linearise(shapes)
+        without = self.simulation.predict(shapes[:, :DIMENSIONS])
+        return values + self._codebook_error(shapes, without), jacobian
 
-    def _simulate(self, shapes: np.ndarray, trials: np.ndarray) -> tuple[np.ndarray, ...]:
-        """f of the shapes, and the simulation alone of them and of the trials, in one batch."""
-        count, batch = len(shapes), np.concatenate([shapes, shapes, trials])
-        batch[:count, DIMENSIONS:] = 0
-        simulated = self.simulation.predict(batch)
-        without, whole = simulated[:count], simulated[count : 2 * count]
-        values = whole + _or_zero(self.codebook.predict(shapes[:, :DIMENSIONS]) - without)
-        return values, whole, simulated[2 * count :]
+    def _codebook_error(self, shapes: np.ndarray, simulated: np.ndarray) -> np.ndarray:
+        """`simulated` are the shapes' features with their additions at 0."""
+        return zero_if_nan(self.codebook.predict(shapes[:, :DIMENSIONS]) - simulated)
 
 
 def with_additions(mapping: SpeakerAdaptedModel, speaker: Speaker) -> WithAdditions:
@@ -103,7 +95,7 @@ def _correction(features: str, proportion: float) -> tuple[np.ndarray, np.ndarra
     """The coefficients of the cubic that a tract of this proportion adds, and of its gradient."""
     shapes, inverse, reference = _reference_samples(features)
     change = Simulation(features, Speaker.from_size(1, proportion)).predict(shapes) - reference
-    cubic = (inverse @ _or_zero(change)).T.astype(np.float32, order="C")
+    cubic = (inverse @ zero_if_nan(change)).T.astype(np.float32, order="C")
     gradient = polynomials.differentiate(cubic, DEGREE, DIMENSIONS)
     return cubic, np.ascontiguousarray(gradient.reshape(-1, gradient.shape[-1]))
 
@@ -113,8 +105,3 @@ def _reference_samples(features: str) -> tuple[np.ndarray, np.ndarray, np.ndarra
     shapes = speech_like_shapes(SAMPLES)
     design = polynomials.design_matrix(shapes, DEGREE)
     return shapes, np.linalg.inv(design.T @ design) @ design.T, Simulation(features).predict(shapes)
-
-
-def _or_zero(values: np.ndarray) -> np.ndarray:
-    """As nan_to_num, which is far slower on small arrays."""
-    return np.where(np.isnan(values), 0, values)

@@ -1,22 +1,29 @@
-"""The one cost, and the one place where it is built. For shapes A(t) on 10 ms frames,
+"""The cost that an inversion minimises, and the one place where it is built.
 
-    C = Σ_t  k w(t) ρ(o(t) − f(A(t)))                       acoustic fit
-           + ‖(flesh(A(t)) − z(t) − b) / σ_flesh‖²           flesh points
-           + ‖gaps(A(t)) outside their bounds / σ_gap‖²      constrictions
-           + ‖(A(t) − rest) / σ_rest‖²                       rest
-           + ‖Δ²(A(t) − E(t)) / σ_acceleration‖²             acceleration
+For shapes A(t) on 10 ms frames,
 
-z is the expected flesh, b is the speaker's offset from it, and E is the path of shapes nearest z.
-w is a frame's observation weight, o its features, f the forward model, and ρ Cauchy's loss.
+    C = Σ_t  k w(t) c(t) (1 − s(t)²) ρ(o(t) − f(A(t)))                acoustic fit
+           + min(k / 0.3, 1) v(t) ‖(flesh(A(t)) − z(t) − b) / σ_flesh‖²  flesh points
+           + max(k / 4, 1) ‖gaps(A(t)) outside their bounds / σ_gap‖²  constrictions
+           + min(v(t), 1) ‖(A(t) − rest) / σ_rest‖²                    rest
+           + ‖Δ²(A(t) − E(t)) / σ_acceleration‖²                       acceleration
+
+o  the observed features               f  the forward model
+w  the frame's observation weight      ρ  Cauchy's loss
+c  the formants' clarity: 1, or down to 0.03 in noise, echo or clipping
+s  the activation of the strongest stop, whose formants are not those of the mouth
+z  the expected flesh points           v  their weight: 1, or down to 0.3 far from any evidence
+b  the speaker's offset from z         E  the path of shapes whose flesh is nearest z
+
 Each σ is 10 times its constant, so that k = 4 stands for an error of 0.05 Bark. With `priors` 0,
 or a user's own model, what is left is the paper's Equation 1: the sound, and ‖A(t) − A(t−1)‖².
+That cost and a token's have no constrictions. A soft wall keeps their shapes open instead.
 """
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from codebook_core.codebook.kinds import Codebook
 from codebook_core.errors import OptionError
@@ -57,14 +64,14 @@ COST_UNIT = 0.01  # the cost, in one frame, of an error of one σ
 RESTING_VALUES = np.where(np.isin(ALL_PARAMETERS, ONE_SIDED), -1.0, 0.0)
 IS_LARYNX = np.equal(ALL_PARAMETERS, "larynx_height")
 
-FULL_PRIOR_K = 0.3  # below this k the flesh term fades too, so that paths flatten as in the paper
+ADDITION_UNIT = 3.0  # the usual movement of an addition, against 1 for Maeda's parameters
 WALL_MARGIN = 1.15  # the soft wall starts at this times the least allowed width
 
 
 def build_problem(situation: Situation) -> Problem:
     """The cost above, and then the user's own terms."""
     settings, constants, timeline = situation.settings, situation.settings.cost, situation.timeline
-    gestural_score, duration = situation.gestures, timeline.duration
+    gestures, duration = situation.gestures, timeline.duration
     user_terms = _users_terms(situation)
     low, high, unit = *_bounds(situation), situation.space.unit
 
@@ -75,16 +82,16 @@ def build_problem(situation: Situation) -> Problem:
         timeline.scatter(situation.targets.fitted_weights, 0) * duration[:, None],
         outlier=constants.outlier_error if situation.features.is_robust else np.inf,
         unit=situation.features.unit,
-        relinearise_beyond=0.2 if gestural_score else 0.0,
+        relinearise_beyond=0.2 if gestures else 0.0,
     )
 
     # 2. Constrictions, which need the five additions to Maeda's parameters. Tokens and the papers'
     # searches have neither, and a soft wall keeps their shapes inside the codebook's allowed space.
-    if gestural_score:
-        low, high = gestural_score.bounds(low, high)
-        unit = np.ones(len(ALL_PARAMETERS))
+    if gestures:
+        low, high = gestures.bounds(low, high)
+        unit = np.append(unit, np.full(len(ADDITIONS), ADDITION_UNIT))
         user_terms = tuple(map(OnCodebookParameters, user_terms))
-        limits: tuple[Term, ...] = (constrictions(gestural_score.activation, duration, constants),)
+        limits: tuple[Term, ...] = (constrictions(gestures.activation, duration, constants),)
     else:
         limits = _wall(situation, sound)
 
@@ -93,20 +100,20 @@ def build_problem(situation: Situation) -> Problem:
     if strength := situation.prior_strength:
         expected = expect_flesh(situation)
         flesh, rest, dynamics = movement_terms(expected, len(unit), duration, constants, strength)
-        priors = with_offset(flesh, rest, situation.offset) if situation.offset else (flesh, rest)
+        priors = flesh, rest
     else:
         still = np.zeros((len(duration), len(unit)))
         still[:, : len(situation.rest)] = situation.rest
         dynamics = Dynamics(np.eye(len(unit)), still)
-        if gestural_score:  # the additions would otherwise drift
+        if gestures:  # the additions would otherwise drift
             weights = rest_weights(constants) * np.isin(ALL_PARAMETERS, ADDITIONS)
             limits += (GaussianPrior(still, np.outer(duration, weights)),)
 
     differences = np.zeros((len(duration), 1))
     if not situation.are_tokens:
         differences = difference_weights(timeline.time, situation.order)
-    return Problem(
-        sound=sound,
+    problem = Problem(
+        data_term=sound,
         priors=priors,
         others=(dynamics, *limits, *user_terms),
         differences=differences,
@@ -116,7 +123,8 @@ def build_problem(situation: Situation) -> Problem:
         unit=unit,
         start=dynamics.expected.clip(low, high),
         search=settings.search,
-    ).with_k(situation.k)
+    )
+    return with_offset(problem, situation.offset).with_k(situation.k)
 
 
 def movement_terms(
@@ -133,18 +141,16 @@ def movement_terms(
         expected.position,
         strength * precision * duration[:, None],
         relinearise_beyond=0.5,
-        full_k=FULL_PRIOR_K,
     )
     weights = rest_weights(constants)[:width]
-    if expected.rest is None:
-        # Rest weakens with the flesh term, or frames with no evidence would go to rest.
+    toward, share = expected.token_rest, constants.token_rest_weight
+    if toward is None:
         toward = np.broadcast_to(RESTING_VALUES[:width], (len(duration), width))
-        share = np.maximum(expected.weight.max(axis=1).clip(max=1), LEAST_WEIGHT)
-    else:
-        toward, share = expected.rest, np.full(len(duration), constants.token_rest_weight)
+        # Rest weakens with the flesh term, or a held vowel would be given up in every gap.
+        share = expected.weight.max(axis=1).clip(LEAST_WEIGHT, 1)
     rest = GaussianPrior(toward, strength * np.outer(duration * share, weights))
     nearest = nearest_shapes(expected.position, precision.mean(axis=0), weights, expected.model)
-    # Both the parameters and the flesh that they move are kept from accelerating.
+    # Penalise the acceleration of the parameters and of the flesh points.
     of_flesh = mean_jacobian(width) / (constants.flesh_acceleration * FLESH_SD[:, None])
     stiffness = np.diag(_by_parameter(constants.acceleration_scales)[:width] ** -2.0)
     metric = np.linalg.cholesky(COST_UNIT * (stiffness + of_flesh.T @ of_flesh)).T
@@ -165,11 +171,15 @@ def _by_parameter(values: tuple[tuple[str, float], ...]) -> np.ndarray:
     return np.array([dict(values)[name] for name in ALL_PARAMETERS])
 
 
-def with_offset(flesh: FleshTerm, rest: GaussianPrior, offset: ArrayLike) -> tuple[Term, Term]:
-    """The flesh term moved by b. No flesh point sees the larynx, so its own offset moves rest."""
-    *of_flesh, of_larynx = np.asarray(offset)
+def with_offset(problem: Problem, offset: Sequence[float] | None) -> Problem:
+    """With the expected flesh moved by b. The last value is the larynx's, and moves its rest."""
+    if not (offset and problem.priors):
+        return problem
+    (flesh, rest), (*of_flesh, of_larynx) = problem.priors, offset
+    assert isinstance(flesh, FleshTerm) and isinstance(rest, GaussianPrior)
     toward = rest.toward + of_larynx * IS_LARYNX[: rest.toward.shape[1]]
-    return replace(flesh, target=flesh.target + of_flesh), replace(rest, toward=toward)
+    priors = replace(flesh, target=flesh.target + of_flesh), replace(rest, toward=toward)
+    return replace(problem, priors=priors)
 
 
 def build_situation(
@@ -182,7 +192,7 @@ def build_situation(
 ) -> Situation:
     """What the terms are made from: the frames, the observed values, f, and the gestures."""
     frames, features = len(observations), features_of(codebook)
-    if features.rest is None and speaker != REFERENCE:
+    if not features.is_maeda and speaker != REFERENCE:
         raise OptionError("`speaker` scales Maeda's tract, and this codebook is of another model")
     if observations.time is None:
         timeline = Timeline(np.arange(frames), np.arange(frames), np.ones(frames))
@@ -208,24 +218,21 @@ def build_situation(
     )
     # The papers' searches have only Maeda's parameters, unless there are gestures to make.
     has_additions = not situation.is_searched or situation.knows_phones
-    if not has_additions or features.rest is None or situation.are_tokens:
+    if not has_additions or not features.is_maeda or situation.are_tokens:
         return situation
-    gestural_score = GesturalScore.of(observations.evidence, timeline, settings.cost)
-    share = gestural_score.openness()[timeline.observed] * formant_clarity(situation)
+    gestures = GesturalScore.of(observations.evidence, timeline, settings.cost)
+    share = gestures.openness()[timeline.observed] * formant_clarity(situation)
     targets = replace(targets, fitted_weights=targets.weights * share[:, None])
     return replace(
-        situation,
-        targets=targets,
-        mapping=with_additions(mapping, speaker),
-        gestures=gestural_score,
+        situation, targets=targets, mapping=with_additions(mapping, speaker), gestures=gestures
     )
 
 
 def _wall(situation: Situation, sound: AcousticTerm) -> tuple[Term, ...]:
-    space, margin = situation.space, WALL_MARGIN
+    space = situation.space
     if space.min_area is None and space.boundary is None:
         return ()
-    return (Wall(space, margin, situation.least_curvature, sound.curvature()),)
+    return (Wall(space, WALL_MARGIN, situation.least_curvature, sound.curvature()),)
 
 
 def _users_terms(situation: Situation) -> tuple[Term, ...]:

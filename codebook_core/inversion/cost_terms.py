@@ -10,6 +10,7 @@ import numpy as np
 from codebook_core.codebook.model import Space
 from codebook_core.inversion.settings import DEFAULT_K, CostConstants
 from codebook_core.inversion.terms import Mapping, System, Term
+from codebook_core.inversion.timeline import differenced
 from codebook_core.kernels import inline, kernel
 from codebook_core.speech.gestures import GESTURES
 from codebook_core.tract.gaps import ALL_GAPS, PLACE_LINES, SIGNED_GAPS
@@ -32,7 +33,8 @@ TUCKED_LIPS = 4.0  # mm between the lips while the lower is on the teeth
 DEEPEST = -3.0  # mm that a stop may press
 PHARYNX_LINES, OPEN_PHARYNX = 11, 3.0  # the grid lines below the uvula, and their least gap in mm
 CONTACT_LINES = 2  # on either side of a place, over which its contact may spread
-NEAR_BOUND = 0.1  # mm
+NEAR_BOUND = 0.1  # mm from its bound, within which a gap already stiffens the Hessian
+FULL_FLESH_K = 0.3  # below this k the flesh term fades too, so that paths flatten as in the paper
 # Every grid line, the lips, and then each place of constriction. All are affine in the shape.
 GAPS = np.vstack([ALL_GAPS, *(rows.mean(axis=0) for rows in SIGNED_GAPS.values())])
 LIPS = len(ALL_GAPS) - 1
@@ -41,10 +43,10 @@ _GAP_JACOBIAN, _CONSTANTS = GAPS[:, :-1].copy(), GAPS[:, -1].copy()
 
 
 class CachedMapping:
-    """A costly mapping of the same frames, step after step, which reuses what it can.
+    """Wraps a costly mapping that is called on the same frames in every Gauss-Newton step.
 
-    A line search has already evaluated the shapes that it chose. And a frame keeps its Jacobian
-    until one of its parameters has moved by more than `beyond`.
+    Values that the line search has just computed are not computed again. A frame also keeps its
+    Jacobian until one of its parameters has moved by more than `beyond`.
     """
 
     def __init__(self, mapping: Mapping, beyond: float) -> None:
@@ -76,23 +78,24 @@ class CachedMapping:
 
 
 @dataclass(frozen=True)
-class AcousticTerm(Term):
-    """k w(t) ρ(o(t) − f(A(t))): the misfit of the model's features to the observed ones."""
+class FitTerm(Term):
+    """k w(t) ρ(target(t) − mapping(A(t))): a weighted and robust misfit in each frame."""
 
     per_frame: ClassVar[tuple[str, ...]] = ("target", "weights")
 
     mapping: Mapping
-    target: np.ndarray  # (frames, features): o, and 0 where missing
+    target: np.ndarray  # (frames, features), and 0 where missing
     weights: np.ndarray  # (frames, features): w, times the frame's duration
     k: float = 1.0
     outlier: float = np.inf  # errors beyond this count less than their square (Cauchy's loss)
-    dead_zone: float | np.ndarray = 0.0  # errors this small cost nothing
+    dead_zone: float = 0.0  # errors this small cost nothing
     unit: float = 1.0  # a difference in the features that matters about as a Bark does
     # Where Jacobians are costly, a frame keeps its own until a parameter has moved this far.
     relinearise_beyond: float = 0.0
 
     @cached_property
     def valid(self) -> np.ndarray:
+        """The frames that have any weight."""
         return np.flatnonzero(self.weights @ np.ones(self.weights.shape[1]))
 
     def costs(self, shapes: np.ndarray) -> np.ndarray:
@@ -112,21 +115,12 @@ class AcousticTerm(Term):
         values, jacobian = self._f.linearise(shapes.take(self.valid, axis=0))
         errors = self._errors(values)
         weights = self.k * self._valid_weights / (1 + (errors / self.outlier) ** 2)
-        if np.any(self.dead_zone):
+        if self.dead_zone:
             weights *= errors != 0
         system.add_squares(self.valid, errors, jacobian, weights)
 
-    def score(self, shapes: np.ndarray) -> tuple[float, float]:
-        values = self.mapping.predict(shapes[self.valid])
-        known = np.isfinite(values).all(axis=1)
-        weights = self._valid_weights[known]
-        return (weights * self._losses(values)[known]).sum(), weights.max(axis=1).sum()
-
     def curvature(self) -> np.ndarray:
         return self.k * self.unit**2 * self.weights.max(axis=1, initial=0)
-
-    def with_k(self, k: float) -> Self:
-        return replace(self, k=k)
 
     @cached_property
     def _f(self) -> Mapping:
@@ -138,14 +132,9 @@ class AcousticTerm(Term):
     def _valid_weights(self) -> np.ndarray:
         return self.weights[self.valid]
 
-    @cached_property
-    def _dead_zone_limits(self) -> tuple[np.ndarray, np.ndarray]:
-        """The least and the most that each valid value may be, at no cost."""
-        return self.target[self.valid] - self.dead_zone, self.target[self.valid] + self.dead_zone
-
     def _errors(self, values: np.ndarray) -> np.ndarray:
-        least, most = self._dead_zone_limits
-        return values - np.minimum(np.maximum(values, least), most)
+        errors = values - self.target.take(self.valid, axis=0)
+        return errors - errors.clip(-self.dead_zone, self.dead_zone) if self.dead_zone else errors
 
     def _losses(self, values: np.ndarray) -> np.ndarray:
         errors = self._errors(values)
@@ -155,16 +144,25 @@ class AcousticTerm(Term):
 
 
 @dataclass(frozen=True)
-class FleshTerm(AcousticTerm):
-    """It has the form of the sound's term, but its weight is its own, and not k."""
-
-    full_k: float = 0.0  # below this k it fades with the sound, so paths flatten as in the paper
+class AcousticTerm(FitTerm):
+    """The misfit of the model's formants, or other features, to the observed ones."""
 
     def with_k(self, k: float) -> Self:
-        return replace(self, k=k / max(k, self.full_k))
+        return replace(self, k=k)
 
     def score(self, shapes: np.ndarray) -> tuple[float, float]:
-        return 0.0, 0.0  # cross-validation scores what was observed
+        values = self.mapping.predict(shapes[self.valid])
+        known = np.isfinite(values).all(axis=1)
+        weights = self._valid_weights[known]
+        return (weights * self._losses(values)[known]).sum(), weights.max(axis=1).sum()
+
+
+@dataclass(frozen=True)
+class FleshTerm(FitTerm):
+    """The misfit of the flesh points to their expected or measured positions."""
+
+    def with_k(self, k: float) -> Self:
+        return replace(self, k=min(k / FULL_FLESH_K, 1))
 
 
 @dataclass(frozen=True)
@@ -187,20 +185,10 @@ class Dynamics(Term):
 
     def add_to(self, system: System, shapes: np.ndarray) -> None:
         stiffness = self.metric.T @ self.metric
-        _add_gradient(system.differences, (shapes - self.expected) @ stiffness, system.gradient)
+        differences = differenced(system.differences, (shapes - self.expected) @ stiffness)
+        for lag, weights in enumerate(system.differences.T):
+            system.gradient[lag : lag + len(weights)] += weights[:, None] * differences
         system.stiffness[:] += stiffness
-
-
-@kernel
-def _add_gradient(differences: np.ndarray, path: np.ndarray, gradient: np.ndarray) -> None:
-    """Half the gradient of the path's squared differences."""
-    for t in range(len(differences)):
-        for i in range(path.shape[1]):
-            difference = 0.0
-            for lag in range(differences.shape[1]):
-                difference += differences[t, lag] * path[np.uint64(t + lag), i]
-            for lag in range(differences.shape[1]):
-                gradient[np.uint64(t + lag), i] += differences[t, lag] * difference
 
 
 @dataclass(frozen=True)
@@ -247,7 +235,7 @@ class Wall(Term):
 
 @dataclass(frozen=True)
 class Constrictions(Term):
-    """weight × the square of each gap's distance outside its bounds, over its scale."""
+    """Penalise each gap of the airway that lies outside the bounds that the gestures set."""
 
     per_frame: ClassVar[tuple[str, ...]] = ("activation", "weight")
 
@@ -270,7 +258,7 @@ class Constrictions(Term):
 
     @cached_property
     def _weight(self) -> np.ndarray:
-        """It grows with a high k, or the acoustic term would force closures open."""
+        """It grows with a high k, or the acoustic term would open stops and close vowels."""
         return self.weight * max(self.k / DEFAULT_K, 1)
 
     @cached_property
@@ -284,7 +272,7 @@ class Constrictions(Term):
         usual, beside_friction = self.constants.open_gaps_mm
         activation = dict(zip(GESTURES, self.activation.T.astype(float), strict=True))
         least, most = np.full((2, len(GAPS), len(self.weight)), [[[-np.inf]], [[np.inf]]])
-        # Noise is made at the narrowest place, so a fricative's must be that.
+        # Noise is made at the narrowest place, so the rest of the airway widens for a fricative.
         friction = np.max([x for name, x in activation.items() if "fricative" in name], axis=0)
         airway = usual + friction * (beside_friction - usual)
         least[: len(ALL_GAPS)] = airway
@@ -292,7 +280,7 @@ class Constrictions(Term):
         for name, degrees in DEGREES.items():
             if not (strength := activation[name]).any():
                 continue
-            # A weaker gesture only has to come nearer to its place.
+            # A gesture that is only partly active may stop short of its place.
             dead_zone = self.constants.gesture_slack_mm * (1 / np.maximum(strength, 1e-6) - 1)
             for place, gap in degrees.items():
                 most[PLACE_ROWS[place]] = np.minimum(most[PLACE_ROWS[place]], gap + dead_zone)
@@ -301,7 +289,7 @@ class Constrictions(Term):
                     continue
                 floor = DEEPEST if gap < 0 else gap - 0.2
                 lines = _contact_lines(place)
-                # The airway gives way only to a gesture that is nearly sure.
+                # Only a gesture that is almost fully active may narrow the rest of the airway.
                 least[lines] = np.minimum(least[lines], airway + strength**3 * (floor - airway))
         return least.T.copy(), most.T.copy()
 

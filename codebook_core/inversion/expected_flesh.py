@@ -1,8 +1,8 @@
 """z in the cost: where the flesh points are expected to be. Inversions differ only in this.
 
-It comes from the ear, or else from the shapes that usually make each frame's sound. Phone labels
-then draw it toward their targets; with the formants, that is the teacher whom the ear learns from.
-A calibration turns the ear's answer into one speaker's own sensors.
+z comes from the ear, or else from the shapes that usually make each frame's sound. Phone labels
+then draw it toward their targets. Labels and formants together also give the flesh that an ear is
+taught. A calibration turns the ear's answer into one speaker's own sensors.
 """
 
 from dataclasses import replace
@@ -46,13 +46,13 @@ UNCLEAR_WEIGHT = 0.03  # of formants that the ear finds corrupted by noise, echo
 
 
 def expect_flesh(situation: Situation) -> ExpectedFlesh:
-    """On the situation's timeline."""
+    """The expected flesh points z and their weights v, in each of the timeline's frames."""
     evidence, timeline = situation.observations.evidence, situation.timeline
     constants = situation.settings.cost
     if situation.are_tokens:
         usual = _usual_shapes(situation)
         position = FleshModel().predict(usual)
-        return ExpectedFlesh(position, np.ones_like(position), rest=usual)
+        return ExpectedFlesh(position, np.ones_like(position), token_rest=usual)
     if given := situation.given_flesh:
         position, weight = map(timeline.interpolate, (given.position, given.weight))
         return replace(given, position=position, weight=weight)
@@ -96,7 +96,7 @@ def teachers_flesh(situation: Situation, formants_answer: np.ndarray) -> np.ndar
 
 
 def formant_clarity(situation: Situation) -> np.ndarray:
-    """For each row: below 1 where the ear finds formants corrupted by noise, echo or clipping.
+    """c in the cost, for each row: below 1 where the ear finds noise, echo or clipping.
 
     The ear also takes a synthetic voice for a corrupted one, so the track must be noisy as well.
     """
@@ -197,14 +197,6 @@ def speech_sample(features: str, speaker: Speaker, count: int) -> tuple[np.ndarr
     values = scale_of(features).forward(Simulation(features, speaker).predict(shapes))
     known = np.isfinite(values).all(axis=1)
     return shapes[known], values[known]
-
-
-def squared_distances(target: np.ndarray, weights: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """(frames, points): Σ weights (target - value)², less a constant for each frame."""
-    centre = values.mean(axis=0)  # keeps single precision exact enough
-    values, target = values - centre, target - centre
-    left = np.hstack([weights, -2 * weights * target]).astype(np.float32)
-    return left @ np.hstack([values**2, values]).T.astype(np.float32)
 
 
 def usual_shapes(

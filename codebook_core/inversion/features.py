@@ -10,14 +10,13 @@ from codebook_core.codebook.settings import FEATURE_COUNTS
 from codebook_core.errors import InputError, OptionError
 from codebook_core.inversion.adaptation import SpeakerAdaptedModel
 from codebook_core.inversion.settings import DEFAULT_K, ObservationConstants
-from codebook_core.kernels import inline, kernel
 from codebook_core.speech.cepstrum import to_model_cepstra
 from codebook_core.speech.observations import FRAME, Observations, ramp, usual_step
 from codebook_core.tract.geometry import checked_array
 from codebook_core.tract.scales import hz_to_bark, scale_of
 from codebook_core.tract.simulation import Simulation, shapes_to_cepstra
 from codebook_core.tract.speaker import REFERENCE, Speaker
-from codebook_core.tract.vowels import REST, distance_from_possible, vowel_like_shapes
+from codebook_core.tract.vowels import distance_from_possible, vowel_like_shapes
 
 TILT_ORDERS = 2  # the coefficients that the glottis and the channel dominate
 CEPSTRAL_BIN = 1.5  # in each of the next three, within which frames are the same sound
@@ -29,9 +28,11 @@ CHANNEL_SOUNDS = 50**0.5
 
 @dataclass(frozen=True)
 class Targets:
+    """The observed features, ready for the acoustic term."""
+
     values: np.ndarray  # (frames, features), on the errors' scale, and 0 where missing
     weights: np.ndarray  # (frames, features), 0 to 1
-    # What the cost uses, which is more for tokens, and less beside a consonant.
+    # w in the cost. It is lower in a stop or in unclear sound, and is never lowered for a token.
     fitted_weights: np.ndarray
 
     @classmethod
@@ -50,19 +51,18 @@ class Targets:
 
 @dataclass(frozen=True)
 class Features:
-    """A kind of features. As it stands, a user's own: taken at their word, from no speaker."""
+    """How the cost treats one kind of features. This base class serves a user's own model."""
 
     name: str
     is_robust: bool = False  # whether large errors count less than their square
     tokens_must_match: bool = False  # whether a token's fit is then put before its prior
     unit: float = 1.0  # a difference that matters about as a Bark does
     default_k: float = DEFAULT_K  # for a track, with the priors
-    # The posture that speech keeps near. Without one there are no priors, additions or speakers.
-    rest: np.ndarray | None = None
+    is_maeda: bool = False  # a user's own model has no priors, additions or speakers
 
     def exact_model(self, codebook: Codebook, speaker: Speaker) -> SpeakerAdaptedModel:
         """The simulation. A user's model is not at hand, so its codebook is the best there is."""
-        exact = codebook if self.rest is None else Simulation(self.name, speaker)
+        exact = Simulation(self.name, speaker) if self.is_maeda else codebook
         return SpeakerAdaptedModel(exact, REFERENCE)
 
     def targets(
@@ -72,7 +72,7 @@ class Features:
         constants: ObservationConstants,
         seen: Observations | None = None,
     ) -> Targets:
-        """`seen` gives the frames that a correction may be read from, if not these."""
+        """In cross-validation, a correction for the channel is estimated from `seen` alone."""
         return Targets.weighted(
             scale_of(self.name).forward(observations.values), observations.weight
         )
@@ -152,8 +152,8 @@ def formant_weights(
     """(frames, 3): the weights, lowered where no mouth could make the formants or move so fast."""
     bark, spoken = hz_to_bark(observations.values), observations.values * speaker.size
     weights = np.minimum(observations.weight[:, None], _could_be_spoken(spoken, constants))
-    # A frame that falls changes its neighbours' medians. Settling that here means that an
-    # export, inverted again, loses no more.
+    # Dropping a frame changes its neighbours' medians, so repeat until no more are dropped.
+    # An exported track then keeps all its frames when it is inverted again.
     for _ in range(4):
         valid = (weights[:, 0] > 0) & observations.valid()
         weights = np.minimum(weights, _could_be_reached(observations.time, bark, valid, constants))
@@ -179,44 +179,22 @@ def _could_be_reached(
         wanted = time[valid, None] + nearby
         nearest = valid[np.rint(np.interp(wanted, time[valid], np.arange(len(valid)))).astype(int)]
         near = np.abs(time[nearest] - wanted) < 1.25 * FRAME
-        each = ramp(_leaps(np.ascontiguousarray(bark, float), nearest, near), jump, smooth)
+        each = ramp(_leaps(bark, nearest, near), jump, smooth)
         weights[valid] = _each_formant(each[:, :2].min(axis=1), each[:, 2])
     return weights
 
 
-@kernel
 def _leaps(bark: np.ndarray, nearest: np.ndarray, near: np.ndarray) -> np.ndarray:
     """(valid, 3): how far each value lies from the median of those round it, if it jumped there.
 
     nearest: (valid, reach) frames round each, of which only those that are `near` count.
     """
-    leaps, reach = np.empty((len(nearest), bark.shape[1])), nearest.shape[1]
-    ordered = np.empty(reach)
-    for row in range(len(nearest)):
-        for formant in range(bark.shape[1]):
-            known, abruptness, last = 0, 0.0, np.nan
-            for n in range(reach):
-                value = bark[nearest[row, n], formant] if near[row, n] else np.nan
-                if abs(value - last) > abruptness:
-                    abruptness = abs(value - last)
-                last = value
-                if not np.isnan(value):
-                    _insert(ordered, known, value)
-                    known += 1
-            leap = abs(bark[nearest[row, reach // 2], formant] - ordered[known // 2])
-            # A quick w or a short vowel goes as far, but in several steps.
-            is_jump = known > reach // 2 and abruptness > 0.5 * leap
-            leaps[row, formant] = min(leap, abruptness) if is_jump else 0
-    return leaps
-
-
-@inline
-def _insert(ordered: np.ndarray, count: int, value: float) -> None:
-    """Put a value among the first `count`, which are in order."""
-    while count and ordered[count - 1] > value:
-        ordered[count] = ordered[count - 1]
-        count -= 1
-    ordered[count] = value
+    around = np.where(near, bark.T[:, nearest], np.nan)  # (3, valid, reach)
+    known, middle = np.isfinite(around).sum(axis=2), nearest.shape[1] // 2
+    median = np.take_along_axis(np.sort(around, axis=2), known[:, :, None] // 2, axis=2)[:, :, 0]
+    leap, step = np.abs(around[:, :, middle] - median), np.fmax.reduce(np.abs(np.diff(around)), 2)
+    # A quick w or a short vowel goes as far, but in several steps.
+    return np.where((known > middle) & (step > 0.5 * leap), np.minimum(leap, step), 0).T
 
 
 def _each_formant(pair: np.ndarray, third: np.ndarray) -> np.ndarray:
@@ -266,13 +244,13 @@ def _tilt(observations: Observations, speaker: Speaker) -> np.ndarray:
 
 # What the acoustic term can compare with Maeda's model.
 TRACT_FEATURES = {
-    "formants": Formants("formants", is_robust=True, tokens_must_match=True, rest=REST),
-    "cepstrum": Cepstra("cepstrum", is_robust=True, default_k=0.5, rest=REST),
+    "formants": Formants("formants", is_robust=True, tokens_must_match=True, is_maeda=True),
+    "cepstrum": Cepstra("cepstrum", is_robust=True, default_k=0.5, is_maeda=True),
 }
 
 
 def features_of(codebook: Codebook) -> Features:
-    """The one place where an inversion asks whether its model is Maeda's."""
+    """How the cost is to treat this codebook's features."""
     if codebook.is_maeda:
         return TRACT_FEATURES[codebook.features]
     if codebook.scale.error_units == "Bark":

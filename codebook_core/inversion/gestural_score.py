@@ -25,6 +25,8 @@ BREATHING_PAUSE = (0.3, 0.5)  # s from any speech, over which the velum opens fo
 
 @dataclass(frozen=True)
 class GesturalScore:
+    """The activation of each gesture in each of a timeline's frames."""
+
     time: np.ndarray
     # (frames, GESTURES): 1 where each is held. It falls to 0 smoothly, so that a small change in
     # the sound cannot switch a closure on or off.
@@ -61,11 +63,11 @@ class GesturalScore:
         return np.asarray(self.activation[:, [GESTURES.index(x) for x in names]].max(axis=1))
 
     def openness(self) -> np.ndarray:
-        """How much a frame's formants say of the mouth. A nasal's are not its mouth's at all."""
+        """1 − s² in the cost. Formants say nothing of a mouth that is closed, as in a nasal."""
         return 1 - self.strongest(*STOPS) ** 2
 
     def bounds(self, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """(frames, ALL_PARAMETERS) each, from the bounds of Maeda's parameters."""
+        """The least and most of ALL_PARAMETERS in each frame, given the bounds of Maeda's."""
         least, most = np.transpose(list(ADDITION_LIMITS.values()))
         high = np.tile(np.append(high, most), (len(self.time), 1))
         for addition, names in RARE_ADDITIONS.items():
@@ -74,7 +76,10 @@ class GesturalScore:
         return np.broadcast_to(np.append(low, least), high.shape), high
 
     def velum(self, is_sounding: np.ndarray) -> np.ndarray:
-        """It is slow, hangs open at rest, and must be shut wherever the mouth holds pressure."""
+        """The velum's opening in each frame, from 0 to 1.
+
+        It moves slowly, hangs open at rest, and is shut wherever the mouth holds pressure.
+        """
         time, nasal = self.time, self.strongest("nasal") >= 1
         pressure = (self.strongest(*OBSTRUENTS) >= 0.6) & ~nasal
         oral = reach(time, pressure, 0.03, 0.03)

@@ -8,7 +8,7 @@ import numpy as np
 from codebook_core.codebook.kinds import Codebook
 from codebook_core.ear.settings import EAR_COLUMNS, EAR_GESTURES
 from codebook_core.errors import InputError
-from codebook_core.inversion.cost import build_problem, build_situation
+from codebook_core.inversion.cost import build_problem, build_situation, with_offset
 from codebook_core.inversion.features import check_features, checked_observations, features_of
 from codebook_core.inversion.problem import Problem
 from codebook_core.inversion.refinement import Refined
@@ -29,6 +29,8 @@ LONE_FRICATIVE_FRAMES, LONE_FRICATIVE_POSTERIOR = 10, 0.9
 
 @dataclass(frozen=True)
 class Inversion:
+    """The shapes that an inversion found, and how well they fit."""
+
     rows: np.ndarray  # the input's row for each shape; a token's solutions share one
     shapes: np.ndarray  # (n, parameters), in range, and allowed unless a consonant is near
     shape_sd: np.ndarray  # (n, parameters)
@@ -70,6 +72,7 @@ def invert(
     codebook : Codebook
         Of the same features.
     settings : InversionSettings, optional
+        k, the order, the strength of the priors, and the constants.
     speaker : Speaker, optional
         By default, one is fitted to the observations.
     terms : Sequence[TermFactory]
@@ -90,17 +93,18 @@ def invert(
         check_observations(observations, codebook.features)
         speaker = estimate_speaker(features_of(codebook), [observations], settings.observation)
 
-    # 1. Build the cost.
+    # 1. Build the cost, and move its expected flesh by the speaker's offset.
     situation = build_situation(observations, codebook, speaker, settings, terms, flesh)
-    situation = replace(situation, offset=offset or estimate_offset(situation))
-    rows, problem = np.arange(len(observations)), build_problem(situation)
+    problem = build_problem(situation)
+    situation = replace(situation, offset=offset or estimate_offset(situation, problem))
+    rows, problem = np.arange(len(observations)), with_offset(problem, situation.offset)
 
     # 2. Minimise it.
     if situation.are_tokens:
         rows, found = solve_tokens(situation, problem)
         problem, frames = problem.separate(rows), np.arange(len(rows))
     else:
-        ((_, found),) = find_paths(situation, problem, [problem.sound.k])
+        ((_, found),) = find_paths(situation, problem, [problem.data_term.k])
         frames = situation.timeline.observed
 
     # 3. Measure the uncertainty and the misfit at the minimum.
@@ -134,7 +138,7 @@ def describe_minimum(
         misfit=np.where(is_fitted, misfit, np.nan),
         speaker=situation.speaker,
         offset=situation.offset,
-        k=situation.settings.k or problem.sound.k,
+        k=situation.settings.k or problem.data_term.k,
         order=situation.order,
         converged=found.converged,
         additions=additions,

@@ -5,17 +5,16 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from codebook_core.inversion.cost_terms import AcousticTerm
+from codebook_core.inversion.cost_terms import FitTerm
 from codebook_core.inversion.settings import SearchConstants
 from codebook_core.inversion.terms import System, Term
-from codebook_core.inversion.timeline import summed_squares
 
 
 @dataclass(frozen=True)
 class Problem:
-    """The acoustic term is kept apart from the others, since candidates are chosen by it."""
+    """A cost over the frames of one path, or over separate tokens."""
 
-    sound: AcousticTerm
+    data_term: FitTerm  # the fit to what was measured: the sound, or else sensors
     priors: tuple[Term, ...]  # flesh and rest, or none in the paper's cost
     others: tuple[Term, ...]
     differences: np.ndarray  # (frames - order, order + 1); of order 0 and all 0 for tokens
@@ -31,7 +30,7 @@ class Problem:
 
     @property
     def terms(self) -> tuple[Term, ...]:
-        return (self.sound, *self.priors, *self.others)
+        return (self.data_term, *self.priors, *self.others)
 
     @property
     def order(self) -> int:
@@ -39,7 +38,7 @@ class Problem:
 
     def with_k(self, k: float) -> "Problem":
         priors, others = (tuple(x.with_k(k) for x in part) for part in (self.priors, self.others))
-        return replace(self, sound=self.sound.with_k(k), priors=priors, others=others)
+        return replace(self, data_term=self.data_term.with_k(k), priors=priors, others=others)
 
     def separate(self, frames: np.ndarray) -> "Problem":
         """Those frames as independent tokens. A frame may be named many times."""
@@ -49,7 +48,7 @@ class Problem:
             low=low,
             high=high,
             start=self.start[frames],
-            sound=self.sound.take(frames),
+            data_term=self.data_term.take(frames),
             priors=tuple(term.take(frames) for term in self.priors),
             others=tuple(term.take(frames) for term in self.others),
             least_curvature=self.least_curvature[frames],
@@ -63,8 +62,8 @@ class Problem:
 
     def frame_costs(self, shapes: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
         """(frames,), infinite for a forbidden shape. `values` are the features, if known."""
-        sound = self.sound
-        costs = sound.costs(shapes) if values is None else sound.costs_of(values[sound.valid])
+        fit = self.data_term
+        costs = fit.costs(shapes) if values is None else fit.costs_of(values[fit.valid])
         for term in self.terms[1:]:
             costs += term.costs(shapes)
         costs[np.isnan(costs)] = np.inf
@@ -85,18 +84,15 @@ class Problem:
         parts = [part for term in self.terms if (part := term.motion(shapes)) is not None]
         return parts[0] if len(parts) == 1 else np.concatenate([shapes[..., :0], *parts], axis=-1)
 
-    def total(self, shapes: np.ndarray) -> float:
-        moving = summed_squares(self.differences, self.motion(shapes))
-        return float(self.frame_costs(shapes).sum()) + moving
-
     def curvature(self) -> np.ndarray:
         return self.least_curvature + sum(term.curvature() for term in self.terms)
 
     def score(self, shapes: np.ndarray) -> np.ndarray:
-        """The summed loss and summed weight of all that was observed."""
+        """For cross-validation: the summed loss and summed weight of all that was observed."""
         return np.sum([term.score(shapes) for term in self.terms], axis=0)
 
     def gauss_newton(self, shapes: np.ndarray, terms: Iterable[Term] | None = None) -> System:
+        """The linear system of a step from `shapes`, by all the terms or by those given."""
         frames, d = shapes.shape
         system = System(
             np.zeros((frames, d)), np.zeros((frames, d, d)), np.zeros((d, d)), self.differences

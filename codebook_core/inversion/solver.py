@@ -11,7 +11,6 @@ from codebook_core.codebook.kinds import PointCodebook, PolynomialCodebook
 from codebook_core.errors import InputError
 from codebook_core.inversion.adaptation import SpeakerAdaptedModel, WithAdditions
 from codebook_core.inversion.cost import build_problem
-from codebook_core.inversion.expected_flesh import squared_distances
 from codebook_core.inversion.problem import Problem
 from codebook_core.inversion.refinement import Refined, cheapest_path, refine
 from codebook_core.inversion.settings import DEFAULT_K
@@ -35,13 +34,14 @@ BATCH = 2**21  # distances at a time
 
 
 def find_paths(situation: Situation, problem: Problem, ks: Sequence[float]) -> Paths:
+    """The cheapest path at each k, by the method that the codebook and the cost call for."""
     if not situation.is_searched:
         if situation.settings.fixed:
             find_seeds(situation, problem)  # refuses values that leave no shape open
         return ((k, solve(problem.with_k(k))) for k in ks)
     if situation.gestures:
         return _search_and_constrict(situation, problem, ks)
-    if not len(problem.sound.valid):
+    if not len(problem.data_term.valid):
         still = Refined(_flat_start(situation, problem))
         return ((k, still) for k in ks)
     method = situation.codebook.method
@@ -59,7 +59,7 @@ def solve(problem: Problem) -> Refined:
 
     def solve_window(window: slice, kept: slice) -> Refined:
         own = problem.window(window)
-        path, k = own.start, own.sound.k
+        path, k = own.start, own.data_term.k
         # A high k is approached by stages, or the first steps would leap into far minima.
         for stage in DEFAULT_K * 10.0 ** np.arange(np.floor(np.log10(k / DEFAULT_K))):
             path = refine(own.with_k(stage), path, steps=STEPS_PER_DECADE).shapes
@@ -71,10 +71,11 @@ def solve(problem: Problem) -> Refined:
 
 def _search_and_constrict(situation: Situation, problem: Problem, ks: Sequence[float]) -> Paths:
     """A codebook holds no closures, so the searched path is solved again round each gesture."""
-    score, width = situation.gestures, situation.space.dimensions
-    assert score and isinstance(situation.mapping, WithAdditions)
+    gestures, width = situation.gestures, situation.space.dimensions
+    assert gestures and isinstance(situation.mapping, WithAdditions)
     plain = replace(situation, gestures=None, mapping=situation.mapping.codebook)
-    is_near = reach(score.time, score.strongest(*CONSTRICTIONS) > 0.2, NEAR, NEAR)[:, None] > 0
+    is_active = gestures.strongest(*CONSTRICTIONS) > 0.2
+    is_near = reach(gestures.time, is_active, NEAR, NEAR)[:, None] > 0
     for k, (path, _) in find_paths(plain, build_problem(plain), ks):
         start = np.pad(path, ((0, 0), (0, len(problem.unit) - width)))
         low, high = (np.where(is_near, x, start) for x in (problem.low, problem.high))
@@ -101,13 +102,13 @@ def refine_over_k(
 
 def searched_start(situation: Situation, problem: Problem) -> np.ndarray:
     """`refine`'s start: dynamic programming through candidates from the codebook's cells."""
-    time, valid = situation.timeline.time, problem.sound.valid
+    time, valid = situation.timeline.time, problem.data_term.valid
     first, middle = slots(time[valid] - time[0], KEY_FRAME_SPACING)
     keys = valid[middle]
     frames = problem.separate(keys)
     candidates = diverse_candidates(frames, find_seeds(situation, problem))
     # A key frame stands for all the frames of its slot.
-    weights = problem.sound.weights.max(axis=1)
+    weights = problem.data_term.weights.max(axis=1)
     stands_for = np.add.reduceat(weights[valid], first) / weights[keys]
     costs = _candidate_costs(frames, candidates) * np.minimum(stands_for, 1e3)[:, None]
     return _path_through(situation, problem, keys, candidates, costs)
@@ -119,8 +120,8 @@ def network_start(situation: Situation, problem: Problem) -> np.ndarray:
     path = _flat_start(situation, problem)
     for size in range(1, len(codebook.networks)):
         smaller = replace(codebook, networks=codebook.networks[:size])
-        sound = replace(problem.sound, mapping=SpeakerAdaptedModel(smaller, situation.speaker))
-        path = refine(replace(problem, sound=sound), path).shapes
+        sound = replace(problem.data_term, mapping=SpeakerAdaptedModel(smaller, situation.speaker))
+        path = refine(replace(problem, data_term=sound), path).shapes
     return path
 
 
@@ -130,7 +131,7 @@ def _flat_start(situation: Situation, problem: Problem) -> np.ndarray:
 
 def _search_points(situation: Situation, problem: Problem, ks: Sequence[float]) -> Paths:
     """The paper's first method: an exact search through each frame's n best acoustic fits."""
-    valid, seeds = problem.sound.valid, find_seeds(situation, problem)
+    valid, seeds = problem.data_term.valid, find_seeds(situation, problem)
     frames = problem.separate(valid)
     count = situation.settings.n_best
     if problem.order == 2:
@@ -193,7 +194,7 @@ def find_seeds(situation: Situation, problem: Problem) -> Seeds:
     low, high = (np.atleast_2d(x)[0, : space.dimensions] for x in (problem.low, problem.high))
     shapes = np.clip(shapes, low, high)
     shapes = shapes[space.is_allowed(shapes, margin=1.001)]
-    values = problem.sound.mapping.predict(shapes)
+    values = problem.data_term.mapping.predict(shapes)
     known = np.isfinite(values).all(axis=1)
     axes = tuple(range(min(space.dimensions, 2)))
     if known.sum() < 2 ** len(axes):
@@ -214,23 +215,26 @@ def _shapes_in_cells(codebook: PolynomialCodebook, situation: Situation, count: 
     shapes = codebook.centres[:, None] + codebook.radii[:, None] * offsets  # (cells, tried, d)
     allowed = situation.space.is_allowed(shapes.reshape(-1, dimensions)).reshape(cells, -1)
     # Only speech is known to keep near rest: a user's model is sought all over each cell.
-    has_rest = situation.features.rest is not None
-    effort = _effort(shapes, situation) if has_rest else np.arange(len(offsets))
+    effort = _effort(shapes, situation) if situation.features.is_maeda else np.arange(len(offsets))
     order = np.where(allowed, effort, np.inf).argsort(axis=1)
     return shapes[np.arange(cells)[:, None], order[:, :kept]].reshape(-1, dimensions)
 
 
 def best_acoustic_fits(problem: Problem, seeds: Seeds, count: int) -> np.ndarray:
     """(frames, count): the indices of the seeds that sound most like each frame."""
-    count, step = min(count, len(seeds.shapes)), max(1, BATCH // len(seeds.shapes))
-    best = np.empty((len(problem.sound.target), count), np.int32)
-    for start in range(0, len(best), step):
-        rows = slice(start, start + step)
-        distances = squared_distances(
-            problem.sound.target[rows], problem.sound.weights[rows], seeds.values
-        )
-        best[rows] = np.sort(distances.argpartition(count - 1, axis=1)[:, :count], axis=1)
-    return best
+    count = min(count, len(seeds.shapes))
+    parts = _distances_in_batches(problem, seeds.values)
+    best = [np.sort(x.argpartition(count - 1, axis=1)[:, :count], axis=1) for x in parts]
+    return np.vstack(best, dtype=np.int32)
+
+
+def _distances_in_batches(problem: Problem, values: np.ndarray) -> Iterator[np.ndarray]:
+    """(frames, points): Σ weights (target − value)², less a constant for each frame."""
+    centre, weights = values.mean(axis=0), problem.data_term.weights
+    values, target = values - centre, problem.data_term.target - centre  # for single precision
+    left = np.hstack([weights, -2 * weights * target], dtype=np.float32)
+    right = np.hstack([values**2, values], dtype=np.float32).T
+    return (x @ right for x in np.array_split(left, len(left) * len(values) // BATCH + 1))
 
 
 def diverse_candidates(problem: Problem, seeds: Seeds) -> np.ndarray:
@@ -242,22 +246,10 @@ def diverse_candidates(problem: Problem, seeds: Seeds) -> np.ndarray:
     for axis in seeds.axes:
         groups = np.take_along_axis(groups, seeds.shapes[groups, axis].argsort(axis=1), axis=1)
         groups = groups[:, : groups.shape[1] // 2 * 2].reshape(2 * len(groups), -1)
-    points, wanted, weights = (
-        seeds.values[groups.ravel()],
-        problem.sound.target,
-        problem.sound.weights,
-    )
-    frames, step = len(wanted), max(1, BATCH // len(points))
-    best = np.empty((frames, len(groups)), int)
-    for start in range(0, frames, step):
-        rows = slice(start, start + step)
-        best[rows] = (
-            squared_distances(wanted[rows], weights[rows], points)
-            .reshape(-1, *groups.shape)
-            .argmin(2)
-        )
+    parts = _distances_in_batches(problem, seeds.values[groups.ravel()])
+    best = np.vstack([x.reshape(-1, *groups.shape).argmin(axis=2) for x in parts])
     starts = seeds.shapes[groups[np.arange(len(groups)), best]]
     usual = problem.feasible(problem.start, starts[:, 0])
     starts = np.concatenate([usual[:, None], starts], axis=1)
-    each = problem.separate(np.repeat(np.arange(frames), starts.shape[1]))
+    each = problem.separate(np.repeat(np.arange(len(starts)), starts.shape[1]))
     return refine(each, starts.reshape(len(each), -1), steps=2).shapes.reshape(starts.shape)

@@ -25,13 +25,14 @@ from codebook_core.inversion.features import (
     independent_evidence,
     vowel_cepstra,
 )
+from codebook_core.inversion.problem import Problem
 from codebook_core.inversion.refinement import refine
 from codebook_core.inversion.settings import (
     InversionSettings,
     ObservationConstants,
     checked_settings,
 )
-from codebook_core.inversion.terms import GaussianPrior, Situation
+from codebook_core.inversion.terms import Situation
 from codebook_core.inversion.timeline import mean_nearby
 from codebook_core.speech.cepstrum import to_model_cepstra
 from codebook_core.speech.observations import Observations
@@ -95,28 +96,32 @@ def estimate_speaker(
     return posterior_mean(_likelihood(possible), constants)
 
 
-def estimate_offset(situation: Situation) -> tuple[float, ...] | None:
+def estimate_offset(
+    situation: Situation, problem: Problem | None = None
+) -> tuple[float, ...] | None:
     """b in the cost: the mean of fitted minus expected flesh points, over the reliable frames.
 
     It is one more fact of the speaker's anatomy. Without it, the mouth would make that departure in
     every vowel and give it up in every consonant. Tokens and the paper's cost have none, and a
-    calibration knows its speaker already.
+    calibration knows its speaker already. `problem` is the situation's, with no offset, if that
+    has been built.
     """
     if not (situation.gestures and situation.prior_strength) or situation.given_flesh:
         return None
-    problem = build_problem(replace(situation, offset=None)).with_k(situation.default_k)
-    clearness = problem.sound.weights.max(axis=1)
+    problem = (problem or build_problem(replace(situation, offset=None))).with_k(
+        situation.default_k
+    )
+    clearness = problem.data_term.weights.max(axis=1)
     if not (total := clearness.sum()):
         return None
     clear = np.flatnonzero(clearness)
     keys = clear[:: -(-len(clear) // OFFSET_FRAMES)]
     sample, shrinkage = problem.separate(keys), total / (total + OFFSET_PRIOR_FRAMES)
-    flesh, rest = sample.priors
-    assert isinstance(flesh, FleshTerm) and isinstance(rest, GaussianPrior)
+    flesh = sample.priors[0]
+    assert isinstance(flesh, FleshTerm)
     shapes, offset = sample.start, np.zeros(flesh.target.shape[1])
     for _ in range(OFFSET_ROUNDS):
-        moved = replace(sample, priors=with_offset(flesh, rest, [*offset, 0]))
-        shapes = refine(moved, shapes, steps=2).shapes
+        shapes = refine(with_offset(sample, [*offset, 0]), shapes, steps=2).shapes
         departures = flesh.mapping.predict(shapes) - flesh.target
         offset = shrinkage * np.average(departures, 0, clearness[keys])
     larynx = shrinkage * np.average(shapes @ IS_LARYNX, 0, clearness[keys])

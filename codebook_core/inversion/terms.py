@@ -20,6 +20,7 @@ from codebook_core.tract.flesh import FleshModel
 from codebook_core.tract.geometry import checked_array
 from codebook_core.tract.parameters import DIMENSIONS
 from codebook_core.tract.speaker import Speaker
+from codebook_core.tract.vowels import REST
 
 
 class Mapping(Protocol):
@@ -32,16 +33,22 @@ class Mapping(Protocol):
 
 @dataclass(frozen=True)
 class ExpectedFlesh:
+    """z in the cost: where the flesh points are expected to be, and how surely."""
+
     position: np.ndarray  # (frames, 12), mm
-    weight: np.ndarray  # (frames, 12): 1 for an error of the constant `flesh_error`
+    weight: np.ndarray  # (frames, 12): v in the cost, 1 for an error of the constant `flesh_error`
     model: FleshModel = FleshModel()  # from shapes to the head that the positions are in
-    # (frames, parameters): for tokens, which have no neighbours to steady what no flesh shows.
-    rest: np.ndarray | None = None
+    # (tokens, parameters). A token rests at its typical shape, as it has no neighbours to hold it.
+    token_rest: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
 class Situation:
-    """A term's frames are the timeline's: `timeline.scatter` puts the input's rows on them."""
+    """All that a term of the cost can be made from.
+
+    A term has a row for each of the timeline's frames. `timeline.scatter` puts the input's rows
+    on those.
+    """
 
     observations: Observations
     hidden: np.ndarray  # the input's rows that cross-validation hides, and a term must not use
@@ -67,7 +74,7 @@ class Situation:
 
     @property
     def rest(self) -> np.ndarray:
-        return self.space.centre if self.features.rest is None else self.features.rest
+        return REST if self.features.is_maeda else self.space.centre
 
     @property
     def least_curvature(self) -> np.ndarray:
@@ -77,7 +84,7 @@ class Situation:
     @property
     def prior_strength(self) -> float:
         strength = 1.0 if self.settings.priors is None else self.settings.priors
-        return 0.0 if self.features.rest is None else strength
+        return strength if self.features.is_maeda else 0.0
 
     @property
     def knows_phones(self) -> bool:

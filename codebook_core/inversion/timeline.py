@@ -34,7 +34,7 @@ class Timeline:
 
 
 def make_timeline(time: np.ndarray) -> Timeline:
-    """Fill gaps, so that rows that are absent and rows that are empty give the same path."""
+    """The input's times, with frames added in gaps. An absent row then acts as an empty one."""
     if len(time) < 2:
         return Timeline(time, np.arange(len(time)), np.ones(len(time)))
     steps = np.diff(time)
@@ -45,7 +45,7 @@ def make_timeline(time: np.ndarray) -> Timeline:
     filled = np.interp(np.arange(observed[-1] + 1), observed, time)
     steps = np.pad(np.diff(filled), 1, mode="edge")
     duration = (steps[:-1] + steps[1:]) / 2
-    # A frame beside a long gap says nothing more for being there.
+    # A frame beside a long gap must not get more weight than any other.
     steps = np.minimum(steps, GAP_STEPS * usual)
     duration[observed] = (steps[:-1] + steps[1:])[observed] / 2
     return Timeline(filled, observed, duration / FRAME)
@@ -75,11 +75,10 @@ def frame_couplings(differences: np.ndarray, frames: int) -> np.ndarray:
     return couplings
 
 
-def summed_squares(differences: np.ndarray, path: np.ndarray) -> float:
-    """Of the differences of a path (frames, n): its dynamic cost."""
+def differenced(differences: np.ndarray, path: np.ndarray) -> np.ndarray:
+    """(frames - order, n): the differences of a path (frames, n), by `difference_weights`."""
     windows = [path[lag : lag + len(differences)] for lag in range(differences.shape[1])]
-    found = np.einsum("tl,ltn->tn", differences, windows)
-    return float(np.vdot(found, found))
+    return np.asarray(np.einsum("tl,ltn->tn", differences, windows))
 
 
 def slots(elapsed: np.ndarray, length: float) -> tuple[np.ndarray, np.ndarray]:
@@ -140,6 +139,6 @@ def blur(time: np.ndarray, values: np.ndarray, sd: float) -> np.ndarray:
 
 
 def mean_nearby(time: np.ndarray, values: np.ndarray, weight: np.ndarray, sd: float) -> np.ndarray:
-    """The same, weighted. Far from any weight it fades to 0."""
+    """`blur`, with a weight for each frame. Far from any weight it fades to 0."""
     sums = blur(time, np.column_stack([values, np.ones(len(time))]) * weight[:, None], sd)
     return sums[:, :-1] / (sums[:, -1:] + 1e-4)

@@ -35,7 +35,7 @@ def solve_tokens(situation: Situation, problem: Problem) -> tuple[np.ndarray, Re
 
 
 def _best_shapes(situation: Situation, problem: Problem, seeds: Seeds) -> Refined:
-    """First the balance of prior and sound, then the least change that makes the token."""
+    """Minimise the cost. If a formant is then too far off, change the shape just enough to fit."""
     search = problem.search
     if situation.codebook.method == "dp":
         points = seeds.shapes[best_acoustic_fits(problem, seeds, situation.settings.n_best)]
@@ -46,7 +46,7 @@ def _best_shapes(situation: Situation, problem: Problem, seeds: Seeds) -> Refine
         fits = best_acoustic_fits(problem.separate(tokens), seeds, TOKEN_STARTS)
         return seeds.shapes[fits]
 
-    if situation.features.rest is not None:
+    if situation.features.is_maeda:
         start = problem.start.copy()
         stuck = np.flatnonzero(np.isinf(problem.frame_costs(start)))
         start[stuck] = problem.separate(stuck).feasible(start[stuck], nearest(stuck)[:, 0])
@@ -76,7 +76,7 @@ def _other_shapes(
     tries = seeds.shapes[best_acoustic_fits(problem, seeds, 16 + 4 * solutions)]
     if situation.codebook.method != "dp":
         each = _anchored(_each(problem, tries), _flat(tries), unit)
-        dead_zone = TOKEN_AIM / 3 if situation.features.rest is not None else 0.0
+        dead_zone = TOKEN_AIM / 3 if situation.features.is_maeda else 0.0
         tries = _bring_close(situation, each, tries, dead_zone)
     effort = (((tries - problem.start[:, None]) / unit) ** 2).sum(axis=2)
     effort[~_matches(situation, problem, tries)] = np.inf
@@ -106,13 +106,13 @@ def _cheapest(problem: Problem, tries: np.ndarray, penalty: np.ndarray | float =
 
 def _anchored(problem: Problem, shapes: np.ndarray, sds: np.ndarray) -> Problem:
     """With a prior centred on `shapes`, in place of the flesh and rest terms."""
-    anchor = GaussianPrior(shapes, np.ones_like(shapes) * (problem.sound.unit / sds) ** 2)
+    anchor = GaussianPrior(shapes, np.ones_like(shapes) * (problem.data_term.unit / sds) ** 2)
     return replace(problem, priors=(anchor,))
 
 
 def _matches(situation: Situation, problem: Problem, tries: np.ndarray) -> np.ndarray:
-    """(tokens, n), judged by the simulation."""
-    sound = problem.sound
+    """(tokens, n): whether each try makes its token's formants, as the simulation judges."""
+    sound = problem.data_term
     values = situation.features.exact_model(situation.codebook, situation.speaker).predict(
         _flat(tries)
     )
@@ -124,7 +124,8 @@ def _matches(situation: Situation, problem: Problem, tries: np.ndarray) -> np.nd
 def _bring_close(
     situation: Situation, each: Problem, tries: np.ndarray, dead_zone: float
 ) -> np.ndarray:
-    shapes, sound = _flat(tries), each.sound
+    """Refine each try at a rising k, until its formants are within `dead_zone` of the token's."""
+    shapes, sound = _flat(tries), each.data_term
     exact = situation.features.exact_model(situation.codebook, situation.speaker)
     for k in (100, 1000, 5000):
         # Aim off by the codebook's own error here, so that the simulation agrees at the end.
@@ -132,5 +133,5 @@ def _bring_close(
         tight = replace(
             sound, target=sound.target + error, dead_zone=dead_zone, outlier=3 * sound.unit
         )
-        shapes = refine(replace(each, sound=tight).with_k(k), shapes, steps=6).shapes
+        shapes = refine(replace(each, data_term=tight).with_k(k), shapes, steps=6).shapes
     return shapes.reshape(tries.shape)

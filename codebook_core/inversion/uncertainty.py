@@ -1,7 +1,6 @@
 """How much of each parameter the evidence leaves open: a Laplace approximation round the path."""
 
 import numpy as np
-from scipy.linalg import eigh
 
 from codebook_core.inversion.cost import rest_weights
 from codebook_core.inversion.problem import Problem
@@ -39,7 +38,7 @@ def standard_deviations(
             situation, problem.window(window), shapes[window], duration[window]
         )
         parameters = np.sqrt(np.einsum("tii->ti", covariance[kept]))
-        if situation.features.rest is None:
+        if not situation.features.is_maeda:
             return parameters, np.empty((len(parameters), 0))
         # Parameters stand in for each other, so flesh is surer than their own SDs would suggest.
         jacobian = mean_jacobian(shapes.shape[1])
@@ -55,7 +54,7 @@ def standard_deviations(
 def _covariance(
     situation: Situation, problem: Problem, shapes: np.ndarray, duration: np.ndarray
 ) -> np.ndarray:
-    """(frames, d, d)."""
+    """Each frame's covariance, (frames, d, d), as a share of what the priors alone leave."""
     whole = problem.gauss_newton(shapes, [term for term in problem.terms if term.is_evidence])
     if situation.prior_strength:
         weights = rest_weights(situation.settings.cost)[: shapes.shape[1]]
@@ -75,14 +74,15 @@ def _covariance(
 
 
 def _prior_variances(system: System, precision: np.ndarray, duration: np.ndarray) -> np.ndarray:
-    """(frames, d), from a frame's `precision` and the stiffness, whose modes are independent."""
-    stiffnesses, modes = eigh(system.stiffness, precision)
-    # The modes are laid end to end, with no coupling between them, and solved as one path.
-    uncoupled = np.pad(system.differences, ((0, len(duration) - len(system.differences)), (0, 0)))
-    differences = np.vstack(np.sqrt(stiffnesses.clip(0))[:, None, None] * uncoupled)
-    blocks = np.tile(duration.astype(float), len(modes))[:, None, None]
-    path = System(
-        blocks[:, 0], blocks, np.eye(1), differences[: len(blocks) + 1 - uncoupled.shape[1]]
+    """(frames, d): the variances that the stiffness and each frame's `precision` alone leave."""
+    frames, order = np.arange(len(duration)), system.differences.shape[1] - 1
+    if np.ptp(duration) < 1e-6:  # on even frames, they depend only on the distance from an end
+        frames, duration = (
+            np.minimum(frames, frames[::-1]).clip(0, OVERLAP),
+            duration[: 2 * OVERLAP],
+        )
+    blocks = duration[:, None, None] * precision
+    prior = System(
+        blocks[:, 0], blocks, system.stiffness, system.differences[: len(blocks) - order]
     )
-    variances = covariances(path, np.zeros((len(blocks), 1), bool))
-    return variances.reshape(len(modes), -1).T @ modes.T**2
+    return np.einsum("tii->ti", covariances(prior, np.zeros(blocks.shape[:2], bool)))[frames]

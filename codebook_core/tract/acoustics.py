@@ -51,8 +51,8 @@ _THETA_COTH = tuple(map(f32, [2 / 93555, -1 / 4725, 2 / 945, -1 / 45, 1 / 3, 1])
 # Rows of a prepared line, (sections + 1, 4, LANES). Its last section holds the lips' mass.
 MASS, FRICTION, COMPLIANCE, SURFACE = range(4)
 # Rows of the scratch array; all from PRESSURE on are complex.
-SCRATCH_ROWS = 10
-PRESSURE, FLOW, FREQUENCY, ROOT, WALL = range(0, SCRATCH_ROWS, 2)
+SCRATCH_ROWS = 14
+PRESSURE, FLOW, FREQUENCY, ROOT, WALL, WALL_CHANGE, BY_POLE = range(0, SCRATCH_ROWS, 2)
 
 CEPSTRUM_ORDER = 12
 # Hz, for the reference speaker. It holds F1-F3, and most adults' fit under 4 kHz.
@@ -148,15 +148,11 @@ def count_resonances(
 
 
 @paste
-def glottal_flow(
-    line: np.ndarray, s: np.ndarray, loss: np.float32, to_scale: bool, scratch: np.ndarray
-) -> None:
-    """Leave in scratch[FLOW] the glottal flow that drives unit flow at the lips: 1 / H(s).
+def _start_at_glottis(s: np.ndarray, loss: np.float32, scratch: np.ndarray) -> None:
+    """Fill scratch with all that depends on frequency alone, and with unit pressure and no flow.
 
-    `loss` scales every resistance, from 0 (the line that count_resonances sees) to 1. Unless it
-    is `to_scale`, only the result's zeros are right.
+    `loss` scales every resistance, from 0 (the line that count_resonances sees) to 1.
     """
-    lips = line[len(line) - 1]
     for lane in range(LANES):
         frequency = load(s, 0, lane)
         real, imaginary = frequency.imag, -frequency.real  # of ω
@@ -174,28 +170,136 @@ def glottal_flow(
     for lane in range(LANES):
         scratch[PRESSURE, lane], scratch[PRESSURE + 1, lane] = 1, 0
         scratch[FLOW, lane] = scratch[FLOW + 1, lane] = 0
+
+
+@inline
+def _impedance_and_admittance(
+    section: np.ndarray, scratch: np.ndarray, lane: int
+) -> tuple[complex, complex]:
+    """Z and Y of a whole section."""
+    frequency = load(scratch, FREQUENCY, lane)
+    viscous = _times(load(scratch, ROOT, lane), section[FRICTION, lane])
+    yielding = _times(load(scratch, WALL, lane), section[SURFACE, lane])
+    return (
+        _times(frequency, section[MASS, lane]) + viscous,
+        _times(frequency, section[COMPLIANCE, lane]) + yielding,
+    )
+
+
+@inline
+def _cross(z: complex, y: complex, to_scale: bool, scratch: np.ndarray, lane: int) -> None:
+    """Carry the pressure and flow in scratch across a section, by its chain matrix."""
+    if to_scale:
+        sinhc = _series(z * y, _SINHC)
+        diagonal, z, y = _series(z * y, _COSH), z * sinhc, y * sinhc
+    else:
+        diagonal = _series(z * y, _THETA_COTH)
+    pressure, flow = load(scratch, PRESSURE, lane), load(scratch, FLOW, lane)
+    store(scratch, PRESSURE, lane, diagonal * pressure + z * flow)
+    store(scratch, FLOW, lane, diagonal * flow + y * pressure)
+
+
+@paste
+def glottal_flow(
+    line: np.ndarray, s: np.ndarray, loss: np.float32, to_scale: bool, scratch: np.ndarray
+) -> None:
+    """Leave in scratch[FLOW] the glottal flow that drives unit flow at the lips: 1 / H(s).
+
+    Unless it is `to_scale`, only the result's zeros are right.
+    """
+    lips = line[len(line) - 1]
+    _start_at_glottis(s, loss, scratch)
     for i in range(len(line) - 1):
         section = line[i]
         for lane in range(LANES):
-            frequency = load(scratch, FREQUENCY, lane)
-            z = _times(frequency, section[MASS, lane])
-            z += _times(load(scratch, ROOT, lane), section[FRICTION, lane])
-            y = _times(frequency, section[COMPLIANCE, lane])
-            y += _times(load(scratch, WALL, lane), section[SURFACE, lane])
-            if to_scale:
-                sinhc = _series(z * y, _SINHC)
-                diagonal, z, y = _series(z * y, _COSH), z * sinhc, y * sinhc
-            else:
-                diagonal = _series(z * y, _THETA_COTH)
-            pressure, flow = load(scratch, PRESSURE, lane), load(scratch, FLOW, lane)
-            store(scratch, PRESSURE, lane, diagonal * pressure + z * flow)
-            store(scratch, FLOW, lane, diagonal * flow + y * pressure)
+            z, y = _impedance_and_admittance(section, scratch, lane)
+            _cross(z, y, to_scale, scratch, lane)
     # By reciprocity, the pressure outside the lips that gives unit pressure at a closed glottis.
     for lane in range(LANES):
         frequency = load(scratch, FREQUENCY, lane)
         radiation = _plus(_times(frequency, -loss * f32(RADIATION)), lips[MASS, lane]) * frequency
         outside = load(scratch, PRESSURE, lane) + radiation * load(scratch, FLOW, lane)
         store(scratch, FLOW, lane, outside)
+
+
+@kernel
+def pole_shifts(areas: np.ndarray, lengths: np.ndarray, poles: np.ndarray) -> np.ndarray:
+    """How far each pole's frequency moves, to first order, from one tube to others that are near.
+
+    areas, lengths: (tubes, blocks, sections, LANES). poles: (blocks, 2 * count, LANES) in rad/s,
+    of the first tube. Returns (blocks, count, tubes, LANES) in rad/s.
+
+    A pole's derivatives by each section's area and length are its sensitivity functions. They come
+    from Fant's formula, with the losses kept. At a pole, any small changes of the line obey
+
+        Σ (P δY / Y − K δZ / Z) = u² δZ_lips
+
+    where P = Y p² and K = Z u² are a section's means, of pressure p and flow u. Along a section
+    P − K is constant, and P + K is the rise in p u. A change of an area or a length has to be
+    balanced by one of the pole s, on which Y and Z depend too.
+    """
+    (tubes, blocks, sections, _), count = areas.shape, poles.shape[1] // 2
+    shifts = np.zeros((blocks, count, tubes, LANES), f32)
+    line, by_area, by_length = (
+        np.empty((sections + 1, 4, LANES), f32),
+        np.empty(LANES, f32),
+        np.empty(LANES, f32),
+    )
+    scratch, changes = np.empty((SCRATCH_ROWS, LANES), f32), np.empty((sections, 4, LANES), f32)
+    for block in range(blocks):
+        prepare(areas[0, block], lengths[0, block], line)
+        for n in range(count):
+            _start_at_glottis(poles[block, 2 * n : 2 * n + 2], f32(1), scratch)
+            _balance(line, scratch, changes)
+            for i in range(sections):
+                area, length, change = areas[0, block, i], lengths[0, block, i], changes[i]
+                for lane in range(LANES):
+                    by_pole = load(scratch, BY_POLE, lane)
+                    by_area[lane] = (load(change, 0, lane) * by_pole).imag / area[lane]
+                    by_length[lane] = (load(change, 2, lane) * by_pole).imag / length[lane]
+                for tube in range(1, tubes):
+                    for lane in range(LANES):
+                        shift = by_area[lane] * (areas[tube, block, i, lane] - area[lane])
+                        shift += by_length[lane] * (lengths[tube, block, i, lane] - length[lane])
+                        shifts[block, n, tube, lane] += shift
+    return shifts
+
+
+@paste
+def _balance(line: np.ndarray, scratch: np.ndarray, changes: np.ndarray) -> None:
+    """Fill changes (sections, 4, LANES) with the sum's derivatives by each log area and log length,
+    and scratch[BY_POLE] with the change of pole that balances a unit of that sum."""
+    half = f32(0.5)
+    for lane in range(LANES):
+        heat = _times(load(scratch, ROOT, lane), f32(HEAT_LOSS))
+        wall = load(scratch, WALL, lane) - heat
+        by_log_pole = _times(wall * wall, f32(WALL_RESISTANCE)) - wall + _times(heat, half)
+        store(scratch, WALL_CHANGE, lane, by_log_pole - load(scratch, WALL, lane))
+        scratch[BY_POLE, lane] = scratch[BY_POLE + 1, lane] = 0
+    for i in range(len(changes)):
+        section, change = line[i], changes[i]
+        for lane in range(LANES):
+            z, y = _impedance_and_admittance(section, scratch, lane)
+            pressure, flow = load(scratch, PRESSURE, lane), load(scratch, FLOW, lane)
+            _cross(z, y, True, scratch, lane)
+            difference = y * pressure * pressure - z * flow * flow
+            total = load(scratch, PRESSURE, lane) * load(scratch, FLOW, lane) - pressure * flow
+            # The parts of P and K that are lost go as other powers of the area, and of s.
+            on_wall = _times(divide(total + difference, y), half * section[SURFACE, lane])
+            viscous = _times(divide(total - difference, z), half * half * section[FRICTION, lane])
+            viscous *= load(scratch, ROOT, lane)
+            yielding = _times(on_wall * load(scratch, WALL, lane), half)
+            store(change, 0, lane, total + viscous - yielding)
+            store(change, 2, lane, difference)
+            by_pole = difference + viscous + on_wall * load(scratch, WALL_CHANGE, lane)
+            store(scratch, BY_POLE, lane, load(scratch, BY_POLE, lane) + by_pole)
+    lips, change = line[len(changes)], changes[len(changes) - 1]
+    for lane in range(LANES):
+        s, flow = load(scratch, FREQUENCY, lane), load(scratch, FLOW, lane)
+        inertia = _times(s * flow * flow, lips[MASS, lane])
+        radiated = _times(s * s * flow * flow, f32(2 * RADIATION))
+        store(change, 0, lane, load(change, 0, lane) + _times(inertia, half))
+        store(scratch, BY_POLE, lane, divide(s, inertia - radiated - load(scratch, BY_POLE, lane)))
 
 
 def cosine_basis(points: int, orders: np.ndarray) -> np.ndarray:
@@ -369,7 +473,7 @@ def _follow(
         for lane in range(LANES):
             step = load(scratch, FLOW, lane)
             if evaluation == 0:
-                step, correction[lane] = complex(f32(NUDGE), f32(0)), np.inf
+                step, correction[lane] = complex(f32(NUDGE), f32(0)), f32(np.inf)
             # Once converged, stay put: further slopes would be rounding noise.
             if correction[lane] >= f32(TOLERANCE):
                 size = abs(step.real) + abs(step.imag)

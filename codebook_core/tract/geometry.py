@@ -127,14 +127,9 @@ def shapes_to_outline(shapes: np.ndarray, speaker: Speaker = REFERENCE) -> Outli
 
 def shapes_to_tubes(shapes: np.ndarray, speaker: Speaker = REFERENCE) -> Tubes:
     areas, lengths = (
-        blocks_to_rows(x, len(shapes)) for x in shapes_to_tube_blocks(checked_shapes(shapes))
+        blocks_to_rows(x, len(shapes)) for x in tube_blocks(shape_blocks(checked_shapes(shapes)))
     )
     return Tubes(areas, lengths * speaker.section_scales().astype(f32))
-
-
-def shapes_to_tube_blocks(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The reference speaker's areas and lengths, each (blocks, 29, LANES)."""
-    return _tubes(shape_blocks(shapes))
 
 
 def shape_blocks(shapes: np.ndarray) -> np.ndarray:
@@ -292,7 +287,8 @@ def outline_blocks(blocks: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _tubes(blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def tube_blocks(blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The reference speaker's areas and lengths, each (blocks, 29, LANES)."""
     areas = np.empty((len(blocks), SECTIONS, LANES), f32)
     lengths = np.empty((len(blocks), SECTIONS, LANES), f32)
     points, lips = np.empty((4, POINTS, LANES), f32), np.empty((LIP_ROWS, LANES), f32)

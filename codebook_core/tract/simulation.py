@@ -8,11 +8,13 @@ from typing import ClassVar
 import numpy as np
 
 from codebook_core.errors import OptionError
-from codebook_core.kernels import rows_to_blocks
+from codebook_core.kernels import LANES, blocks_to_rows, rows_to_blocks
 from codebook_core.tract.acoustics import (
     CEPSTRUM_DAMPING,
     CEPSTRUM_FREQUENCIES,
+    CEPSTRUM_ORDER,
     log_spectrum_to_cepstrum,
+    pole_shifts,
     tube_blocks_to_poles,
     tube_blocks_to_transfer,
 )
@@ -21,12 +23,15 @@ from codebook_core.tract.geometry import (
     check_count,
     checked_array,
     checked_shapes,
-    shapes_to_tube_blocks,
+    shape_blocks,
+    tube_blocks,
 )
 from codebook_core.tract.parameters import LIMIT, MIN_AREA, PARAMETERS
-from codebook_core.tract.speaker import REFERENCE, Speaker
+from codebook_core.tract.speaker import REFERENCE, SECTIONS, Speaker
 
 CHUNK = 8192  # shapes at a time: bounds memory, and is what one core is handed
+LINEARISED_CHUNK = 512  # fewer, since each has a tube for every parameter
+STEP = 0.02  # of a parameter, in a Jacobian: well above the rounding of single precision
 
 
 @dataclass(frozen=True)
@@ -44,21 +49,17 @@ class Resonances:
 
 
 def in_chunks(
-    function: Callable[[np.ndarray], np.ndarray], shapes: np.ndarray, jobs: int = 1
+    function: Callable[[np.ndarray], np.ndarray],
+    shapes: np.ndarray,
+    jobs: int = 1,
+    size: int = CHUNK,
 ) -> np.ndarray:
     """Apply a function of shapes to a chunk at a time, on `jobs` threads."""
-    if len(shapes) <= CHUNK:
+    if len(shapes) <= size:
         return function(shapes)
-    first = function(shapes[:CHUNK])
-    results = np.empty((len(shapes), *first.shape[1:]), first.dtype)
-    results[:CHUNK] = first
-
-    def fill(start: int) -> None:
-        results[start : start + CHUNK] = function(shapes[start : start + CHUNK])
-
+    chunks = (shapes[start : start + size] for start in range(0, len(shapes), size))
     with ThreadPoolExecutor(jobs) as pool:  # the kernels release the interpreter's lock
-        list((map if jobs == 1 else pool.map)(fill, range(CHUNK, len(shapes), CHUNK)))
-    return results
+        return np.concatenate(list((map if jobs == 1 else pool.map)(function, chunks)))
 
 
 def shapes_to_resonances(
@@ -78,7 +79,8 @@ def shapes_to_resonances(
     check_count("jobs", jobs)
 
     def solve(chunk: np.ndarray) -> np.ndarray:
-        return tube_blocks_to_poles(*_unit_size_tubes(chunk, speaker, leak), count)[: len(chunk)]
+        tubes = _unit_size_tubes(shape_blocks(chunk), speaker, leak)
+        return tube_blocks_to_poles(*tubes, count)[: len(chunk)]
 
     return Resonances.from_poles(in_chunks(solve, shapes, jobs), speaker.size)
 
@@ -113,7 +115,7 @@ def shapes_to_transfer(
     shapes, hz = checked_shapes(shapes), checked_array("hz", hz, (None,))
     if not len(hz):
         raise OptionError("`hz` must hold at least one frequency")
-    areas, lengths = _unit_size_tubes(shapes, speaker, leak)
+    areas, lengths = _unit_size_tubes(shape_blocks(shapes), speaker, leak)
     transfer = tube_blocks_to_transfer(areas, lengths, hz * speaker.size, damping * speaker.size)
     return transfer[: len(shapes)]
 
@@ -132,9 +134,9 @@ def shapes_to_cepstra(
 
 
 def _unit_size_tubes(
-    shapes: np.ndarray, speaker: Speaker, leak: float = 0.0
+    blocks: np.ndarray, speaker: Speaker, leak: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    areas, lengths = shapes_to_tube_blocks(shapes)
+    areas, lengths = tube_blocks(blocks)
     if leak:
         np.maximum(areas, np.float32(leak), out=areas)
     if speaker.proportion != 1:
@@ -164,11 +166,38 @@ class Simulation:
         return shapes_to_resonances(shapes, self.speaker, leak=self.leak).formants
 
     def linearise(self, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        shapes = checked_shapes(shapes)
-        step = 0.02  # well above the rounding of single precision
-        width = shapes.shape[1]
-        offsets = step * np.vstack([np.zeros(width), np.eye(width), -np.eye(width)])
-        around = self.predict((shapes[:, None] + offsets).reshape(-1, width))
-        around = around.reshape(len(shapes), len(offsets), around.shape[1])
-        jacobian = (around[:, 1 : width + 1] - around[:, width + 1 :]) / (2 * step)
-        return around[:, 0], np.ascontiguousarray(np.nan_to_num(jacobian).swapaxes(1, 2))
+        """The features, and their Jacobian (n, features, parameters). That is 0 if closed."""
+        shapes, is_cepstrum = checked_shapes(shapes), self.features == "cepstrum"
+        stepped = self._stepped_cepstra if is_cepstrum else self._stepped_formants
+        found = in_chunks(stepped, shapes, size=LINEARISED_CHUNK)
+        return found[:, :, 0], zero_if_nan((found[:, :, 1:] - found[:, :, :1]) / STEP)
+
+    def _stepped_cepstra(self, shapes: np.ndarray) -> np.ndarray:
+        """(n, features, 1 + parameters): of the shapes, and then with a STEP in each parameter."""
+        steps = _steps(shapes.shape[1])
+        tried = self.predict((shapes[:, None] + steps).reshape(-1, shapes.shape[1]))
+        return tried.reshape(len(shapes), len(steps), CEPSTRUM_ORDER).swapaxes(1, 2)
+
+    def _stepped_formants(self, shapes: np.ndarray) -> np.ndarray:
+        """The same for formants, to first order. Only the geometry is worked out for each step:
+        the sensitivity functions say what its changes do to the formants."""
+        steps, blocks = _steps(shapes.shape[1]), rows_to_blocks(shapes)
+        tried = (blocks + steps[:, None, :, None]).reshape(-1, *blocks.shape[1:])
+        tubes = _unit_size_tubes(tried, self.speaker, self.leak)
+        areas, lengths = (x.reshape(len(steps), len(blocks), SECTIONS, LANES) for x in tubes)
+        poles = tube_blocks_to_poles(areas[0], lengths[0], 3)
+        shifts = pole_shifts(areas, lengths, rows_to_blocks(poles.view(np.float32)))
+        stepped = poles[: len(shapes), :, None].imag + blocks_to_rows(shifts, len(shapes)).astype(
+            float
+        )
+        return stepped / (2 * np.pi * self.speaker.size)
+
+
+def zero_if_nan(values: np.ndarray) -> np.ndarray:
+    """As nan_to_num, which is far slower on small arrays."""
+    return np.where(np.isnan(values), 0, values)
+
+
+def _steps(width: int) -> np.ndarray:
+    """(1 + width, width): no step, and then a STEP in each parameter."""
+    return STEP * np.eye(width + 1, width, -1, dtype=np.float32)

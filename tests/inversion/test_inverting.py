@@ -14,6 +14,7 @@ from codebook_core.inversion.refinement import refine
 from codebook_core.inversion.settings import InversionSettings
 from codebook_core.inversion.solver import searched_start
 from codebook_core.inversion.speaker_fit import fit_speaker
+from codebook_core.inversion.timeline import differenced
 from codebook_core.pipeline.codebooks import default_codebook
 from codebook_core.pipeline.speech import to_observations
 from codebook_core.pipeline.synth import noisy_walk
@@ -78,7 +79,11 @@ def test_refinement_costs_no_more_than_its_start(codebook, k, order, priors):
     )
     problem = build_problem(situation)
     start = problem.start if priors else searched_start(situation, problem)
-    costs = [problem.total(refine(problem, start, steps=steps).shapes) for steps in (0, 1, 3, 40)]
+    costs = [
+        problem.frame_costs(x).sum()
+        + (differenced(problem.differences, problem.motion(x)) ** 2).sum()
+        for x in (refine(problem, start, steps=steps).shapes for steps in (0, 1, 3, 40))
+    ]
     assert np.isfinite(costs[0]) and costs == sorted(costs, reverse=True) and costs[-1] < costs[0]
 
 

@@ -4,10 +4,12 @@ import pytest
 
 from codebook_core.files.sources import open_source
 from codebook_core.files.table_contents import read_area_functions
-from codebook_core.tract.acoustics import log_spectrum_to_cepstrum
+from codebook_core.kernels import blocks_to_rows, rows_to_blocks
+from codebook_core.tract.acoustics import log_spectrum_to_cepstrum, pole_shifts
 from codebook_core.tract.geometry import Tubes, shapes_to_tubes
 from codebook_core.tract.parameters import SOUND_RATE as RATE
 from codebook_core.tract.simulation import (
+    Simulation,
     shapes_to_resonances,
     shapes_to_transfer,
     tubes_to_resonances,
@@ -152,3 +154,35 @@ def test_jumps_and_closures_do_not_click():
     spectrum = np.abs(np.fft.rfft(samples)) ** 2
     assert spectrum[-len(spectrum) // 80 :].sum() < 1e-7 * spectrum.sum()
     assert max(abs(samples[0]), abs(samples[-1])) < 1e-4
+
+
+def test_sensitivity_functions_match_finite_differences_of_the_numpy_line(rng):
+    tubes = shapes_to_tubes(VOWEL_SHAPES)
+    found = tubes_to_resonances(tubes, count=3)
+    poles = (2j * np.pi * found.formants - np.pi * found.bandwidths).astype(np.complex64)
+    # The tubes themselves, then with each area changed, then with each length changed.
+    changes = 1 + 0.01 * rng.normal(size=tubes.areas.shape)
+    areas = np.stack([tubes.areas, tubes.areas * changes, tubes.areas])
+    lengths = np.stack([tubes.lengths, tubes.lengths, tubes.lengths * changes])
+    blocks = (np.stack([rows_to_blocks(x) for x in sizes]) for sizes in (areas, lengths))
+    shifts = blocks_to_rows(pole_shifts(*blocks, rows_to_blocks(poles.view("f4"))), len(poles))
+    for vowel, tube in np.ndindex(len(poles), 3):
+        middle = np.array([areas[0, vowel], lengths[0, vowel]])
+        step = 0.1 * ([areas[tube, vowel], lengths[tube, vowel]] - middle)
+        above, below = (
+            polish_poles(*x, poles[vowel].astype(complex)) for x in (middle + step, middle - step)
+        )
+        np.testing.assert_allclose(
+            shifts[vowel, :, tube], 5 * (above - below).imag, rtol=0.01, atol=0.05
+        )
+
+
+@pytest.mark.parametrize("features", ["formants", "cepstrum"])
+def test_the_simulations_jacobian_matches_finite_differences(rng, features):
+    model = Simulation(features, Speaker(0.8, 0.9), leak=0.07)
+    shapes = np.hstack([VOWEL_SHAPES / 2, rng.uniform(0.05, 0.3, (len(VOWEL_SHAPES), 5))])
+    values, jacobian = model.linearise(shapes)
+    slopes = [(model.predict(shapes + step) - values) / 0.02 for step in 0.02 * np.eye(12)]
+    np.testing.assert_allclose(values, model.predict(shapes), atol=1e-5)
+    errors = np.linalg.norm(jacobian - np.stack(slopes, axis=2), axis=2)
+    assert (errors < 0.05 * np.linalg.norm(jacobian, axis=2)).all()
