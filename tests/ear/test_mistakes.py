@@ -52,7 +52,7 @@ def test_a_replaced_phone_is_named_everywhere_and_drawn_as_it_was_said():
     assert tiers == ["piː", "tiː"]
 
 
-@pytest.mark.parametrize(("said", "meant", "lost"), [("me", "meek", "k"), ("say", "spay", "p")])
+@pytest.mark.parametrize(("said", "meant", "lost"), [("sea", "seek", "k"), ("say", "spay", "p")])
 def test_a_phone_that_was_left_out_keeps_one_frame_and_closes_nothing(said, meant, lost):
     found = vt.invert(spoken(said), RATE, text=meant)
     (row,) = np.flatnonzero(found["label"] == lost)

@@ -139,7 +139,8 @@ def test_words_are_found_where_they_were_put_with_any_pauses():
     words = [
         x[slice(*np.flatnonzero(abs(x) > 0.005)[[0, -1]])] for x in map(spoken, SENTENCE.split())
     ]
-    pauses = [np.zeros(round(RATE * x)) for x in (0.3, 0.2, 2.5, 0.4, 1.0)]
+    # The shortest pause is before a nasal, since before a stop it could be the closure.
+    pauses = [np.zeros(round(RATE * x)) for x in (0.3, 0.4, 2.5, 1.0, 0.2)]
     parts = [part for pair in zip(pauses, words, strict=True) for part in pair]
     edges = np.cumsum(list(map(len, parts))).reshape(-1, 2) / RATE
     found = vt.invert(np.concatenate([*parts, pauses[0]]), RATE, text=SENTENCE)
