@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from benchmarks.common import save_picture
 from codebook_core import Movement
 from codebook_core.figures import style
-from codebook_core.figures.outline import Pose, strip_figure
+from codebook_core.figures.outline import Pose, draw_head, frame_head, largest
 from codebook_core.files.sources import open_source
 from codebook_core.files.textgrids import read_intervals
 from codebook_core.tract.speaker import Speaker
@@ -17,6 +18,7 @@ from codebook_core.tract.speaker import Speaker
 SHUT, NEAR = 0.5, 0.02  # mm, and s round a label
 STOPS = {"lips_close": "P B M", "tip_closes": "T D N", "body_closes": "K G NG"}  # as in `gaps`
 STRIP = {"P": "p", "T": "t", "K": "k", "S": "s", "SH": "ʃ", "M": "m", "N": "n", "L": "l"}
+CLOSE_VIEW = np.array([[-48.0, -48.0], [79.0, 69.0]])  # mm: a head without its larynx
 
 
 def read_phones(recording: Path) -> list[tuple[float, float, str]]:
@@ -63,5 +65,11 @@ def draw_strip(recordings: Sequence[Path], found: Sequence[Movement], picture: P
         shape = np.append(one.shapes[row], one.additions[row])
         poses.append(Pose(shape, Speaker(*one.speaker[row]), symbol, velum=one.velum[row]))
     with style.house_style():
-        save_picture(strip_figure(poses, 4), picture)
+        figure = style.new_figure(7.6, 4.1)
+        for axes, pose in zip(figure.subplots(2, 4).flat, poses, strict=True):
+            frame_head(axes, largest(poses), CLOSE_VIEW)
+            draw_head(axes, replace(pose, marks={"estimated": np.empty((0, 2))}))
+            axes.set_title(pose.title, fontsize=13)
+            axes.set_axis_off()
+        save_picture(figure, picture)
     return path.stem

@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.common import best_time, print_table, read_config, save_picture
 from codebook_core.figures import style
 from codebook_core.figures.diagnostics import draw_tuning
-from codebook_core.figures.spectrogram import draw_spectrogram
+from codebook_core.figures.trajectory import draw_spectrogram
 from codebook_core.files.audio import open_recording
 from codebook_core.files.sources import open_source
 from codebook_core.inversion.cross_validation import cross_validate

@@ -42,7 +42,7 @@ class Warp:
 
 
 def shared_span(plots: Sequence[PlotData], warp: Warp | None) -> tuple[float, float]:
-    """The first input's, or of two that are aligned by time, as much as either has."""
+    """The times to draw: the first input's, or all that either has if they are aligned by time."""
     spans = [x.span for x in (plots if warp and len(warp.first) == 1 else plots[:1])]
     return min(start for start, _ in spans), max(end for _, end in spans)
 
@@ -84,6 +84,7 @@ def _by_labels(first: PlotData, second: PlotData) -> Warp | None:
 
 
 def _by_sound(first: PlotData, second: PlotData) -> Warp:
+    """Match the moments that sound and look most alike, by dynamic time warping."""
     shared = first.fields.keys() & second.fields.keys()
     (time, ours), (other_time, theirs) = (_features(plotted, shared) for plotted in (first, second))
     costs = cdist(ours, theirs)
@@ -118,7 +119,7 @@ def _cheapest_path(costs: np.ndarray) -> tuple[np.ndarray, float]:
 
 
 def _speech_span(plotted: PlotData) -> tuple[float, float]:
-    """Without the room's noise before and after, which would draw the other's speech to itself."""
+    """The start and end of the speech. Noise round it would draw the other's speech to itself."""
     time, (start, end) = plotted.fields["time"], plotted.span
     level = np.nan_to_num(plotted.fields.get("loudness", 0 * time), nan=-300)
     level = median_filter(level, 5)  # a click is no speech
@@ -127,7 +128,7 @@ def _speech_span(plotted: PlotData) -> tuple[float, float]:
 
 
 def _features(plotted: PlotData, shared: set[str]) -> tuple[np.ndarray, np.ndarray]:
-    """Even times, and the sound at each, in its own SDs so that any two speakers compare."""
+    """Evenly spaced times, and the features at each, standardised so that speakers compare."""
     fields, (start, end) = plotted.fields, _speech_span(plotted)
     time = np.linspace(start, end, int(np.clip(round((end - start) / FRAME) + 1, 2, MOST_STEPS)))
     tracks = [(x, 1.0) for x in hz_to_bark(fields["formants"][:, :2]).T]

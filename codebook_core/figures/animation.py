@@ -1,7 +1,6 @@
 """The moving vocal tract in real time, or two side by side."""
 
 import io
-from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -17,10 +16,10 @@ from codebook_core.figures import outline, style
 from codebook_core.figures.alignment import Warp, shared_span
 from codebook_core.figures.labels import HEARD_TIER, are_estimates
 from codebook_core.figures.plot_data import LEVELS, PlotData, Sound
+from codebook_core.speech.observations import longest_step
 from codebook_core.tract.speaker import Speaker
 
 FRAME_RATE = 25  # a GIF counts in hundredths of a second, and can keep this rate exactly
-NEAR = 0.03  # s from a frame, beyond which an estimate is a guess
 SOUND_RATE = 48_000  # Hz, in an MP4
 STRIP = 1.0  # s of labels that are in view
 
@@ -48,6 +47,7 @@ TITLE_HEIGHT = 26
 
 
 def to_gif(plots: Sequence[PlotData], warp: Warp | None, title: str | None) -> bytes:
+    """Film one track, or two that `warp` aligns, with no sound."""
     times = _times(shared_span(plots, warp))
     first, *rest = (
         Image.fromarray(image).quantize(64, Image.Quantize.FASTOCTREE)
@@ -65,7 +65,7 @@ def to_mp4(
     sounds: Sequence[tuple[str, Sound]],
     comment: str,
 ) -> bytes:
-    """Each input's named sound plays in turn, at its own pace, and the other input follows."""
+    """Film one track or two. Each sound plays in turn, and the other track follows its pace."""
     import av  # it is slow to load
 
     turns, samples = [], []
@@ -77,23 +77,21 @@ def to_mp4(
     audio_frame = av.AudioFrame.from_ndarray(np.concatenate(samples)[None], "fltp", "mono")
     audio_frame.sample_rate, audio_frame.pts = SOUND_RATE, 0
     data, (width, height) = io.BytesIO(), _size(len(plots))
-    with av.open(data, "w", "mp4") as file:
+    with av.open(data, "w", "mp4", options={"max_interleave_delta": "0"}) as file:
         file.metadata["comment"] = comment
         video = file.add_stream("h264", FRAME_RATE, width=width, height=height, pix_fmt="yuv420p")
         video.codec_context.thread_count = 1
         audio = file.add_stream("aac", SOUND_RATE, layout="mono")
-        # The whole sound is encoded first, and its packets then go beside their pictures.
-        waiting = deque([*audio.encode(audio_frame), *audio.encode(None)])
-        for count, image in enumerate(_images(plots, warp, title, turns)):
+        # With no limit on interleaving, the file holds the sound until its pictures have come.
+        file.mux([*audio.encode(audio_frame), *audio.encode(None)])
+        for image in _images(plots, warp, title, turns):
             file.mux(video.encode(av.VideoFrame.from_ndarray(image, "rgb24")))
-            while waiting and (waiting[0].pts or 0) < count * SOUND_RATE / FRAME_RATE:
-                file.mux(waiting.popleft())
-        file.mux([*video.encode(None), *waiting])
+        file.mux(video.encode(None))
     return data.getvalue()
 
 
 def _soundtrack(sound: Sound, times: np.ndarray) -> np.ndarray:
-    """At SOUND_RATE. Silence fills any part of the pictures' time that the sound does not reach."""
+    """The sound at SOUND_RATE during these pictures, with silence where it does not reach."""
     from scipy.signal import resample_poly  # it is slow to load
 
     own = resample_poly(sound.samples, SOUND_RATE, sound.rate)
@@ -118,7 +116,7 @@ def _images(
     title: str | None,
     turns: Sequence[tuple[np.ndarray, Sequence[str]]],
 ) -> Iterator[np.ndarray]:
-    """In RGB. A turn has times on the first input's clock, and a note for each input.
+    """Yield each picture in RGB. A turn has times on the first clock, and a note for each input.
 
     The axes are drawn once, and only what moves is drawn again.
     """
@@ -146,7 +144,7 @@ class _Panel:
 
     def __init__(self, figure: Figure, plotted: PlotData, room: Speaker, number: int | None):
         self.plotted, self.number, self.colour = plotted, number, style.INPUTS[number or 0]
-        layout = LAYOUTS[number is not None]
+        layout, self.reach = LAYOUTS[number is not None], longest_step(plotted.fields["time"]) / 2
 
         def axes(name: str, shift: int = 0) -> Axes:
             box = np.add(layout[name], (shift + (number or 0) * layout["panel"][2], 0, 0, 0))
@@ -161,7 +159,7 @@ class _Panel:
         if number is not None:
             self.caption.text(0, 0.75, plotted.name, color=self.colour, size=12, weight="bold")
         if plotted.sensors:
-            self.areas.set_title(f"○ {plotted.sensors}", size=7, loc="right", y=1, pad=-7)
+            outline.note_sensors(self.areas, plotted.sensors)
         if are_estimates(plotted.labels):  # which have no words beneath them
             self.strip.text(0, 0.1, HEARD_TIER, transform=self.strip.transAxes)
         self.meters = {}
@@ -172,21 +170,21 @@ class _Panel:
             meter.set_ylabel(LEVELS[name], rotation=0, ha="right", va="center")
 
     def moving(self, now: float, note: str) -> list[Artist]:
-        """What is drawn anew at a time on its own clock."""
+        """Draw all that moves, at a time on this input's own clock."""
         fields, time = self.plotted.fields, self.plotted.fields["time"]
         index = float(np.interp(now, time, np.arange(len(time))))
         row, share = round(index), index % 1
 
-        def between(name: str) -> np.ndarray:
-            near = fields[name][int(index) :][:2]
+        def between(values: np.ndarray) -> np.ndarray:
+            near = values[int(index) :][:2]
             return (1 - share) * near[0] + share * near[-1]
 
         pose = self.plotted.pose(row)
-        in_gap = "weight" in fields and time[0] < now < time[-1] and abs(time[row] - now) >= NEAR
+        in_gap = time[0] < now < time[-1] and abs(time[row] - now) > self.reach
         pose = replace(
             pose,
-            shape=np.hstack([between(x) for x in ("shapes", "additions") if x in fields]),
-            velum=float(between("velum")) if "velum" in fields else 0,
+            shape=between(self.plotted.shapes),
+            velum=float(between(fields["velum"])) if "velum" in fields else 0,
             has_evidence=pose.has_evidence and not in_gap,
             number=self.number,
         )
@@ -198,14 +196,14 @@ class _Panel:
             self.caption.text(0, 0.38, label.caption, size=15, **style.label_look(label.is_low)),
             self.caption.text(0, 0.05, " · ".join(x for x in (*notes, note) if x), size=10),
             *(
-                meter.add_artist(Rectangle((0, 0), float(between(name)), 1, fc=self.colour))
+                meter.add_artist(Rectangle((0, 0), float(between(fields[name])), 1, fc=self.colour))
                 for name, meter in self.meters.items()
             ),
             *self._labels(now),
         ]
 
     def _labels(self, now: float) -> Iterator[Artist]:
-        """A phone passes too quickly to be read alone, so its neighbours are in view."""
+        """Draw the labels round `now`, since one phone passes too quickly to be read alone."""
         strip, (first, last) = self.strip, self.plotted.span
         start = max(min(now - STRIP / 2, last - STRIP), first)
         end = max(min(start + STRIP, last), start + 1 / FRAME_RATE)

@@ -12,7 +12,8 @@ from codebook_core.arguments import opened, read_traces
 from codebook_core.errors import InputError, errors_naming, warn
 from codebook_core.figures.alignment import DOUBT, Warp, alignments
 from codebook_core.figures.labels import row_names, shorten, track_tiers
-from codebook_core.figures.plot_data import OWN_OFFSETS, PlotData, Sound
+from codebook_core.figures.outline import OWN_OFFSETS
+from codebook_core.figures.plot_data import PlotData, Sound
 from codebook_core.files.origins import (
     find_recording,
     open_shown,
@@ -36,59 +37,54 @@ from codebook_core.trajectory import RecordingFile, Trajectory
 
 @dataclass(frozen=True)
 class PlotInput:
+    """A trajectory that is to be drawn, and where it and its recording came from."""
+
     name: str  # in the picture, which shows no folders
     source: Source
     trajectory: Trajectory
     audio: str | Source | None
-    audio_option: str
-    sensors: str  # whose are drawn in its head, and how
+    audio_option: str  # the option that names its recording, for messages
+    sensors: str  # the caption of any sensors that are drawn in its head
 
     @property
     def is_track(self) -> bool:
         return self.trajectory.is_track and len(self.trajectory) > 1
 
     @property
-    def has_own_axes(self) -> bool:
-        """Whether its flesh points are in some sensors' coordinates."""
-        return bool(self.trajectory.metadata.placement)
-
-    @property
     def is_fitted(self) -> bool:
         """Whether it follows sensors, and no sound."""
-        return self.has_own_axes and not self.trajectory.fields.keys() & {
-            "observed",
-            "cepstrum_observed",
-        }
+        has_sound = self.trajectory.fields.keys() & {"observed", "cepstrum_observed"}
+        return bool(self.trajectory.metadata.placement) and not has_sound
 
     @property
     def duration(self) -> float:
         return float(np.ptp(self.trajectory.fields["time"]))
 
+    def need(self, field: str, purpose: str) -> np.ndarray:
+        with errors_naming(self.source.name):
+            return self.trajectory.need(field, purpose)
+
     def between(self, start: float | None, end: float | None) -> "PlotInput":
+        """The same input with only the frames from `start` to `end`, in s."""
         if start is None and end is None:
             return self
-        with errors_naming(self.source.name):
-            time = self.trajectory.need("time", "`start` or `end`")
+        time = self.need("time", "`start` or `end`")
         after, before = -np.inf if start is None else start, np.inf if end is None else end
         rows = np.flatnonzero((time >= after) & (time <= before))
         if not len(rows):
-            raise InputError(
-                "no frame is between `start` and `end`: "
-                f"it spans {time.min():.13g} to {time.max():.13g} s",
-                self.source.name,
-            )
+            span = f"it spans {time.min():.13g} to {time.max():.13g} s"
+            raise InputError(f"no frame is between `start` and `end`: {span}", self.source.name)
         return replace(self, trajectory=self.trajectory.take(rows))
 
     def refuse_long(self, purpose: str) -> None:
         if self.duration > LONGEST_VIEW:
-            raise InputError(
-                f"it lasts {self.duration:.1f} s, and the limit for {purpose} is "
-                f"{LONGEST_VIEW} s: use `start` and `end`",
-                self.source.name,
+            cause = (
+                f"it lasts {self.duration:.1f} s, and the limit for {purpose} is {LONGEST_VIEW} s"
             )
+            raise InputError(f"{cause}: use `start` and `end`", self.source.name)
 
     def to_plot_data(self, options: PlotOptions, *, modelled: bool = False) -> PlotData:
-        """`modelled` adds all that follows from its shapes, which it must then have."""
+        """Name its rows and find its tiers. `modelled` adds all that follows from its shapes."""
         trajectory, column = self.trajectory, options.label_column
         with errors_naming(self.source.name):
             fields = _modelled(trajectory) if modelled else trajectory.fields
@@ -100,7 +96,7 @@ class PlotInput:
 def to_input(
     trajectory: Trajectory, source: Source, name: str, options: PlotOptions, *, is_first: bool
 ) -> PlotInput:
-    """With its provenance, and with the sensors that are to be drawn in its head."""
+    """Give a trajectory its provenance, its recording, and the sensors to draw in its head."""
     if not len(trajectory):
         raise InputError("it has no rows, so there is nothing to draw")
     protect_origins([options.output], trajectory, source)
@@ -117,7 +113,21 @@ def to_input(
 def stretches(
     inputs: list[PlotInput], options: PlotOptions
 ) -> tuple[list[PlotInput], dict[str, Warp]]:
-    """What `start` and `end` choose, and for two tracks their alignments, the chosen one first."""
+    """Cut the inputs to `start` and `end`, and align two tracks.
+
+    Parameters
+    ----------
+    inputs : list of PlotInput
+        One, or two to compare.
+    options : PlotOptions
+
+    Returns
+    -------
+    inputs : list of PlotInput
+        The second has the stretch that matches the first's.
+    warps : dict of Warp
+        The ways in which two tracks can be aligned, with the chosen one first. Otherwise empty.
+    """
     if len(inputs) == 1 or not any(given.is_track for given in inputs):
         options.refuse(options.align, "`align` needs two tracks", "align")
         return [given.between(options.start, options.end) for given in inputs], {}
@@ -132,10 +142,8 @@ def stretches(
         wholes.append(given)
     warps = alignments(*(given.to_plot_data(options, modelled=True) for given in wholes))
     if options.align and options.align not in warps:
-        raise InputError(
-            "the two share fewer than half their labels, and estimates do not count: "
-            "leave out `align`"
-        )
+        cause = "the two share fewer than half their labels, and estimates do not count"
+        raise InputError(f"{cause}: leave out `align`")
     align = options.align
     # Sensors have no sound to align by, and an estimate beside them is most likely of their own.
     if not align and "labels" not in warps and sum(x.is_fitted for x in wholes) == 1:
@@ -156,7 +164,7 @@ def stretches(
 def with_recording(
     plotted: PlotData, given: PlotInput, options: PlotOptions, stack: ExitStack
 ) -> PlotData:
-    """If there is one, and it is wanted. It stays open as long as the stack."""
+    """Add the recording, if there is one and it is wanted. It stays open as long as `stack`."""
     if options.no_recording:
         return plotted
     known = given.trajectory.metadata.recording
@@ -168,7 +176,7 @@ def with_recording(
 
 
 def _modelled(trajectory: Trajectory) -> dict[str, np.ndarray]:
-    """Gaps and flesh points are always the drawn shapes' own: a table's may predate an edit."""
+    """The fields, with gaps and flesh points worked out anew: a table's may predate an edit."""
     shapes, parts = trajectory.whole_shapes("this picture"), []
     for rows, speaker in by_speaker(trajectory):
         formants = {} if "formants" in trajectory.fields else acoustics(shapes[rows], speaker)
@@ -185,11 +193,25 @@ def sensors_in_head(
     options: SensorOptions | None = None,
     columns: tuple[str, ...] = (),
 ) -> dict[str, np.ndarray]:
-    """The fields of figures.sensors.Marks, and `as_read`: the measurements on their own axes.
+    """Place estimated and measured sensors in the model's head.
 
-    There are none if there is no `reference`, and the flesh points are the model's own. A
-    trajectory from `fit` or a calibrated speaker knows where its head is. For any other, the head
+    A trajectory from `fit` or a calibrated speaker knows where its head is. For any other, the head
     is placed by the reference itself.
+
+    Parameters
+    ----------
+    trajectory : Trajectory
+    reference : File or table, optional
+        Measured sensors.
+    options : SensorOptions, optional
+    columns : tuple of str
+        Other names for the reference's columns.
+
+    Returns
+    -------
+    dict of ndarray
+        For each row, the points of `outline.MARKS`, and `as_read`: the measurements on their own
+        axes. It is empty if there is no `reference`, and the flesh points are the model's own.
     """
     stored, options = trajectory.metadata.placement, options or SensorOptions()
     placement = Placement.from_settings(stored) if stored else None
@@ -219,7 +241,7 @@ def sensors_in_head(
 
 
 def _at_rows(sensors: Sensors, trajectory: Trajectory) -> np.ndarray:
-    """(rows, FLESH_POINTS, 2), with NaN where nothing was measured."""
+    """The sensors at each row, (rows, FLESH_POINTS, 2), with NaN where none was measured."""
     points = sensors.points
     if sensors.time is not None and trajectory.is_track:
         points = reading.points_at(sensors, trajectory.fields["time"])
@@ -233,33 +255,43 @@ def _at_rows(sensors: Sensors, trajectory: Trajectory) -> np.ndarray:
     return points
 
 
+def on_sensors_axes(plotted: PlotData, given: PlotInput) -> PlotData:
+    """Set the flesh points as they were saved beside the sensors as they were read.
+
+    Unless the trajectory is on those axes, each sensor is moved to its estimate's mean.
+    """
+    fields = plotted.fields | given.trajectory.fields
+    measured = np.ma.masked_invalid(fields["as_read"].reshape(fields["flesh_points"].shape))
+    if not measured.count():
+        raise InputError("`reference` has no measurement between `start` and `end`")
+    if given.trajectory.metadata.placement:
+        plotted = replace(plotted, sensors="")
+    else:
+        measured += (fields["flesh_points"] - measured).mean(axis=0)
+    interval = fields.get("flesh_margins", np.nan * measured.data)
+    both = {"measured": measured.filled(np.nan), "flesh_interval": interval}
+    return replace(plotted, fields=fields | both)
+
+
 def sounds_of(
     plotted: PlotData, given: PlotInput, options: PlotOptions
 ) -> Iterator[tuple[str, Sound]]:
-    """Its recording, if there is one and it is wanted, and then its resynthesis."""
+    """Yield an input's recording, if there is one and it is wanted, and then its resynthesis.
+
+    Both run from the first frame to the last, so a file holds no more of a voice than it shows.
+    """
     with ExitStack() as stack:
-        voice = _recorded(with_recording(plotted, given, options, stack))
-    if voice:
-        yield "recording", voice
-    yield "resynthesis", _resynthesis(given.trajectory)
-
-
-def _recorded(plotted: PlotData) -> Sound | None:
-    """From the first frame to the last, so that a file holds no more of a voice than it seems."""
-    if not (recording := plotted.recording):
-        return None
-    first, last = (int(np.clip(t * recording.rate, 0, recording.samples)) for t in plotted.span)
-    if last <= first:
-        warn(
-            f"the recording of {plotted.name} has no sound at its frames' times, so it is left out"
-        )
-        return None
-    samples = recording.read(first, last)[:, 0]
-    return Sound(samples, round(recording.rate), first / recording.rate)
-
-
-def _resynthesis(trajectory: Trajectory) -> Sound:
-    """From the first frame to the last, however late in its recording they lie."""
-    time = trajectory.fields["time"]
-    moved = trajectory.plus({"time": time - time[0]}).with_metadata(recording=RecordingFile())
-    return Sound(trajectory_to_sound(moved), SOUND_RATE, float(time[0]))
+        if recording := with_recording(plotted, given, options, stack).recording:
+            rate = recording.rate
+            first, last = (int(np.clip(t * rate, 0, recording.samples)) for t in plotted.span)
+            if first < last:
+                yield (
+                    "recording",
+                    Sound(recording.read(first, last)[:, 0], round(rate), first / rate),
+                )
+            else:
+                cause = f"the recording of {plotted.name} has no sound at its frames' times"
+                warn(f"{cause}, so it is left out")
+    time = given.trajectory.fields["time"]
+    early = given.trajectory.plus({"time": time - time[0]}).with_metadata(recording=RecordingFile())
+    yield "resynthesis", Sound(trajectory_to_sound(early), SOUND_RATE, float(time[0]))

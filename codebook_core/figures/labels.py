@@ -26,56 +26,49 @@ class Label(NamedTuple):
     start: float
     end: float
     text: str
-    is_low: bool = False  # in its `match`
+    is_low: bool = False  # whether its `match` is low
     is_estimate: bool = False  # from `heard`, and so no transcription
     heard: str = ""  # what was said instead, if it is a text's
 
     @property
     def shown(self) -> str:
-        """In a tier."""
+        """The text in its box, as in k→t."""
         if not self.heard:
             return self.text
         return f"{self.text}→{self.heard}" if self.text else f"+{self.heard}"
 
     @property
     def caption(self) -> str:
+        """The text above a head, as in "t for k"."""
         if self.heard:
             return describe_difference(self.text, self.heard)
         return self.text + ": low match" * self.is_low + " (estimate)" * self.is_estimate
 
 
 def are_estimates(tier: Sequence[Label]) -> bool:
-    """A tier holds only estimates, or none."""
+    """Whether a tier is of heard phones. It holds only those, or none."""
     return bool(tier) and tier[0].is_estimate
 
 
 def shorten(text: str) -> str:
+    """Make a text printable, and cut the middle out of a long one: names differ at their ends."""
     text = "".join(c if c.isprintable() else " " for c in text)
-    return text if len(text) <= LONGEST else text[: LONGEST - 1] + "…"
+    return text if len(text) <= LONGEST else f"{text[: LONGEST // 2 - 1]}…{text[-LONGEST // 2 :]}"
 
 
 def input_names(sources: Sequence[Source], given: Sequence[str]) -> list[str]:
-    """Distinct, and never with their folders, which often bear people's names."""
+    """A distinct name for each input. None has its folder, which often bears a person's name."""
     plain = ["first", "second"] if len(sources) > 1 else ["vocal tract"]
+    rest = sources[len(given) :]
     for part in ("stem", "name"):
-        own = [getattr(source.path, part) for source in sources]
-        names = _shortened_apart([*given, *own[len(given) :]])
-        if len(set(names)) == len(names) and not any(x.piped for x in sources[len(given) :]):
+        names = [shorten(x) for x in (*given, *(getattr(source.path, part) for source in rest))]
+        if len(set(names)) == len(names) and not any(source.piped for source in rest):
             return names
-    return _shortened_apart([*given, *plain[len(given) :]])
-
-
-def _shortened_apart(names: list[str]) -> list[str]:
-    """Long names lose the middle of what they share."""
-    differs = [one != other for one, other in zip(names[0], names[-1], strict=False)]
-    shared, kept = [*differs, True].index(True), LONGEST // 5
-    if len(names) > 1 and max(map(len, names)) > LONGEST and shared > 2 * kept:
-        names = [f"{name[:kept]}…{name[shared - kept :]}" for name in names]
-    return [shorten(name) for name in names]
+    return [*map(shorten, given), *plain[len(given) :]]
 
 
 def row_names(trajectory: Trajectory, column: str | None) -> list[str]:
-    """A track's stay in its TextGrid's alphabet, in which users will look them up."""
+    """Each row's label. A track's keep their TextGrid's alphabet, in which users look them up."""
     for name in [column] if column else LABEL_COLUMNS:
         if (text := trajectory.text_column(name)) is not None:
             kinds, which = np.unique(text, return_inverse=True)
@@ -83,14 +76,13 @@ def row_names(trajectory: Trajectory, column: str | None) -> list[str]:
             shown = [shorten(x) for x in (shown if trajectory.is_track else _from_arpabet(shown))]
             return [shown[n] for n in which]
     if column:
-        raise InputError(
-            f"it has no column '{column}'; its text columns: {', '.join(trajectory.text) or 'none'}"
-        )
+        known = ", ".join(trajectory.text) or "none"
+        raise InputError(f"it has no column '{column}'; its text columns: {known}")
     return [""] * len(trajectory)
 
 
 def _from_arpabet(labels: Sequence[str]) -> list[str]:
-    """As IPA, only if all are ARPAbet: other codes use some of its pairs for other vowels."""
+    """Turn labels into IPA if all are ARPAbet. Other codes use its pairs for other vowels."""
     ipa = {}
     for label in set(labels):
         if not label or is_pause(label):
@@ -104,14 +96,14 @@ def _from_arpabet(labels: Sequence[str]) -> list[str]:
 
 
 def pairing_keys(labels: Sequence[str]) -> list[str]:
-    """Equal for the labels of one phone in two inputs."""
+    """A key for each label, which is the same for one phone however two inputs write it."""
     return [label.translate(SAME_PHONE) for label in _from_arpabet(labels)]
 
 
 def track_tiers(
     trajectory: Trajectory, names: Sequence[str], column: str | None
 ) -> tuple[list[Label], list[Label]]:
-    """Its labels and words. The phones that were heard stand in if it has neither, or if asked."""
+    """A track's labels and words. Heard phones stand in if it has neither, or if asked for."""
     if (column or "").lower() != "heard":
         labels = _own_labels(trajectory, names)
         if (words := _own_words(trajectory, labels)) or labels:
@@ -148,23 +140,20 @@ def _own_labels(trajectory: Trajectory, names: Sequence[str]) -> list[Label]:
     is_low = trajectory.fields.get("match", np.ones(len(trajectory))) < LOW_MATCH
     labels, is_text = [], is_from_text(trajectory)
     for run in labelled_runs(trajectory, "heard" if is_text else "label"):
-        label = Label(*interval_span(trajectory, run), names[run[0]], is_low[run].mean() > 0.5)
-        heard = shorten(trajectory.text["heard"][run[0]]) if is_text and label.is_low else ""
-        labels.append(label._replace(is_low=bool(label.is_low), heard=heard))
+        is_wrong = bool(is_low[run].mean() > 0.5)
+        heard = shorten(trajectory.text["heard"][run[0]]) if is_text and is_wrong else ""
+        labels.append(Label(*interval_span(trajectory, run), names[run[0]], is_wrong, heard=heard))
     return labels
 
 
 def _own_words(trajectory: Trajectory, labels: Sequence[Label]) -> list[Label]:
-    """Those of the frames that it has, unless its labels are words already."""
+    """The words that have frames in the track, or none if its labels are words already."""
     time, column = trajectory.fields["time"], trajectory.text_column("word")
     if (known := trajectory.metadata.intervals) is not None:
         own = known.take(np.setdiff1d(known.index_of(time), -1))
         spans = set(zip(own.word_start.tolist(), own.word_end.tolist(), own.word, strict=True))
-    elif column is not None:  # a table's words reach halfway to the next frame
-        edges = np.concatenate([time[:1], (time[1:] + time[:-1]) / 2, time[-1:]]).tolist()
-        runs = labelled_runs(Trajectory({"time": time}, {"label": column}))
-        spans = {(edges[run[0]], edges[run[-1] + 1], column[run[0]]) for run in runs}
-    else:
-        return []
+    else:  # a table's words reach halfway to the next frame, as heard phones do
+        as_heard = {} if column is None else {"heard": column}
+        spans = set(heard_spans(Trajectory({"time": time}, as_heard)))
     words = sorted(Label(a, b, shorten(text)) for a, b, text in spans if b > a and text.strip())
     return [] if words == list(labels) else words

@@ -1,9 +1,9 @@
 """Figures of a head in profile, with any sensors, and of its area function."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from math import ceil
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -32,32 +32,33 @@ FILLS = {
 TONGUES = {None: (TONGUE, FADED_TONGUE), 0: ("#7db8dc", "#d3e0e8"), 1: ("#c586a6", "#e3d3db")}
 MOVING = ("tongue", "soft palate", "upper lip", "lower lip", "lower tooth", "glottis")
 VIEW = np.array([[-62.0, -78.0], [84.0, 72.0]])  # mm, round the reference speaker
-CLOSE_VIEW = np.array([[-48.0, -48.0], [79.0, 69.0]])  # for a strip: without the larynx
 WIDE_VIEW = np.array([[-54.0, -82.0], [94.0, 70.0]])  # with room for the lips from the front
 FRONT_AT = np.array([64.0, -56.0])  # their middle, beneath the chin
-
-
-class Marks(NamedTuple):
-    """In the model's head, in mm. Among a trajectory's fields, each has a row for every frame."""
-
-    estimated: np.ndarray  # (FLESH_POINTS, 2)
-    measured: np.ndarray  # the same, with NaN where there is none
-    trace: np.ndarray  # (points, 2)
+# The dots in a head: flesh points, sensors and a trace of the palate.
+MARKS: dict[str, dict[str, Any]] = {
+    "estimated": {"markersize": 3},
+    "measured": {"markerfacecolor": "none", "markeredgecolor": "black", "markersize": 7},
+    "trace": {"color": "black", "markersize": 1.5},
+}
+OWN_OFFSETS = "each with its own offset:\ndistances between them are not as measured"
 
 
 @dataclass(frozen=True)
 class Pose:
+    """One head, and how it is to be drawn."""
+
     shape: np.ndarray  # Maeda's parameters, alone or with the additions
     speaker: Speaker
     title: str = ""
     has_evidence: bool = True
     velum: float = 0.0
-    marks: Marks | None = None  # in place of the model's own flesh points
+    marks: dict[str, np.ndarray] = field(default_factory=dict)  # (points, 2) in mm, as in MARKS
     unmeasured: tuple[str, ...] = ()  # articulators that no sensor saw
     number: int | None = None  # its input's place in a pair, which colours it
 
 
 def outlines_figure(poses: Sequence[Pose], *, named: bool = True) -> Figure:
+    """Draw each pose's head and area function. The parts of a single head may be `named`."""
     if len(poses) == 1:
         figure = style.new_figure(9.5, 4.8)
         pairs = [figure.subplots(1, 2, width_ratios=[1.15, 1])]
@@ -66,29 +67,31 @@ def outlines_figure(poses: Sequence[Pose], *, named: bool = True) -> Figure:
         rows = ceil(len(poses) / columns)
         figure = style.new_figure(2.9 * columns, 4.0 * rows)
         grid = figure.add_gridspec(2 * rows, columns, height_ratios=[3, 1] * rows)
-        pairs = [
-            [figure.add_subplot(grid[2 * (n // columns) + i, n % columns]) for i in (0, 1)]
-            for n in range(len(poses))
-        ]
+        places = (divmod(n, columns) for n in range(len(poses)))
+        pairs = [[figure.add_subplot(grid[2 * y + i, x]) for i in (0, 1)] for y, x in places]
     longest = max(float(_area_steps(pose)[1][-1]) for pose in poses)
     for pose, (head, areas) in zip(poses, pairs, strict=True):
         frame_head(head, largest(poses))
-        draw_head(head, pose, named=named and len(poses) == 1)
+        draw_head(head, pose)
         frame_areas(areas, longest)
         draw_areas(areas, pose)
         head.set_title(pose.title + ("" if pose.has_evidence else " (not trusted)"))
         if len(poses) > 1:
             head.set_axis_off()
+        elif named:
+            _name_parts(head, pose)
     if marked := next((head for head, _ in pairs if len(head.lines) > 1), None):
         marked.legend(loc="lower right", handletextpad=0)
+        areas = figure.axes[figure.axes.index(marked) + 1]
+        note_sensors(areas, f"sensors, {OWN_OFFSETS}")
     return figure
 
 
-def pairs_figure(pairs: Sequence[tuple[Pose, Pose]], names: Sequence[str]) -> Figure:
-    """Each second pose over its first, scaled so that their palates coincide."""
-    figure = outlines_figure([replace(first, number=0) for first, _ in pairs], named=False)
+def pairs_figure(firsts: Sequence[Pose], seconds: Sequence[Pose], names: Sequence[str]) -> Figure:
+    """Draw each second pose over its first, scaled so that their palates coincide."""
+    figure = outlines_figure([replace(first, number=0) for first in firsts], named=False)
     heads, areas = figure.axes[::2], figure.axes[1::2]
-    for (first, second), head, area in zip(pairs, heads, areas, strict=True):
+    for first, second, head, area in zip(firsts, seconds, heads, areas, strict=True):
         parts = head_parts(second.shape, second.velum)
         look: dict = {"ec": style.INPUTS[1], "lw": 1.3, "ls": "-" if second.has_evidence else ":"}
         for name in MOVING:
@@ -97,52 +100,32 @@ def pairs_figure(pairs: Sequence[tuple[Pose, Pose]], names: Sequence[str]) -> Fi
         sections, edges = _area_steps(second)
         area.stairs(sections, edges, **look)
         area.set_xlim(0, max(area.get_xlim()[1], edges[-1] + 0.5))
-    keys = [
-        Patch(fc=TONGUES[0][0], ec=style.BLUE, label=f"{names[0]} (filled)"),
-        Patch(
-            fill=False, ec=style.INPUTS[1], label=f"{names[1]} (outline, scaled to the same palate)"
-        ),
-    ]
-    figure.legend(handles=keys, loc="outside lower center", ncols=2)
-    return figure
-
-
-def strip_figure(poses: Sequence[Pose], columns: int = 8) -> Figure:
-    """Small heads side by side, each under its title."""
-    columns = min(columns, len(poses))
-    rows = ceil(len(poses) / columns)
-    figure = style.new_figure(1.9 * columns, 2.05 * rows)
-    for n, pose in enumerate(poses):
-        axes = figure.add_subplot(rows, columns, n + 1)
-        frame_head(axes, largest(poses), CLOSE_VIEW)
-        draw_head(axes, pose, sensors=False)
-        axes.set_title(pose.title, fontsize=13)
-        axes.set_axis_off()
+    filled = Patch(fc=TONGUES[0][0], ec=style.BLUE, label=f"{names[0]} (filled)")
+    line = Patch(
+        fill=False, ec=look["ec"], label=f"{names[1]} (outline, scaled to the same palate)"
+    )
+    figure.legend(handles=[filled, line], loc="outside lower center", ncols=2)
     return figure
 
 
 def largest(poses: Sequence[Pose]) -> Speaker:
+    """A speaker whose view holds every one of these heads."""
     return Speaker(*np.max([(pose.speaker.pharynx, pose.speaker.mouth) for pose in poses], axis=0))
 
 
 def frame_head(axes: Axes, speaker: Speaker, view: np.ndarray = VIEW) -> None:
-    (left, bottom), (right, top) = speaker.place(view)
-    axes.set(
-        xlim=(left, right),
-        ylim=(bottom, top),
-        aspect="equal",
-        xlabel="forward (mm)",
-        ylabel="up (mm)",
-    )
+    across, up = speaker.place(view).T
+    axes.set(xlim=across, ylim=up, aspect="equal", xlabel="forward (mm)", ylabel="up (mm)")
 
 
 def frame_areas(axes: Axes, longest: float) -> None:
-    axes.set(
-        xlim=(0, longest + 0.5),
-        ylim=(0, 16),
-        xlabel="distance from the glottis (cm)",
-        ylabel="area (cm²)",
-    )
+    axes.set(xlim=(0, longest + 0.5), ylim=(0, 16))
+    axes.set(xlabel="distance from the glottis (cm)", ylabel="area (cm²)")
+
+
+def note_sensors(axes: Axes, caption: str) -> None:
+    """Say what the rings are, in the empty top of an area function."""
+    axes.text(1, 1, f"○ {caption}", size=7, ha="right", va="top", transform=axes.transAxes)
 
 
 def draw_areas(axes: Axes, pose: Pose) -> list[Artist]:
@@ -156,12 +139,10 @@ def _area_steps(pose: Pose) -> tuple[np.ndarray, np.ndarray]:
     return tubes.areas[0], np.append(0, tubes.lengths[0].cumsum())
 
 
-def draw_head(
-    axes: Axes, pose: Pose, *, named: bool = False, sensors: bool = True, front: bool = False
-) -> list[Artist]:
+def draw_head(axes: Axes, pose: Pose, *, front: bool = False) -> list[Artist]:
+    """Draw a head and its dots, and with `front` its lips from the front. Returns what it drew."""
     parts, place = head_parts(pose.shape, pose.velum), pose.speaker.place
     fills = FILLS | {"tongue": TONGUES[pose.number][not pose.has_evidence]}
-    colour = style.INPUTS[pose.number or 0]
     artists: list[Artist] = []
     if pose.unmeasured:
         note = "not measured: " + ", ".join(pose.unmeasured)
@@ -179,17 +160,16 @@ def draw_head(
         edge = "none" if fills[name] == BONE else EDGE
         patch = Polygon(points, fc=fills[name], ec=edge, linewidth=0.7, joinstyle="round")
         artists.append(axes.add_artist(patch))
-    if sensors and pose.marks:
-        artists += draw_marks(axes, pose.marks)
-    elif sensors:
-        flesh = shapes_to_flesh_points(pose.shape[None], pose.speaker)[0]
-        artists += axes.plot(*flesh.T, "o", color=colour, markersize=3, scalex=False, scaley=False)
-    if named:
-        _name_parts(axes, parts, pose.speaker)
+    marks = pose.marks or {"estimated": shapes_to_flesh_points(pose.shape[None], pose.speaker)[0]}
+    for name, points in marks.items():
+        if np.isfinite(points).any():
+            look = {"color": style.INPUTS[pose.number or 0], "label": name} | MARKS[name]
+            artists += axes.plot(*points.T, "o", scalex=False, scaley=False, **look)
     return artists
 
 
-def _name_parts(axes: Axes, parts: dict[str, np.ndarray], speaker: Speaker) -> None:
+def _name_parts(axes: Axes, pose: Pose) -> None:
+    parts, speaker = head_parts(pose.shape, pose.velum), pose.speaker
     # Each part's place, and that of its name if a line joins the two.
     names = {
         "nasal cavity": ((18, 53), None),
@@ -205,20 +185,3 @@ def _name_parts(axes: Axes, parts: dict[str, np.ndarray], speaker: Speaker) -> N
         line = {"arrowstyle": "-", "color": EDGE, "linewidth": 0.6} if text else None
         at, label = (tuple(speaker.place(np.array(x, float))) for x in (point, text or point))
         axes.annotate(name, at, label, ha="center", va="center", color=EDGE, arrowprops=line)
-
-
-def marks_at(fields: dict[str, np.ndarray], row: int) -> Marks | None:
-    return Marks(*(fields[name][row] for name in Marks._fields)) if "measured" in fields else None
-
-
-def draw_marks(axes: Axes, marks: Marks) -> list[Artist]:
-    looks: dict[str, dict[str, Any]] = {
-        "estimated": {"color": style.BLUE, "markersize": 3},
-        "measured": {"markerfacecolor": "none", "markeredgecolor": "black", "markersize": 7},
-        "trace": {"color": "black", "markersize": 1.5},
-    }
-    return [
-        axes.plot(*points.T, "o", label=name, scalex=False, scaley=False, **looks[name])[0]
-        for name, points in marks._asdict().items()
-        if np.isfinite(points).any()
-    ]

@@ -15,29 +15,11 @@ import numpy as np
 from PIL import Image
 
 from codebook_core.errors import InputError, report_progress
-from codebook_core.figures import outline, style
+from codebook_core.figures import labels, outline, plot_data, style
 from codebook_core.figures.alignment import DOUBT, Warp
 from codebook_core.figures.head import front_parts, head_parts
 from codebook_core.figures.inputs import PlotInput, sounds_of
-from codebook_core.figures.labels import (
-    HEARD_TIER,
-    Label,
-    are_estimates,
-    is_pause,
-    pairing_keys,
-    peak_times,
-    shorten,
-)
-from codebook_core.figures.plot_data import (
-    PlotData,
-    Sound,
-    channels,
-    has_formants,
-    highest_frequency,
-    is_known,
-    unmeasured_parts,
-)
-from codebook_core.figures.spectrogram import STEP, darkness
+from codebook_core.figures.plot_data import PlotData, Sound
 from codebook_core.options import LONGEST_VIEW, PlotOptions
 from codebook_core.results import Media
 from codebook_core.speech.observations import longest_step, usual_step
@@ -71,7 +53,24 @@ def make_page(
     options: PlotOptions,
     opens_at: float | None = None,
 ) -> Page:
-    """`opens_at` is where the cursor starts, in s on the first input's clock."""
+    """Make the viewer's page.
+
+    Parameters
+    ----------
+    inputs : list of PlotInput
+        One or two tracks, or tables of tokens.
+    warps : dict of Warp
+        The alignments of two tracks, with the one that the page opens with first.
+    options : PlotOptions
+    opens_at : float, optional
+        Where the cursor starts, in s on the first input's clock. By default it is at the first low
+        match, or else at the first sound.
+
+    Returns
+    -------
+    Page
+        Its HTML, and the names of those whose recorded voices it holds.
+    """
     title = options.title or " and ".join(given.name for given in inputs)
     if not all(given.is_track for given in inputs):
         packed = [_tokens(given, options) for given in inputs]
@@ -79,11 +78,10 @@ def make_page(
     inputs[0].refuse_long("the viewer")
     inputs = [_thinned(given) for given in inputs]
     plots = [given.to_plot_data(options, modelled=True) for given in inputs]
-    top, packed = max(highest_frequency(plotted.fields) for plotted in plots), []
+    top, packed = max(plot_data.highest_frequency(plotted.fields) for plotted in plots), []
     for plotted, given in zip(plots, inputs, strict=True):
         sounds = {name: pack_sound(x, top) for name, x in sounds_of(plotted, given, options)}
         packed.append(pack_mouths(plotted) | _track(plotted) | {"sounds": sounds})
-    # The first of the sounds and of the warps is the one that the page opens with.
     ways = {
         name: {"moments": np.round([x.first, x.second], 7).tolist(), "doubt": DOUBT * x.is_doubtful}
         for name, x in warps.items()
@@ -94,6 +92,7 @@ def make_page(
 
 
 def _thinned(given: PlotInput) -> PlotInput:
+    """Keep frames about SHORTEST_STEP apart, and no more of them than the longest track has."""
     time = given.trajectory.fields["time"]
     stride = max(int(SHORTEST_STEP / usual_step(time) + 1e-6), 1)
     stride = max(stride, int(len(time) * SHORTEST_STEP / LONGEST_VIEW))
@@ -112,9 +111,9 @@ def _tokens(given: PlotInput, options: PlotOptions) -> dict[str, Any]:
         | _formants(plotted.fields, np.ones(count, bool))
         | {
             "names": list(plotted.row_names),
-            "keys": pairing_keys(plotted.row_names),
+            "keys": labels.pairing_keys(plotted.row_names),
             "speakers": next(
-                (list(map(shorten, x)) for x in columns if x is not None), [""] * count
+                (list(map(labels.shorten, x)) for x in columns if x is not None), [""] * count
             ),
             "ranks": pack_numbers(table.fields.get("solution", np.ones(count)), 1),
         }
@@ -122,9 +121,8 @@ def _tokens(given: PlotInput, options: PlotOptions) -> dict[str, Any]:
 
 
 def pack_mouths(plotted: PlotData) -> dict[str, Any]:
-    """What the page needs to draw each row's head."""
-    fields, heads, count = plotted.fields, [], len(plotted.fields["shapes"])
-    shapes = np.hstack([fields[name] for name in ("shapes", "additions") if name in fields])
+    """Pack what heads.js needs to draw each row's head."""
+    fields, shapes, heads, count = plotted.fields, plotted.shapes, [], len(plotted.shapes)
     speakers, velum = [Speaker(*x) for x in fields["speaker"]], fields.get("velum", np.zeros(count))
     for start in range(0, count, FRAMES_AT_ONCE):
         rows = slice(start, start + FRAMES_AT_ONCE)
@@ -156,8 +154,10 @@ def pack_mouths(plotted: PlotData) -> dict[str, Any]:
         "flesh": pack_numbers(fields["flesh_points"], FINEST_MM),
         "measured": pack_numbers(measured, FINEST_MM) if np.isfinite(measured).any() else None,
         "sensors": plotted.sensors,
-        "unmeasured": {name: pack_numbers(x, 1) for name, x in unmeasured_parts(fields).items()},
-        "known": pack_numbers(is_known(fields), 1),
+        "unmeasured": {
+            name: pack_numbers(x, 1) for name, x in plot_data.unmeasured_parts(fields).items()
+        },
+        "known": pack_numbers(plot_data.is_known(fields), 1),
     }
 
 
@@ -171,26 +171,26 @@ def _formants(fields: dict[str, np.ndarray], is_shown: np.ndarray) -> dict[str, 
 
 def _track(plotted: PlotData) -> dict[str, Any]:
     fields = plotted.fields
-    return _formants(fields, has_formants(fields)) | {
+    return _formants(fields, plot_data.has_formants(fields)) | {
         "time": fields["time"].round(6).tolist(),
         "longestStep": longest_step(fields["time"]),
-        "labels": list(map(_label, plotted.labels, peak_times(plotted.labels, fields))),
+        "labels": list(map(_label, plotted.labels, labels.peak_times(plotted.labels, fields))),
         "words": [_label(x, (x.start + x.end) / 2) for x in plotted.words],
-        "estimateTier": HEARD_TIER if are_estimates(plotted.labels) else None,
+        "estimateTier": labels.HEARD_TIER if labels.are_estimates(plotted.labels) else None,
         "channels": {
             " ".join(key).strip(): {
                 name: pack_numbers(x, 0.01) if isinstance(x, np.ndarray) else x
                 for name, x in vars(channel).items()
             }
-            for key, channel in channels(fields).items()
+            for key, channel in plot_data.channels(fields).items()
         },
     }
 
 
-def _label(label: Label, peak: float) -> dict[str, Any]:
+def _label(label: labels.Label, peak: float) -> dict[str, Any]:
     about = {"text": label.shown, "caption": label.caption, "isLow": label.is_low}
     times = {"start": label.start, "end": label.end, "peak": round(peak, 7)}
-    return about | times | {"isPause": is_pause(label.shown)}
+    return about | times | {"isPause": labels.is_pause(label.shown)}
 
 
 def _source(name: str) -> str:
@@ -206,7 +206,7 @@ def _modules(name: str) -> list[str]:
 def whole_page(
     title: str, data: dict[str, Any], name: str = "page", script: str = "main.js"
 ) -> str:
-    """The HTML of that name in viewer/, with its styles, its script and the data inside it."""
+    """Fill the HTML of that `name` in viewer/ with its styles, its script and the data."""
     data["colours"] = {
         "inputs": style.INPUTS,
         "observed": style.ORANGE,
@@ -232,7 +232,10 @@ def whole_page(
 
 
 def pack_numbers(values: np.ndarray, unit: float) -> dict[str, Any]:
-    """(rows,) or (rows, columns), in whole units, as each column's changes from row to row."""
+    """Compress (rows,) or (rows, columns) for unpack.js, to the nearest `unit`.
+
+    Each column is stored as its changes from row to row, which are small.
+    """
     columns = np.reshape(values, (len(values), -1)).T.astype(np.float32)
     whole = np.where(np.isfinite(columns), np.rint(columns / unit), MISSING).astype(np.int32)
     changes = np.diff(whole, prepend=np.int32(0))
@@ -244,12 +247,12 @@ def pack_numbers(values: np.ndarray, unit: float) -> dict[str, Any]:
 
 
 def pack_sound(sound: Sound, top: float) -> dict[str, Any]:
-    """As MP3, which every browser plays, with its spectrogram up to `top` Hz."""
+    """Pack a sound as MP3, which every browser plays, with its spectrogram up to `top` Hz."""
     duration = len(sound.samples) / sound.rate
-    count = int(np.clip(duration / STEP, 2, MOST_COLUMNS))
+    count = int(np.clip(duration / plot_data.STEP, 2, MOST_COLUMNS))
     middles = (np.arange(count) + 0.5) * duration / count
     whole = Recording(sound.rate, len(sound.samples), 1, lambda a, b: sound.samples[a:b, None])
-    dark, highest = darkness(whole, 0, middles, top)
+    dark, highest = plot_data.darkness(whole, 0, middles, top)
     image = io.BytesIO()
     Image.fromarray((255 * (1 - dark[::-1]) ** 0.8).astype(np.uint8)).save(image, "JPEG")
     return {

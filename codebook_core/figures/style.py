@@ -14,7 +14,6 @@ INPUTS, MEASURED = (BLUE, "#882255"), "#222222"  # of two that are compared, and
 LABEL, LOW = "#dbe6ee", "#c62828"  # behind a label, and behind one whose `match` is low
 # An estimated label's box. Italics would not do: they turn a into ɑ.
 ESTIMATE: dict[str, Any] = {"facecolor": "none", "edgecolor": GREY, "linestyle": "--", "lw": 0.6}
-MOST_POINTS = 6000  # along a line; no picture is wider
 # matplotlib has one set of settings. Threads that overlapped would restore each other's for good.
 _STYLING = threading.RLock()
 
@@ -37,7 +36,7 @@ def house_style() -> Iterator[None]:
 
 
 def new_figure(width: float, height: float) -> Figure:
-    """Inches. It is tied to no window, so needs no display."""
+    """Make a figure of this size in inches. It is tied to no window, so needs no display."""
     return Figure((width, height), layout="constrained")
 
 

@@ -22,8 +22,7 @@ from websockets.asyncio.server import ServerConnection, serve
 
 from codebook_core.errors import InputError, OptionError
 from codebook_core.figures.page import pack_mouths, pack_numbers, whole_page
-from codebook_core.figures.plot_data import PlotData
-from codebook_core.figures.spectrogram import darkness
+from codebook_core.figures.plot_data import PlotData, darkness
 from codebook_core.files.sources import decoded_text, explain, open_source, read_text
 from codebook_core.options import LiveOptions
 from codebook_core.pipeline.command import command

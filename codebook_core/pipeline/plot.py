@@ -12,11 +12,18 @@ from codebook_core.errors import InputError, errors_naming, warn
 from codebook_core.figures import animation, style
 from codebook_core.figures.alignment import Warp, shared_span
 from codebook_core.figures.diagnostics import codebook_figure, tuning_figure
-from codebook_core.figures.inputs import PlotInput, sounds_of, stretches, to_input, with_recording
+from codebook_core.figures.inputs import (
+    PlotInput,
+    on_sensors_axes,
+    sounds_of,
+    stretches,
+    to_input,
+    with_recording,
+)
 from codebook_core.figures.labels import input_names, pairing_keys
 from codebook_core.figures.outline import Pose, outlines_figure, pairs_figure
 from codebook_core.figures.plot_data import PlotData, is_known
-from codebook_core.figures.trajectory import channels_figure, trajectory_figure
+from codebook_core.figures.trajectory import trajectory_figure
 from codebook_core.files.writing import guard_outputs, open_output, output_format, signature
 from codebook_core.options import PlotOptions
 from codebook_core.pipeline.command import command
@@ -60,42 +67,31 @@ def plot(file: Any, second: Any = None, *, options: PlotOptions) -> Figure | Med
     --------
     >>> figure = vt.plot(vt.synth(walk=50), at=0.2)
     """
-    options.refuse(
-        options.second_audio and second is None,
-        "`second_audio` needs a second input",
-        "second_audio",
-    )
+    is_unused = options.second_audio and second is None
+    options.refuse(is_unused, "`second_audio` needs a second input", "second_audio")
     things = {"file": file} | ({} if second is None else {"second": second})
     options.refuse(len(options.name) > len(things), "give `name` once for each input", "name")
     read = [*things.values(), *options.inputs()]
-    with (
-        guard_outputs([(options.output, FORMATS, None)], read),
-        ExitStack() as stack,
-    ):
+    with guard_outputs([(options.output, FORMATS, None)], read), ExitStack() as stack:
         stack.enter_context(style.house_style())
         form = output_format(options.output or "-", FORMATS)
         sources = [stack.enter_context(as_source(thing, name)) for name, thing in things.items()]
         if options.reference is None:
             sources = [source.with_columns(options.table.column) for source in sources]
+        is_asked = options.given("at", "row", "view") or options.reference is not None
         inputs: list[PlotInput] = []
         for source, name in zip(sources, input_names(sources, options.name), strict=True):
             with errors_naming(source.name):
                 found = read_result(source, *DRAWN)
                 if isinstance(found, Movement):
                     inputs.append(to_input(found.value, source, name, options, is_first=not inputs))
-                elif second is not None or _needs_trajectory(form, options):
-                    raise InputError(
-                        "that picture needs a trajectory, and this is another kind of file"
-                    )
+                elif is_asked or second is not None or form in (*FILMS, "html"):
+                    cause = "that picture needs a trajectory, and this is another kind of file"
+                    raise InputError(cause)
         with errors_naming(sources[0].name):
             if inputs:
                 return _draw_trajectories(inputs, form, options, stack)
             return _save(_other_picture(found, options), form, options)
-
-
-def _needs_trajectory(form: str, options: PlotOptions) -> bool:
-    is_asked = bool(options.given("at", "row", "view")) or options.reference is not None
-    return is_asked or form in (*FILMS, "html")
 
 
 def _draw_trajectories(
@@ -157,24 +153,17 @@ def _over_time(
         for x in inputs
     ]
     if options.reference is not None and len(plots) == 1 and not options.view:
-        if np.isnan(plots[0].fields["as_read"]).all():
-            raise InputError("`reference` has no measurement between `start` and `end`")
-        # Its flesh points as they were saved, which are on the sensors' own axes if it has them.
-        plotted = replace(plots[0], fields=plots[0].fields | inputs[0].trajectory.fields)
-        return channels_figure(plotted, plotted.fields["as_read"], same_axes=inputs[0].has_own_axes)
+        return trajectory_figure([on_sensors_axes(plots[0], inputs[0])], "sensors")
     return trajectory_figure(plots, view, warp)
 
 
 def _outlines(inputs: list[PlotInput], warp: Warp | None, options: PlotOptions) -> Figure:
-    plots = []
     for given in inputs:
-        with errors_naming(given.source.name):
-            given.trajectory.need("shapes", "an outline")
-            if options.at is not None:
-                given.trajectory.need("time", "`at`")
-        plots.append(given.to_plot_data(options))
+        given.need("shapes", "an outline")
+    plots = [given.to_plot_data(options) for given in inputs]
     first, count = plots[0], len(inputs[0].trajectory)
     if options.at is not None:
+        inputs[0].need("time", "`at`")
         rows = [_row_at(first, options.at)]
         titles = [_moment_title(first, rows[0])]
     else:
@@ -187,9 +176,7 @@ def _outlines(inputs: list[PlotInput], warp: Warp | None, options: PlotOptions) 
         return outlines_figure(poses)
     with errors_naming(inputs[1].source.name):
         partners = [plots[1].pose(_partner(first, row, plots[1], warp)) for row in rows]
-    return pairs_figure(
-        list(zip(poses, partners, strict=True)), [plotted.name for plotted in plots]
-    )
+    return pairs_figure(poses, partners, [plotted.name for plotted in plots])
 
 
 def _moment_title(plotted: PlotData, row: int) -> str:
@@ -234,36 +221,28 @@ def _one_of_each(plotted: PlotData) -> list[int]:
 
 
 def _typical(plotted: PlotData, name: str) -> int:
-    """Of the label's rows that have any evidence, the nearest to their median."""
+    """The label's row that is nearest its median shape. Rows with evidence are preferred."""
     own, has_evidence = np.array(plotted.row_names) == name, is_known(plotted.fields)
     rows = np.flatnonzero(own & has_evidence if (own & has_evidence).any() else own)
-    shapes = np.hstack(
-        [plotted.fields[x][rows] for x in ("shapes", "additions") if x in plotted.fields]
-    )
+    shapes = plotted.shapes[rows]
     return int(rows[((shapes - np.median(shapes, axis=0)) ** 2).sum(axis=1).argmin()])
 
 
 def _film(inputs: list[PlotInput], warp: Warp | None, form: str, options: PlotOptions) -> Media:
     for given in inputs:
-        with errors_naming(given.source.name):
-            given.trajectory.need("shapes", "an animation")
-            if not given.trajectory.is_track or (len(inputs) > 1 and not warp):
-                raise InputError(
-                    "an animation needs one track whose time rises, not tokens or several tracks"
-                )
+        given.need("shapes", "an animation")
+        if not given.trajectory.is_track or (len(inputs) > 1 and not warp):
+            cause = "an animation needs one track whose time rises, not tokens or several tracks"
+            raise InputError(cause, given.source.name)
     plots = [given.to_plot_data(options) for given in inputs]
     if (duration := np.ptp(shared_span(plots, warp))) > LONGEST_FILMS[form]:
-        raise InputError(
-            f"it lasts {duration:.0f} s, and the limit for {form.upper()} is "
-            f"{LONGEST_FILMS[form]} s: use `start` and `end`"
-        )
+        limit = f"the limit for {form.upper()} is {LONGEST_FILMS[form]} s"
+        raise InputError(f"it lasts {duration:.0f} s, and {limit}: use `start` and `end`")
     if form == "gif":
         _write(animation.to_gif(plots, warp, options.title), options)
         return Media()
     sounds = [next(sounds_of(x, given, options)) for x, given in zip(plots, inputs, strict=True)]
-    voices = tuple(
-        x.name for x, (kind, _) in zip(plots, sounds, strict=True) if kind == "recording"
-    )
+    voices = tuple(plots[n].name for n, (kind, _) in enumerate(sounds) if kind == "recording")
     comment = signature("plot", has_voice=bool(voices))
     _write(animation.to_mp4(plots, warp, options.title, sounds, comment), options)
     return Media(voices)

@@ -13,7 +13,17 @@ from codebook_core.figures import style
 from codebook_core.figures.labels import input_names
 from codebook_core.tract.flesh import shapes_to_flesh_points
 from codebook_core.tract.parameters import PARAMETERS
-from tests.figures.tracks import HOSTILE, SHAPES, lesson, sensors, sentence, slower, tokens, track
+from tests.figures.tracks import (
+    HOSTILE,
+    SHAPES,
+    lesson,
+    pea,
+    sensors,
+    sentence,
+    slower,
+    tokens,
+    track,
+)
 from tests.helpers import run, write_csv
 
 
@@ -55,8 +65,8 @@ def test_a_still_picture_shows_words_a_low_match_and_who_made_contact():
     assert [text.get_text() for text in words] == ["one", "two"]
     keys = [text.get_text() for text in figure.legends[0].texts]
     assert [x for x in keys if "contact" in x or "match" in x] == [
-        f"contact: {HOSTILE}",
         "low match: written→heard",
+        f"contact: {HOSTILE}",
     ]
 
 
@@ -64,10 +74,12 @@ def test_the_end_of_a_longer_second_track_is_drawn_by_time():
     assert vt.plot(track(), slower(), align="time").axes[0].get_xlim() == pytest.approx((0.1, 1.89))
 
 
-def test_long_names_are_shortened_where_they_agree():
+def test_long_names_are_shortened_in_the_middle():
     stem = "a_study_of_the_vowels_of_children_in_their_second_year_"
     sources = [SimpleNamespace(path=Path(f"{stem}{x}.h5"), piped=False) for x in ("ann", "bob")]
-    assert input_names(sources, ()) == ["a_study_…nd_year_ann", "a_study_…nd_year_bob"]
+    assert input_names(sources, ()) == [
+        f"a_study_of_the_vowe…heir_second_year_{x}" for x in ("ann", "bob")
+    ]
     assert input_names(sources, ["Ann"])[0] == "Ann"
 
 
@@ -100,6 +112,19 @@ def test_the_view_in_mm_shows_the_shapes_own_points_beside_the_measured():
     assert np.polyfit(time, measured, 1)[0] == pytest.approx(10, rel=0.15)
     flesh = [axes for axes in figure.axes if axes.get_ylabel().endswith(("up (mm)", "ward (mm)"))]
     assert len(flesh) == 12 and np.ptp([np.ptp(axes.get_ylim()) for axes in flesh]) < 1e-6
+
+
+@pytest.mark.filterwarnings("ignore::codebook_core.errors.InputWarning")
+@pytest.mark.parametrize("options", [{}, {"view": "mm"}, {"at": 0.6}])
+def test_sensors_that_were_moved_are_said_to_have_their_own_offsets(tmp_path, options):
+    vt.plot(track(), reference=sensors(), output=tmp_path / "a.svg", **options)
+    assert "each with its own offset" in (tmp_path / "a.svg").read_text("utf-8")
+
+
+def test_two_closures_are_matched_however_long_each_release_is():
+    figure = vt.plot(pea((0.39, 0.44)), pea((0.31, 0.34)))
+    time, gap = lines(figure, "lips\ngap (mm)", style.INPUTS[1])
+    assert np.median(time[gap == 0]) == pytest.approx(0.41)
 
 
 def test_a_stretch_with_no_measurement_is_refused():

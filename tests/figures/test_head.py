@@ -3,12 +3,10 @@ import pytest
 from matplotlib.path import Path
 
 from codebook_core.figures.head import front_parts, head_parts
-from codebook_core.figures.outline import Pose, strip_figure
 from codebook_core.figures.plot_data import is_known
 from codebook_core.speech.gestures import GESTURES
 from codebook_core.tract.gaps import shapes_to_gaps
 from codebook_core.tract.geometry import shapes_to_outline, shapes_to_tubes
-from codebook_core.tract.speaker import REFERENCE
 from codebook_core.tract.vowels import VOWEL_SHAPES, VOWELS
 from tests.tract.consonants import least_distance, with_gap
 
@@ -107,11 +105,6 @@ def test_a_consonant_is_known_without_formants():
     gestures[1, GESTURES.index("velar_stop")] = 1
     fields = {"shapes": np.zeros((3, 7)), "weight": np.array([1, 0, 0]), "gestures": gestures}
     assert is_known(fields).tolist() == [True, True, False]
-
-
-def test_a_strip_has_a_titled_head_for_each_pose():
-    figure = strip_figure([Pose(NEUTRAL[0], REFERENCE, title) for title in "ptk"])
-    assert [axes.get_title() for axes in figure.axes] == ["p", "t", "k"]
 
 
 def test_many_heads_at_once_are_each_as_it_is_alone():

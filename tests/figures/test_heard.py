@@ -43,9 +43,7 @@ def test_real_labels_and_tokens_names_are_not_replaced():
 
 
 def test_estimates_above_sensors_are_named():
-    (above,) = vt.plot(HEARD, reference=sensors()).axes[0].child_axes
-    assert above.get_xlabel() == TIER
-    assert [text.get_text() for text in above.get_xticklabels()] == ["i", "a", "u"]
+    assert texts(vt.plot(HEARD, reference=sensors())) == [TIER, "i", "a", "u"]
 
 
 def test_too_many_estimates_get_no_tier_until_a_segment_is_chosen():

@@ -35,7 +35,7 @@ def test_a_track_shows_its_spectrogram_labels_and_doubts(result, draw):
         "<image",
         r">$\bad{ə$<",
         ">observed<",
-        ">fitted<",
+        ">estimated<",
         "± 1 SD",
         "not trusted",
         "lip protrusion",

@@ -84,9 +84,7 @@ def a_saved_frame_is_flat_and_keeps_text_and_keys(viewer):
     paper = [picture[0].get(name) for name in ("width", "height", "fill")]
     assert paper == [*picture.get("viewBox").split()[2:], "white"]
     texts = [text.text for text in picture.findall(".//{*}text")]
-    assert {HOSTILE, "○ sensors of ann.csv,"} <= {*texts} and "each with its own offset" in texts[
-        -1
-    ]
+    assert {HOSTILE, "○ sensors of ann.csv,", "each with its own offset:"} <= {*texts}
     assert "● estimated points on the tongue, lips and jaw" in texts
     assert viewer.js("names") == ["vocal tract script b $title 0.950 s.svg"]
     assert [picture.find(".//{*}path[@data-part='tongue']").get("d")] == viewer.attribute(
@@ -152,7 +150,7 @@ def selecting_and_looping_start_from_the_cursor_at_the_first_try(viewer):
     viewer.press("Home", *right, *right, "ArrowLeft", *right)
     assert viewer.text("#selection") == "0.230–0.250 s (20 ms)"
     viewer.press("w", "ArrowDown", "End", "w")
-    assert viewer.text("#selection") == "0.795–1.390 s (595 ms)"
+    assert viewer.text("#selection") == "0.795–1.395 s (600 ms)"
     viewer.press(" ", "w")  # paused, within the same word
     assert viewer.text("#play") == "Pause"
     viewer.press("w")

@@ -142,8 +142,8 @@ def test_pictures_put_the_sensors_on_the_drawn_tongue(spoken, fitted, tmp_path):
         assert (
             np.linalg.norm(sensors[:, :, None] - tongue[:, None], axis=3).min(axis=2).mean() < 2.5
         )
-    lines = vt.plot(fitted, reference=reference).axes[0].lines
-    assert_allclose(lines[1].get_ydata(), reference["tongue_tip_x"])
+    measured = vt.plot(fitted, reference=reference).axes[1].lines[-1]
+    assert_allclose(measured.get_ydata(), reference["tongue_tip_x"])
     marks = {
         x.get_label(): x.get_xydata()
         for x in vt.plot(fitted, reference=reference, at=0.2).axes[0].lines
