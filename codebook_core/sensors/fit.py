@@ -159,7 +159,7 @@ def follow(
     # A sensor is as exact on a lip as on the tongue, though the lip moves less.
     weight = np.isfinite(measured) * constants.sensor_weight * (FLESH_SD / FLESH_SD.max()) ** 2
     expected = ExpectedFlesh(_bridged(measured), weight, placement.flesh_model)
-    flesh, rest, acceleration = movement_terms(expected, len(LOW), durations, DEFAULTS.cost)
+    sensor_term, rest, acceleration = movement_terms(expected, len(LOW), durations, DEFAULTS.cost)
     start = np.clip(acceleration.expected, LOW, HIGH)
     # The sensors show any closure, so the airway's term only keeps flesh out of the wall.
     no_gestures = np.broadcast_to(np.float32(0), (frames, len(GESTURES)))
@@ -167,12 +167,9 @@ def follow(
     differences = np.zeros((frames, 1))
     if time is not None and frames > 2:
         differences = difference_weights(time, 2)
-    unit = np.ones(len(LOW))
-    return solve(
-        Problem(
-            flesh, (rest,), (acceleration, airway), differences, durations, LOW, HIGH, unit, start
-        )
-    )
+    priors, others, unit = (rest,), (acceleration, airway), np.ones(len(LOW))
+    problem = Problem(sensor_term, priors, others, differences, durations, LOW, HIGH, unit, start)
+    return solve(problem)
 
 
 def _bridged(measured: np.ndarray) -> np.ndarray:
