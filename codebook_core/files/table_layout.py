@@ -44,7 +44,7 @@ _NO_FREQUENCY = re.compile(  # tags of what is only derived from a formant
     r"norm\w*|lob\w*|nearey\w*|z|zscored?|scaled|log|ln|sd|std|se|var|bw?|band\w*|amp\w*|db"
     r"|slope|delta|diff|range|vel\w*|err\w*|dct|time|observed"
 )
-_POINT_PERCENTS: dict[str, int | str] = {
+_POINT_PERCENTS = {
     **dict.fromkeys(("start", "onset", "on", "ons", "beg", "begin", "beginning", "initial"), 0),
     **dict.fromkeys(("mid", "middle", "midpoint", "centre", "center", "nucleus", "steady"), 50),
     **dict.fromkeys(("end", "offset", "off", "final", "glide", "offglide"), 100),
@@ -161,7 +161,7 @@ def _formant_sets(header: list[str]) -> dict[tuple[str, ...], Places]:
 
 def _time_points(sets: dict[tuple[str, ...], Places], header: list[str]) -> dict[str, Places]:
     """Sets whose tags each have a time point of their own, such as 20 or onset, in its order."""
-    shared, points = set.intersection(*map(set, sets)), {}
+    shared, points = set.intersection(*map(set, sets)), dict[str, Places]()
     for tag, places in sets.items():
         own = [x for x in tag if x not in shared and (x[0].isdecimal() or x in _POINT_PERCENTS)]
         points |= dict.fromkeys(own[:1], places)
@@ -171,7 +171,8 @@ def _time_points(sets: dict[tuple[str, ...], Places], header: list[str]) -> dict
             f"the columns {_listed_headers(rivals)} could each be F1: "
             f"choose with `column`, as in F1={rivals[0]}"
         )
-    return {x: points[x] for x in sorted(points, key=lambda x: float(_POINT_PERCENTS.get(x, x)))}
+    percents = {x: _POINT_PERCENTS[x] if x.isalpha() else float(x) for x in points}
+    return {x: points[x] for x in sorted(points, key=percents.__getitem__)}
 
 
 def column_advice(name: str, header: Sequence[str]) -> str:
