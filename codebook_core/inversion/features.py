@@ -189,10 +189,11 @@ def _leaps(bark: np.ndarray, nearest: np.ndarray, near: np.ndarray) -> np.ndarra
 
     nearest: (valid, reach) frames round each, of which only those that are `near` count.
     """
-    around = np.where(near, bark.T[:, nearest], np.nan)  # (3, valid, reach)
-    known, middle = np.isfinite(around).sum(axis=2), nearest.shape[1] // 2
-    median = np.take_along_axis(np.sort(around, axis=2), known[:, :, None] // 2, axis=2)[:, :, 0]
-    leap, step = np.abs(around[:, :, middle] - median), np.fmax.reduce(np.abs(np.diff(around)), 2)
+    around = np.where(near.T, bark.T.take(nearest.T, axis=1), np.nan)  # (3, reach, valid)
+    known, middle = np.isfinite(around).sum(axis=1), nearest.shape[1] // 2
+    median = np.take_along_axis(np.sort(around, axis=1), known[:, None] // 2, axis=1)[:, 0]
+    leap = np.abs(around[:, middle] - median)
+    step = np.fmax.reduce(np.abs(np.diff(around, axis=1)), axis=1)
     # A quick w or a short vowel goes as far, but in several steps.
     return np.where((known > middle) & (step > 0.5 * leap), np.minimum(leap, step), 0).T
 

@@ -19,7 +19,7 @@ DAMPING_CHANGES = np.array([30, 8, 0.5])  # after a frame takes none, some or al
 ROUNDING = 1e-5
 
 LONGEST_STEP = 1.5  # usual movements of any parameter, in one Gauss-Newton step
-SHORT_STEP = 0.4  # the share of a step that is tried beside the whole of it
+SHORT_STEP = 0.3  # the share of a step that is tried beside the whole of it
 
 
 class Refined(NamedTuple):

@@ -23,6 +23,7 @@ from codebook_core.workers import in_windows
 Paths = Iterator[tuple[float, Refined]]  # each k, in any order, with its path
 # A frame's influence dies away within a few tens of frames, so a long path is solved in windows.
 WINDOW, OVERLAP = 3000, 60  # frames
+COARSE_SPACING, COARSE_STEPS = 3, 2  # frames, and Gauss-Newton steps, for a first rough path
 NEAR = 0.08  # s that an articulator takes to reach a constriction, and to leave it
 
 KEY_FRAME_SPACING = 0.05  # s between the frames that get candidates
@@ -52,21 +53,38 @@ def find_paths(situation: Situation, problem: Problem, ks: Sequence[float]) -> P
 
 
 def solve(problem: Problem) -> Refined:
-    """Gauss-Newton steps from the problem's own start."""
+    """Gauss-Newton steps from the problem's own start: first on a few frames, and then on all."""
     # The last steps among so many bounds cost much, and move flesh by hundredths of a mm.
     search = problem.search
     problem = replace(problem, search=search.changed(refinement_tolerance=search.gesture_tolerance))
+    # The coarse frames are counted from a landmark, so silence before the speech cannot move them.
+    landmark = int(problem.data_term.target[:, 0].argmax())
 
     def solve_window(window: slice, kept: slice) -> Refined:
         own = problem.window(window)
-        path, k = own.start, own.data_term.k
         # A high k is approached by stages, or the first steps would leap into far minima.
-        for stage in DEFAULT_K * 10.0 ** np.arange(np.floor(np.log10(k / DEFAULT_K))):
-            path = refine(own.with_k(stage), path, steps=STEPS_PER_DECADE).shapes
+        decades = np.arange(np.floor(np.log10(own.data_term.k / DEFAULT_K)))
+        stages = [own.with_k(k) for k in DEFAULT_K * 10.0**decades]
+        path = _coarse_path(stages[0] if stages else own, landmark - window.start)
+        for stage in stages:
+            path = refine(stage, path, steps=STEPS_PER_DECADE).shapes
         found = refine(own, path)
         return found._replace(shapes=found.shapes[kept])
 
     return Refined.joined(list(in_windows(solve_window, len(problem), WINDOW, OVERLAP)))
+
+
+def _coarse_path(problem: Problem, landmark: int) -> np.ndarray:
+    """The start, moved by a few steps that see only every third frame, and so cost a third."""
+    frames, order = np.arange(len(problem)), problem.order
+    keys = frames[landmark % COARSE_SPACING :: COARSE_SPACING]
+    if not 0 < order < len(keys):
+        return problem.start
+    differences = problem.differences[keys[:-order]] / COARSE_SPACING**order
+    coarse = replace(problem.separate(keys), differences=differences)
+    moves = refine(coarse, coarse.start, steps=COARSE_STEPS).shapes - coarse.start
+    moves = np.column_stack([np.interp(frames, keys, x) for x in moves.T])
+    return np.clip(problem.start + moves, problem.low, problem.high)
 
 
 def _search_and_constrict(situation: Situation, problem: Problem, ks: Sequence[float]) -> Paths:
