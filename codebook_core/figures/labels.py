@@ -17,7 +17,7 @@ LABEL_COLUMNS = ("label", "ipa", "vowel", "phone", "name")
 HEARD_TIER = "heard (estimate)"  # what every picture calls the phones that the ear heard
 LONGEST = 40  # characters
 GAP_COLUMNS = {"lips": [0], "tip": [1], "body": [2]}  # of the field `gaps`, by articulator
-SAME_GAP = 0.1  # mm: gaps that differ by less are equally narrow
+SAME_GAP, SAME_SHARE = 0.1, 0.25  # gaps within so many mm, plus this share, are equally narrow
 # Ways of writing one phone, and marks that one transcriber uses and another does not.
 SAME_PHONE = str.maketrans({"ɝ": "ɜ˞", "ɚ": "ə˞", "g": "ɡ"} | dict.fromkeys("ːˈˌ\u0361", ""))
 
@@ -125,7 +125,7 @@ def peak_times(labels: Sequence[Label], fields: dict[str, np.ndarray]) -> list[f
         phone, any_gap = parse_phone(label.heard or key), [0, 1, 2] * bool(label.heard)
         if len(rows) and (own := GAP_COLUMNS.get(phone[0].articulator or "") if phone else any_gap):
             gaps = np.fmin.reduce(fields["gaps"][rows][:, own], axis=1, initial=1000)
-            closest = rows[gaps <= gaps.min() + SAME_GAP]
+            closest = rows[gaps <= (1 + SAME_SHARE) * gaps.min() + SAME_GAP]
             peaks.append(float(time[closest[len(closest) // 2]]))
         else:
             peaks.append((max(label.start, time[0]) + min(label.end, time[-1])) / 2)
