@@ -295,10 +295,12 @@ class Constrictions(Term):
 
 
 def _contact_lines(place: str) -> slice:
+    """The rows of GAPS that a constriction may narrow. Only a dental reaches the teeth's edge."""
     if place == "labial":
         return slice(LIPS, LIPS + 1)
-    lines = PLACE_LINES[place]
-    return slice(lines[0] - CONTACT_LINES, min(lines[-1] + CONTACT_LINES + 1, LIPS))
+    lines, teeth = PLACE_LINES[place], PLACE_LINES["dental"][0]
+    last = teeth if place == "dental" else min(lines[-1] + CONTACT_LINES, teeth - 1)
+    return slice(lines[0] - CONTACT_LINES, last + 1)
 
 
 @inline
