@@ -20,7 +20,8 @@ export function drawFormantAxes(root, ranges) {
     const spare = 0.06 * (most - least) + 30;
     const [low, high] = [least - spare, most + spare];
     const toPixel = (hz) => from + ((hz - low) / (high - low)) * (to - from);
-    const step = roundStep(high - low, Math.max(Math.abs(to - from) / (4 * em), 2));
+    const room = (name === "f1" ? 2 : 4) * em; // for each tick's number
+    const step = roundStep(high - low, Math.max(Math.abs(to - from) / room, 2));
     for (let hz = Math.ceil(low / step) * step; hz < high; hz += step) drawTick(toPixel(hz), hz);
     return toPixel;
   };
