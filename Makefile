@@ -14,7 +14,7 @@ EXTRAS := $(VENV)/.extras
 CODE := $(wildcard $(addprefix codebook_core/,*.py */*.py */*/*.py */*.json */*.h5 figures/viewer/*.*))
 CODEBOOK_CODE := $(filter codebook_core/tract/% codebook_core/codebook/%,$(CODE))
 
-.PHONY: demo test test-install table1 compare-codebooks error-against-size sigmoid walk speech accuracy bench bench-peers \
+.PHONY: demo test test-install table1 compare-codebooks error-against-size sigmoid walk k-agreement speech accuracy bench bench-peers \
 	words controls text mistakes codebook ear match intelligibility sensors pictures compiled stub clean FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
@@ -159,6 +159,9 @@ $(OUT)/sigmoid.md $(OUT)/walk.md $(OUT)/accuracy.md: $(OUT)/%.md: configs/%.toml
 		$(wildcard benchmarks/*.py) $(CODE) | $(EXTRAS)
 	@mkdir -p $(@D)
 	$(PY) -m benchmarks.$* $< $(OUT)/$*.png > $@.part && mv $@.part $@
+
+k-agreement: | $(INSTALLED)
+	$(PY) -m benchmarks.k_agreement
 
 words: | $(INSTALLED)
 	$(PY) -m benchmarks.words default large

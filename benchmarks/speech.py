@@ -41,7 +41,8 @@ def compare_methods(observations: Observations, tunings: dict[str, Tuning]) -> N
                 f"{np.nanmedian(found.misfit):.2f}",
                 f"{rms_step(observations.time, found.shapes):.2f}",
                 f"{1000 * seconds:.0f}",
-                f"{tuning.k:.4g}",
+                f"{tuning.k:.3g}",
+                f"{tuning.k_minimum:.3g}",
                 f"{tuning.errors[:, 1].min():.3f}",
             )
         )
@@ -51,7 +52,8 @@ def compare_methods(observations: Observations, tunings: dict[str, Tuning]) -> N
             "Median misfit (Bark)",
             "RMS step",
             "Time (ms)",
-            "Cross-validated k",
+            "Chosen k",
+            "Minimum's k",
             "Validation error",
         ),
         rows,

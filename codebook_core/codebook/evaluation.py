@@ -1,12 +1,13 @@
-"""Any codebook against its model, on random shapes that it was not fitted to."""
+"""Score any codebook against its model, on random shapes that it was not fitted to."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from codebook_core.codebook.kinds import Codebook
-from codebook_core.codebook.model import ForwardModel
-from codebook_core.errors import InputError
+from codebook_core.codebook.model import CheckedModel, ForwardModel, checked_model
+from codebook_core.codebook.settings import BuildSettings
+from codebook_core.errors import InputError, OptionError
 from codebook_core.tract.geometry import check_count
 from codebook_core.tract.simulation import Simulation, in_chunks
 
@@ -15,6 +16,8 @@ VOLUME_POINTS = 300_000  # Maeda's coverage needs no acoustics, so it can be mea
 
 @dataclass(frozen=True)
 class CodebookScore:
+    """What `evaluate` reports of a codebook."""
+
     features: str
     cells: int | None  # or points; networks have none
     degree: int | None
@@ -45,11 +48,27 @@ def evaluate_codebook(
     jobs: int = 1,
     model: ForwardModel | None = None,
 ) -> CodebookScore:
-    """Without its `model`, a user's codebook is scored on the shapes that it holds for this."""
+    """Measure a codebook's error against its model, and how much of its range it covers.
+
+    Parameters
+    ----------
+    codebook : Codebook
+    points : int
+        The number of fresh shapes to test.
+    seed, jobs : int
+        The seed of those shapes, and the threads to use.
+    model : ForwardModel, optional
+        The user's model that it was built from. Without it, the held-out shapes in the codebook
+        are used. Maeda's needs none.
+
+    Returns
+    -------
+    CodebookScore
+    """
     check_count("points", points)
     check_count("seed", seed, 0)
     check_count("jobs", jobs)
-    exact = codebook.exact_model(model)
+    exact = _exact_model(codebook, model) if codebook.is_maeda or model is not None else None
     # Another stream than the one that builds use, or a point codebook would meet its own points.
     rng = np.random.default_rng([seed, 1])
     if exact:
@@ -85,3 +104,15 @@ def evaluate_codebook(
         threshold=codebook.threshold,
         over_threshold=float((distance > codebook.threshold).mean()),
     )
+
+
+def _exact_model(codebook: Codebook, model: ForwardModel | None) -> CheckedModel:
+    """The model, by default Maeda's, over the codebook's own range."""
+    exact = checked_model(
+        Simulation(codebook.features) if model is None else model, BuildSettings()
+    )
+    wanted = (codebook.parameters, codebook.features, len(codebook.feature_names))
+    if (exact.space.parameters, exact.features, len(exact.feature_names)) != wanted:
+        raise OptionError("`model` has other parameters or features than the codebook")
+    space = replace(codebook.space, is_maeda=exact.space.is_maeda, boundary=None)
+    return replace(exact, space=space)

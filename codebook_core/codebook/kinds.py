@@ -11,10 +11,9 @@ import numpy as np
 from codebook_core.codebook import polynomials
 from codebook_core.codebook.model import CheckedModel, ForwardModel, Space, checked_model
 from codebook_core.codebook.polynomials import Rounded
-from codebook_core.codebook.settings import MAX_POINTS, BuildSettings
-from codebook_core.errors import OptionError, missing_extra
+from codebook_core.codebook.settings import BuildSettings
+from codebook_core.errors import missing_extra
 from codebook_core.kernels import LANES, kernel, rows_to_blocks
-from codebook_core.tract.geometry import check_count
 from codebook_core.tract.scales import Scale, scale_of
 from codebook_core.tract.simulation import Simulation, in_chunks
 from codebook_core.workers import Workers
@@ -26,13 +25,16 @@ Layers = tuple[tuple[np.ndarray, np.ndarray], ...]  # weights (inputs, outputs) 
 
 @dataclass(frozen=True, kw_only=True)
 class Codebook(ABC):
+    """A fast approximation of a forward model, with the range and features that it covers."""
+
     method: ClassVar[str]  # the inversion method that searches it
 
     space: Space
     features: str
     feature_names: tuple[str, ...]
     threshold: float
-    # Of a user's model: allowed shapes that no fit saw, their features, and how much is allowed.
+    # To score a user's model in its absence: held-out shapes, their features, and the share of the
+    # range that is allowed.
     held_shapes: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
     held_values: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
     allowed_share: float = 1.0
@@ -50,28 +52,16 @@ class Codebook(ABC):
         """A table with a row for each cell, point or layer."""
 
     def covers(self, shapes: np.ndarray) -> np.ndarray:
+        """(n,): whether it has an answer for each shape."""
         return self.space.is_allowed(shapes)
 
     def cells_and_degree(self) -> tuple[int | None, int | None]:
+        """Its number of cells or points, and their degree. Networks have neither."""
         return None, None
 
     def cells_at(self, shapes: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
         """The centre and radius of each cell that holds any of the shapes."""
         return []
-
-    def exact_model(self, model: ForwardModel | None = None) -> CheckedModel | None:
-        """What it stands in for, over its own range. None for a user's model, unless given."""
-        if model is None and not self.is_maeda:
-            return None
-        exact = checked_model(
-            Simulation(self.features) if model is None else model, BuildSettings()
-        )
-        wanted = (self.parameters, self.features, len(self.feature_names))
-        if (exact.space.parameters, exact.features, len(exact.feature_names)) != wanted:
-            raise OptionError("`model` has other parameters or features than the codebook")
-        own = self.space
-        space = Space(own.parameters, own.low, own.high, exact.space.is_maeda, own.min_area)
-        return CheckedModel(exact.source, space, self.features, self.feature_names)
 
     @property
     def parameters(self) -> tuple[str, ...]:
@@ -101,6 +91,8 @@ class Codebook(ABC):
 
 @dataclass(frozen=True, kw_only=True)
 class PolynomialCodebook(Codebook):
+    """A binary tree of cells, each with one polynomial for each feature."""
+
     method: ClassVar[str] = "refine"
 
     degree: int
@@ -185,6 +177,7 @@ def _descend_tree(
     child: np.ndarray,
     cell: np.ndarray,
 ) -> np.ndarray:
+    """(blocks, LANES): each shape's cell, or -1. `room` is from Space.block_clearance."""
     cells = np.empty((len(blocks), LANES), np.int32)
     nodes = np.empty(LANES, np.uint32)
     for block in range(len(blocks)):
@@ -213,6 +206,8 @@ def _descend_tree(
 
 @dataclass(frozen=True, kw_only=True)
 class PointCodebook(Codebook):
+    """Random shapes with their features, which dynamic programming searches."""
+
     method: ClassVar[str] = "dp"
 
     shapes: np.ndarray  # (points, parameters)
@@ -224,7 +219,7 @@ class PointCodebook(Codebook):
         return self.space.blank_uncovered(self.values[self._nearest(shapes, 1)], shapes)
 
     def linearise(self, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Points have no Jacobian, so it is the simulation's, or a nearby plane's."""
+        """The Jacobian is the simulation's or, for a user's model, that of the points nearby."""
         values, shapes = self.predict(shapes), np.nan_to_num(shapes)
         if self.is_maeda:
             return values, Simulation(self.features).linearise(shapes)[1]
@@ -255,24 +250,20 @@ class PointCodebook(Codebook):
 
 
 def build_point_codebook(
-    settings: BuildSettings, points: int, model: ForwardModel | None = None, *, jobs: int = 1
+    settings: BuildSettings, points: int, model: ForwardModel | None = None, jobs: int = 1
 ) -> PointCodebook:
-    check_count("points", points)
-    if points > MAX_POINTS:
-        raise OptionError(f"`points` {points:,} is over the limit of {MAX_POINTS:,}")
+    """Draw random allowed shapes, and store each with its features."""
     checked = checked_model(model, settings)
     shapes, values, _ = checked.simulate(points, settings.seed, jobs)
-    return PointCodebook(
-        shapes=shapes,
-        values=values,
-        threshold=settings.reported_threshold,
-        **checked.codebook_fields(settings),
-    )
+    return PointCodebook(shapes=shapes, values=values, **checked.codebook_fields(settings))
 
 
 @dataclass(frozen=True, kw_only=True)
 class NetworkCodebook(Codebook):
-    """Each network takes a shape through tanh layers to the errors' scale. The last answers."""
+    """Networks of rising size, from a shape to its features on the errors' scale, such as Bark.
+
+    The largest gives the predictions. The smaller ones only lead a search toward its minimum.
+    """
 
     method: ClassVar[str] = "mlp"
 
@@ -315,19 +306,16 @@ class NetworkCodebook(Codebook):
 
 
 def build_network_codebook(
-    settings: BuildSettings, model: ForwardModel | None = None, *, workers: Workers | None = None
+    settings: BuildSettings, model: ForwardModel | None, workers: Workers
 ) -> NetworkCodebook:
+    """Train one network of each size in HIDDEN_LAYERS on random allowed shapes."""
     try:
         import sklearn  # noqa: F401
     except ImportError:
         raise missing_extra("training networks", "mlp") from None
     checked = checked_model(model, settings)
-    networks = (workers or Workers()).map(partial(_train, settings, checked), HIDDEN_LAYERS[::-1])
-    return NetworkCodebook(
-        networks=tuple(reversed(networks)),  # the slowest was started first
-        threshold=settings.reported_threshold,
-        **checked.codebook_fields(settings),
-    )
+    slowest_first = workers.map(partial(_train, settings, checked), HIDDEN_LAYERS[::-1])
+    return NetworkCodebook(networks=tuple(slowest_first[::-1]), **checked.codebook_fields(settings))
 
 
 def _train(settings: BuildSettings, model: CheckedModel, hidden: tuple[int, ...]) -> Layers:
@@ -361,3 +349,6 @@ def _train(settings: BuildSettings, model: CheckedModel, hidden: tuple[int, ...]
     biases[0] = biases[0] - centre @ weights[0]
     weights[-1], biases[-1] = weights[-1] * size, biases[-1] * size + mean
     return tuple(zip(weights, biases, strict=True))
+
+
+KINDS = {kind.method: kind for kind in (PolynomialCodebook, PointCodebook, NetworkCodebook)}

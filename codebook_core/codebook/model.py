@@ -34,6 +34,8 @@ NARROWEST = 1e-4  # a range over its distance from 0, which leaves it about a th
 
 @dataclass(frozen=True)
 class Space:
+    """A model's parameters, their range, and the allowed region within that range."""
+
     parameters: tuple[str, ...]
     low: np.ndarray  # (dimensions,)
     high: np.ndarray
@@ -59,10 +61,11 @@ class Space:
 
     @cached_property
     def unit(self) -> np.ndarray:
-        """A usual movement of each parameter: Maeda's standard deviation, or as much of a range."""
+        """A usual movement of each parameter: one of Maeda's SDs, or a sixth of a user's range."""
         return np.ones(self.dimensions) if self.is_maeda else self.radius / LIMIT
 
     def index(self, name: str, argument: str) -> int:
+        """A parameter's place. `argument` is the option to blame if there is no such name."""
         if name not in self.parameters:
             raise OptionError(
                 f"`{argument}` names {name!r}, and the parameters are {', '.join(self.parameters)}"
@@ -86,12 +89,14 @@ class Space:
             room = block_clearance(blocks, margin * self.min_area)
         if self.boundary is not None:
             shapes = blocks.swapaxes(1, 2).reshape(-1, self.dimensions)
-            own = boundary_clearance(self.boundary, (shapes - self.centre) / self.radius) / margin
+            degree = boundary_degrees(self.dimensions)[len(self.boundary)]
+            points, polynomial = (shapes - self.centre) / self.radius, self.boundary
+            own = in_chunks(lambda x: 1 + design_matrix(x, degree) @ polynomial, points) / margin
             room = np.concatenate([room, rows_to_blocks(own[:, None])], axis=1)
         return room
 
     def clearance(self, shapes: np.ndarray) -> np.ndarray:
-        """(n, walls)."""
+        """(n, walls): `block_clearance` for plain rows of shapes."""
         return blocks_to_rows(self.block_clearance(rows_to_blocks(shapes)), len(shapes))
 
     def is_allowed(self, shapes: np.ndarray, margin: float = 1.0) -> np.ndarray:
@@ -106,19 +111,13 @@ class Space:
         return values
 
 
-def boundary_clearance(coefficients: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """(n,): above 1 where allowed."""
-    degree = boundary_degrees(points.shape[1])[len(coefficients)]
-    return in_chunks(lambda chunk: 1 + design_matrix(chunk, degree) @ coefficients, points)
-
-
 def fit_boundary(
     is_allowed: Callable[[np.ndarray], np.ndarray], points: np.ndarray
 ) -> np.ndarray | None:
-    """None if all the points are allowed. Where it cannot follow, it keeps within the region.
+    """Fit a polynomial that is positive in the allowed region, or give None if all is allowed.
 
-    A file can hold this polynomial in place of a user's own rule. Points are in the range's own
-    coordinates, from -1 to 1.
+    A file can hold this polynomial in place of a user's own rule. Where it cannot follow the
+    boundary, it errs toward forbidding. Points are in the range's own coordinates, from -1 to 1.
     """
     allowed = is_allowed(_clipped(points))
     if allowed.all():
@@ -127,7 +126,7 @@ def fit_boundary(
     inner, outer = _crossings(is_allowed, points[allowed], points[~allowed])
     points, outer = _clipped(np.vstack([points, inner, outer])), _clipped(outer)
     sides = np.concatenate([np.where(allowed, 1, -1), np.repeat([1, -1], CROSSINGS)])
-    for degree in boundary_degrees(dimensions).values():  # the lowest that does leaves no specks
+    for degree in boundary_degrees(dimensions).values():  # a needlessly high one leaves specks
         signed = sides[:, None] * design_matrix(points, degree)
         coefficients = _separate(signed)
         if (signed @ coefficients > 0).all():
@@ -210,7 +209,7 @@ class ForwardModel(Protocol):
 
 @dataclass(frozen=True)
 class CheckedModel:
-    """A model whose description and answers can be relied on."""
+    """A ForwardModel whose description has been validated, and whose answers are checked too."""
 
     source: Any
     space: Space
@@ -227,6 +226,7 @@ class CheckedModel:
         return allowed
 
     def _own_rule(self, shapes: np.ndarray) -> np.ndarray:
+        """A user's model allows a shape if its `is_allowed` does, and its features are finite."""
         allowed = _declared_allowed(self.source, shapes)
         allowed[allowed] = np.isfinite(self.predict(shapes[allowed])).all(axis=1)
         return allowed
@@ -254,12 +254,13 @@ class CheckedModel:
         return shapes[known], values[known], share
 
     def codebook_fields(self, settings: BuildSettings) -> dict[str, Any]:
-        """What any codebook keeps of its model. A user's will be absent when the file is read."""
-        fields = {
-            "space": self.space,
-            "features": self.features,
-            "feature_names": self.feature_names,
-        }
+        """The fields that every kind of Codebook has.
+
+        A user's model will be absent when the file is read, so it also leaves held-out shapes and
+        a polynomial for its allowed region.
+        """
+        fields = {name: getattr(self, name) for name in ("space", "features", "feature_names")}
+        fields["threshold"] = settings.reported_threshold
         if self.space.is_maeda:
             return fields
         shapes, values, share = self.simulate(settings.building.held_out_shapes, [settings.seed, 2])
@@ -281,7 +282,7 @@ class CheckedModel:
 
 
 def checked_model(model: ForwardModel | None, settings: BuildSettings) -> CheckedModel:
-    """With no model, Maeda's, over the range in `settings`."""
+    """Validate a user's model or, with None, make Maeda's over the range in `settings`."""
     source: Any = model
     if model is None:
         source = Simulation(
@@ -304,7 +305,7 @@ def checked_model(model: ForwardModel | None, settings: BuildSettings) -> Checke
 
 
 def _feature_names(source: Any, space: Space) -> tuple[str, ...]:
-    """Those of a user's model, once it has shown that it answers with that many."""
+    """The names of a user's features, checked against a trial run of the model."""
     features = source.features
     probes = np.random.default_rng(0).uniform(space.low, space.high, (4099, space.dimensions))
     probes = probes[space.is_allowed(probes) & _declared_allowed(source, probes)]

@@ -10,7 +10,7 @@ from numpy.polynomial import legendre
 from codebook_core.kernels import LANES, blocks_to_rows, inline, kernel, rows_to_blocks
 
 LARGEST_LEVEL = 2**30
-STEP_BITS = 5  # a step's size hardly matters, and one with few digits deflates well
+STEP_BITS = 5  # kept of a step's mantissa: its exact size hardly matters, and few bits compress
 
 
 @cache
@@ -33,7 +33,7 @@ def exponents(degree: int, dimensions: int) -> np.ndarray:
 
 @cache
 def recipe(degree: int, dimensions: int) -> np.ndarray:
-    """(monomials, 2): each is an earlier monomial times one variable."""
+    """(monomials, 2): for each, the earlier monomial and the variable whose product it is."""
     places = _places(degree, dimensions)
     return np.array(
         [(places[term[:-1]], term[-1]) if term else (0, 0) for term in places], np.uint32
@@ -46,7 +46,7 @@ def design_matrix(points: np.ndarray, degree: int) -> np.ndarray:
 
 
 def differentiate(coefficients: np.ndarray, degree: int, dimensions: int) -> np.ndarray:
-    """(..., monomials) to (..., dimensions, monomials of one degree less)."""
+    """Each partial derivative: from (..., monomials) to (..., dimensions, lower monomials)."""
     if degree == 0:
         return np.zeros((*coefficients.shape[:-1], dimensions, 1), coefficients.dtype)
     places = _places(degree, dimensions)
@@ -146,7 +146,7 @@ def _evaluate_one(
 
 @dataclass(frozen=True)
 class Rounded:
-    """Polynomials in the Legendre basis, each as whole numbers of its own step."""
+    """Quantised polynomials: a Legendre coefficient is its level times its polynomial's step."""
 
     levels: np.ndarray  # (..., monomials), int32
     steps: np.ndarray  # (...), float32

@@ -80,6 +80,8 @@ class BuildConstants(Constants):
 
 @dataclass(frozen=True)
 class BuildSettings(Settings):
+    """The range of a codebook, the degree of its polynomials, and how its cells are split."""
+
     low: float = -LIMIT
     high: float = LIMIT
     degree: int = setting(3, "Degree of the polynomials.", "D", within=(0, MAX_DEGREE))
@@ -125,20 +127,20 @@ class BuildSettings(Settings):
 
     @property
     def tested_threshold(self) -> float:
-        """A cell whose worst error is below this is finished. A bare budget is spent in full."""
+        """The worst error below which a cell is finished. It is 0 if only a budget is given."""
         if self.has_budget and self.threshold in (None, math.inf):
             return 0.0
         return 1.0 if self.threshold is None else self.threshold  # the paper's usual value
 
     @property
     def reported_threshold(self) -> float:
-        """What `evaluate` holds errors against."""
+        """The limit for `over_threshold`, the share of large errors that `evaluate` reports."""
         return self.threshold or self.tested_threshold or REPORTED_THRESHOLD
 
 
 @dataclass(frozen=True)
 class Plan:
-    """What the settings come to for a model of this size."""
+    """The counts and limits that follow from the settings, for a model of this size."""
 
     settings: BuildSettings
     dimensions: int

@@ -13,10 +13,14 @@ from codebook_core.figures import style
 from codebook_core.inversion.tuning import Tuning
 
 PIXELS = 240
+CURVES = {"training": style.BLUE, "validation": style.RED}
 
 
 def codebook_figure(codebook: Codebook, x_name: str, y_name: str) -> Figure:
-    """A user's model is not at hand, so its codebook is drawn without the error."""
+    """Draw a slice through a codebook, along two parameters: one feature, the cells and the error.
+
+    The error is left out for a user's model, which is not at hand.
+    """
     space, scale = codebook.space, codebook.scale
     plane = [space.index(name, "axes") for name in (x_name, y_name)]
     if x_name == y_name:
@@ -63,7 +67,7 @@ def _slice(codebook: Codebook, plane: list[int]) -> np.ndarray:
 
 
 def _level(codebook: Codebook) -> np.ndarray:
-    """Of the parameters that are held: near the neutral shape, but off the faces of cells."""
+    """The values of the parameters outside the slice: near neutral, but off the faces of cells."""
     space = codebook.space
     neutral, width = 0.0 if space.is_maeda else space.centre, space.high - space.low
     return np.asarray(np.clip(neutral, space.low, space.high - 0.1 * width) + 0.017 * width)
@@ -78,20 +82,11 @@ def tuning_figure(tuning: Tuning) -> Figure:
 
 
 def draw_tuning(axes: Axes, tuning: Tuning) -> None:
-    curves = zip(
-        ("training", "validation"),
-        tuning.errors.T,
-        tuning.sds.T,
-        (style.BLUE, style.RED),
-        strict=True,
-    )
-    for name, error, sd, colour in curves:
-        axes.plot(
-            tuning.k_grid, error, "o-", color=colour, markersize=3, label=f"{name}, ± SD over folds"
-        )
-        axes.fill_between(
-            tuning.k_grid, error - sd, error + sd, color=colour, alpha=0.18, linewidth=0
-        )
+    """Draw the training and validation errors against k, and mark the minimum and the chosen k."""
+    for column, (name, colour) in enumerate(CURVES.items()):
+        ks, error, sd = tuning.k_grid, tuning.errors[:, column], tuning.sds[:, column]
+        axes.plot(ks, error, "o-", color=colour, markersize=3, label=f"{name}, ± SD over folds")
+        axes.fill_between(ks, error - sd, error + sd, color=colour, alpha=0.18, linewidth=0)
     axes.axvline(tuning.k, color="black", linestyle=":", label=f"chosen: k = {tuning.k:.4g}")
     least, label = tuning.errors[:, 1].min(), f"minimum: k = {tuning.k_minimum:.4g}"
     axes.plot(tuning.k_minimum, least, "o", color="black", fillstyle="none", ms=9, label=label)

@@ -155,7 +155,7 @@ def read_codebook(source: Source) -> "Codebook":
 
 def to_codebook(contents: Contents) -> "Codebook":
     fields, _ = _checked(contents)
-    from codebook_core.codebook.building import KINDS
+    from codebook_core.codebook.kinds import KINDS
     from codebook_core.codebook.model import Space
     from codebook_core.codebook.polynomials import Rounded
 

@@ -28,12 +28,15 @@ from codebook_core.tract.speaker import Speaker
 
 @dataclass(frozen=True)
 class Fold:
+    """One split of a track, and the path that its seen frames give at each k."""
+
     training: Problem  # knows nothing of the hidden frames
     validation: Problem  # knows the hidden frames alone
     paths: Paths
 
 
 def hidden_frames(frames: int, fold: int, folds: int) -> np.ndarray:
+    """(frames,): whether this fold hides each frame."""
     return np.arange(frames) % folds == fold
 
 
@@ -47,11 +50,36 @@ def cross_validate(
     k_grid: Sequence[float] = DEFAULT_K_GRID,
     terms: Sequence[TermFactory] = (),
 ) -> Tuning:
-    """`tracks` are one speaker's. `speakers` has one for each fold; by default they are fitted."""
+    """Measure the training and validation error at each k, as the cross-validation paper does.
+
+    Each fold hides some frames, inverts the rest at every k, and scores the hidden frames.
+
+    Parameters
+    ----------
+    tracks : Sequence[Observations]
+        One speaker's tracks, each with its times.
+    codebook : Codebook
+        Of the same features.
+    settings : InversionSettings, optional
+        Its `priors` are 0 unless they are given, which leaves the paper's cost.
+    speakers : Sequence[Speaker], optional
+        One for each fold. By default each is fitted to the frames that its fold may see.
+    folds : int
+        Fold n hides every frame whose index leaves n when divided by this.
+    k_grid : Sequence[float]
+        The values of k to try.
+    terms : Sequence[TermFactory]
+        Further terms of the cost.
+
+    Returns
+    -------
+    Tuning
+        The curves, with the chosen `k` and their `k_minimum`.
+    """
     if isinstance(tracks, Observations) or not len(tracks):
         raise OptionError("`tracks` must be a list of at least one Observations")
     tracks = [checked_observations("tracks", track, codebook) for track in tracks]
-    # What an ear says of one frame comes from the sound of its hidden neighbours too.
+    # Drop the ear's predictions: those of a seen frame draw on the sound of its hidden neighbours.
     tracks = [
         replace(x, evidence={n: y for n, y in x.evidence.items() if n not in EAR_FIELDS})
         for x in tracks
@@ -70,9 +98,8 @@ def cross_validate(
         for track in tracks:
             hidden = hidden_frames(len(track), fold, folds)
             if (track.valid() & ~hidden).any():
-                sums[fold] += score_fold(
-                    make_fold(track, hidden, codebook, settings, speaker, k_grid, terms), k_grid
-                )
+                split = make_fold(track, hidden, codebook, settings, speaker, k_grid, terms)
+                sums[fold] += score_fold(split, k_grid)
     if not sums[..., 1].all():
         raise InputError("too few frames have formants that a mouth could make")
     return Tuning(np.array(k_grid, float), sums)
@@ -107,6 +134,7 @@ def make_fold(
     k_grid: Sequence[float],
     terms: Sequence[TermFactory] = (),
 ) -> Fold:
+    """Invert the frames that are not `hidden`, and set up the scoring of those that are."""
     seen, unseen = observations.without(hidden), observations.without(~hidden)
     situation = replace(build_situation(seen, codebook, speaker, settings, terms), hidden=hidden)
     situation = replace(situation, offset=estimate_offset(situation))

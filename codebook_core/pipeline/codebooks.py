@@ -8,12 +8,12 @@ from pathlib import Path
 
 import codebook_core.codebook
 from codebook_core.arguments import as_source
-from codebook_core.codebook.building import build_codebook
-from codebook_core.codebook.kinds import Codebook
+from codebook_core.codebook.building import build_polynomial_codebook
+from codebook_core.codebook.kinds import Codebook, build_network_codebook, build_point_codebook
 from codebook_core.codebook.model import ForwardModel
-from codebook_core.codebook.settings import BuildSettings
-from codebook_core.errors import InputError, errors_naming, report_progress, warn
-from codebook_core.files.codebooks import read_codebook, write_codebook
+from codebook_core.codebook.settings import DEFAULT_POINTS
+from codebook_core.errors import InputError, OptionError, errors_naming, report_progress, warn
+from codebook_core.files.codebooks import read_codebook
 from codebook_core.files.sources import Source, open_source
 from codebook_core.options import CELL_OPTIONS, BuildOptions, TuneOptions
 from codebook_core.pipeline.command import command, guarded_output
@@ -65,52 +65,60 @@ def build(model: ForwardModel | None = None, *, options: BuildOptions) -> Codebo
         guarded_output(options, CodebookResult.formats, []) as save,
         Workers(options.jobs, options.scheduler) as workers,
     ):
-        report, points = partial(report_progress, "building"), options.points or 0
-        codebook = build_codebook(
-            method, settings, model=model, points=points, workers=workers, progress=report
-        )
-        return save(CodebookResult(codebook, provenance))
+        if options.points:
+            book: Codebook = build_point_codebook(settings, options.points, model, options.jobs)
+        elif options.mlp:
+            book = build_network_codebook(settings, model, workers)
+        else:
+            progress = partial(report_progress, "building")
+            book = build_polynomial_codebook(settings, model, workers=workers, progress=progress)
+        return save(CodebookResult(book, provenance))
 
 
 def default_codebook(
     method: str = "refine", features: str = "formants", *, jobs: int = 1
 ) -> Codebook:
-    """The usual one comes with the package. Any other is built once, and cached.
+    """Get the codebook that `invert` uses when it is given none.
 
-    That holds even if many processes want it at the same time.
+    The polynomial one of formants comes with the package. Any other is built on first use and
+    cached, and processes that want it at the same time wait for the first.
+
+    Parameters
+    ----------
+    method : {'refine', 'dp', 'mlp'}
+        The search that it is for, which needs polynomials, points or networks.
+    features : {'formants', 'cepstrum'}
+    jobs : int
+        Cores to use, if it has to be built.
+
+    Returns
+    -------
+    Codebook
     """
+    if method not in NEEDS:
+        raise OptionError(f"`method` must be one of {', '.join(NEEDS)}, not {method!r}")
     if (method, features) == ("refine", "formants"):
-        with open_source(SHIPPED) as source:
-            return read_codebook(source)
+        return read_codebook(Source(SHIPPED.name, SHIPPED))
     path = cache_folder() / f"{method}-{features}-{code_digest(*BUILT_BY)}.h5"
-    if codebook := _cached(path):
-        return codebook
-    with one_at_a_time("build", path), Workers(jobs) as workers:
-        if codebook := _cached(path):
-            return codebook
+    with one_at_a_time("build", path):
+        with suppress(InputError), open_source(path) as source:
+            return read_codebook(source)
         with suppress(OSError):
-            path.unlink()  # a damaged one is not worth keeping
-        settings = BuildSettings(features=features)
-        report = partial(report_progress, "building the default codebook, which is then cached")
-        report(0.0)
-        codebook = build_codebook(method, settings, workers=workers, progress=report)
+            path.unlink()  # it is damaged, if it is there at all
+        # This only explains the wait: `build` reports its own progress.
+        report_progress("building the default codebook, which is then cached", 1.0)
+        points = DEFAULT_POINTS if method == "dp" else None
+        built = build(features=features, points=points, mlp=method == "mlp", jobs=jobs)
         try:
-            provenance = Provenance("the default, built on first use", asdict(settings))
-            write_codebook(path, codebook, provenance)
+            built.save(path)
         except InputError as error:
             warn(f"{error}; set VTCODEBOOK_CACHE to a folder that can keep the codebook")
-    return codebook
-
-
-def _cached(path: Path) -> Codebook | None:
-    with suppress(InputError), open_source(path) as source:  # missing or damaged: build it again
-        return read_codebook(source)
-    return None
+    return built.value
 
 
 @dataclass(frozen=True)
 class CodebookChoice:
-    """Names a codebook in a few bytes, and says what is needed to read inputs for it."""
+    """A small reference to a codebook, which workers can load, with the names of its columns."""
 
     method: str = "refine"
     features: str = "formants"
@@ -122,23 +130,24 @@ class CodebookChoice:
     own_columns: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of a user's model
 
     def load(self) -> Codebook:
+        """The codebook itself, which each process reads or builds only once."""
         key = self.method, self.features, self.digest
-        if key not in _LOADED:
-            _LOADED[key] = read_codebook(self.source) if self.source else self._default()
+        if key not in _LOADED and self.source:
+            _LOADED[key] = read_codebook(self.source)
+        elif key not in _LOADED:
+            jobs = 1 if multiprocessing.parent_process() else self.jobs  # a worker starts no more
+            _LOADED[key] = default_codebook(self.method, self.features, jobs=jobs)
         return _LOADED[key]
 
-    def _default(self) -> Codebook:
-        jobs = 1 if multiprocessing.parent_process() else self.jobs  # a worker starts no more
-        return default_codebook(self.method, self.features, jobs=jobs)
-
     def describe(self) -> dict[str, object]:
+        """The settings that a result's provenance records of it."""
         name = self.source.name if self.source else "default"
         about = {"method": self.method, "features": self.features, "columns": self.own_columns}
         return about | {"codebook": name, "codebook_digest": self.digest}
 
 
 def choose_codebook(options: TuneOptions, stack: ExitStack) -> CodebookChoice:
-    """A file's kind and features decide; options that contradict them are refused."""
+    """The codebook that the options name. `method` and `features` must agree with a file's own."""
     method, features = options.method, options.features
     if options.codebook is None:
         digest = code_digest(*BUILT_BY)

@@ -1,4 +1,4 @@
-"""evaluate: a codebook against its model, or a trajectory against its sound and sensors."""
+"""The evaluate command: score a codebook by its model, or a trajectory by its sound and sensors."""
 
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
@@ -67,6 +67,7 @@ def evaluate(file: Any, model: "ForwardModel | None" = None, *, options: Evaluat
 
 
 def _score(trajectory: Trajectory, options: EvaluateOptions) -> dict[str, Any]:
+    """A trajectory's acoustic fit and smoothness, and its agreement with any text or reference."""
     if not len(trajectory):
         raise InputError("it has no rows, so there is nothing to score")
     fields = trajectory.fields
@@ -83,6 +84,7 @@ def _score(trajectory: Trajectory, options: EvaluateOptions) -> dict[str, Any]:
 
 
 def _against_reference(trajectory: Trajectory, options: EvaluateOptions) -> dict[str, Any]:
+    """Correlations and errors against measured sensors or true parameters, channel by channel."""
     fields = trajectory.fields
     if "solution" in fields:  # only each token's best shape
         trajectory = trajectory.take(np.flatnonzero(fields["solution"] == 1))

@@ -1,4 +1,4 @@
-"""synth: shapes to areas, formants, flesh points and sound."""
+"""The synth command: from shapes to areas, formants, flesh points and sound."""
 
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -39,22 +39,9 @@ from codebook_core.tract.vowels import random_shapes, random_walk
 from codebook_core.trajectory import BOUNDS, MEASURED, Trajectory, out_of_bounds
 
 f32 = np.float32
-PART = 2**16  # random shapes that are written at a time; their answers are nine times their size
+PART = 2**16  # random shapes that are simulated and written at a time, which bounds memory
 READ = ("shapes", "additions", "velum", "speaker", "token_row", "solution", *MEASURED)
-RECORDED = (
-    "random",
-    "walk",
-    "text",
-    "language",
-    "speech_rate",
-    "step",
-    "noise",
-    "areas",
-    "codebook",
-    "features",
-    "speaker",
-    "seed",
-)
+UNRECORDED = ("output", "audio", "jobs", "encoding", "column")  # options that provenance omits
 
 
 @command(SynthOptions)
@@ -116,10 +103,10 @@ def synth(shapes: Any = None, *, options: SynthOptions) -> Movement:
 
 
 def _passed_on(given: Trajectory, source: Source | None, options: SynthOptions) -> Trajectory:
-    """With this run's provenance, once it is sure that no output replaces what made the input."""
+    """Attach this run's provenance. Refuse an output that would replace the input's own sources."""
     if source:
         protect_origins([options.output, options.audio], given, source)
-    used = {name: getattr(options, name) for name in RECORDED}
+    used = {name: getattr(options, name) for name in options.flags() if name not in UNRECORDED}
     for name in ("codebook", "speaker"):
         if used[name] is not None:
             used[name] = str(used[name]) if is_path(used[name]) else "given in memory"
@@ -130,7 +117,7 @@ def _passed_on(given: Trajectory, source: Source | None, options: SynthOptions) 
 def _prepared(
     given: Any, options: SynthOptions
 ) -> tuple[Trajectory, Callable[[Trajectory], Trajectory]]:
-    """The shapes, and what adds the model's answers to any of them."""
+    """The shapes that were asked for, and a function that runs the model on any part of them."""
     codebook, profiles = None, read_speakers(options.speaker)
     if options.codebook is not None:
         with opened(options.codebook, "codebook") as source:
@@ -148,21 +135,19 @@ def _prepared(
         walk = (options.walk, options.step, options.noise, options.seed)
         shapes = noisy_walk(*walk, features=options.features, speaker=speaker)
     elif options.random:
-        shapes = Trajectory(
-            {"shapes": random_shapes(options.random, np.random.default_rng(options.seed))[0]}
-        )
+        rng = np.random.default_rng(options.seed)
+        shapes = Trajectory({"shapes": random_shapes(options.random, rng)[0]})
     else:
         shapes = _from_array(checked_shapes(given).astype(float))
     if profiles:
-        shapes = shapes.plus(
-            {"speaker": np.tile([speaker.pharynx, speaker.mouth], (len(shapes), 1))}
-        )
-    return shapes, partial(
-        synthesise, codebook=codebook, features=options.features, jobs=options.jobs
-    )
+        scales = np.tile([speaker.pharynx, speaker.mouth], (len(shapes), 1))
+        shapes = shapes.plus({"speaker": scales})
+    model = partial(synthesise, codebook=codebook, features=options.features, jobs=options.jobs)
+    return shapes, model
 
 
 def _from_array(whole: np.ndarray) -> Trajectory:
+    """Split an array into Maeda's parameters and any additions, and check their ranges."""
     fields = {"shapes": whole[:, :DIMENSIONS]}
     if out_of_bounds("shapes", fields["shapes"]).any():
         raise OptionError("`shapes` must lie from {:g} to {:g}".format(*BOUNDS["shapes"]))
@@ -176,6 +161,7 @@ def _from_array(whole: np.ndarray) -> Trajectory:
 
 
 def _from_areas(source: Source) -> Trajectory:
+    """The formants, bandwidths and constriction of each area function in a table."""
     areas, lengths, text = read_area_functions(source)
     tubes = Tubes(areas, lengths)
     found = tubes_to_resonances(tubes)

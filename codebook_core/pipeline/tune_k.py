@@ -1,4 +1,4 @@
-"""tune_k: the second paper's cross-validation of k, over one input or many."""
+"""The tune-k command: the second paper's cross-validation of k, over one input or many."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -59,7 +59,7 @@ def tune_k(
     >>> curves.validation_error.shape
     (2,)
     """
-    if not options.inversion.priors:  # the paper's order, by name, so that provenance has it
+    if not options.inversion.priors:  # state the paper's order, so that provenance records it
         options = options.changed(order=options.inversion.order or 1)
     with open_job(options) as job:
         inputs = speech_inputs(job, speech, rate, time)
@@ -86,6 +86,7 @@ def tune_k(
 
 
 def tune_one(job: Job, given: Input, pooled: SpeakerProfile | None = None) -> CrossValidationResult:
+    """Cross-validate one input. In a corpus, `pooled` is its speaker, fitted to all theirs."""
     with given.open() as source:
         speaker = job.known_speaker(given, pooled)
         speech = read_speech(job, given, source, speaker)
@@ -100,6 +101,7 @@ def tune_one(job: Job, given: Input, pooled: SpeakerProfile | None = None) -> Cr
 def cross_validate_job(
     job: Job, tracks: dict[str, Observations], known: SpeakerProfile | None
 ) -> Tuning:
+    """Cross-validate with a job's options. With no `known` speaker, each fold fits its own."""
     return cross_validate(
         list(tracks.values()),
         job.codebook.load(),

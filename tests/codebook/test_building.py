@@ -5,8 +5,7 @@ from dataclasses import asdict, replace
 import numpy as np
 import pytest
 
-from codebook_core.codebook.building import build_polynomial_codebook
-from codebook_core.codebook.cells import corners_and_centre
+from codebook_core.codebook.building import build_polynomial_codebook, corners_and_centre
 from codebook_core.codebook.evaluation import evaluate_codebook
 from codebook_core.codebook.kinds import build_point_codebook
 from codebook_core.codebook.settings import BuildSettings

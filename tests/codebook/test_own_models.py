@@ -5,12 +5,8 @@ import numpy as np
 import pytest
 
 import codebook_core as vt
-from codebook_core.codebook.building import build_codebook
 from codebook_core.codebook.evaluation import evaluate_codebook
-from codebook_core.codebook.settings import BuildSettings
 from codebook_core.errors import OptionError
-from codebook_core.files.codebooks import read_codebook, write_codebook
-from codebook_core.files.sources import open_source
 from codebook_core.inversion.cost import WALL_MARGIN
 from codebook_core.inversion.cross_validation import cross_validate
 from codebook_core.inversion.inverting import invert
@@ -43,10 +39,9 @@ RING = Model(("x", "y"), -1, 1, ring)
 @pytest.fixture
 def saved(tmp_path):
     def build(model, method="refine", **options):
-        settings = BuildSettings(max_cells=4).changed(**options)
-        write_codebook(tmp_path / "own.h5", build_codebook(method, settings, model=model))
-        with open_source(tmp_path / "own.h5") as source:
-            return read_codebook(source)
+        kinds = {"refine": {"max_cells": 4}, "dp": {"points": 50_625}, "mlp": {"mlp": True}}
+        vt.build(model, output=tmp_path / "own.h5", **kinds[method] | options)
+        return vt.read(tmp_path / "own.h5").value
 
     return build
 
@@ -183,7 +178,7 @@ def test_a_model_of_maedas_parameters_needs_no_names(saved):
 )
 def test_a_wrong_model_is_explained(model, message):
     with pytest.raises(OptionError, match=message):
-        build_codebook("refine", BuildSettings(), model=model)
+        vt.build(model)
 
 
 @pytest.mark.parametrize("option", [{"range": (0, 1)}, {"min_area": 1}, {"features": "cepstrum"}])

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from codebook_core.codebook import cells, polynomials
+from codebook_core.codebook import building, polynomials
 from codebook_core.tract.geometry import is_allowed
 from codebook_core.tract.vowels import random_shapes
 
@@ -33,9 +33,7 @@ def test_derivatives_match_differences(rng, degree):
 
 @pytest.mark.parametrize("degree", range(6))
 def test_the_papers_samples_determine_every_coefficient(degree):
-    design = polynomials.design_matrix(
-        cells.paper_samples(degree, math.comb(7 + degree, 7), 0, 7), degree
-    )
+    design = polynomials.design_matrix(building.paper_samples(degree, 0, 7), degree)
     assert np.linalg.cond(design) < 1000
 
 
@@ -44,10 +42,10 @@ def test_each_scheme_splits_along_the_axis_that_bends(rng):
     values = np.abs(samples[:, 4:5]) + samples[:, :1]
     design = polynomials.design_matrix(samples, 1)
     residuals = values - design @ np.linalg.lstsq(design, values)[0]
-    axis, saved = cells.look_ahead(samples, design, design.T @ design, residuals)
+    axis, saved = building.look_ahead(samples, design, design.T @ design, residuals)
     assert (axis, saved) == (4, pytest.approx((residuals**2).mean()))  # two planes fit it exactly
-    assert cells.largest_perturbation(samples, samples[:, 4] ** 2) == 4
-    assert cells.longest_side(np.array([1, 2, 1, 2, 1, 1, 1.0])) == 1
+    assert building.largest_perturbation(samples, samples[:, 4] ** 2) == 4
+    assert building.longest_side(np.array([1, 2, 1, 2, 1, 1, 1.0])) == 1
 
 
 def test_lookup_finds_the_cell_that_holds_a_shape(rng, small_codebook):
