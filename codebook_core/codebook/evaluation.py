@@ -53,6 +53,7 @@ def evaluate_codebook(
     Parameters
     ----------
     codebook : Codebook
+        Of polynomials, points or networks.
     points : int
         The number of fresh shapes to test.
     seed, jobs : int

@@ -88,6 +88,7 @@ def default_codebook(
     method : {'refine', 'dp', 'mlp'}
         The search that it is for, which needs polynomials, points or networks.
     features : {'formants', 'cepstrum'}
+        What it predicts.
     jobs : int
         Cores to use, if it has to be built.
 

@@ -6,7 +6,7 @@ import pytest
 import codebook_core as vt
 from codebook_core.provenance import Provenance
 from codebook_core.speakers import SpeakerProfile
-from codebook_core.tract.parameters import PARAMETERS
+from codebook_core.tract.parameters import FLESH_COORDINATES, PARAMETERS
 from codebook_core.tract.speaker import Speaker
 from tests.helpers import observed_path
 
@@ -67,9 +67,19 @@ def test_each_group_of_tokens_keeps_its_speaker_unless_another_is_given():
 
 
 @pytest.mark.parametrize("name", ["walk.h5", "walk.csv"])
-def test_only_another_walk_is_doubted_as_the_reference(tmp_path, name):
-    vt.synth(walk=300, noise=0.1, seed=1, output=tmp_path / name)
-    found = vt.invert(tmp_path / name, priors=0)
-    assert vt.evaluate(found, reference=tmp_path / name)["mean_r"] < 0.4  # low enough to be doubted
+def test_a_walks_own_truth_is_never_doubted(tmp_path, name):
+    for seed in range(4):  # on some, the estimate hardly moves with the truth
+        vt.synth(walk=200, noise=0.1, seed=seed, output=tmp_path / name)
+        found = vt.invert(tmp_path / name, priors=0)
+        assert vt.evaluate(found, reference=tmp_path / name)["channels"]["jaw"]["frames"] == 200
+
+
+def test_a_reference_is_doubted_unless_it_holds_the_same_formants():
+    walk = vt.synth(walk=200)
+    found, table = vt.invert(walk), walk.to_dataframe()
+    mirrored = 2 * found.flesh_points.mean(axis=0) - found.flesh_points
+    table[list(FLESH_COORDINATES)] = mirrored
+    assert vt.evaluate(found, reference=table)["sentence_r"] < -0.9
+    table[["F1_observed", "F2_observed", "F3_observed"]] = 1.2 * walk.observed[::-1]
     with pytest.warns(vt.InputWarning, match="is it the same utterance"):
-        vt.evaluate(found, reference=vt.synth(walk=300, seed=0))
+        vt.evaluate(found, reference=table)
