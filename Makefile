@@ -15,7 +15,7 @@ CODE := $(wildcard $(addprefix codebook_core/,*.py */*.py */*/*.py */*.json */*.
 CODEBOOK_CODE := $(filter codebook_core/tract/% codebook_core/codebook/%,$(CODE))
 
 .PHONY: demo test test-install table1 compare-codebooks error-against-size sigmoid walk k-agreement speech accuracy bench bench-peers \
-	words controls text mistakes codebook ear match intelligibility sensors pictures compiled stub clean FORCE
+	words controls contrasts text mistakes codebook ear match intelligibility sensors pictures compiled stub clean FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
 .DEFAULT_GOAL := demo
@@ -166,8 +166,8 @@ k-agreement: | $(INSTALLED)
 words: | $(INSTALLED)
 	$(PY) -m benchmarks.words default large
 
-controls: | $(INSTALLED)
-	$(PY) -m benchmarks.controls
+controls contrasts: | $(INSTALLED)
+	$(PY) -m benchmarks.$@
 
 text: | $(INSTALLED)
 	$(PY) -m benchmarks.text

@@ -13,7 +13,8 @@ from scipy.interpolate import CubicSpline
 
 import codebook_core as vt
 from benchmarks import conditions, consonants, measured, vowels
-from benchmarks.common import data_folder, print_table, read_config, slashes
+from benchmarks.common import print_table, read_config, required_data, slashes
+from benchmarks.controls import SHIFT
 from benchmarks.measured import CHANNELS, Measured, acoustic_fit, mean_r, plain_reading, scores
 from benchmarks.streaming import streamed
 from codebook_core import Movement
@@ -22,7 +23,6 @@ from codebook_core.inversion.inverting import invert
 from codebook_core.inversion.settings import METHODS
 from codebook_core.pipeline.codebooks import default_codebook
 
-SHIFT = 0.003  # s
 LABELLED = {"phones": "phones"}
 
 
@@ -213,9 +213,7 @@ def leave_speakers_out(ema: list[Measured], grid: dict[str, list[Any]]) -> None:
 
 
 def main(config: str, picture: str) -> None:
-    data = data_folder()
-    if data is None:
-        sys.exit("set VTCODEBOOK_DATA to the folder that docs/development.md describes")
+    data = required_data()
     ema, microbeam = measured.read_sensors(data / "ema"), measured.read_microbeam(data)
     speakers = measured.read_peterson_barney(data)
     mandarin, read = (

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import soundfile
 from matplotlib.figure import Figure
+from scipy import stats
 
 from codebook_core.figures.style import render
 from codebook_core.files.writing import open_output
@@ -25,6 +26,12 @@ COMMAND = str(Path(sys.executable).with_name("vtcodebook"))
 
 def data_folder() -> Path | None:
     return Path(os.environ["VTCODEBOOK_DATA"]) if os.environ.get("VTCODEBOOK_DATA") else None
+
+
+def required_data() -> Path:
+    return data_folder() or sys.exit(
+        "set VTCODEBOOK_DATA to the folder that docs/development.md describes"
+    )
 
 
 def read_config(path: str, table: str) -> dict[str, Any]:
@@ -84,6 +91,12 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 def slashes(values: Iterable[float], digits: int = 1) -> str:
     return " / ".join(f"{value:.{digits}f}" for value in values)
+
+
+def mean_with_margin(values: np.ndarray, digits: int = 1) -> str:
+    """With half the width of its 95% interval."""
+    margin = stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)
+    return f"{values.mean():+.{digits}f} ± {margin:.{digits}f}"
 
 
 def save_picture(figure: Figure, path: str | Path) -> None:

@@ -19,7 +19,7 @@ from parselmouth.praat import call
 from scipy import linalg, signal
 
 import codebook_core as vt
-from benchmarks.common import data_folder, print_table
+from benchmarks.common import print_table, required_data
 from benchmarks.measured import Measured, read_sensors
 from codebook_core.files.praat import write_textgrid
 
@@ -212,9 +212,7 @@ def print_conditions(utterances: list[Measured], names: list[str]) -> None:
 
 
 def main(*names: str) -> None:
-    data = data_folder()
-    if data is None:
-        sys.exit("set VTCODEBOOK_DATA to the folder that holds ema/")
+    data = required_data()
     if not CONDITIONS.keys() >= set(names):
         sys.exit(f"the conditions are: {', '.join(CONDITIONS)}")
     print_conditions(read_sensors(data / "ema"), list(names or CONDITIONS))

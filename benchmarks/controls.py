@@ -1,45 +1,149 @@
-"""make controls: what should change the estimate, as rounding does, and what should not."""
+"""make controls: what should change the estimate, as rounding does, and what should not.
 
+The null controls, which change only the sound of real speech, are printed by `make contrasts`.
+"""
+
+import io
 import sys
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import parselmouth
 import soundfile
+from numpy.random import Generator
 from parselmouth.praat import call
 from scipy import signal
 
 import codebook_core as vt
-from benchmarks.common import data_folder, print_table, slashes
+from benchmarks.common import mean_with_margin, print_table, required_data, slashes
+from benchmarks.conditions import CONDITIONS, Change, Sample
 from benchmarks.consonants import read_phones
 from codebook_core import Movement
+from codebook_core.ear.augmentation import filtered
 from codebook_core.tract.geometry import LIPS, MM, WIDTH
+from codebook_core.tract.parameters import FLESH_COORDINATES
 
 Row = tuple[str, str]
-SHORTENED, SENTENCES = 0.67, 12
-MOVING = [0, 1, 2, 3, 4, 5, 9, 11]  # of the flesh: the tongue, and the lower lip's and jaw's height
+SHIFT = 0.003  # s
 RATE = 16_000
 STEADY = {"i": (280, 2250, 2950), "a": (730, 1100, 2450), "u": (310, 870, 2250)}
 
 
-def pace(recordings: list[Path], ear: str) -> Iterator[Row]:
-    """Praat's overlap-add keeps the formants, so the vowels' middles should stay as they were."""
-    usual, quick = list[np.ndarray](), list[np.ndarray]()
-    for path in recordings:
-        sound = parselmouth.Sound(*soundfile.read(path))
-        shortened = call(sound, "Lengthen (overlap-add)", 60, 500, SHORTENED)
-        middles = np.array([(a + b) / 2 for a, b, x in read_phones(path) if x[:1] in "AEIOU" and x])
-        for found, one, scale in ((usual, sound, 1), (quick, shortened, SHORTENED)):
-            moved = vt.invert(one.values[0], one.sampling_frequency, ear=ear)
-            flesh = moved.flesh_points[:, MOVING].T
-            found.append(np.transpose([np.interp(scale * middles, moved.time, x) for x in flesh]))
-    shift = np.abs(np.vstack(quick).mean(axis=0) - np.vstack(usual).mean(axis=0))
-    usual_sd, quick_sd = (np.vstack([x - x.mean(0) for x in y]).std(0) for y in (usual, quick))
-    title = (
-        f"Speech at {SHORTENED} of its length: the worst coordinate's shift (mm); its range left"
+def paced(take: Sample, _: Generator, *, length: float) -> Sample:
+    """By Praat's overlap-add, which keeps the formants."""
+    sound = call(
+        parselmouth.Sound(take.samples, take.rate), "Lengthen (overlap-add)", 60, 500, length
     )
-    yield title, f"{shift.max():.2f}; {(quick_sd / usual_sd).min():.2f}"
+    return Sample(sound.values[0], take.rate)
+
+
+def transposed(take: Sample, _: Generator, *, semitones: float) -> Sample:
+    manipulation = call(
+        parselmouth.Sound(take.samples, take.rate), "To Manipulation", 0.01, 60, 500
+    )
+    pitch = call(manipulation, "Extract pitch tier")
+    call(pitch, "Multiply frequencies", 0, take.duration, 2 ** (semitones / 12))
+    call([pitch, manipulation], "Replace pitch tier")
+    return Sample(call(manipulation, "Get resynthesis (overlap-add)").values[0], take.rate)
+
+
+def quietened(take: Sample, _: Generator) -> Sample:
+    return Sample(np.rint(0.1 * take.samples * 2**15) / 2**15, take.rate)
+
+
+def coloured(take: Sample, _: Generator, *, gains: dict[float, float]) -> Sample:
+    """Through a filter that has these gains in dB at these frequencies in Hz."""
+    return Sample(filtered(take.samples, take.rate, [*gains], [*gains.values()]), take.rate)
+
+
+def coded(take: Sample, _: Generator, **codec: Any) -> Sample:
+    soundfile.write(file := io.BytesIO(), 0.7 * take.samples, take.rate, **codec)
+    file.seek(0)
+    return Sample(*soundfile.read(file))
+
+
+def delayed(take: Sample, _: Generator) -> Sample:
+    return Sample(np.pad(take.samples, (round(SHIFT * take.rate), 0)), take.rate)
+
+
+class NullControl(NamedTuple):
+    change: Change
+    length: float = 1.0  # a moment t of the original is then at length * t + delay
+    delay: float = 0.0
+
+
+UNCHANGED = NullControl(CONDITIONS["clean"][1])
+NULL_CONTROLS = {
+    "Speed: 0.67 of the length": NullControl(partial(paced, length=0.67), length=0.67),
+    "Speed: 1.3 times the length": NullControl(partial(paced, length=1.3), length=1.3),
+    "Level: 20 dB lower, in 16 bits": NullControl(quietened),
+    "Pitch: 4 semitones up": NullControl(partial(transposed, semitones=4)),
+    "Pitch: 4 semitones down": NullControl(partial(transposed, semitones=-4)),
+    "A thin microphone: -15 dB at 100 Hz, +6 dB at 4 kHz": NullControl(
+        partial(coloured, gains={50: -18, 400: 0, 2000: 0, 4000: 6})
+    ),
+    "A dull microphone: +6 dB at 100 Hz, -9 dB at 4 kHz": NullControl(
+        partial(coloured, gains={100: 6, 300: 0, 1000: 0, 4000: -9, 8000: -15})
+    ),
+    "Codec: Opus at 12 kb/s": NullControl(
+        partial(coded, format="OGG", subtype="OPUS", compression_level=0.975)
+    ),
+    "Codec: MP3 at its lowest variable rate": NullControl(
+        partial(coded, format="MP3", compression_level=0.99)
+    ),
+    "Telephone: 300-3,400 Hz, µ-law, 8 kHz": NullControl(CONDITIONS["phone"][1]),
+    "A shift of 3 ms": NullControl(delayed, delay=SHIFT),
+    "Pink noise at -10 dB": NullControl(CONDITIONS["noise"][1]),
+    "A room's echo of 0.5 s": NullControl(CONDITIONS["echo"][1]),
+}
+
+
+def vowels_flesh(recording: Path, control: NullControl) -> np.ndarray:
+    """(2, coordinates): the mean and the SD in mm, over the middles of its vowels."""
+    take = control.change(Sample(*soundfile.read(recording)), np.random.default_rng(0))
+    found = vt.invert(take.samples, take.rate)
+    middles = np.array(
+        [(a + b) / 2 for a, b, x in read_phones(recording) if x.startswith(tuple("AEIOU"))]
+    )
+    flesh = [
+        np.interp(control.length * middles + control.delay, found.time, x)
+        for x in found.flesh_points.T
+    ]
+    return np.array([np.mean(flesh, axis=1), np.std(flesh, axis=1)])
+
+
+def print_null_controls(recordings: list[Path]) -> None:
+    """Changes to the sound alone. Each recording is a speaker, who is fitted anew each time."""
+    usual = np.array([vowels_flesh(x, UNCHANGED) for x in recordings])
+    rows = []
+    for name, control in NULL_CONTROLS.items():
+        changed = np.array([vowels_flesh(x, control) for x in recordings])
+        shifts, ratios = changed[:, 0] - usual[:, 0], (changed[:, 1] / usual[:, 1]).mean(axis=0)
+        worst = np.abs(shifts.mean(axis=0)).argmax()
+        shift = mean_with_margin(shifts[:, worst], digits=2)
+        spread = np.sqrt(np.mean(shifts**2, axis=0)).max()
+        rows.append(
+            (
+                name,
+                f"`{FLESH_COORDINATES[worst]}`",
+                shift,
+                f"{spread:.2f}",
+                f"{ratios.min():.2f} to {ratios.max():.2f}",
+            )
+        )
+    print_table(
+        (
+            "Control",
+            "Worst coordinate",
+            "Its mean shift",
+            "One speaker's shift, RMS",
+            "SDs, as ratios",
+        ),
+        rows,
+    )
 
 
 def _lips(found: Movement, rows: np.ndarray) -> np.ndarray:
@@ -98,10 +202,8 @@ def _steady(formants: tuple[float, ...], seconds: float) -> np.ndarray:
 
 
 def main(ear: str = "default") -> None:
-    if (data := data_folder()) is None:
-        sys.exit("set VTCODEBOOK_DATA to the folder that docs/development.md describes")
-    sentences = sorted(data.glob("teaching/test/*.opus"))[:SENTENCES]
-    rows = [*rounding(data, ear), *pace(sentences, ear), *larynx(data, ear), *steady_vowels(ear)]
+    data = required_data()
+    rows = [*rounding(data, ear), *larynx(data, ear), *steady_vowels(ear)]
     print_table(("Control", "Result"), rows)
 
 

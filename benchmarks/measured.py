@@ -31,13 +31,17 @@ class Measured:
     sensors: Columns
     loud_times: np.ndarray | None  # None for tokens
 
+    def sentence_times(self) -> np.ndarray:
+        assert self.loud_times is not None
+        return np.arange(self.loud_times[0], self.loud_times[-1], FRAME)
+
     def pairs(self, estimate: Columns) -> list[tuple[np.ndarray, np.ndarray]]:
         """Estimated and measured channels (frames, 9), for `speech` and then for `sentences`."""
         if (loud := self.loud_times) is None:
             return [(to_channels(estimate), to_channels(self.sensors))]
         return [
-            (_at(times, estimate, None), _at(times, self.sensors, np.nan))
-            for times in (loud, np.arange(loud[0], loud[-1], FRAME))
+            (channels_at(times, estimate, None), channels_at(times, self.sensors, np.nan))
+            for times in (loud, self.sentence_times())
         ]
 
     def score(self, estimate: Columns) -> np.ndarray:
@@ -50,7 +54,8 @@ class Measured:
         )
 
 
-def _at(times: np.ndarray, columns: Columns, outside: float | None) -> np.ndarray:
+def channels_at(times: np.ndarray, columns: Columns, outside: float | None) -> np.ndarray:
+    """(times, CHANNELS). Beyond the track they are `outside`, or held if that is None."""
     channels = to_channels(columns).T
     return np.column_stack(
         [np.interp(times, columns["time"], x, outside, outside) for x in channels]
@@ -79,8 +84,7 @@ def movement(sets: Sequence[Measured], found: Sequence[Movement]) -> dict[str, f
     """
     rows = []
     for one, estimate in zip(sets, found, strict=True):
-        assert one.loud_times is not None
-        times = np.arange(one.loud_times[0], one.loud_times[-1], FRAME)
+        times = one.sentence_times()
         ours, real = (_speeds_and_jitter(x, times) for x in (estimate.columns(), one.sensors))
         *speeds, jitter = np.hsplit(ours / real, [1, 2, 3])
         larynx = np.interp(times, estimate.time, estimate.larynx_height).std()

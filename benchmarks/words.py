@@ -11,7 +11,7 @@ from time import perf_counter
 import numpy as np
 
 import codebook_core as vt
-from benchmarks.common import data_folder, print_table
+from benchmarks.common import print_table, required_data
 from benchmarks.consonants import NEAR, SHUT, read_phones
 from codebook_core import Movement
 from codebook_core.figures.plot_data import KNOWN_GESTURE
@@ -74,8 +74,7 @@ def word_shares(folder: Path, ear: str) -> dict[str, str]:
 
 
 def main(*ears: str) -> None:
-    if (data := data_folder()) is None:
-        sys.exit("set VTCODEBOOK_DATA to the folder that docs/development.md describes")
+    data = required_data()
     columns = [word_shares(data / "languages" / "voxangeles", ear) for ear in ears]
     print_table(("Share", *ears), [(name, *(x[name] for x in columns)) for name in columns[0]])
 
