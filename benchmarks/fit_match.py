@@ -19,8 +19,7 @@ from sklearn.neural_network import MLPClassifier
 
 import codebook_core as vt
 from benchmarks.common import print_table
-from codebook_core.ear.alignment import LEAST_SUPPORT
-from codebook_core.ear.match import evidence, judged
+from codebook_core.ear.alignment import LEAST_SUPPORT, evidence, judged
 from codebook_core.ear.phone_classes import class_features, classes_of
 from codebook_core.ear.placing import Sound, place
 from codebook_core.ear.settings import LOW_MATCH, PHONE_CLASSES

@@ -28,10 +28,8 @@ SILENCE = 40  # frames on either side of a word, as the encoder is given them
 KEPT_SILENCE = 30  # of those, the ones that are trained on
 LONE_SHARE = 0.3  # of cut words, which are one continuant alone, if one is long enough
 LONGEST_WORD = 70  # frames
-SHORTEST_VOWEL, SHORTEST_LONE = (
-    7,
-    10,
-)  # frames: a word's longest vowel, and a phone that stands alone
+SHORTEST_VOWEL = 7  # frames: a cut word must have a vowel this long
+SHORTEST_LONE = 10  # frames, for a phone that stands alone
 AUGMENTED_SHARE = 0.7  # of all words
 HELD_SHARES = (0.12, 0.7)  # of words and of lone phones, in which a sound lasts up to two seconds
 FROM_BURST_SHARE = 0.75  # of initial stops, whose closure is replaced by silence
@@ -63,7 +61,7 @@ class Utterance:
     is_clear: np.ndarray  # (frames,): whether its phone is surely there
 
     def part(self, start: int, stop: int) -> "Utterance":
-        """Its tongue and jaw are unknown, as they owe much to the neighbours that it has lost."""
+        """Cut out these frames. The tongue and jaw become unknown, as their context is lost."""
         first, last = (round(frame * FRAME * self.rate) for frame in (start, stop))
         linear = np.where(np.append(IS_LIP, True), self.linear[start:stop], np.nan)
         rows = (x[start:stop] for x in (self.gestures, self.phones, self.is_clear))
@@ -72,11 +70,16 @@ class Utterance:
     def example(
         self, packed: np.ndarray, frames: np.ndarray, clarity: float = 1.0, warp: float = 1.0
     ) -> TrainingExample:
-        """From the states of these of its frames, with their frequencies multiplied by `warp`."""
+        """Pair encoded states with the targets of `frames`. `warp` scaled their frequencies."""
         linear, phones = self.linear[frames].astype(np.float16), self.phones[frames]
         linear[:, -1] -= np.log(warp)
         answers = np.column_stack([self.gestures[frames], np.full(len(frames), clarity)])
         return TrainingExample(packed, linear, answers.astype(np.float16), phones)
+
+
+def packed_states(weights: Weights, mels: np.ndarray) -> np.ndarray:
+    """Encode spectra, and keep the layers that an ear reads, as bytes."""
+    return pack(read_layers(encode(weights, mels)))
 
 
 def make_examples(
@@ -122,7 +125,7 @@ def _examples(
     rng: np.random.Generator,
     is_augmented: bool,
 ) -> Iterator[TrainingExample]:
-    """One for each window, which lists the frames that it is made of. They may be fractional."""
+    """Encode each window as an example. A window lists its frames, which may be fractional."""
     samples, clarity, warp = said.samples, 1.0, 1.0
     if is_augmented:
         samples, clarity = augment(samples, said.rate, rng)
@@ -133,13 +136,11 @@ def _examples(
     for order in windows:
         mels = levelled_mels(power_spectra(samples, said.rate, FRAME * order), warp)
         frames = np.rint(order[::2]).astype(int)
-        yield said.example(pack(read_layers(encode(weights, mels))), frames, clarity, warp)
+        yield said.example(packed_states(weights, mels), frames, clarity, warp)
 
 
-def _runs(gestures: np.ndarray) -> np.ndarray:
-    """The first frame of each run of like gestures, and then the number of frames."""
-    known = np.nan_to_num(gestures[:, : len(GESTURES)], nan=-1).round()
-    return np.flatnonzero(np.r_[True, (known[1:] != known[:-1]).any(axis=1), True])
+def _draw(odds: np.ndarray, rng: np.random.Generator) -> int:
+    return int(rng.choice(len(odds), p=odds / odds.sum()))
 
 
 def _clear_phones(phrase: Utterance) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -152,31 +153,30 @@ def _clear_phones(phrase: Utterance) -> tuple[np.ndarray, np.ndarray, np.ndarray
 def _lone_phone(
     phrase: Utterance, rarity: np.ndarray, rng: np.random.Generator
 ) -> Utterance | None:
-    """The middle of a long continuant, which is the nearest that speech comes to a held one."""
+    """Cut out the middle of a long continuant, to stand for a held sound."""
     edges, phones, is_closed = _clear_phones(phrase)
     is_long = (np.diff(edges) >= SHORTEST_LONE) & ~np.logical_or.reduceat(is_closed, edges[:-1])
     if not (odds := rarity[phones] * (phones > PAUSE) * is_long * (1 + 2 * is_vowel(phones))).any():
         return None
-    start, stop = edges[rng.choice(len(odds), p=odds / odds.sum()) :][:2]
+    start, stop = edges[_draw(odds, rng) :][:2]
     return phrase.part(start + (stop - start) // 5, stop - (stop - start) // 6)
 
 
 def _cut_word(phrase: Utterance, rarity: np.ndarray, rng: np.random.Generator) -> Utterance | None:
-    """A few phones in a row, with a rare one and a full vowel among them."""
+    """Cut out a few phones in a row, among them a full vowel and preferably a rare phone."""
     edges, phones, is_closed = _clear_phones(phrase)
     is_full_vowel = is_vowel(phones) & (np.diff(edges) >= SHORTEST_VOWEL)
     stretch = np.cumsum(phones <= PAUSE)  # numbers the runs of clear phones
     odds = rarity[phones] * (phones > PAUSE) * np.isin(stretch, stretch[is_full_vowel])
     if not odds.any():
         return None
-    focus = rng.choice(len(odds), p=odds / odds.sum())
+    focus = _draw(odds, rng)
     own = np.flatnonzero((stretch == stretch[focus]) & (phones > PAUSE))
     vowel = min(own[is_full_vowel[own]], key=lambda x: abs(x - focus - 0.6))
     # Most start with a consonant, which is where a word is hardest.
     first = min(focus, vowel)
-    first = max(
-        first - rng.choice([0, 1, 1, 2] if is_vowel(phones[first]) else [0, 0, 0, 1, 2]), own[0]
-    )
+    lead = rng.choice([0, 1, 1, 2] if is_vowel(phones[first]) else [0, 0, 0, 1, 2])
+    first = max(first - lead, own[0])
     last = min(max(focus, vowel) + rng.integers(4), own[-1])
     start, stop = edges[first], edges[last + 1]
     closure = start + np.flatnonzero(is_closed[start : edges[first + 1]])
@@ -195,7 +195,7 @@ def _is_oral_stop(frame: np.ndarray) -> bool:
 
 
 def _in_silence(word: Utterance, rng: np.random.Generator) -> Utterance:
-    """Faded in and out, over a room's noise."""
+    """Fade a word in and out, and set it between silences, in a room's noise."""
     samples, size = word.samples.astype(np.float32), round(SILENCE * FRAME * word.rate)
     linear, gestures, phones = word.linear, word.gestures, word.phones
     if rng.random() < NOISE_SHARE:
@@ -224,7 +224,7 @@ def _in_silence(word: Utterance, rng: np.random.Generator) -> Utterance:
 
 
 def _room(count: int, rate: float, rng: np.random.Generator) -> np.ndarray:
-    """Samples of noise, for a word whose peak is 1."""
+    """Make a room's noise, at a level that suits a word whose peak is 1."""
     colour = rng.uniform(-6, 1) * np.arange(8) + rng.normal(0, 4, 8)
     colour[:3] -= rng.choice([0, 12]) * np.array([3, 2, 1])  # a small microphone has no bass
     room = rng.normal(size=count)
@@ -238,16 +238,14 @@ def _room(count: int, rate: float, rng: np.random.Generator) -> np.ndarray:
 
 
 def _slowed(gestures: np.ndarray, is_lone: bool, rng: np.random.Generator) -> np.ndarray:
-    """An order of frames in which phones last as long as in a word list, or one is held."""
-    edges = np.unique(_runs(gestures).clip(SILENCE, len(gestures) - SILENCE))
+    """Repeat frames, so that phones last as long as in a word list, or one is held."""
+    known = np.nan_to_num(gestures[:, : len(GESTURES)], nan=-1).round()
+    changes = np.flatnonzero(np.r_[True, np.diff(known, axis=0).any(axis=1), True])
+    edges = np.unique(changes.clip(SILENCE, len(gestures) - SILENCE))
     # Consonants are held more often than vowels, and a nasal most often.
     firsts = np.nan_to_num(gestures[edges[:-1]])
     odds = 0.3 + firsts[:, : len(CONSTRICTIONS)].max(axis=1) * (1 + 2 * firsts[:, NASAL])
-    held = (
-        rng.choice(len(odds), p=odds / odds.sum())
-        if rng.random() < HELD_SHARES[int(is_lone)]
-        else -1
-    )
+    held = _draw(odds, rng) if rng.random() < HELD_SHARES[int(is_lone)] else -1
     parts, tempo = [np.arange(SILENCE)], rng.uniform(1, 1.7)
     for n, (start, stop) in enumerate(pairwise(edges)):
         frames = np.arange(start, stop)

@@ -28,7 +28,7 @@ LEAST_POSTERIOR = 1e-4  # which is added to each, since the ear can be confident
 
 
 def classes_of(phone: Phone) -> list[int]:
-    """One for each part of a phone, as the t and the ʃ of tʃ, or the vowels of a diphthong."""
+    """The class of each part of a phone, such as the t and the ʃ of tʃ."""
     parts = (_classes(x.quality or x.letter, x.is_nasal) for x in phone if x.manner != "pause")
     return [x for part in parts for x in part] or [PAUSE if phone else UNKNOWN]
 
@@ -76,7 +76,7 @@ def heard_classes(costs: np.ndarray) -> np.ndarray:
 
 
 def class_costs(posteriors: np.ndarray) -> np.ndarray:
-    """(frames, classes): their negative logs. A frame that has no posteriors is a pause."""
+    """Negative log posteriors, (frames, classes). A frame that has no posteriors is a pause."""
     stored = posteriors.astype(np.float16)  # so that a table's give the same as a file's
     costs = -np.log(stored.astype(np.float32) + np.float32(LEAST_POSTERIOR))
     costs[~posteriors.any(axis=1), PAUSE] = 0

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from codebook_core.ear.anchors import find_anchors
 from codebook_core.ear.phone_classes import (
     PAUSE,
     SWITCH_COST,
@@ -18,7 +17,7 @@ from codebook_core.ear.phone_classes import (
     heard_classes,
     is_vowel,
 )
-from codebook_core.ear.search import Chain, Filling, fill
+from codebook_core.ear.search import Chain, Filling, fill, find_anchors
 from codebook_core.ear.settings import PHONE_CLASSES
 from codebook_core.errors import InputError
 from codebook_core.speech.text import TextPhone
@@ -44,7 +43,7 @@ PAUSE_SLOT, UNWRITTEN_SLOT, ANY_PHONE_SLOT = PAUSE, CLASSES, 2 * CLASSES
 
 
 class Sound(NamedTuple):
-    """What the ear makes of a recording, before any text."""
+    """The cost of each class in each frame, and the classes that are heard with no text."""
 
     costs: np.ndarray  # (frames, CLASSES + 1)
     heard: np.ndarray  # (frames,): classes
@@ -79,7 +78,7 @@ class Parts(NamedTuple):
         return np.exp(-np.array(least) / 2)
 
     def overall_support(self, sound: Sound) -> float:
-        """Its mean over the text or over the speech, as either may have more than the other."""
+        """The total support, divided by the phones written or heard, whichever are fewer."""
         return float(self.support(sound).sum() / np.clip(len(sound.starts), 1, len(self.phone)))
 
 
@@ -91,7 +90,7 @@ class Placing(NamedTuple):
 
 
 def place(phones: Sequence[TextPhone], sound: Sound) -> Placing:
-    """As if the text were right."""
+    """The first search: place each phone of the text, assuming that it was probably said."""
     phone, kind = _slots(phones)
     is_part = phone >= 0
     costs = UNSAID * is_part, kind == PAUSE_SLOT, UNSAID_PHONE * is_part, UNSAID_WORDS
@@ -104,7 +103,10 @@ def place(phones: Sequence[TextPhone], sound: Sound) -> Placing:
 def place_again(
     phones: Sequence[TextPhone], sound: Sound, first: Placing, is_said: np.ndarray
 ) -> Placing:
-    """Near its `first` place, each phone that `is_said`, and another sound or none for the rest."""
+    """The second search: name what was said in place of the phones that did not match.
+
+    Each phone that `is_said` stays near its `first` place. The others get another sound, or none.
+    """
     phone, written = _slots(phones)
     is_part = phone >= 0
     is_wrong, is_complex = is_part & ~is_said[phone], np.bincount(phone[is_part])[phone] > 1
@@ -141,7 +143,7 @@ def _band(written: np.ndarray, is_part: np.ndarray, sound: Sound) -> tuple[np.nd
 
 
 def _without_short_pauses(slot: np.ndarray, sounds: np.ndarray, is_part: np.ndarray) -> np.ndarray:
-    """A moment's silence between two words belongs to the second, as a stop's closure does."""
+    """Give a brief silence between words to the second word, since it is a stop's closure."""
     own, lengths = np.unique(slot, return_counts=True)
     is_short = (sounds[own] == PAUSE) & (lengths < SHORTEST_PAUSE)
     short = np.flatnonzero(is_short[1:-1] & is_part[own[2:]]) + 1

@@ -1,7 +1,8 @@
 """The readout: from the encoder's states to the mouth.
 
-Flesh is linear in the states. A network would learn its teacher's errors too, and did worse on
-other speakers. The lips also follow the network's phones, since rounding is faint in the states.
+The flesh points are a linear function of the states. A network would also learn its teacher's
+errors, and did worse on other speakers. The lips also follow the network's phones, since rounding
+is faint in the states.
 """
 
 from collections.abc import Callable, Iterable
@@ -35,7 +36,7 @@ USUAL_PACE = 0.3  # the share of the phones' posteriors that changes from one st
 PACE_EXPONENT, PACE_LIMITS = 2.0, (0.85, 2.0)
 SHAPE_RIDGE = 0.1  # keeps a parameter that moves little flesh near 0
 
-# A calibration's: from spectra and the encoder's outputs to `sensors_heard`.
+# A calibrated speaker's own readout: from spectra and the encoder's outputs to `sensors_heard`.
 SpeakerReadout = Callable[[np.ndarray, list[np.ndarray]], np.ndarray]
 
 
@@ -51,12 +52,12 @@ def read_out(layers: Layers, states: np.ndarray) -> np.ndarray:
 
 
 def sharpened(phones: np.ndarray) -> np.ndarray:
-    """With each one's odds squared, so that an unlikely phone hardly moves the lips."""
+    """Square each posterior's odds, so that an unlikely phone hardly moves the lips."""
     return phones**2 / (phones**2 + (1 - phones) ** 2)
 
 
 def smoothed(values: np.ndarray, phones: np.ndarray) -> np.ndarray:
-    """Along a phrase's states, as suits the pace of its phones (n, classes), if it has any."""
+    """Smooth a phrase's values in time, less so if its posteriors (n, classes) change fast."""
     speech = 1 - phones[:, :1]  # the first class is the pause
     pace = np.abs(np.diff(phones, axis=0)).sum() / 2 / speech.sum() if speech.any() else USUAL_PACE
     width = SMOOTHING / np.clip(pace / USUAL_PACE, *PACE_LIMITS) ** PACE_EXPONENT
@@ -71,7 +72,27 @@ def predict(
     track: dict[str, np.ndarray],
     speaker_readout: SpeakerReadout | None = None,
 ) -> dict[str, np.ndarray]:
-    """The fields that an ear adds to those of a `track`."""
+    """Run the ear on a recording, a phrase at a time.
+
+    Parameters
+    ----------
+    weights : Weights
+        The encoder's.
+    layers : Layers
+        The readout's.
+    recording : Recording
+    channel : int
+        From 0.
+    track : dict[str, ndarray]
+        The recording's tracked fields, which say where the phrases are.
+    speaker_readout : SpeakerReadout, optional
+        A calibration's prediction of its sensors.
+
+    Returns
+    -------
+    dict[str, ndarray]
+        The fields that the ear adds to the track, with a row for each of its frames.
+    """
     time = track["time"]
     parts = (read_phrase(recording, channel, phrase) for phrase in find_phrases(track))
     answer = partial(answer_phrase, weights, layers, recording.rate, speaker_readout)

@@ -1,12 +1,21 @@
-"""Viterbi's searches through the ear's posteriors: for any phones, and for a chain of slots."""
+"""Viterbi searches through the ear's posteriors, and the anchors that keep a long one narrow."""
 
+from bisect import bisect_left
 from typing import NamedTuple
 
 import numpy as np
 
+from codebook_core.ear.settings import PHONE_CLASSES
 from codebook_core.kernels import f32, kernel
 
 SHORTEST = 3  # frames of a slot that is filled
+
+# Anchors.
+RUN = 3  # phones in a row that must agree
+NEAREST = 8  # of a run's places in the text, the most that are tried
+# Chance matches are scattered. So a match is kept only if LEAST_PAIRS of them fall in one bin of
+# STRETCH heard phones, and of OFFSET phones in their lag behind the text.
+LEAST_PAIRS, STRETCH, OFFSET = 4, 48, 16
 
 
 class Chain(NamedTuple):
@@ -27,9 +36,9 @@ class Filling(NamedTuple):
 
 
 def fill(chain: Chain, costs: np.ndarray, low: np.ndarray, high: np.ndarray) -> Filling:
-    """The cheapest way through the chain, given each frame's `costs` (frames, sounds).
+    """Find the cheapest way through the chain, given the `costs` (frames, sounds).
 
-    Only the slots from a frame's `low` up to its `high` are tried there. Neither may fall.
+    Only the slots from a frame's `low` up to its `high` are tried there. Neither may decrease.
     """
     allowed = np.isfinite(chain.entries)
     spans = np.column_stack([allowed.argmax(axis=1), costs.shape[1] - allowed[:, ::-1].argmax(1)])
@@ -111,7 +120,7 @@ def _cheapest_edges(
 
 @kernel
 def cheapest_sounds(costs: np.ndarray, switch: float) -> np.ndarray:
-    """Each frame's sound, where any may follow any other at the cost of a `switch`."""
+    """Find each frame's sound with no text: any may follow any other, at the cost `switch`."""
     frames, sounds = costs.shape
     totals, best, least = np.zeros(sounds), 0, 0.0
     before = np.empty((frames, sounds), np.uint8)
@@ -126,3 +135,52 @@ def cheapest_sounds(costs: np.ndarray, switch: float) -> np.ndarray:
     for t in range(frames - 1, -1, -1):
         path[t], best = best, before[t, best]
     return path
+
+
+def find_anchors(heard: np.ndarray, written: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Find runs of phones that are both heard and written, in the same order in each.
+
+    The search of a long text then need only look between these anchors, and takes linear time.
+    Returns their indices in `heard` and in `written`, both rising.
+    """
+    if min(len(heard), len(written)) < RUN:
+        return np.zeros(0, int), np.zeros(0, int)
+    ours, theirs = _pairs(_runs(heard), _runs(written))
+    cell = ours // STRETCH * 2 * (len(heard) + len(written)) + (theirs - ours) // OFFSET
+    _, which, counts = np.unique(cell, return_inverse=True, return_counts=True)
+    order = np.lexsort([-theirs, ours])  # so that a rising sequence takes one pair for each place
+    order = order[counts[which[order]] >= LEAST_PAIRS]
+    chosen = order[_longest_rising(theirs[order].tolist())]
+    return ours[chosen], theirs[chosen]
+
+
+def _runs(classes: np.ndarray) -> np.ndarray:
+    """Encode each run of RUN classes as one number."""
+    return np.convolve(classes, len(PHONE_CLASSES) ** np.arange(RUN), "valid")
+
+
+def _pairs(heard: np.ndarray, written: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Pair equal runs. A common run keeps the NEAREST places to where an even pace would put it."""
+    count = len(written)
+    ranked = np.sort(written * count + np.arange(count))  # by run, and then by place
+    expected = np.arange(len(heard)) * count // len(heard)
+    near = (
+        ranked.searchsorted(heard * count + expected)[:, None] + np.arange(NEAREST) - NEAREST // 2
+    )
+    run, place = np.divmod(ranked[near.clip(0, count - 1)], count)
+    is_pair = (run == heard[:, None]) & (near >= 0) & (near < count)
+    return np.nonzero(is_pair)[0], place[is_pair]
+
+
+def _longest_rising(values: list[int]) -> np.ndarray:
+    """The indices of a longest strictly rising subsequence, by patience sorting."""
+    tops: list[int] = []
+    piles = []
+    for value in values:
+        piles.append(pile := bisect_left(tops, value))
+        tops[pile : pile + 1] = [value]
+    chosen: list[int] = []
+    for n in reversed(range(len(values))):
+        if piles[n] == len(tops) - 1 - len(chosen):
+            chosen.append(n)
+    return np.array(chosen[::-1], int)

@@ -79,7 +79,7 @@ TINY = ENCODERS["tiny"]
 
 
 def encoder_of(layers: list[Any]) -> Encoder:
-    """The one whose states a readout takes."""
+    """The encoder whose states fit a readout's first layer."""
     return next(x for x in ENCODERS.values() if 2 * x.width == len(layers[0]))
 
 

@@ -34,7 +34,7 @@ f32 = np.float32
 
 @dataclass(frozen=True)
 class TrainingExample:
-    """One phrase, or a part of one. A NaN teaches nothing."""
+    """One phrase, or a part of one. A NaN is an unknown target."""
 
     packed: np.ndarray  # (n, features): its states, from `pack`
     linear: np.ndarray  # (n, LINEAR_ANSWERS): flesh in SDs from the mean, and the log of the size
@@ -49,7 +49,7 @@ class TrainingExample:
 
 
 def pack(states: np.ndarray) -> np.ndarray:
-    """As bytes, so that hours of them fit in memory."""
+    """Quantise states to one byte each, so that hours of them fit in memory."""
     return np.rint(states / STATE_UNIT).clip(-127, 127).astype(np.int8)
 
 
@@ -60,7 +60,21 @@ def unpack(packed: np.ndarray) -> np.ndarray:
 def train(
     examples: Sequence[TrainingExample], constants: TeachingConstants, seed: int, jobs: int = 1
 ) -> Layers:
-    """The network's layers, and then the linear readout's."""
+    """Train the linear readout and the network.
+
+    Parameters
+    ----------
+    examples : Sequence[TrainingExample]
+    constants : TeachingConstants
+    seed : int
+    jobs : int
+        Threads. They do not change the result.
+
+    Returns
+    -------
+    Layers
+        The network's matrices and biases, and then the linear readout's.
+    """
     with threadpool_limits(1):  # more would change the rounding
         # 1. Flesh and size, from the states.
         parts = (regress(_sample(examples, x), constants.shape_ridge, x) for x in (FLESH, SIZE))
@@ -80,10 +94,12 @@ def train(
 
 
 def _sample(examples: Sequence[TrainingExample], columns: slice) -> list[TrainingExample]:
-    """Enough of those that teach these columns."""
+    """An even sample of the examples that have targets in these columns."""
     known = [x for x in examples if np.isfinite(x.linear[:, columns]).all(axis=1).any()]
     if not known:
-        raise InputError("no recording has labelled speech, so there is nothing to teach from")
+        raise InputError(
+            "no recording has labelled speech that could be used, so there is nothing to teach from"
+        )
     return known[:: -(-sum(map(len, known)) // REGRESSED_STATES)]
 
 
@@ -120,7 +136,7 @@ def _flesh_errors(example: TrainingExample, matrix: np.ndarray, bias: np.ndarray
 def _lip_offsets(
     examples: Sequence[TrainingExample], network: Layers, matrix: np.ndarray, bias: np.ndarray
 ) -> np.ndarray:
-    """(classes, LINEAR_ANSWERS): what each posterior adds, to give these vowels their lips.
+    """(classes, LINEAR_ANSWERS): what each posterior adds to the lips of AGAINST_BACKNESS.
 
     Least squares would shrink an offset as far as its vowel is often missed.
     """
@@ -139,7 +155,7 @@ def _lip_offsets(
 
 
 def _frequencies(examples: Sequence[TrainingExample]) -> np.ndarray:
-    """Of each class, against the commonest phone. A pause counts as that, and none as very rare."""
+    """Each class's frequency over the commonest phone's, at least 0.01. A pause's is 1."""
     phones = np.concatenate([x.phones for x in examples])
     counts = np.bincount(phones[phones >= 0], minlength=len(PHONE_CLASSES))
     return np.append(1, counts[1:] / max(counts[1:].max(), 1)).clip(0.01)
@@ -152,7 +168,7 @@ def _train_network(
     seed: int,
     jobs: int,
 ) -> Layers:
-    """By gradient descent with AdamW."""
+    """Minimise the network's cross-entropy by AdamW."""
     rng, *own_rngs = np.random.default_rng(seed).spawn(1 + BATCH_PARTS)
     sample = np.vstack([x.packed[::8] for x in examples[:: -(-len(examples) // 2000)]]).astype(f32)
     mean, sd = sample.mean(axis=0), sample.std(axis=0) + f32(0.05 / STATE_UNIT)
@@ -192,7 +208,7 @@ def _train_network(
 def _batches(
     examples: Sequence[TrainingExample], confidences: list[np.ndarray], rng: np.random.Generator
 ) -> Iterator[Batch]:
-    """Random runs, without end. Past its example's ends a run repeats a state, as a phrase does."""
+    """Yield batches of random runs for ever. A run is padded with its example's edge states."""
     ends = np.cumsum(list(map(len, examples)))
     while True:
         runs = []

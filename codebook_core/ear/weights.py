@@ -23,7 +23,7 @@ FILE = "model.safetensors"
 
 
 def find_weights(folder: str | None = None, encoder: Encoder = TINY) -> Path:
-    """In the user's folder, or else in the hub's cache. Only a miss touches the network."""
+    """The weights' path, in the user's folder or else the hub's cache, downloaded if need be."""
     if folder:
         if not (path := Path(folder, FILE)).is_file():
             raise InputError(f"it has no {FILE}: run vtcodebook prepare `ear_model` there", folder)
@@ -32,7 +32,7 @@ def find_weights(folder: str | None = None, encoder: Encoder = TINY) -> Path:
 
 
 def fetch_weights(folder: str | None = None, encoder: Encoder = TINY) -> Path:
-    """The same, but a folder that lacks them gets them, from the hub's cache if they are there."""
+    """As `find_weights`, but first copy or download them into a folder that lacks them."""
     if folder and not (path := Path(folder, FILE)).is_file():
         if not (cached := _in_hub_cache(encoder)):
             return _download(folder, encoder)
@@ -54,21 +54,10 @@ def _in_hub_cache(encoder: Encoder) -> Path | None:
 
 @cache
 def get_weights(folder: str | None = None, encoder: Encoder = TINY) -> Weights:
-    """Found, read and checked once in each process."""
-    return load_weights(find_weights(folder, encoder), encoder)
-
-
-def require_weights(folder: str | None = None, encoder: Encoder = TINY) -> None:
-    """For the commands that cannot do without an ear, and so must not suggest it."""
-    try:
-        get_weights(folder, encoder)
-    except InputError as error:
-        raise InputError(error.cause.removesuffix(_DO_WITHOUT), error.file) from None
-
-
-def load_weights(path: Path, encoder: Encoder = TINY) -> Weights:
+    """Read the encoder's tensors and verify their checksum, once in each process."""
     from safetensors import SafetensorError, safe_open
 
+    path = find_weights(folder, encoder)
     parts = ("conv", "embed_positions", *(f"layers.{n}." for n in range(encoder.layers)))
     try:
         with safe_open(path, "np") as file:
@@ -76,17 +65,21 @@ def load_weights(path: Path, encoder: Encoder = TINY) -> Weights:
             weights = {name.removeprefix(_PREFIX): file.get_tensor(name) for name in names}
     except (SafetensorError, OSError, TypeError):
         weights = {}
-    if _digest_of(weights) != encoder.digest:
+    digest = hashlib.sha256()
+    for tensor in weights.values():
+        digest.update(tensor.data)
+    if digest.hexdigest() != encoder.digest:
         cause = f"these are not the weights of {encoder.model} that the ear was taught on"
         raise InputError(f"{cause}: delete the file, and run vtcodebook prepare", path.resolve())
     return weights
 
 
-def _digest_of(weights: Weights) -> str:
-    digest = hashlib.sha256()
-    for tensor in weights.values():
-        digest.update(tensor.data)
-    return digest.hexdigest()
+def require_weights(folder: str | None = None, encoder: Encoder = TINY) -> None:
+    """Load the weights for a command that needs an ear: its error does not suggest none."""
+    try:
+        get_weights(folder, encoder)
+    except InputError as error:
+        raise InputError(error.cause.removesuffix(_DO_WITHOUT), error.file) from None
 
 
 def _download(folder: str | None = None, encoder: Encoder = TINY) -> Path:

@@ -1,4 +1,8 @@
-"""One recording as a lesson for the ear: its sound, and what the teacher says of each frame."""
+"""One recording as a lesson for the ear: its sound, and the targets for each of its frames.
+
+The targets come from the teacher, which is an inversion without an ear, blended with the phones'
+textbook shapes.
+"""
 
 import csv
 from collections.abc import Iterator
@@ -12,21 +16,14 @@ import numpy as np
 from scipy import ndimage
 
 from codebook_core.ear.alignment import LEAST_SUPPORT
-from codebook_core.ear.encoder import (
-    Phrase,
-    encode,
-    find_phrases,
-    phrase_mels,
-    read_layers,
-    read_phrase,
-)
-from codebook_core.ear.examples import Utterance, random_phones
+from codebook_core.ear.encoder import Phrase, find_phrases, phrase_mels, read_phrase
+from codebook_core.ear.examples import Utterance, packed_states, random_phones
 from codebook_core.ear.network import Layers
 from codebook_core.ear.phone_classes import PAUSE, UNKNOWN, time_classes
 from codebook_core.ear.placing import Sound, place
 from codebook_core.ear.readout import ear_fields, read_out
 from codebook_core.ear.settings import LINEAR_ANSWERS
-from codebook_core.ear.training import pack, unpack
+from codebook_core.ear.training import unpack
 from codebook_core.ear.weights import Weights
 from codebook_core.errors import InputError
 from codebook_core.files.audio import open_recording
@@ -66,7 +63,7 @@ SCORES, LEAST_SCORE = "scores.tsv", 1.5
 
 @dataclass(frozen=True)
 class Lesson:
-    """All that teaching needs of a recording, and that no ear changes."""
+    """What is worked out once for each recording, whichever ear later aligns it."""
 
     seed: int
     labels: Labels
@@ -111,12 +108,12 @@ def prepare_lesson(job: Job, given: Input, weights: Weights) -> Lesson:
             rate=sound.rate,
             phrases=[phrase for _, phrase in parts],
             samples=[(x / np.abs(x).max(initial=1e-9)).astype(np.float16) for x, _ in parts],
-            packed=[pack(read_layers(encode(weights, x))) for x in mels],
+            packed=[packed_states(weights, x) for x in mels],
         )
 
 
 def _formants_flesh(job: Job, heard: Observations, speaker: Speaker) -> np.ndarray:
-    """By inversion or, for a short recording, more quickly by its usual shapes."""
+    """The flesh points that the formants suggest. A short recording skips the full inversion."""
     if heard.weight.sum() >= INVERTED_FRAMES:
         settings = job.inversion.changed(k=TEACHERS_K)
         found = invert(heard, job.codebook.load(), settings, speaker=speaker)
@@ -126,7 +123,7 @@ def _formants_flesh(job: Job, heard: Observations, speaker: Speaker) -> np.ndarr
 
 
 def _is_well_said(recording: Path, text: Pronunciation | None) -> np.ndarray:
-    """All of a text's phones, unless experts have scored them."""
+    """Which of a text's phones were said well: all, unless experts have scored them."""
     labels, table = [x.label for x in text.phones] if text else [], recording.with_name(SCORES)
     if not (table.is_file() and (row := _scores(table, table.stat().st_mtime).get(recording.stem))):
         return np.ones(len(labels), bool)
@@ -154,7 +151,7 @@ def _scores(table: Path, _date: float) -> dict[str, tuple[list[str], np.ndarray]
 
 
 def utterances(job: Job, lesson: Lesson, ear: Layers | None) -> Iterator[Utterance]:
-    """Each phrase with the teacher's answers. None, if it has a text that does not fit it."""
+    """Yield each phrase with its targets, or nothing if the text does not fit the sound."""
     time = lesson.observations.time
     assert time is not None
     fields = {}
@@ -186,7 +183,7 @@ def _is_clear(classes: np.ndarray, posteriors: np.ndarray | None) -> np.ndarray:
 
 
 def _aligned(lesson: Lesson, sound: Sound) -> tuple[Intervals, list[Phone]] | None:
-    """Its text's tier, in which a phone is unknown if it was not said as it is written."""
+    """Align the lesson's text. A phone that was not said as written becomes unknown."""
     time, text = lesson.observations.time, lesson.labels.pronunciation
     assert time is not None and text
     # Words in parentheses are taken as said. If they were not, they lack support.
@@ -231,7 +228,7 @@ def _teachers_answers(
 
 
 def _nasalise_vowels(gestures: np.ndarray) -> None:
-    """A vowel is nasal between nasals and late before one. Elsewhere beside one, it may be."""
+    """In place: mark vowels nasal between nasals or late before one, and unknown beside one."""
     nasal = gestures[:, NASAL]
     is_nasal = np.pad(nasal == 1, 2)
     for (own,) in ndimage.find_objects(ndimage.label(gestures[:, VOWEL] == 1)[0]):
@@ -243,16 +240,14 @@ def _nasalise_vowels(gestures: np.ndarray) -> None:
 
 
 def own_word(job: Job, rng: np.random.Generator) -> Utterance:
-    """Nonsense that our own tract says, so that its size, gestures and velum are known."""
+    """Synthesise a nonsense word with our own tract, so that all its targets are known."""
     tier, size = random_phones(rng), float(np.exp(rng.uniform(-0.3, 0.08)))
     speaker = Speaker.from_size(size, size**job.inversion.observation.speaker_proportion_slope)
     first, last = REFERENCE_PITCH * size ** (1 / SIZE_BY_PITCH) * np.exp(rng.normal(0, 0.12, 2))
     # A synthetic stimulus often has one pitch, and a word from a list has a fall.
     first, last = [(first, first), (first, last), (1.4 * first, 0.85 * last)][rng.integers(3)]
-    pitch, phones = (
-        np.geomspace(first, last, int(tier.ends[-1] / FRAME)),
-        list(map(parse_phone, tier.labels)),
-    )
+    pitch = np.geomspace(first, last, int(tier.ends[-1] / FRAME))
+    phones = list(map(parse_phone, tier.labels))
     said = observations_by_rule(tier, phones, pitch, size)
     # A careful speaker's vowels lie further from the neutral one than a textbook's do.
     clearer = (said.values * size / NEUTRAL_FORMANTS) ** rng.uniform(0, [0.2, 0.3, 0])

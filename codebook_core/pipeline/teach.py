@@ -1,4 +1,4 @@
-"""teach: make an ear from recordings that have phone labels or texts, by way of the teacher."""
+"""teach: train an ear on recordings that have phone labels or texts."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from codebook_core.corpus.plan import Item, find_items
-from codebook_core.ear.encoder import encode, phrase_mels, read_layers
-from codebook_core.ear.examples import make_examples
+from codebook_core.ear.encoder import phrase_mels
+from codebook_core.ear.examples import make_examples, packed_states
 from codebook_core.ear.network import Layers
 from codebook_core.ear.phone_classes import PAUSE, classes_of
 from codebook_core.ear.settings import ENCODERS, PHONE_CLASSES, TINY
-from codebook_core.ear.training import TrainingExample, pack, train
+from codebook_core.ear.training import TrainingExample, train
 from codebook_core.ear.weights import get_weights, require_weights
 from codebook_core.errors import InputError, listed, report_progress, warn
 from codebook_core.files.audio import open_recording
@@ -23,12 +23,7 @@ from codebook_core.files.sources import Input, paths_of
 from codebook_core.options import InputOptions, InvertOptions, TeachOptions
 from codebook_core.pipeline.command import command, guarded_output, required_paths
 from codebook_core.pipeline.job import Job, open_job, shipped_ear
-from codebook_core.pipeline.lessons import (
-    Lesson,
-    own_word,
-    prepare_lesson,
-    utterances,
-)
+from codebook_core.pipeline.lessons import Lesson, own_word, prepare_lesson, utterances
 from codebook_core.pipeline.pooling import run_on_corpus
 from codebook_core.provenance import Provenance, fingerprint
 from codebook_core.results import Ear, Result
@@ -93,7 +88,9 @@ def teach(speech: Any, *, options: TeachOptions) -> Ear:
         each = list(_made(make, (lessons.pop(item) for item in used), len(used), workers))
         if unfit := [item.path for item, own in zip(used, each, strict=True) if not own]:
             warn(f"{listed(unfit, 10)}: left out, as the text does not fit the sound")
-        layers = _trained([x for own in each for x in own], options)
+        layers = train(
+            [x for own in each for x in own], options.teaching, options.seed, options.jobs
+        )
 
         # The recordings' names are not an ear's to give away.
         digest = fingerprint([item.digests() for item in used])
@@ -104,7 +101,7 @@ def teach(speech: Any, *, options: TeachOptions) -> Ear:
 
 
 def _labelled_items(job: Job, paths: list[Any], options: TeachOptions) -> list[Item]:
-    """Each with its TextGrid or, if it has none and `transcripts` are asked for, its text."""
+    """Find the recordings, each with its TextGrid or else, given `transcripts`, its text."""
     found = find_items(paths, glob=options.glob)
     labelled = job.with_labels(found)
     if not options.transcripts:
@@ -114,7 +111,7 @@ def _labelled_items(job: Job, paths: list[Any], options: TeachOptions) -> list[I
 
 
 def _has_phones(item: Input) -> bool:
-    """A .lab is taken for a text."""
+    """Whether it has a file of timed phones. A .lab counts as a text."""
     return bool(item.textgrid and item.textgrid.exists() and item.textgrid.suffix.lower() in TIERS)
 
 
@@ -123,7 +120,7 @@ def _text_job(job: Job, options: TeachOptions) -> Job:
 
 
 def _hours(items: list[Item]) -> float:
-    """Estimated from a sample, since a recording may have to be decoded to tell its length."""
+    """Estimate the total length from a sample, since some files must be decoded to tell."""
     sample = items[:: -(-len(items) // 50)]
     return sum(map(_seconds, sample)) * len(items) / len(sample) / 3600
 
@@ -147,7 +144,10 @@ def _lessons(
 
 
 def _with_roles(lessons: dict[Item, Lesson]) -> dict[Item, Lesson]:
-    """Those with TextGrids teach the whole mouth and, if they are few, the longest of the rest."""
+    """Choose the lessons that teach the tongue and jaw, and not only the lips.
+
+    They are those with TextGrids and, if these are few, also the longest of the rest.
+    """
 
     def rank(item: Item) -> tuple[bool, float]:
         return not lessons[item].labels.phones, -lessons[item].observations.weight.sum()
@@ -164,7 +164,10 @@ def _lesson(options: TeachOptions, job: Job, item: Input, _: SpeakerProfile | No
 def _aligner(
     job: Job, lessons: list[Lesson], options: TeachOptions, workers: Workers
 ) -> Layers | None:
-    """Each ear is taught on the plain recordings, as the one before it aligned them."""
+    """Train the ear that will align the texts, or return None if there are no texts.
+
+    Each round trains on the unaugmented recordings, as the round before it aligned them.
+    """
     if all(x.labels.phones for x in lessons):
         return None
     ear = None if options.from_scratch else shipped_ear("default", options.ear_model).layers()
@@ -175,14 +178,8 @@ def _aligner(
         each = _made(partial(_plain_examples, job, ear), iter(lessons), len(lessons), workers)
         examples = [x for own in each for x in own]
         epochs = min(3 * options.teaching.epochs, ALIGNERS_STATES / sum(map(len, examples), 1))
-        ear = _trained(examples, options.changed(epochs=epochs))
+        ear = train(examples, replace(options.teaching, epochs=epochs), options.seed, options.jobs)
     return ear
-
-
-def _trained(examples: list[TrainingExample], options: TeachOptions) -> Layers:
-    if not examples:
-        raise InputError("no recording could be used, so there is nothing to teach from")
-    return train(examples, options.teaching, options.seed, options.jobs)
 
 
 def _made(
@@ -204,21 +201,18 @@ def _all_examples(
 ) -> list[TrainingExample]:
     encoder, rng = ENCODERS[options.encoder], np.random.default_rng([options.seed, lesson.seed])
     weights, examples = get_weights(options.ear_model, encoder), list[TrainingExample]()
+    say_word = partial(own_word, job)
     parts = zip(utterances(job, lesson, ear), lesson.phrases, lesson.packed, strict=False)
     for said, phrase, packed in parts:
         if encoder != TINY:
-            packed = pack(
-                read_layers(encode(weights, phrase_mels(said.samples, said.rate, phrase)))
-            )
+            packed = packed_states(weights, phrase_mels(said.samples, said.rate, phrase))
         examples.append(said.example(packed, 2 * np.arange(len(packed))))
-        examples += make_examples(
-            weights, said, rarity, partial(own_word, job), options.teaching, rng
-        )
+        examples += make_examples(weights, said, rarity, say_word, options.teaching, rng)
     return examples
 
 
 def _rarity(lessons: list[Lesson]) -> np.ndarray:
-    """For each class, a falling power of its frequency. Over all the phones, its mean is 1."""
+    """The odds of cutting a word round each class: higher for rare ones, and 1 on average."""
     classes = np.array(
         [x for one in lessons for phone in one.phones for x in classes_of(phone)], int
     )
