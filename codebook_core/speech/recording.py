@@ -118,7 +118,12 @@ class AudioSegment:
 
 
 def evenly_spaced_runs(frames: np.ndarray, count: int, length: int) -> Iterator[np.ndarray]:
-    """Up to `count` evenly spaced runs of rising frame numbers, each spanning `length` at most."""
+    """Up to `count` evenly spaced runs of rising frame numbers, each spanning `length` at most.
+
+    Frames that span no more than all those runs would are given as one.
+    """
+    if len(frames) and frames[-1] - frames[0] < count * length:
+        count, length = 1, count * length
     ahead = 0
     for place in np.arange(count) * len(frames) // count:
         first = max(int(place), ahead)
