@@ -242,12 +242,8 @@ bench: $(EXTRAS) compiled
 	$(PY) -m benchmarks.streaming $(ARGS)
 	$(PY) -m benchmarks.live
 
-bench-peers: $(PEER)/.installed $(OUT)/release-0.2/bin/vtcodebook compiled
-	$(PY) -m benchmarks.peers $(PEER)/bin/python $(OUT)/release-0.2
-
-# Release 0.2.0, with the same libraries.
-$(OUT)/release-0.2/bin/vtcodebook: | $(INSTALLED)
-	$(PIP) --no-deps --target $(OUT)/release-0.2 "git+file://$(CURDIR)@edb219c"
+bench-peers: $(PEER)/.installed $(RECOGNISER)/.installed compiled
+	$(PY) -m benchmarks.peers $(PEER)/bin/python $(RECOGNISER)/bin/python
 
 $(PEER)/.installed:
 	$(PYTHON) -m venv $(PEER)

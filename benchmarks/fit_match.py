@@ -21,7 +21,7 @@ import codebook_core as vt
 from benchmarks.common import print_table
 from codebook_core.ear.alignment import LEAST_SUPPORT, evidence, judged
 from codebook_core.ear.phone_classes import class_features, classes_of
-from codebook_core.ear.placing import Sound, place
+from codebook_core.ear.placing import Sound, overall_support, place
 from codebook_core.ear.settings import LOW_MATCH, PHONE_CLASSES
 from codebook_core.speech.text import TextPhone, phone_of, pronounce
 
@@ -139,7 +139,7 @@ def cases_of(recordings: list[Heard], rng: np.random.Generator) -> Cases:
 def whole_and_words(one: Heard) -> Iterator[tuple[list[TextPhone], Sound]]:
     """A sentence that fits its text, and its longer words, each alone between pauses."""
     parts = place(one.phones, sound := Sound.of(one.posteriors)).parts
-    if parts.overall_support(sound) < LEAST_SUPPORT:
+    if overall_support(parts.support(sound), sound) < LEAST_SUPPORT:
         return
     yield one.phones, sound
     words = np.array([x.word for x in one.phones])[parts.phone]

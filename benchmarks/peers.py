@@ -1,4 +1,4 @@
-"""make bench-peers: ratios against maedeep, against Praat, and against our last release.
+"""make bench-peers: times against those of maedeep, Praat and SPARC's encoder, and on two cores.
 
 Where a timing is repeated, its best is kept, because a shared machine's speed wanders.
 """
@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -21,13 +22,11 @@ import soundfile
 
 import codebook_core as vt
 from benchmarks.common import (
-    COMMAND,
     best_time,
     data_folder,
     hardware,
     print_table,
     run_command,
-    time_process,
     write_speech,
 )
 from codebook_core.files.sources import open_source
@@ -37,7 +36,7 @@ from codebook_core.speech.example import RATE
 from codebook_core.tract.simulation import Simulation
 from codebook_core.tract.vowels import random_shapes, speech_like_shapes
 
-Row = tuple[str, str, str]
+Row = tuple[str, str, str]  # the work, its time, and what that compares with
 
 
 @contextmanager
@@ -58,63 +57,57 @@ def plain_write(path: Path, size: int) -> float:
     return time.perf_counter() - start
 
 
+def time_peer(python: str, name: str, given: Path) -> float:
+    script = Path(__file__).with_name("time_peer.py")
+    return float(subprocess.check_output([python, script, name, given]))
+
+
 def against_maedeep(folder: Path, peer_python: str) -> Iterator[Row]:
     shapes, codebook = random_shapes(200_000, np.random.default_rng(0))[0], default_codebook()
     np.save(folder / "shapes.npy", shapes[:300])
-    script = Path(__file__).with_name("time_peer.py")
-    peer = float(subprocess.check_output([peer_python, script, "maedeep", folder / "shapes.npy"]))
-    simulation, lookup = (
-        best_time(partial(m.predict, shapes)) / len(shapes) for m in (Simulation(), codebook)
-    )
-    yield (
-        "Open shapes to F1-F3, by simulation",
-        "3,000 times maedeep",
-        f"{peer / simulation:,.0f} ({simulation * 1e6:.2f} µs against {peer * 1e3:.2f} ms)",
-    )
-    yield (
-        "The same from the default codebook",
-        "4 times the simulation",
-        f"{simulation / lookup:.1f} ({lookup * 1e6:.2f} µs)",
-    )
+    peer = time_peer(peer_python, "maedeep", folder / "shapes.npy")
+    yield "maedeep: an open shape's formants", f"{peer * 1e3:.2f} ms", ""
+    for name, model in (("by simulation", Simulation()), ("from the default codebook", codebook)):
+        each = best_time(partial(model.predict, shapes)) / len(shapes)
+        yield f"F1-F3 {name}", f"{each * 1e6:.2f} µs", f"{peer / each:,.0f} times as fast"
 
-    start_up, million = (
-        min(run_command("synth", "--random", n, "-o", folder / "shapes.h5")[0] for _ in range(3))
-        for n in (1, 10**6)
-    )
-    writing = plain_write(folder / "plain", (folder / "shapes.h5").stat().st_size)
+    def synth(count: int) -> float:
+        (folder / "shapes.h5").unlink(missing_ok=True)
+        return run_command("synth", "--random", count, "-o", folder / "shapes.h5")[0]
+
+    start_up, million = (min(synth(n) for _ in range(3)) for n in (1, 10**6))
+    size = (folder / "shapes.h5").stat().st_size
     yield (
-        "`synth --random 1000000`, whole process less start-up",
-        "1,200 times maedeep",
-        f"{10**6 * peer / (million - start_up):,.0f} ({million - start_up:.1f} s; "
-        f"a plain write of that size takes {writing:.1f} s)",
+        "`synth --random 1000000`, less start-up",
+        f"{million - start_up:.1f} s; a plain write of its {size / 1e6:.0f} MB takes "
+        f"{plain_write(folder / 'plain', size):.1f} s",
+        f"{10**6 * peer / (million - start_up):,.0f} times as fast as maedeep",
     )
-    vowels = Simulation().predict(speech_like_shapes(100_000))
-    np.savetxt(folder / "vowels.csv", vowels, "%.0f", ",", header="F1,F2,F3", comments="")
-    seconds, memory = run_command(
-        "invert", folder / "vowels.csv", "--tokens", "-o", folder / "v.h5"
-    )
+    vowels, table = Simulation().predict(speech_like_shapes(100_000)), folder / "vowels.csv"
+    np.savetxt(table, vowels, "%.0f", ",", header="F1,F2,F3", comments="")
+    seconds, memory = run_command("invert", table, "--tokens", "-o", folder / "vowels.h5")
     yield (
-        "`invert --tokens` on 100,000 vowels, whole process",
-        "15 tokens per maedeep shape, under 0.5 GB",
-        f"{len(vowels) * peer / seconds:.0f} ({seconds:.1f} s), {memory / 1024:.2f} GB",
+        "`invert --tokens` on 100,000 vowels",
+        f"{seconds:.1f} s, in {memory / 1024:.2f} GB",
+        f"{len(vowels) * peer / seconds:.0f} tokens for each maedeep shape",
     )
 
     track = folder / "minute.h5"
     run_command("track", write_speech(folder / "minute.wav", 60), "--ear", "none", "-o", track)
-    invert, tune = best_time(partial(vt.invert, track), 3), best_time(partial(vt.tune_k, track), 1)
+    invert, tune = best_time(partial(vt.invert, track)), best_time(partial(vt.tune_k, track), 1)
     yield (
-        "`invert` on a minute's formant track",
-        "52 frames per maedeep shape",
-        f"{6000 * peer / invert:.0f} ({invert / 6000 * 1e6:.0f} µs a frame)",
+        "`vt.invert` on a minute's formant track",
+        f"{invert / 6000 * 1e6:.0f} µs a frame",
+        f"{6000 * peer / invert:.0f} frames for each maedeep shape",
     )
     yield (
-        "`tune-k` on it, 5 folds by 11 values",
-        "At most 20 times `invert`",
-        f"{tune / invert:.1f}",
+        "`vt.tune_k` on it, 5 folds by 11 values",
+        f"{tune:.1f} s",
+        f"{tune / invert:.1f} times that",
     )
 
 
-def long_recordings(folder: Path) -> Iterator[Row]:
+def long_recordings(folder: Path, torch_python: str) -> Iterator[Row]:
     ten, hour = (write_speech(folder / f"{n}.wav", 60 * n) for n in (10, 60))
     sound = parselmouth.Sound(str(ten))
 
@@ -123,31 +116,40 @@ def long_recordings(folder: Path) -> Iterator[Row]:
 
     def one_turn() -> tuple[float, ...]:
         with one_core():
-            praat = best_time(lambda: (sound.to_formant_burg(0.01), sound.to_pitch(0.01)), 1)
+            praat = timeit.timeit(
+                lambda: (sound.to_formant_burg(0.01), sound.to_pitch(0.01)), number=1
+            )
             alone = invert("no_ear.h5", "--ear", "none"), invert("one.h5")
         return praat, *alone, invert("two.h5", "-j", 2)
 
     praat, no_ear, with_ear, two = np.min([one_turn() for _ in range(3)], axis=0)
     with one_core():
+        sparc = time_peer(torch_python, "sparc", ten)
         longest, memory = run_command("invert", hour, "-o", folder / "hour.h5")
-    for name, target, seconds in (("`--ear none`", 1.8, no_ear), ("the ear", 2, with_ear)):
+    yield "Praat: formants and pitch of ten minutes", f"{praat:.1f} s", ""
+    for name, seconds in (("`--ear none`", no_ear), ("the ear", with_ear)):
         yield (
-            f"Ten minutes of audio with {name}, whole process",
-            f"At most {target} times Praat's two analyses",
-            f"{seconds / praat:.1f} ({seconds:.1f} s against {praat:.1f} s)",
+            f"`invert` on those, with {name}",
+            f"{seconds:.1f} s",
+            f"{seconds / praat:.1f} times Praat's",
         )
     yield (
-        "One hour against ten minutes, with the ear",
-        "At most 7 times, under 1 GB",
-        f"{longest / with_ear:.1f} ({longest:.0f} s), {memory / 1024:.2f} GB",
+        "SPARC's encoder on those",
+        f"{sparc:.0f} s",
+        f"{sparc / with_ear:.1f} times `invert` with the ear",
     )
-    yield from _beside_ten_minutes(folder, with_ear / 600)
     is_same = np.array_equal(*(vt.read(folder / x).shapes for x in ("one.h5", "two.h5")))
     yield (
-        "Two cores against one, on those ten minutes",
-        "1.7 times, with the same result",
-        f"{with_ear / two:.2f} ({two:.1f} s), {'the same' if is_same else 'NOT the same'}",
+        "`invert` on those, on two cores",
+        f"{two:.1f} s",
+        f"{with_ear / two:.2f} times as fast, with {'the same' if is_same else 'ANOTHER'} result",
     )
+    yield (
+        "`invert` on one hour",
+        f"{longest:.0f} s, in {memory / 1024:.2f} GB",
+        f"{longest / with_ear:.1f} times ten minutes",
+    )
+    yield from _beside_ten_minutes(folder, with_ear / 600)
 
 
 def _beside_ten_minutes(folder: Path, usual: float) -> Iterator[Row]:
@@ -159,19 +161,19 @@ def _beside_ten_minutes(folder: Path, usual: float) -> Iterator[Row]:
     lecture = _write_with_transcript(folder / "lecture.wav", data / "teaching/test")
     with one_core():
         listed = run_command("invert", words, "--pool", "folder", "-q", "-o", folder / "words")[0]
-        invert = partial(run_command, "invert", lecture, "-o", folder / "lecture.h5")
-        plain, guided = np.min(
-            [[invert()[0], invert("--transcripts")[0]] for _ in range(2)], axis=0
+        plain, guided = (
+            run_command("invert", lecture, *options, "-o", folder / "lecture.h5")[0]
+            for options in ([], ["--transcripts"])
         )
     yield (
-        "A second of single words with `--pool folder`",
-        "At most 2 times a second of those ten minutes",
-        f"{listed / spoken / usual:.1f} ({listed:.0f} s for {spoken:,.0f} s)",
+        f"`invert --pool folder` on {spoken:,.0f} s of single words",
+        f"{listed:.0f} s",
+        f"A second takes {listed / spoken / usual:.1f} times one of the ten minutes",
     )
     yield (
-        "Ten minutes of read speech with `--transcripts`",
-        "At most 1.3 times without",
-        f"{guided / plain:.2f} ({guided:.1f} s against {plain:.1f} s)",
+        "`invert --transcripts` on ten minutes of read speech",
+        f"{guided:.1f} s",
+        f"{guided / plain:.2f} times that with no text",
     )
 
 
@@ -190,36 +192,6 @@ def _write_with_transcript(path: Path, utterances: Path) -> Path:
     return path
 
 
-def against_release(folder: Path, release: Path) -> Iterator[Row]:
-    old = ["env", f"PYTHONPATH={release}", sys.executable, release / "bin/vtcodebook"]
-    sentence = ["invert", write_speech(folder / "short.wav", 3), "-o", folder / "short.h5"]
-
-    def first_run(*command: object) -> float:
-        with tempfile.TemporaryDirectory() as cache:
-            for kernel in release.rglob("*.nb[ic]"):  # 0.2.0 keeps them beside its source
-                kernel.unlink()
-            return time_process(["env", f"VTCODEBOOK_CACHE={cache}", *command, *sentence])[0]
-
-    was_first, first = np.min([[first_run(*old), first_run(COMMAND)] for _ in range(2)], axis=0)
-    commands = (
-        [*old, *sentence, "--ear", "none"],
-        [COMMAND, *sentence, "--ear", "none"],
-        [COMMAND, *sentence],
-        [*old, "--help"],
-        [COMMAND, "--help"],
-    )
-    with one_core():
-        times = [[time_process(command)[0] for command in commands] for _ in range(6)]
-    was, no_ear, with_ear, was_help, now_help = np.min(times, axis=0)
-    for work, target, now, base in (
-        ("The first `invert`, with only the model cached", "0.5 times 0.2.0", first, was_first),
-        ("Three seconds of audio with `--ear none`", "1 times 0.2.0", no_ear, was),
-        ("The same with the ear", "1.25 times that", with_ear, no_ear),
-        ("`--help`", "1 times 0.2.0", now_help, was_help),
-    ):
-        yield work, f"At most {target}", f"{now / base:.2f} ({now:.2f} s against {base:.2f} s)"
-
-
 def two_cores(folder: Path) -> Iterator[Row]:
     corpus, output = folder / "corpus", folder / "output"
     corpus.mkdir()
@@ -233,27 +205,23 @@ def two_cores(folder: Path) -> Iterator[Row]:
 
     commands = {
         "`build`": ("build", "-o", output / "codebook.h5"),
-        "60 recordings of 4 s": ("invert", corpus, "-o", output),
+        "`invert` on 60 recordings of 4 s": ("invert", corpus, "-o", output),
     }
     for name, command in commands.items():
-        one, two = np.min([[seconds(jobs, *command) for jobs in (1, 2)] for _ in range(2)], axis=0)
-        yield (
-            f"Two cores against one, on {name}",
-            "1.7 times",
-            f"{one / two:.2f} ({two:.1f} s against {one:.1f} s)",
-        )
+        one, two = seconds(1, *command), seconds(2, *command)
+        yield f"{name}, on two cores", f"{two:.1f} s", f"{one / two:.2f} times as fast as on one"
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
+        run_command("build", "--max-cells", 4, "-o", folder / "codebook.h5")
         run_command("invert", write_speech(folder / "warm.wav", 3), "-o", folder / "warm.h5")
         with one_core():
             rows = list(against_maedeep(folder, sys.argv[1]))
-        rows += against_release(folder, Path(sys.argv[2]))
-        rows += [*long_recordings(folder), *two_cores(folder)]
+        rows += [*long_recordings(folder, sys.argv[2]), *two_cores(folder)]
     print(hardware() + "\n")
-    print_table(("Work", "Target", "Measured"), rows)
+    print_table(("Work", "Time", "Ratio"), rows)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ import numpy as np
 from scipy import ndimage, optimize, special
 
 from codebook_core.ear.phone_classes import LEAST_POSTERIOR, PAUSE, class_features, classes_of
-from codebook_core.ear.placing import Parts, Placing, Sound, place, place_again
+from codebook_core.ear.placing import Parts, Placing, Sound, overall_support, place, place_again
 from codebook_core.ear.search import SHORTEST
 from codebook_core.ear.settings import LEFT_OUT, LOW_MATCH, PHONE_CLASSES
 from codebook_core.speech.intervals import TEXT, Intervals
@@ -74,7 +74,7 @@ def align(text: Pronunciation, sound: Sound, time: np.ndarray) -> Alignment | No
         return align(rest, sound, time)
 
     is_sentence = len(word) >= (FEWEST_PHONES if np.ptp(word) else LONGEST_WORD)
-    if is_sentence and parts.overall_support(sound) < LEAST_SUPPORT:
+    if is_sentence and overall_support(support, sound) < LEAST_SUPPORT:
         return None
 
     # 3. Judge each phone, and search again for what was said in place of those that do not match.
@@ -154,7 +154,7 @@ def tier_matches(
     parts, known = Parts(interval, written, starts[interval], stops[interval]), np.unique(interval)
     matches[known] = phone_matches(parts, sound)
     is_judged = len(known) >= FEWEST_PHONES
-    return matches, is_judged and parts.overall_support(sound) < LEAST_TIER_SUPPORT
+    return matches, is_judged and overall_support(parts.support(sound), sound) < LEAST_TIER_SUPPORT
 
 
 def phone_matches(parts: Parts, sound: Sound) -> np.ndarray:

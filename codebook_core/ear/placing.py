@@ -77,9 +77,10 @@ class Parts(NamedTuple):
         least = [sound.costs[start:stop, x].min(initial=np.inf) for start, stop, x in spans]
         return np.exp(-np.array(least) / 2)
 
-    def overall_support(self, sound: Sound) -> float:
-        """The total support, divided by the phones written or heard, whichever are fewer."""
-        return float(self.support(sound).sum() / np.clip(len(sound.starts), 1, len(self.phone)))
+
+def overall_support(support: np.ndarray, sound: Sound) -> float:
+    """The parts' total support, divided by the phones written or heard, whichever are fewer."""
+    return float(support.sum() / np.clip(len(sound.starts), 1, len(support)))
 
 
 class Placing(NamedTuple):

@@ -20,7 +20,7 @@ from codebook_core.ear.encoder import Phrase, find_phrases, phrase_mels, read_ph
 from codebook_core.ear.examples import Utterance, packed_states, random_phones
 from codebook_core.ear.network import Layers
 from codebook_core.ear.phone_classes import PAUSE, UNKNOWN, time_classes
-from codebook_core.ear.placing import Sound, place
+from codebook_core.ear.placing import Sound, overall_support, place
 from codebook_core.ear.readout import ear_fields, read_out
 from codebook_core.ear.settings import LINEAR_ANSWERS
 from codebook_core.ear.training import unpack
@@ -188,12 +188,12 @@ def _aligned(lesson: Lesson, sound: Sound) -> tuple[Intervals, list[Phone]] | No
     assert time is not None and text
     # Words in parentheses are taken as said. If they were not, they lack support.
     parts, phone, *_ = place(text.phones, sound)
-    if parts.overall_support(sound) < LEAST_SUPPORT:
+    if overall_support(of_parts := parts.support(sound), sound) < LEAST_SUPPORT:
         return None
     tier = Intervals.of_runs(time, phone, [x.label for x in text.phones])
     phones = list(map(phone_of, tier.labels.tolist()))
     words = np.array([x.word for x in text.phones])
-    support = ndimage.mean(parts.support(sound), words[parts.phone], words)
+    support = ndimage.mean(of_parts, words[parts.phone], words)
     is_taught = np.append(lesson.is_well_said & (support >= WORDS_SUPPORT), False)
     is_kept = is_taught[phone[np.flatnonzero(np.diff(phone, prepend=-2))]]
     is_vowel = np.array([bool(x and x[0].quality) for x in phones])

@@ -105,6 +105,9 @@ def _track_recording(
         if job.ear:
             calibration = speaker.calibration if speaker else None
             trajectory = _with_predictions(trajectory, found, job.ear, calibration)
+    if "ear_phones" in trajectory.fields and not labels.pronunciation:  # aligning gives its own
+        heard = heard_phones(trajectory.fields["ear_phones"])
+        trajectory = replace(trajectory, text={"heard": heard})
     labels.check_duration(source, recording.duration)
     return trajectory
 
@@ -137,8 +140,6 @@ def _with_predictions(
         cepstra = voiced_cepstra(sound.recording, channel, track.fields)
         calibration.voice.check(track.metadata.recording.name, cepstra)
     fields = predict(ear.weights(), ear.layers(), sound.recording, channel, track.fields, readout)
-    if "ear_phones" in fields:
-        track = replace(track, text=track.text | {"heard": heard_phones(fields["ear_phones"])})
     return with_ear_record(track.plus(fields), ear, calibration)
 
 

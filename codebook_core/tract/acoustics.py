@@ -88,7 +88,7 @@ def _plus(a: complex, real: np.float32) -> complex:
 
 
 @inline
-def _series(x: complex, coefficients: tuple) -> complex:
+def series(x: complex, coefficients: tuple) -> complex:
     """Knuth's scheme for real coefficients, which takes half the products of Horner's."""
     twice_real, squared = x.real + x.real, x.real * x.real + x.imag * x.imag
     slope, constant = coefficients[0], coefficients[1]
@@ -190,10 +190,10 @@ def _impedance_and_admittance(
 def _cross(z: complex, y: complex, to_scale: bool, scratch: np.ndarray, lane: int) -> None:
     """Carry the pressure and flow in scratch across a section, by its chain matrix."""
     if to_scale:
-        sinhc = _series(z * y, _SINHC)
-        diagonal, z, y = _series(z * y, _COSH), z * sinhc, y * sinhc
+        sinhc = series(z * y, _SINHC)
+        diagonal, z, y = series(z * y, _COSH), z * sinhc, y * sinhc
     else:
-        diagonal = _series(z * y, _THETA_COTH)
+        diagonal = series(z * y, _THETA_COTH)
     pressure, flow = load(scratch, PRESSURE, lane), load(scratch, FLOW, lane)
     store(scratch, PRESSURE, lane, diagonal * pressure + z * flow)
     store(scratch, FLOW, lane, diagonal * flow + y * pressure)

@@ -30,7 +30,7 @@ from codebook_core.tract.parameters import LIMIT, MIN_AREA, PARAMETERS
 from codebook_core.tract.speaker import REFERENCE, SECTIONS, Speaker
 
 CHUNK = 8192  # shapes at a time: bounds memory, and is what one core is handed
-LINEARISED_CHUNK = 512  # fewer, since each has a tube for every parameter
+LINEARISED_CHUNK = 1024  # fewer, since each has a tube for every parameter
 STEP = 0.02  # of a parameter, in a Jacobian: well above the rounding of single precision
 
 

@@ -4,12 +4,12 @@ Transfer functions are (steps, frequencies), and give the flow that leaves the h
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
+from math import factorial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from codebook_core.kernels import inline, kernel
+from codebook_core.kernels import kernel
 from codebook_core.tract import acoustics
 from codebook_core.tract.acoustics import (
     DENSITY,
@@ -19,6 +19,7 @@ from codebook_core.tract.acoustics import (
     STIFFNESS,
     VISCOUS_LOSS,
     load,
+    series,
     store,
 )
 from codebook_core.tract.parameters import SoundConstants
@@ -41,6 +42,8 @@ SINUS_SECTION, SINUS_VOLUME, SINUS_HZ, SINUS_Q = 6, 15.0, 550.0, 2.0  # its volu
 WALL_SURFACE = 100.0  # cm², of the throat and cheeks
 SKIN_CORNER = 400.0  # Hz, above which little comes through them
 JET_SECTIONS = 1  # from a constriction's outlet to where its jet strikes the wall
+# cosh θ and sinh θ / θ as series in θ². They are good to |θ| = 3, which sound up to 10 kHz needs.
+_COSH, _SINHC = (tuple(f32(1 / factorial(n)) for n in range(top, -1, -2)) for top in (10, 11))
 LEAST_JET_AREA = 0.04  # cm²: a burst is heard through a mouth that has just opened
 
 
@@ -172,37 +175,20 @@ def _carry(
             store(state, 0, i, pressure[step, i])
             store(state, 2, i, flow[step, i])
         for n in range(start[step] - 1, stop[step] - 1, -1):
-            _section(
-                areas[step, n], lengths[step, n], resistances[step, n], decay[step], rows, state
-            )
+            area, length = areas[step, n], lengths[step, n]
+            surface = f32(2 * np.pi**0.5) * np.sqrt(area) * length
+            mass, compliance = f32(DENSITY) * length / area, area * length / f32(STIFFNESS)
+            friction, steady = f32(VISCOUS_LOSS) * surface / (area * area), resistances[step, n]
+            for i in range(rows.shape[1]):
+                sigma, omega = decay[step] + rows[0, i], rows[1, i]
+                z = complex(sigma * mass + friction * rows[2, i] + steady, omega * mass)
+                y = complex(
+                    sigma * compliance + surface * rows[3, i],
+                    omega * compliance + surface * rows[4, i],
+                )
+                cosh, sinhc = series(z * y, _COSH), series(z * y, _SINHC)
+                p, u = load(state, 0, i), load(state, 2, i)
+                store(state, 0, i, cosh * p + sinhc * (z * u))
+                store(state, 2, i, cosh * u + sinhc * (y * p))
         for i in range(rows.shape[1]):
             pressure[step, i], flow[step, i] = load(state, 0, i), load(state, 2, i)
-
-
-@inline
-def _section(
-    area: np.float32,
-    length: np.float32,
-    resistance: np.float32,
-    decay: np.float32,
-    rows: np.ndarray,
-    state: np.ndarray,
-) -> None:
-    surface = f32(2 * np.pi**0.5) * np.sqrt(area) * length
-    mass, compliance = f32(DENSITY) * length / area, area * length / f32(STIFFNESS)
-    friction = f32(VISCOUS_LOSS) * surface / (area * area)
-    for i in range(state.shape[1]):
-        sigma, omega = decay + rows[0, i], rows[1, i]
-        z = complex(sigma * mass + friction * rows[2, i] + resistance, omega * mass)
-        y = complex(
-            sigma * compliance + surface * rows[3, i], omega * compliance + surface * rows[4, i]
-        )
-        x = z * y  # θ²; the series are cosh θ and sinh θ / θ, good to |θ| = 3
-        cosh: Any = c64(1)
-        sinhc: Any = c64(1)
-        for n in (10, 8, 6, 4, 2):
-            cosh = c64(1) + cosh * x * c64(1 / (n * (n - 1)))
-            sinhc = c64(1) + sinhc * x * c64(1 / (n * (n + 1)))
-        pressure, flow = load(state, 0, i), load(state, 2, i)
-        store(state, 0, i, cosh * pressure + sinhc * (z * flow))
-        store(state, 2, i, cosh * flow + sinhc * (y * pressure))

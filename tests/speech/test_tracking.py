@@ -117,6 +117,16 @@ def test_a_click_does_not_silence_quiet_speech(sentence):
     assert (before != after).sum() < 10 < before.sum()
 
 
+@pytest.mark.parametrize("is_narrow", [False, True])
+def test_only_a_narrow_band_is_analysed_at_a_lower_rate(rng, is_narrow):
+    samples = vowels()
+    samples = samples + rng.normal(0, 0.01 * samples.std(), len(samples))
+    if is_narrow:
+        samples = signal.resample(signal.resample(samples, len(samples) // 2), len(samples))
+    found = track(Recording.from_array(samples, RATE))
+    assert found.recording.rate == (8000 if is_narrow else RATE)
+
+
 def test_a_silent_recording_is_refused():
     with pytest.raises(InputError, match="silent"):
         track(Recording.from_array(np.full(16_000, 0.01), RATE))
