@@ -41,8 +41,8 @@ def compare_methods(observations: Observations, tunings: dict[str, Tuning]) -> N
                 f"{np.nanmedian(found.misfit):.2f}",
                 f"{rms_step(observations.time, found.shapes):.2f}",
                 f"{1000 * seconds:.0f}",
-                f"{tuning.k:.3g}",
-                f"{tuning.k_minimum:.3g}",
+                f"{tuning.k:.4g}",
+                f"{tuning.k_minimum:.4g}",
                 f"{tuning.errors[:, 1].min():.3f}",
             )
         )
