@@ -86,7 +86,7 @@ def _cache_key(folder: Path) -> str:
 
 
 def start_numba() -> None:
-    """What numba does before its first kernel. Done before a fork, it is not done in each child."""
+    """Initialise numba now, before a fork, so that each child need not do it again."""
     cpu_target.target_context.refresh()
 
 
@@ -97,7 +97,7 @@ def inline(function: Function) -> Function:
 
 
 def paste(function: Function) -> Function:
-    """The same for a long one with one call in its kernel, which then compiles a second sooner."""
+    """As `inline`, for a long function that its kernel calls once. It compiles a second sooner."""
     options: dict[str, Any] = {**_OPTIONS, "inline": "always"}
     return cast(Function, numba.njit(**options)(function))
 

@@ -52,6 +52,8 @@ def _anatomy(shapes: np.ndarray, speaker: Speaker, with_areas: bool) -> Columns:
 
 
 def acoustics(shapes: np.ndarray, speaker: Speaker, *, count: int = 3, jobs: int = 1) -> Columns:
+    """The fields `formants` and `bandwidths`, each (n, count) in Hz."""
+
     def solve(chunk: np.ndarray) -> np.ndarray:
         found = shapes_to_resonances(chunk, speaker, count=count)
         return np.hstack([found.formants, found.bandwidths], dtype=f32)
@@ -131,7 +133,7 @@ def _looked_up(shapes: np.ndarray, speaker: Speaker, codebook: Codebook) -> Colu
 def trajectory_to_sound(
     trajectory: Trajectory, *, seed: int = 0, constants: SoundConstants | None = None
 ) -> np.ndarray:
-    """With the recording's pitch, loudness and duration where they are known."""
+    """Speak a trajectory, with its recording's pitch, loudness and duration if it has them."""
     from codebook_core.tract.sound import speak
 
     time = sound_times(trajectory)

@@ -34,7 +34,10 @@ _starts_worker: ContextVar[bool] = ContextVar("starts_worker", default=False)
 
 
 def _keep_parents_garbage() -> None:
-    """FFmpeg's objects wait for their threads when collected, and a fork copies no threads."""
+    """Stop a forked worker from collecting its parent's objects.
+
+    FFmpeg's would wait for their threads for ever, since a fork copies no threads.
+    """
     if _starts_worker.get():  # the program's own forks are left alone
         gc.freeze()
 
@@ -60,7 +63,18 @@ def usable_cores() -> int:
 
 
 class Workers:
-    """`jobs` processes, started on first need, or the workers behind a Dask `scheduler`."""
+    """A pool of worker processes, or of a Dask cluster's workers. Use it in a `with` block.
+
+    `map(function, items)` returns every result in order. `as_finished(function, items)` yields each
+    item's index and result when it is ready.
+
+    Parameters
+    ----------
+    jobs : int
+        The number of processes, which start when first needed. With 1, tasks run in this process.
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers are used instead.
+    """
 
     def __init__(self, jobs: int = 1, scheduler: str | None = None) -> None:
         self.jobs = jobs
@@ -146,7 +160,7 @@ class Workers:
 
 @contextmanager
 def _process_pool(jobs: int, inherited: Callable | None = None) -> Iterator[futures.Executor]:
-    """Its workers end with the block, even in the middle of a task.
+    """A pool whose workers end with the block, even in the middle of a task.
 
     Forked workers get the function `inherited`, and all that it uses, without any copying.
     """
@@ -243,10 +257,10 @@ def spare_cores(count: int) -> Iterator[None]:
 def parallel_map(
     function: Callable[[Task], Returned], parts: Iterable[Task], frames: int
 ) -> Iterator[Returned]:
-    """As `map`, over the parts of one recording of so many frames, on any spare cores.
+    """Map a function over the parts of one recording of so many frames, on any spare cores.
 
-    Praat holds the interpreter's lock, so threads would not do. Parts are drawn here, a few ahead,
-    so that only this process reads any file.
+    Processes are used because Praat holds the interpreter's lock. `parts` is iterated here, a few
+    ahead of the workers, so that only this process reads any file.
     """
     if (cores := _cores.get()) == 1 or frames < LEAST_FRAMES:
         yield from map(function, parts)

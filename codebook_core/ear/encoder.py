@@ -75,7 +75,7 @@ class Memory:
     kept: dict[str, np.ndarray] = field(default_factory=dict)  # keys, values and outputs
 
     def completed(self, name: str, new: np.ndarray) -> np.ndarray:
-        """The settled states' rows, and then these."""
+        """Append `new` to the rows kept for the settled states, and return them all."""
         self.kept[name] = np.vstack([self.kept[name][: self.settled], new]) if self.settled else new
         return self.kept[name]
 
@@ -133,7 +133,7 @@ def _attended(query: np.ndarray, key: np.ndarray, value: np.ndarray) -> np.ndarr
 
 @kernel
 def _below_peaks(scores: np.ndarray) -> np.ndarray:
-    """In place: less each column's greatest, and floored, since tiny exponentials are slow."""
+    """Subtract each column's greatest in place, with a floor, since tiny exponentials are slow."""
     peaks = scores[0].copy()
     for row in range(len(scores)):
         for column in range(len(peaks)):
@@ -154,7 +154,7 @@ def standardised(x: np.ndarray) -> np.ndarray:
 
 @kernel
 def gelu(x: np.ndarray) -> np.ndarray:
-    """In place. erf is Abramowitz and Stegun's 7.1.28, which vectorises and is good to 3e-7."""
+    """GELU, in place. Its erf is Abramowitz and Stegun's 7.1.28: good to 3e-7, and vectorised."""
     flat = x.reshape(-1)
     for i in range(len(flat)):
         z = min(abs(flat[i]) * f32(0.5**0.5), f32(6))
@@ -176,7 +176,7 @@ class Phrase(NamedTuple):
     quieter: float = 0.0  # dB by which its loud frames lie below vowels, if it has none yet
 
     def times(self) -> np.ndarray:
-        """Of its states."""
+        """The times of its states, in s."""
         return self.start + STATE_STEP * np.arange(int((self.end - self.start) / STATE_STEP + 1.5))
 
 
@@ -208,9 +208,9 @@ def speech_frames(fields: dict[str, np.ndarray]) -> np.ndarray:
 
 
 def read_phrase(recording: Recording, channel: int, phrase: Phrase) -> tuple[np.ndarray, Phrase]:
-    """Its samples, and the phrase moved by up to half a state to put one on the highest sample.
+    """A phrase's samples, and the phrase shifted so that a state falls on its highest sample.
 
-    The states then keep their places in the sound wherever that lies in its file.
+    The states then keep their places in the sound, wherever that lies in its file.
     """
     rate, spare = recording.rate, round(STATE_STEP * recording.rate)
     start, stop = round(phrase.start * rate), round(phrase.end * rate)
@@ -228,14 +228,14 @@ def phrase_mels(samples: np.ndarray, rate: float, phrase: Phrase) -> np.ndarray:
 
 
 def read_layers(outputs: list[np.ndarray]) -> np.ndarray:
-    """Of the encoder's outputs, those that an ear reads, side by side."""
+    """The encoder's last two outputs, standardised and side by side: what an ear reads."""
     return np.hstack([standardised(output) for output in outputs[-2:]])
 
 
 def blended(
     answers: Iterable[tuple[np.ndarray, Phrase]], width: int, time: np.ndarray
 ) -> np.ndarray:
-    """Each phrase's answers (states, width), at these times. Outside all phrases they are 0."""
+    """Interpolate each phrase's answers (states, width) to these times. Elsewhere they are 0."""
     sums, shares = np.zeros((len(time), width), np.float32), np.zeros((len(time), 1))
     for answer, phrase in answers:
         rows = slice(*np.searchsorted(time, [phrase.start, phrase.end]))

@@ -21,9 +21,11 @@ LEAK = 0.07
 
 @dataclass(frozen=True)
 class SpeakerAdaptedModel:
-    """Size divides the formants. Proportion adds one cubic over all shapes, fitted on the spot.
+    """The reference speaker's model, corrected for another speaker, in the cost's units.
 
-    Cepstra are taken over a band that scales with the speaker, so size does not change them.
+    The speaker's size divides the formants. Their proportion of pharynx to mouth adds one cubic in
+    the parameters, which is fitted when first needed. Cepstra are taken over a band that scales
+    with the speaker, so size does not change them.
     """
 
     model: Codebook | Simulation

@@ -2,17 +2,17 @@
 
 For shapes A(t) on 10 ms frames,
 
-    C = Σ_t  k w(t) c(t) (1 − s(t)²) ρ(o(t) − f(A(t)))                acoustic fit
-           + min(k / 0.3, 1) v(t) ‖(flesh(A(t)) − z(t) − b) / σ_flesh‖²  flesh points
-           + max(k / 4, 1) ‖gaps(A(t)) outside their bounds / σ_gap‖²  constrictions
-           + min(v(t), 1) ‖(A(t) − rest) / σ_rest‖²                    rest
-           + ‖Δ²(A(t) − E(t)) / σ_acceleration‖²                       acceleration
+    C = Σ_t  k w(t) c(t) (1 − s(t)²) ρ(o(t) − f(A(t)))                     acoustic fit
+           + min(k / 0.3, 1) v(t) ‖(flesh(A(t)) − z(t) − b) / σ_flesh‖²    flesh points
+           + max(k / 4, 1) ‖gaps(A(t)) outside their bounds / σ_gap‖²      constrictions
+           + min(v(t), 1) ‖(A(t) − rest) / σ_rest‖²                        rest
+           + ‖Δ²(A(t) − E(t)) / σ_acceleration‖²                           acceleration
 
 o  the observed features               f  the forward model
 w  the frame's observation weight      ρ  Cauchy's loss
 c  the formants' clarity: 1, or down to 0.03 in noise, echo or clipping
 s  the activation of the strongest stop, whose formants are not those of the mouth
-z  the expected flesh points           v  their weight: 1, or down to 0.3 far from any evidence
+z  the expected flesh points           v  their weight: about 1, and 0.3 far from any evidence
 b  the speaker's offset from z         E  the path of shapes whose flesh is nearest z
 
 Each σ is 10 times its constant, so that k = 4 stands for an error of 0.05 Bark. With `priors` 0,

@@ -102,7 +102,7 @@ class FitTerm(Term):
         return self.costs_of(self._f.predict(shapes.take(self.valid, axis=0)))
 
     def costs_of(self, values: np.ndarray) -> np.ndarray:
-        """The same from the valid frames' features."""
+        """As `costs`, from the features that the valid frames are known to have."""
         costs = np.zeros(len(self.target))
         costs[self.valid] = self.k * np.einsum(
             "tf,tf->t", self._valid_weights, self._losses(values)

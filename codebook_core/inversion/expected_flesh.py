@@ -140,11 +140,11 @@ def _from_formants(situation: Situation, is_critical: np.ndarray) -> tuple[np.nd
 
 
 def _steadiness(situation: Situation) -> tuple[np.ndarray, float]:
-    """For each frame, 1 where the features move as a mouth does and 0 round a tracker's jumps; and
-    the track's noise, as its median third difference over 10 ms frames.
+    """Each frame's steadiness from 0 to 1, and the whole track's noise.
 
-    However fast a glide is, its third differences are smaller than its steps. At a jump they are
-    twice as large.
+    Steadiness is 0 round a tracker's jumps. However fast a glide is, its third differences are
+    smaller than its steps, but at a jump they are twice as large. The noise is F1's median third
+    difference over 10 ms frames.
     """
     timeline, targets = situation.timeline, situation.targets
     values = timeline.scatter(np.where(targets.weights > 0, targets.values, np.nan), np.nan)

@@ -149,7 +149,7 @@ class Formants(Features):
 def formant_weights(
     observations: Observations, speaker: Speaker, constants: ObservationConstants
 ) -> np.ndarray:
-    """(frames, 3): the weights, lowered where no mouth could make the formants or move so fast."""
+    """Each formant's weight, (frames, 3), lowered where no mouth could make or reach it."""
     bark, spoken = hz_to_bark(observations.values), observations.values * speaker.size
     weights = np.minimum(observations.weight[:, None], _could_be_spoken(spoken, constants))
     # Dropping a frame changes its neighbours' medians, so repeat until no more are dropped.

@@ -114,7 +114,10 @@ def invert(
 def describe_minimum(
     situation: Situation, problem: Problem, found: Refined, rows: np.ndarray, frames: np.ndarray
 ) -> Inversion:
-    """The Inversion at these of the problem's `frames`, which are those of the input's `rows`."""
+    """Add the uncertainty, misfit, velum and voicing to the shapes that were found.
+
+    The result has the input's `rows`, which are the problem's `frames`.
+    """
     observations, targets, gestures = situation.observations, situation.targets, situation.gestures
     shape_sd, flesh_sd = (x[frames] for x in standard_deviations(situation, problem, found.shapes))
     shapes, width = found.shapes[frames], situation.space.dimensions
@@ -154,7 +157,7 @@ def _is_sounding(observations: Observations) -> np.ndarray:
 
 
 def _voicing(observations: Observations) -> np.ndarray:
-    """As the ear predicts it or as it was measured, or else where there is a pitch, or formants."""
+    """Each row's voicing: the ear's, or else the measured, or else 1 where there is a voice."""
     evidence, voiced = observations.evidence, observations.valid() | (observations.time is None)
     voiced = evidence["pitch"] > 0 if "pitch" in evidence else voiced
     if "ear" in evidence:
@@ -171,7 +174,7 @@ def check_observations(observations: Observations, features: str) -> None:
 
 
 def _has_fricative(observations: Observations) -> bool:
-    """Whether the ear or a label finds one that is held. With no voice at all, that is speech."""
+    """Whether the ear or a label finds a held fricative, which is speech even with no voice."""
     evidence, columns = observations.evidence, [GESTURES.index(x) for x in FRICATIVES]
     given = [evidence["gestures"]] if "gestures" in evidence else []
     given += [evidence["ear"][:, EAR_GESTURES]] if "ear" in evidence else []

@@ -72,7 +72,7 @@ def refine(problem: Problem, start: np.ndarray, *, steps: int | None = None) -> 
 
 
 def _chosen(options: np.ndarray, choice: np.ndarray) -> np.ndarray:
-    """From (frames, n, ...), each frame's own choice."""
+    """Pick one of each frame's options, (frames, n, ...)."""
     frames, count, *rest = options.shape
     return options.reshape(frames * count, *rest).take(count * np.arange(frames) + choice, axis=0)
 

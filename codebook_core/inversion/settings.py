@@ -163,6 +163,8 @@ class SearchConstants(Constants):
 
 @dataclass(frozen=True)
 class InversionSettings(Settings):
+    """The options of an inversion. `changed` gives a copy with any option or constant set."""
+
     k: float | None = setting(None, "For 10 ms frames.", within=K_LIMITS)
     order: int | None = setting(
         None,

@@ -133,7 +133,10 @@ def searched_start(situation: Situation, problem: Problem) -> np.ndarray:
 
 
 def network_start(situation: Situation, problem: Problem) -> np.ndarray:
-    """From a flat path, through every network but the last: small ones have few local minima."""
+    """`refine`'s start: a flat path, refined through each network but the last.
+
+    Small networks have few local minima.
+    """
     codebook: Any = situation.codebook
     path = _flat_start(situation, problem)
     for size in range(1, len(codebook.networks)):
@@ -222,6 +225,7 @@ def find_seeds(situation: Situation, problem: Problem) -> Seeds:
 
 
 def _effort(shapes: np.ndarray, situation: Situation) -> np.ndarray:
+    """Each shape's squared distance from rest, in usual movements."""
     return (shapes - situation.rest) ** 2 @ situation.space.unit**-2
 
 

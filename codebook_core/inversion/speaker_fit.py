@@ -68,7 +68,20 @@ PATTERN_SHARPNESS = 10.0  # of a cepstrum's likelihood, against its cosine with 
 def fit_speaker(
     recordings: Sequence[Observations], settings: InversionSettings | None = None
 ) -> Speaker:
-    """One speaker for all the recordings, or tables of tokens, given."""
+    """Fit the lengths of one speaker's pharynx and mouth to all that they said.
+
+    Parameters
+    ----------
+    recordings : Sequence[Observations]
+        The speaker's tracks, or tables of tokens. All must have the same features.
+    settings : InversionSettings, optional
+        Its `observation` constants hold the prior on the speaker's size.
+
+    Returns
+    -------
+    Speaker
+        `pharynx` and `mouth`, as multiples of the lengths of Maeda's speaker.
+    """
     if isinstance(recordings, Observations) or not len(recordings):
         raise OptionError("`recordings` must be a list of at least one Observations")
     tracks = [checked_observations("recordings", one) for one in recordings]
@@ -82,7 +95,7 @@ def fit_speaker(
 def estimate_speaker(
     features: Features, tracks: Sequence[Observations], constants: ObservationConstants
 ) -> Speaker:
-    """The same for observations that were checked. A user's own features have no speaker."""
+    """`fit_speaker` for observations that were checked. A user's model gets the reference."""
     tracks = [_in_foreground(one) for one in tracks]
     if isinstance(features, Cepstra):
         # Liftered cepstra are too coarse to show the proportion, which keeps its prior.
@@ -129,7 +142,7 @@ def estimate_offset(
 
 
 def main_voice(observations: Observations, settings: InversionSettings) -> Observations | None:
-    """If two people of different sizes take turns: only the one who says more. Otherwise None.
+    """If two people of different sizes take turns, the frames of the one who says more, or None.
 
     One person's pitch may jump too, but their tract does not shrink with it.
     """
@@ -175,7 +188,7 @@ def _in_foreground(observations: Observations) -> Observations:
 
 
 def posterior_mean(log_likelihood: np.ndarray, constants: ObservationConstants) -> Speaker:
-    """log_likelihood: (proportions, sizes), or (sizes,)."""
+    """The mean speaker under the prior and a log likelihood, (proportions, sizes) or (sizes,)."""
     proportions = LOG_PROPORTIONS[:, None]
     unusual = proportions - constants.speaker_proportion_slope * LOG_SIZES
     log_posterior = log_likelihood - 0.5 * (
@@ -196,7 +209,7 @@ def representatives(evidence: np.ndarray, most: int) -> tuple[np.ndarray, np.nda
 
 
 def _likelihood(tracks: Sequence[Observations]) -> np.ndarray:
-    """(proportions, sizes): by the formants and, if there is an ear, by the voice as well."""
+    """The log likelihood (proportions, sizes), from the formants and any ear's prediction."""
     joined = Observations.joined([replace(one, evidence={}) for one in tracks])
     evidence = independent_evidence(hz_to_bark(joined.values[:, :2]) / FORMANT_BIN, joined)
     frames, evidence = representatives(evidence, FIT_FRAMES)
@@ -221,7 +234,10 @@ def _likelihood(tracks: Sequence[Observations]) -> np.ndarray:
 
 
 def _cepstral_likelihood(observations: Observations) -> np.ndarray:
-    """(sizes,). Spectra are compared by their pattern, since its depth changes with the size."""
+    """The log likelihood of each size, from the cosines between cepstra and the model's vowels.
+
+    Cosines are used because the depth of a spectrum's peaks changes with the size.
+    """
 
     def pattern(cepstra: np.ndarray) -> np.ndarray:
         cepstra = cepstra[:, TILT_ORDERS:]

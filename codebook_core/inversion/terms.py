@@ -132,7 +132,10 @@ class System:
     def add_squares(
         self, frames: np.ndarray, errors: np.ndarray, jacobian: np.ndarray, weights: np.ndarray
     ) -> None:
-        """Of Σ weights × errors², both (len(frames), n). jacobian: (len(frames), n, d)."""
+        """Add the term Σ weights × errors² on these frames.
+
+        errors and weights are (len(frames), n), and jacobian is (len(frames), n, d).
+        """
         jacobian = np.ascontiguousarray(jacobian, np.float32)
         _add_squares(frames, errors, jacobian, weights, self.gradient, self.blocks)
 
@@ -148,7 +151,7 @@ class Term:
     is_evidence: ClassVar[bool] = True  # whether it narrows the uncertainty
 
     def costs(self, shapes: np.ndarray) -> np.ndarray | float:
-        """(frames,), of each by itself. Infinite or NaN for a shape that is ruled out."""
+        """Each frame's own cost, (frames,). It is infinite or NaN for a forbidden shape."""
         return 0.0
 
     def add_to(self, system: System, shapes: np.ndarray) -> None:
@@ -170,7 +173,7 @@ class Term:
         return self
 
     def take(self, frames: np.ndarray) -> Self:
-        """The term on those frames. One may be named many times."""
+        """The same term on these frames only. A frame may be named many times."""
         taken: dict[str, Any] = {name: values[frames] for name, values in self.rows().items()}
         return replace(self, **taken)
 
@@ -252,9 +255,22 @@ class GaussianPrior(Term):
 
 
 def pull_toward(situation: Situation, weight: ArrayLike, /, **values: ArrayLike) -> GaussianPrior:
-    """Pull parameters, by name, toward values. `weight` is for each 10 ms.
+    """Make a term that pulls parameters toward given values.
 
-    Each is one number, or one for each of the input's rows, where NaN pulls nowhere.
+    Parameters
+    ----------
+    situation : Situation
+        What a function in `terms` is called with.
+    weight : ArrayLike
+        The cost of a squared unit of distance for 10 ms: one number, or one for each of the input's
+        rows.
+    **values : ArrayLike
+        For each parameter by name, one number or one for each row. NaN pulls nowhere.
+
+    Returns
+    -------
+    GaussianPrior
+        The term.
     """
     rows, space, timeline = len(situation.observations), situation.space, situation.timeline
 

@@ -30,7 +30,7 @@ PHASES = 1024  # places between two samples for which the filter is tabled
 
 
 def within_rate(ceiling: float, rate: float) -> tuple[float, float]:
-    """The highest frequency and the formants below it: fewer, if the rate cuts the band short."""
+    """The top of the band in Hz, and how many formants lie below it at this sampling rate."""
     maximum = min(ceiling, 0.475 * rate)  # short of where resampling filters bite
     return maximum, max(round(2 * PEAKS * maximum / ceiling) / 2, 2)
 
@@ -108,7 +108,7 @@ def _fit_predictors(
 
 
 def _roots(polynomials: np.ndarray) -> np.ndarray:
-    """(n, degree), of polynomials (n, degree + 1) whose roots lie inside the unit circle."""
+    """The roots (n, degree) of polynomials (n, degree + 1). They must lie in the unit circle."""
     degree = polynomials.shape[1] - 1
     circle = 0.9 * np.exp(2j * np.pi * (np.arange(degree) + 0.4) / degree)
     roots = np.tile(circle, (len(polynomials), 1))
@@ -137,10 +137,10 @@ def _converge_on_roots(polynomials: np.ndarray, roots: np.ndarray) -> None:
 
 
 def resampled(segment: AudioSegment, rate: float, bass_gain: float = 0.0) -> AudioSegment:
-    """At a lower rate. The new samples are centred in the same span of time.
+    """Resample a segment to a lower rate, with the new samples centred in the same span.
 
-    These are the samples that Praat would make before its formant analysis, in a fraction of its
-    time: it works out its filter afresh for every sample, and here that is looked up in a table.
+    These are the samples that Praat would make before its formant analysis. Praat works out its
+    filter afresh for every sample, and here it is looked up in a table, which is far quicker.
     """
     step, length = segment.rate / rate, len(segment.samples)
     count = int(length / step + 0.5)

@@ -37,12 +37,11 @@ MIRROR_CORRELATION = 0.35  # across a frequency, from which the upper side is an
 
 
 def choose_channel(recording: Recording, frames: np.ndarray | None = None) -> int:
-    """From 0: the first channel that is about as speech-like as any.
+    """The number, from 0, of the first channel that is about as speech-like as any.
 
-    frames: the rising numbers of the frames in one talker's intervals. Only the channels that
-    speak in them are then considered.
-
-    Mixing the channels would cancel an inverted one, or add a buzz.
+    `frames` are the rising numbers of the frames in one talker's intervals. If they are given, only
+    the channels that speak in them are considered. Channels are never mixed, which would cancel an
+    inverted one or add a buzz.
     """
     if recording.channels == 1:
         return 0
@@ -83,6 +82,7 @@ def _band_powers(recording: Recording, runs: list[np.ndarray]) -> np.ndarray:
 
 
 def _clearest(channels: np.ndarray) -> int:
+    """The first of the most speech-like channels, given their band powers."""
     scores, powers = np.array([_speech_likeness(bands) for bands in channels]).T
     scores = np.where(powers >= CROSSTALK_SHARE * powers.max(), scores, -1)
     similar = scores >= CHANNEL_TIE * scores.max()
@@ -165,7 +165,10 @@ def clipped_frames(segment: AudioSegment) -> np.ndarray:
 
 
 def _at_limit(samples: np.ndarray) -> np.ndarray:
-    """Clipping piles samples on one value. A tone has more near its peak, a square wave none."""
+    """Which samples are clipped at the top: many lie on one value, and fewer just below it.
+
+    A tone has more samples near its peak than on it, and a square wave has none near it.
+    """
     limit = samples.max()
     at = samples >= AT_LIMIT * limit
     piled, near = np.count_nonzero(at), np.count_nonzero(samples >= NEAR_LIMIT * limit)
@@ -178,6 +181,7 @@ def _at_limit(samples: np.ndarray) -> np.ndarray:
 def _restored(
     samples: np.ndarray, high: np.ndarray, low: np.ndarray, rate: float, steps: int
 ) -> np.ndarray:
+    """Declip by iterative shrinkage of the spectrogram. `high` and `low` mark clipped samples."""
     hop = fft.next_fast_len(round(HOP * rate))
     size = 4 * hop
     taper = np.sqrt(np.hanning(size + 1)[:-1] / 2).astype(np.float32)
@@ -259,7 +263,7 @@ def _cliff(hz: np.ndarray, power: np.ndarray) -> float:
 
 
 def _mirroring(hz: np.ndarray, power: np.ndarray, edge: float) -> float:
-    """Above 0 if the spectrum's fine detail changes alike on the two sides of a frequency."""
+    """Evidence of aliasing about `edge` Hz. It is above 0 if the two sides mirror each other."""
     best = 0.0
     for offsets in MIRRORED:
         if edge + offsets[-1] > hz[-1] or len(power) < 12:

@@ -76,7 +76,7 @@ def decode(
 
 
 def confidence_in(gestures: np.ndarray, posteriors: np.ndarray) -> np.ndarray:
-    """(frames,): as `decode` gives it, but in `gestures` that were timed from a text."""
+    """Each frame's confidence, as `decode` gives it, in `gestures` that were timed from a text."""
     confidence = np.ones(len(gestures), np.float32)
     for rivals in RIVALS:
         is_near = ndimage.maximum_filter1d((gestures[:, rivals] == 1).any(axis=1), 2 * CONTEXT + 1)
@@ -85,7 +85,7 @@ def confidence_in(gestures: np.ndarray, posteriors: np.ndarray) -> np.ndarray:
 
 
 def _peaks_of_runs(is_made: np.ndarray, posteriors: np.ndarray) -> np.ndarray:
-    """A consonant is as sure as its articulator's posteriors are at their peak. Elsewhere, 1."""
+    """Give each run of `is_made` the peak of its summed posteriors, and every other frame 1."""
     runs, count = ndimage.label(is_made)
     peaks = np.append(1.0, np.zeros(count))
     np.maximum.at(peaks, runs, posteriors.sum(axis=1).clip(0, 1))
@@ -93,7 +93,7 @@ def _peaks_of_runs(is_made: np.ndarray, posteriors: np.ndarray) -> np.ndarray:
 
 
 def _with_held_nasals(posteriors: np.ndarray) -> np.ndarray:
-    """Each has one place throughout: the likeliest over all its frames."""
+    """Give each held nasal its likeliest place of articulation."""
     murmur = posteriors[:, NASAL] * (1 - posteriors[:, VOWEL] ** 4)
     runs = ndimage.label(ndimage.gaussian_filter1d(murmur, CONTEXT) > 0.4)[0]
     pooled, is_stop = posteriors.copy(), np.isin(GESTURES, STOPS)
@@ -111,6 +111,7 @@ def _odds(posteriors: np.ndarray | float) -> np.ndarray:
 
 
 def _against_likeliest(posteriors: np.ndarray) -> np.ndarray:
+    """Each column's posterior as a share of the greatest, raised to RIVAL_EXPONENT."""
     return (posteriors / (posteriors.max(axis=1, keepdims=True) + 1e-9)) ** RIVAL_EXPONENT
 
 
@@ -123,6 +124,7 @@ def _presence(evidence: np.ndarray, persistence: float) -> np.ndarray:
 
 @kernel
 def _odds_from_past(evidence: np.ndarray, persistence: float) -> np.ndarray:
+    """The forward pass: each frame's odds of being on, from the frames before it."""
     odds, change = np.empty(evidence.shape), 1 - persistence
     for t in range(len(evidence)):
         for n in range(evidence.shape[1]):
@@ -132,7 +134,7 @@ def _odds_from_past(evidence: np.ndarray, persistence: float) -> np.ndarray:
 
 
 def _between_peaks(nearness: np.ndarray, presence: np.ndarray) -> np.ndarray:
-    """A peak's nearness is carried both ways, for as long as its gesture is present."""
+    """A gesture's activation: 1 from its first peak to its last, for as long as it is present."""
     onward, backward = (
         _carried(nearness[::way].astype(float, "C"), presence[::way].copy()) for way in (1, -1)
     )
@@ -141,7 +143,7 @@ def _between_peaks(nearness: np.ndarray, presence: np.ndarray) -> np.ndarray:
 
 @kernel
 def _carried(nearness: np.ndarray, presence: np.ndarray) -> np.ndarray:
-    """In place."""
+    """A running maximum of `nearness`, in place, which fades wherever `presence` is below 1."""
     for t in range(len(nearness)):
         for n in range(nearness.shape[1]):
             nearness[t, n] = presence[t, n] * max(nearness[t, n], nearness[t - 1, n] if t else 0.0)

@@ -97,6 +97,7 @@ def best_ceiling(merits: np.ndarray, pitch: float) -> float:
 
 
 def _merit(ceiling: float, excerpts: Sequence[Excerpt]) -> float:
+    """The log likelihood of one ceiling: high if its formants are plausible, steady and sharp."""
     # Each excerpt ends in a frame of no weight, so that no jump is counted between two of them.
     weight = np.concatenate([np.append(excerpt.weight, 0) for excerpt in excerpts])
     peaks = [formant_peaks(x.segment, ceiling, x.bass_gain) for x in excerpts]
@@ -138,7 +139,7 @@ def read_peaks(
 
 
 def _doubts(bandwidths: np.ndarray, constants: TrackingConstants) -> np.ndarray:
-    """(frames, READINGS): the log odds against each. A broad peak is likelier spurious."""
+    """The log odds against each reading, (frames, READINGS). A broad peak is likelier spurious."""
     doubt = constants.renumbering_doubt
     sharpness = np.nan_to_num(1 / (1 + (bandwidths / SPURIOUS_BANDWIDTH) ** 2), nan=0.5)
     # Against each very broad peak that a reading keeps. The last column is the lost formant's.

@@ -28,24 +28,39 @@ def gapless_runs(time: np.ndarray, longest: float) -> list[np.ndarray]:
 
 @dataclass(frozen=True)
 class Observations:
-    """`values` is (frames, 3) F1-F3 in Hz, NaN where missing, or (frames, n) cepstra.
+    """The features that were observed in each frame of a track, or in separate tokens.
 
-    A cepstrum describes the log spectrum from 0 to `band` Hz. With no band, it is already the
-    liftered cepstrum that codebooks hold.
+    Parameters
+    ----------
+    time : ndarray or None
+        (rows,), rising, in s. None for tokens.
+    values : ndarray
+        (rows, 3) for F1-F3 in Hz, with NaN where one is missing, or (rows, n) for other features.
+    weight : ndarray
+        (rows,): each row's observation weight, from 0 to 1.
+    features : str
+        "formants", "cepstrum", or the name of a model's own features.
+    band : float, optional
+        The Hz up to which a cepstrum describes the log spectrum. Without it, `values` are already
+        the liftered cepstra that codebooks hold.
+    sibilance : ndarray, optional
+        (rows,): how much each sounds like s or ʃ, from 0 to 1.
+    evidence : dict[str, ndarray]
+        Anything else that is known of each row, by name, such as the ear's predictions. NaN is
+        unknown.
     """
 
-    time: np.ndarray | None  # s, rising; None for separate tokens
+    time: np.ndarray | None
     values: np.ndarray
-    weight: np.ndarray  # each frame's observation weight, 0 to 1
+    weight: np.ndarray
     features: str = "formants"
     band: float | None = None
-    sibilance: np.ndarray | None = None  # 0 to 1: how much each frame sounds like s or sh
-    # Anything else that is known of each frame, by name, for further terms. NaN is unknown.
+    sibilance: np.ndarray | None = None
     evidence: dict[str, np.ndarray] = field(default_factory=dict)
 
     @classmethod
     def joined(cls, parts: Sequence["Observations"]) -> "Observations":
-        """One after another, with the evidence that all have. Tracks are put a second apart."""
+        """Join the parts, keeping the evidence that all have. Tracks are put a second apart."""
         times, end = [], 0.0
         for time in (one.time for one in parts if one.time is not None and len(one)):
             times.append(time - time[0] + end + 1)
@@ -64,6 +79,7 @@ class Observations:
         return len(self.values)
 
     def valid(self) -> np.ndarray:
+        """Which rows have a weight and at least one feature."""
         return (self.weight > 0) & np.isfinite(self.values).any(axis=1)
 
     def take(self, rows: np.ndarray) -> "Observations":

@@ -58,7 +58,7 @@ def track_pitch(
 
 @contextmanager
 def _on_this_core() -> Iterator[None]:
-    """Praat's pitch starts a thread for each of the host's cores, and has no setting against it."""
+    """Hold this thread to one core, since Praat would start a thread on each of the host's."""
     if not hasattr(os, "sched_setaffinity"):
         yield
         return
@@ -74,7 +74,7 @@ WIDEST_RANGE = PitchRange(40.0, 1500.0)  # Hz: from below a deep bass to above a
 
 
 def choose_pitch_range(excerpts: Iterable[AudioSegment], settings: TrackSettings) -> PitchRange:
-    """From a first look at some loud excerpts, except where the settings say."""
+    """Choose the pitch floor and ceiling from some loud excerpts, unless the settings give them."""
     floor, ceiling = settings.pitch_floor, settings.pitch_ceiling
     if floor is None or ceiling is None:
         valid = _observed_range(excerpts)

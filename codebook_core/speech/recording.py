@@ -28,7 +28,20 @@ class Recording:
 
     @classmethod
     def from_array(cls, samples: np.ndarray, rate: float) -> "Recording":
-        """samples: (samples,) or (samples, channels), as floats of full scale 1 or as integers."""
+        """Make a recording of samples that are in memory.
+
+        Parameters
+        ----------
+        samples : ndarray
+            (samples,) or (samples, channels), as floats with a full scale of 1, or as integers.
+        rate : float
+            The sampling rate, in Hz.
+
+        Returns
+        -------
+        Recording
+            What `speech.tracking.track` takes.
+        """
         if not isinstance(rate, Real) or not 1 <= rate <= 1e7:
             raise OptionError(f"`rate` must be a sampling rate in Hz, not {rate!r}")
         if not (columns := as_columns(samples)).size:

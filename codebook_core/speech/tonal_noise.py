@@ -1,4 +1,9 @@
-"""Find tonal noise (hum, buzz, beeps and chords): steadier than a voice, and unlike any vowel."""
+"""Find tonal noise: hum, buzz, beeps and chords, whose pitch and peaks are not a voice's.
+
+First, find the runs of frames whose partials keep their frequencies. Then examine each run's
+partials: a voice's wander more than a machine's, and a synthetic vowel's are a full series of
+harmonics that resonances have shaped. Last, mark the frames round each tone that hold nothing else.
+"""
 
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
@@ -74,7 +79,7 @@ def tonal_columns(segment: AudioSegment, hz: np.ndarray, power: np.ndarray) -> n
 def find_tonal_noise(
     recording: Recording, channel: int, time: np.ndarray, columns: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Which frames hold only tonal noise, and which a vowel as steady as a machine's."""
+    """Two masks of the frames: those with only tonal noise, and those with a steady vowel."""
     pure, steady = columns[:, 0] > 0, columns[:, 1 : 1 + len(SCALES)] > 0
     profile = columns[:, 1 + len(SCALES) :]
     tonal, level = np.zeros(len(time), bool), profile.sum(axis=1)
@@ -184,7 +189,7 @@ class Partials(NamedTuple):
 
 
 def kind_of_sound(segment: AudioSegment, *, loud: bool) -> Literal["tonal", "vowel", "unsteady"]:
-    """A sound that is not `loud` is in the background, where no steady one is a vowel."""
+    """Classify a steady run. One that is not `loud` is in the background, and is never a vowel."""
     ends = segment.times[[0, -1]] + [-FRAME, FRAME]
     first, last = np.rint((ends - segment.start) * segment.rate).astype(int)
     samples = segment.samples[first:last] - segment.samples[first:last].mean()

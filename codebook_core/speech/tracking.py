@@ -181,6 +181,7 @@ def track(
     Parameters
     ----------
     recording : Recording
+        The sound.
     settings : TrackSettings, optional
         Which features to measure, and any ceiling, channel or pitch range that is known.
     intervals : Intervals, optional
@@ -263,7 +264,7 @@ def _measure(
     frames: np.ndarray,
     analyse: Callable[[AudioSegment, np.ndarray], np.ndarray],
 ) -> np.ndarray:
-    """One row for each of `frames`, from an analysis of a segment and its frame numbers."""
+    """Run `analyse` on each segment and its frame numbers, and return a row for each frame."""
     times = recording.frame_times()
     chosen = np.zeros(len(times), bool)
     chosen[frames] = True
@@ -277,7 +278,7 @@ def _measure(
 
 
 def sound_columns(segment: AudioSegment) -> np.ndarray:
-    """The level in each of BANDS, and then what tonal noise is found by."""
+    """For each frame: its level in dB in each of BANDS, and then the `tonal_columns`."""
     hz, power = segment.power_spectra(0.025)
     bands = power @ np.transpose([(hz >= low) & (hz < high) for low, high in BANDS])
     # 16 / 3 undoes the Hann window, and adds the negative frequencies.

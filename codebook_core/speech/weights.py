@@ -124,7 +124,7 @@ def recording_weights(
 
 
 def sibilance(voicing: Voicing, levels: Levels) -> np.ndarray:
-    """1 where hiss above 3.5 kHz outweighs the rest, and is not just the room's."""
+    """Each frame's sibilance: 1 where hiss above 3.5 kHz outweighs the rest, and the room's."""
     floor = max(levels.speech_low - FAINTEST_HISS, levels.noise_high + HISS_ABOVE_ROOM)
     audible = ramp(voicing.high, floor, floor + FULL_HISS) * (voicing.pitch > 0).any()
     return ramp(voicing.high - voicing.low, *HISS_BALANCE) * audible
@@ -174,9 +174,10 @@ def table_weights(
     level: np.ndarray,
     constants: TrackingConstants = TRACKING,
 ) -> np.ndarray:
-    """Trackers list formants for unvoiced and silent frames too.
+    """The observation weights for another tracker's table, which lists unvoiced frames too.
 
-    formants: (frames, 3) and bandwidths: (frames, 2), in Hz. level: dB. All may have gaps.
+    formants are (frames, 3) and bandwidths (frames, 2), in Hz, and level is in dB. All may have
+    gaps.
     """
     loudness = np.ones(len(time))
     if (has_level := np.isfinite(level)).any():
@@ -253,7 +254,10 @@ def find_creak(segment: AudioSegment) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _formant_band(segment: AudioSegment) -> tuple[np.ndarray, float]:
-    """Tilted upward, so that F1 alone cannot make two bursts of noise look alike."""
+    """The samples in CREAK_BAND, and their rate.
+
+    The band is tilted upward, so that F1 alone cannot make two bursts of noise look alike.
+    """
     size = fft.next_fast_len(len(segment.samples), real=True)
     count = fft.next_fast_len(round(size * CREAK_RATE / segment.rate), real=True)
     spectrum = fft.rfft(segment.samples, size)[: count // 2 + 1]
@@ -282,7 +286,10 @@ def _pulses(sound: np.ndarray, rate: float) -> np.ndarray:
 def check_voice(
     voicing: Voicing, time: np.ndarray, weight: np.ndarray, tonal: np.ndarray, pulsed: np.ndarray
 ) -> None:
-    """Plain noise with no voiced frame passes, since it has nothing that could mislead."""
+    """Refuse a recording that holds only a tone, or only a whisper.
+
+    Plain noise with no voiced frame passes, since it has no formants that could mislead.
+    """
     loud, valid = loud_frames(voicing.middle, tonal), weight > 0
     syllables = loud & (above_the_room(voicing, time) > SYLLABLE_LEVEL)
     spoken = syllables.sum() >= FEWEST_SYLLABLE_FRAMES and (

@@ -89,7 +89,7 @@ def _plus(a: complex, real: np.float32) -> complex:
 
 @inline
 def series(x: complex, coefficients: tuple) -> complex:
-    """Knuth's scheme for real coefficients, which takes half the products of Horner's."""
+    """A polynomial with real coefficients, by Knuth's scheme: half the products of Horner's."""
     twice_real, squared = x.real + x.real, x.real * x.real + x.imag * x.imag
     slope, constant = coefficients[0], coefficients[1]
     for coefficient in coefficients[2:]:
@@ -99,7 +99,7 @@ def series(x: complex, coefficients: tuple) -> complex:
 
 @paste
 def prepare(areas: np.ndarray, lengths: np.ndarray, line: np.ndarray) -> None:
-    """Work out all that does not depend on frequency."""
+    """Fill `line` with each section's constants, which do not depend on frequency."""
     sections = len(areas)
     for i in range(sections):
         section, area, length = line[i], areas[i], lengths[i]
@@ -267,8 +267,11 @@ def pole_shifts(areas: np.ndarray, lengths: np.ndarray, poles: np.ndarray) -> np
 
 @paste
 def _balance(line: np.ndarray, scratch: np.ndarray, changes: np.ndarray) -> None:
-    """Fill changes (sections, 4, LANES) with the sum's derivatives by each log area and log length,
-    and scratch[BY_POLE] with the change of pole that balances a unit of that sum."""
+    """Differentiate Fant's sum along the line, at the pole that scratch was started with.
+
+    Fills changes (sections, 4, LANES) with its complex derivatives by each log area and log length,
+    and scratch[BY_POLE] with the change of pole that balances one unit of it.
+    """
     half = f32(0.5)
     for lane in range(LANES):
         heat = _times(load(scratch, ROOT, lane), f32(HEAT_LOSS))

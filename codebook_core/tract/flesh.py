@@ -69,9 +69,22 @@ ON_TONGUE, OFF_TONGUE = slice(6), slice(6, 12)
 def shapes_to_flesh_points(
     shapes: np.ndarray, speaker: Speaker = REFERENCE, glued: np.ndarray = TONGUE_SENSORS
 ) -> np.ndarray:
-    """(n, 6, 2) in mm, in the order of FLESH_POINTS, on the outline's axes.
+    """Find where sensors on the tongue, lips and jaw would be in each shape.
 
-    `glued` says where the tongue's three sensors are, as TONGUE_SENSORS does.
+    Parameters
+    ----------
+    shapes : ndarray
+        (n, 7) in Maeda's standard deviations, or (n, 12) with the additions.
+    speaker : Speaker
+        The lengths of the pharynx and the mouth. By default, those of Maeda's speaker.
+    glued : ndarray
+        The x of the sensors on the tongue's tip, body and dorsum in the neutral shape, in mm.
+
+    Returns
+    -------
+    ndarray
+        (n, 6, 2): x forward and y up, in mm, for the tongue's tip, body and dorsum, the upper and
+        lower lip, and the jaw.
     """
     shapes = checked_shapes(shapes)
     blocks, (marked_area, neutral_opening) = shape_blocks(shapes), _neutral()
@@ -87,7 +100,7 @@ def shapes_to_flesh_points(
 
 @inline
 def _along(outline: np.ndarray, axis: int, at: float, lane: int) -> float:
-    """A coordinate of one block's inner contour, in mm, at a fractional number of its points."""
+    """x or y in mm of one block's inner contour, at a place `at` between two of its points."""
     before = int(at)
     start, end = outline[axis, before, lane], outline[axis, before + 1, lane]
     return float(TO_MM[axis] * (start + (at - before) * (end - start)))
@@ -219,7 +232,11 @@ REFERENCE_FLESH = FleshModel()
 
 @cache
 def _trials(width: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each trial's step, with none first; each parameter's trial; and the flesh that it moves."""
+    """Plan the finite differences of a Jacobian, in which one trial moves two parameters.
+
+    Returns each trial's step, of which the first is 0; each parameter's trial; and which flesh
+    coordinates each parameter moves, (12, width).
+    """
     steps, trial_of = [np.zeros(width, bool)], np.zeros(width, int)
     is_moved, present = np.zeros((12, width), bool), ALL_PARAMETERS[:width]
     for names in (x for x in TRIALS if x[0] in present):

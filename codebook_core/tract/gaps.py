@@ -87,7 +87,10 @@ def shapes_to_gaps(shapes: np.ndarray, speaker: Speaker = REFERENCE) -> Gaps:
 
 @kernel
 def _place(points: np.ndarray, first: int, last: int) -> np.ndarray:
-    """A mean that favours the narrowest lines, since the very narrowest would jump about."""
+    """The constriction's place in mm: a mean that favours the narrowest grid lines.
+
+    The place of the very narrowest would jump from line to line.
+    """
     places, gaps = np.empty((len(points), LANES), f32), np.empty((last + 1, LANES), f32)
     least, weights = np.empty(LANES, f32), np.empty(LANES, f32)
     for block in range(len(points)):
@@ -122,7 +125,10 @@ def _approach(point: np.ndarray, i: int, line: np.ndarray, j: int, least: np.nda
 
 @kernel
 def _lower_to_nearest(points: np.ndarray, regions: np.ndarray, least: np.ndarray) -> None:
-    """Contours never cross, so they are nearest at a point of one or the other."""
+    """Lower `least` to the squared distance between the contours in each region.
+
+    Contours never cross, so they are nearest at a point of one or the other.
+    """
     for block in range(len(points)):
         inner, outer = points[block, INNER_X:OUTER_X], points[block, OUTER_X:]
         for n in range(len(regions)):

@@ -114,18 +114,46 @@ class Tubes:
     lengths: np.ndarray
 
     def measures(self) -> dict[str, np.ndarray]:
-        """Its length, and its narrowest places."""
+        """Each tube's length, least area, and constriction's place and area: see MEASURES."""
         blocks = rows_to_blocks(self.areas), rows_to_blocks(self.lengths)
         return measure_tube_blocks(*blocks, len(self.areas))
 
 
 def shapes_to_outline(shapes: np.ndarray, speaker: Speaker = REFERENCE) -> Outline:
+    """Trace the midsagittal outline of each shape.
+
+    Parameters
+    ----------
+    shapes : ndarray
+        (n, 7) in Maeda's standard deviations, or (n, 12) with the additions.
+    speaker : Speaker
+        The lengths of the pharynx and the mouth. By default, those of Maeda's speaker.
+
+    Returns
+    -------
+    Outline
+        The `inner` and `outer` contours from the glottis to the lips, each (n, 29, 2) in mm.
+    """
     points = blocks_to_rows(outline_blocks(shape_blocks(checked_shapes(shapes))), len(shapes))
     inner, outer = (points[:, first : first + 2].swapaxes(1, 2) * TO_MM for first in (0, 2))
     return Outline(speaker.place(inner), speaker.place(outer))
 
 
 def shapes_to_tubes(shapes: np.ndarray, speaker: Speaker = REFERENCE) -> Tubes:
+    """Compute the area function of each shape.
+
+    Parameters
+    ----------
+    shapes : ndarray
+        (n, 7) in Maeda's standard deviations, or (n, 12) with the additions.
+    speaker : Speaker
+        The lengths of the pharynx and the mouth. By default, those of Maeda's speaker.
+
+    Returns
+    -------
+    Tubes
+        The sections' `areas` in cm² and `lengths` in cm, each (n, 29), from the glottis.
+    """
     areas, lengths = (
         blocks_to_rows(x, len(shapes)) for x in tube_blocks(shape_blocks(checked_shapes(shapes)))
     )
@@ -133,7 +161,7 @@ def shapes_to_tubes(shapes: np.ndarray, speaker: Speaker = REFERENCE) -> Tubes:
 
 
 def shape_blocks(shapes: np.ndarray) -> np.ndarray:
-    """As SIMD blocks, without the additions if all are at rest, which spares the kernels work."""
+    """Shapes as SIMD blocks. Additions that are all 0 are left out, which is quicker."""
     return rows_to_blocks(shapes if shapes[:, DIMENSIONS:].any() else shapes[:, :DIMENSIONS])
 
 
@@ -155,6 +183,20 @@ def _inverse_least_widths(min_area: float) -> np.ndarray:
 
 
 def is_allowed(shapes: np.ndarray, min_area: float = MIN_AREA) -> np.ndarray:
+    """Test whether each shape leaves the whole airway open.
+
+    Parameters
+    ----------
+    shapes : ndarray
+        (n, 7) in Maeda's standard deviations, or (n, 12) with the additions.
+    min_area : float
+        The area in cm² that every section must exceed.
+
+    Returns
+    -------
+    ndarray
+        (n,) of bool.
+    """
     if not min_area > 0:
         raise OptionError(f"`min_area` must be above 0, not {min_area!r}")
     room = block_clearance(shape_blocks(checked_shapes(shapes)), min_area)
@@ -242,7 +284,7 @@ def _pinch(shapes: np.ndarray, points: np.ndarray, i: int, widths: np.ndarray) -
 
 @inline
 def across(points: np.ndarray, i: int, lane: int) -> np.float32:
-    """From point i of the inner contour to that of the outer."""
+    """The distance from point i of the inner contour to point i of the outer."""
     dx = points[OUTER_X, i, lane] - points[INNER_X, i, lane]
     dy = points[OUTER_Y, i, lane] - points[INNER_Y, i, lane]
     return np.sqrt(dx * dx + dy * dy)
@@ -372,7 +414,10 @@ def _measure(areas: np.ndarray, lengths: np.ndarray) -> np.ndarray:
 def checked_array(
     name: str, given: Any, shape: tuple[int | None, ...] | None, *, finite: bool = True
 ) -> np.ndarray:
-    """`given` as floats. None in `shape` stands for any length, alone for any shape."""
+    """`given` as an array of floats, refused unless it has this shape.
+
+    A None in `shape` stands for any length, and a `shape` of None for any shape.
+    """
     try:
         array = np.asarray(given)
         array = array if array.dtype.kind == "f" else array.astype(float, casting="same_kind")
@@ -389,7 +434,7 @@ def checked_array(
 
 
 def checked_shapes(shapes: Any) -> np.ndarray:
-    """Maeda's parameters, alone or followed by the additions."""
+    """The shapes as floats, (n, 7) or with the additions (n, 12). Others are refused."""
     widths = DIMENSIONS, len(ALL_PARAMETERS)
     array = checked_array("shapes", shapes, None)
     if array.ndim != 2 or array.shape[1] not in widths:

@@ -70,9 +70,26 @@ def shapes_to_resonances(
     jobs: int = 1,
     leak: float = 0.0,
 ) -> Resonances:
-    """The lowest `count` formants and bandwidths of shapes (n, 7) or (n, 12).
+    """Simulate the lowest formants and bandwidths of each shape.
 
-    No section is taken to be narrower than `leak`, in cm².
+    Parameters
+    ----------
+    shapes : ndarray
+        (n, 7) in Maeda's standard deviations, or (n, 12) with the additions.
+    speaker : Speaker
+        The lengths of the pharynx and the mouth. By default, those of Maeda's speaker.
+    count : int
+        How many formants to find.
+    jobs : int
+        The number of threads.
+    leak : float
+        No section is taken to be narrower than this, in cm². Above 0, a closed shape has an answer
+        too.
+
+    Returns
+    -------
+    Resonances
+        Their `formants` and `bandwidths`, each (n, count) in Hz, and NaN where the tract is closed.
     """
     shapes = checked_shapes(shapes)
     check_count("count", count)
@@ -86,7 +103,21 @@ def shapes_to_resonances(
 
 
 def tubes_to_resonances(tubes: Tubes, *, count: int = 4) -> Resonances:
-    """The same for any area functions. Pad short ones with sections of length 0."""
+    """Simulate the lowest formants and bandwidths of any area functions.
+
+    Parameters
+    ----------
+    tubes : Tubes
+        `areas` in cm² and `lengths` in cm, each (n, sections), from the glottis. Pad a short one
+        with sections of length 0.
+    count : int
+        How many formants to find.
+
+    Returns
+    -------
+    Resonances
+        Their `formants` and `bandwidths`, each (n, count) in Hz, and NaN where the tract is closed.
+    """
     areas = checked_array("tubes.areas", tubes.areas, (None, None))
     lengths = checked_array("tubes.lengths", tubes.lengths, areas.shape)
     check_count("count", count)
@@ -111,7 +142,27 @@ def shapes_to_transfer(
     damping: float = 0.0,
     leak: float = 0.0,
 ) -> np.ndarray:
-    """Complex transfer functions (n, len(hz)), with `damping` Hz added to every bandwidth."""
+    """Simulate the transfer function of each shape, from the glottis's flow to the lips'.
+
+    Parameters
+    ----------
+    shapes : ndarray
+        (n, 7) in Maeda's standard deviations, or (n, 12) with the additions.
+    hz : ndarray
+        The frequencies, (frequencies,).
+    speaker : Speaker
+        The lengths of the pharynx and the mouth. By default, those of Maeda's speaker.
+    damping : float
+        Hz that are added to every bandwidth.
+    leak : float
+        No section is taken to be narrower than this, in cm². Above 0, a closed shape has an answer
+        too.
+
+    Returns
+    -------
+    ndarray
+        (n, frequencies), complex, and NaN where the tract is closed.
+    """
     shapes, hz = checked_shapes(shapes), checked_array("hz", hz, (None,))
     if not len(hz):
         raise OptionError("`hz` must hold at least one frequency")
@@ -123,7 +174,23 @@ def shapes_to_transfer(
 def shapes_to_cepstra(
     shapes: np.ndarray, speaker: Speaker = REFERENCE, *, leak: float = 0.0
 ) -> np.ndarray:
-    """(n, 12) liftered cepstra, over a band that scales with the speaker."""
+    """Simulate the liftered cepstrum of each shape, over a band that scales with the speaker.
+
+    Parameters
+    ----------
+    shapes : ndarray
+        (n, 7) in Maeda's standard deviations, or (n, 12) with the additions.
+    speaker : Speaker
+        The lengths of the pharynx and the mouth. By default, those of Maeda's speaker.
+    leak : float
+        No section is taken to be narrower than this, in cm². Above 0, a closed shape has an answer
+        too.
+
+    Returns
+    -------
+    ndarray
+        (n, 12), and NaN where the tract is closed.
+    """
     hz, damping = CEPSTRUM_FREQUENCIES / speaker.size, CEPSTRUM_DAMPING / speaker.size
 
     def analyse(chunk: np.ndarray) -> np.ndarray:
@@ -179,8 +246,11 @@ class Simulation:
         return tried.reshape(len(shapes), len(steps), CEPSTRUM_ORDER).swapaxes(1, 2)
 
     def _stepped_formants(self, shapes: np.ndarray) -> np.ndarray:
-        """The same for formants, to first order. Only the geometry is worked out for each step:
-        the sensitivity functions say what its changes do to the formants."""
+        """As `_stepped_cepstra`, for formants, and to first order.
+
+        Only the geometry is computed for each step. The sensitivity functions then give the
+        formants' changes, so each shape is simulated once.
+        """
         steps, blocks = _steps(shapes.shape[1]), rows_to_blocks(shapes)
         tried = (blocks + steps[:, None, :, None]).reshape(-1, *blocks.shape[1:])
         tubes = _unit_size_tubes(tried, self.speaker, self.leak)

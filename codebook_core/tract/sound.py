@@ -58,11 +58,36 @@ def speak(
     seed: int = 0,
     constants: SoundConstants | None = None,
 ) -> np.ndarray:
-    """Samples at SOUND_RATE, from 0 s on the frames' clock. Gaps between frames are silent.
+    """Synthesise the sound of a movement.
 
-    pitch: Hz for each frame, NaN where there is none. loudness: dB against full scale.
-    voicing: from 0 for an open glottis to 1 for full voice; if not given, it follows the pitch.
-    velum: from 0 for shut, as it is if not given, to 1 for open.
+    Parameters
+    ----------
+    time : ndarray
+        (frames,), rising, in s. Gaps between frames are silent.
+    shapes : ndarray
+        (frames, 7) in Maeda's standard deviations, or (frames, 12) with the additions.
+    speaker : Speaker
+        The lengths of the pharynx and the mouth. By default, those of Maeda's speaker.
+    pitch : ndarray, optional
+        (frames,) in Hz, and NaN where there is none. By default 100.
+    loudness : ndarray, optional
+        (frames,) in dB against full scale. By default -20.
+    voicing : ndarray, optional
+        (frames,), from 0 for an open glottis to 1 for full voice. By default 1 where there is a
+        pitch.
+    velum : ndarray, optional
+        (frames,), from 0 for shut, which is the default, to 1 for open.
+    duration : float, optional
+        Of the sound, in s. By default it ends one frame after the last.
+    seed : int
+        Of the noise.
+    constants : SoundConstants, optional
+        The synthesiser's levels and dampings.
+
+    Returns
+    -------
+    ndarray
+        Samples at 16,000 Hz with a full scale of 1, from time 0.
     """
     shapes = checked_shapes(shapes)
     time = checked_array("time", time, (len(shapes),)).astype(float)
@@ -107,6 +132,7 @@ def speak(
 
 
 def _share(name: str, given: np.ndarray, time: np.ndarray) -> np.ndarray:
+    """Values from 0 to 1, one for each frame. Others are refused."""
     values = checked_array(name, given, time.shape).astype(float)
     if ((values < 0) | (values > 1)).any():
         raise OptionError(f"`{name}` must lie from 0 to 1")
@@ -217,7 +243,10 @@ def _at_loudness(
     air: Airflow,
     constants: SoundConstants,
 ) -> np.ndarray:
-    """Loudness is followed only as far as the lungs could: a closure stays quiet, and f weak."""
+    """Mix voice and noise at the wanted loudness, as far as the lungs could make it.
+
+    The gain is limited, so a closure stays quiet and f stays weak.
+    """
     wanted = controls.loudness
     # The power is smoothed before it is sampled, or the pulses would beat against the steps.
     window = signal.get_window("hann", LEVEL_WINDOW + 1, fftbins=False)

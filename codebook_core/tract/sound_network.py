@@ -96,7 +96,7 @@ class Lines:
 
 
 def from_glottis(mouth: Lines, port: np.ndarray, constants: SoundConstants) -> np.ndarray:
-    """Through the lips, the nostrils and the skin, for unit flow at the glottis."""
+    """The flow that leaves the lips, nostrils and skin, for unit flow at the glottis."""
     pressure, flow = mouth.carry(mouth.radiation(), 1, mouth.areas.shape[1], VELUM)
     radiated = np.ones_like(flow)
     if len(nasal := np.flatnonzero(port > SHUT)):
@@ -127,7 +127,7 @@ def _nose(hz: np.ndarray, constants: SoundConstants) -> tuple[np.ndarray, np.nda
 
 
 def from_jet(mouth: Lines, air: Airflow, constants: SoundConstants) -> np.ndarray:
-    """Through the lips, for unit pressure where the jet from the constriction strikes."""
+    """The flow that leaves the lips, for unit pressure where the constriction's jet strikes."""
     areas = np.maximum(mouth.areas, f32(LEAST_JET_AREA))
     steps, sections = np.arange(len(areas)), np.arange(areas.shape[1])
     # Maeda's outline has no hollow under the tongue, which opens as the blade draws back.

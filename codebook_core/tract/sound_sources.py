@@ -44,7 +44,10 @@ class Airflow:
 
 
 def airflow(areas: np.ndarray, port: np.ndarray, voicing: np.ndarray) -> Airflow:
-    """areas: (steps, sections). port: the area of the way into the nose."""
+    """The constriction and the pressure behind it, at each step.
+
+    `areas` are (steps, sections), and `port` is the area of the way into the nose.
+    """
     mouth, sections = areas[:, ABOVE_LARYNX:], np.arange(ABOVE_LARYNX, areas.shape[1])
     least = mouth.min(axis=1)
     narrowness = (least[:, None] / mouth) ** 2  # as each section's resistance to a fast flow
@@ -58,7 +61,11 @@ def airflow(areas: np.ndarray, port: np.ndarray, voicing: np.ndarray) -> Airflow
 
 @kernel
 def _pressure(inlet: np.ndarray, outlet: np.ndarray) -> np.ndarray:
-    """The walls store what flows in at the glottis and not out, each by Bernoulli's law."""
+    """The pressure in the mouth at each step, as a share of the lungs'.
+
+    The walls store the air that flows in at the glottis and not out. Both flows follow Bernoulli's
+    law.
+    """
     rate = JET_SPEED * SOUND_STEP / SUBSTEPS / (WALL_COMPLIANCE * LUNG_PRESSURE)
     pressure, now = np.empty(len(inlet)), 0.0
     for step in range(len(inlet)):
@@ -97,13 +104,16 @@ def noise(steps: range, seed: int) -> np.ndarray:
 
 
 def band(hz: np.ndarray, corners: tuple[float, float]) -> np.ndarray:
-    """Falls by 6 dB an octave on either side."""
+    """A band-pass filter's response, which falls by 6 dB an octave outside its corners."""
     low, high = (1j * hz / corner for corner in corners)
     return low / (1 + low) / (1 + high)
 
 
 def friction(air: Airflow, hz: np.ndarray) -> np.ndarray:
-    """(steps, frequencies): as the jet's speed cubed and the root of its area (Stevens, 1971)."""
+    """The spectrum of the jet's noise, (steps, frequencies).
+
+    It grows as the cube of the jet's speed and the root of its area (Stevens, 1971).
+    """
     least = LEAST_JET_PRESSURE
     drive = (np.maximum(air.pressure - least, 0) / (1 - least)) ** 1.5
     is_open = air.area > SEALED

@@ -60,7 +60,7 @@ def even_sample(count: int, dimensions: int = DIMENSIONS) -> np.ndarray:
 
 @cache
 def vowel_like_shapes(count: int) -> np.ndarray:
-    """Shapes on and between the vowels. Narrow, so that their formants show a speaker's size."""
+    """Shapes on and between the vowels. They vary little, so formants show a speaker's size."""
     sample = even_sample(2 * count, DIMENSIONS + 3)
     start, end = VOWEL_SHAPES[(sample[:, -3:-1].T * len(VOWEL_SHAPES)).astype(int)]
     centres = start + 0.5 * sample[:, -1:] * (end - start)
@@ -69,7 +69,7 @@ def vowel_like_shapes(count: int) -> np.ndarray:
 
 @cache
 def speech_like_shapes(count: int) -> np.ndarray:
-    """Shapes of running speech. Broad, but jaw, tongue and lips go together as in the vowels."""
+    """Shapes of running speech. They vary widely, but jaw, tongue and lips covary as in vowels."""
     freedom = np.array(list(FREEDOMS.values()))
     covariance = np.diag(1.3 * freedom**2) + 0.7 * np.cov(VOWEL_SHAPES.T)
     shapes = REST + ndtri(even_sample(2 * count)) @ np.linalg.cholesky(covariance).T
