@@ -35,7 +35,7 @@ from codebook_core.inversion.settings import (
 from codebook_core.inversion.terms import Situation
 from codebook_core.inversion.timeline import mean_nearby
 from codebook_core.speech.cepstrum import to_model_cepstra
-from codebook_core.speech.observations import Observations
+from codebook_core.speech.observations import Observations, ramp
 from codebook_core.speech.weights import foreground
 from codebook_core.tract.scales import hz_to_bark
 from codebook_core.tract.speaker import REFERENCE, Speaker
@@ -50,6 +50,7 @@ FORMANT_BIASES = np.array([(0.9, 1, 1), (1, 1, 1), (1.1, 1, 1)])
 
 # The voice's evidence of log size. The line is that of 50 LibriSpeech speakers' fitted tracts.
 FEW_SOUNDS = 7.0  # with so many different sounds, the formants count half
+VOICE_SOUNDS = (12.0, 6.0)  # with so many, the voice counts for nothing, and in full
 EAR_SIZE_SD, PITCH_SIZE_SD = 0.08, 0.055
 SIZE_BY_PITCH, REFERENCE_PITCH = -0.34, 117.0  # the slope on log pitch, and Hz at a size of 1
 
@@ -213,7 +214,8 @@ def _likelihood(tracks: Sequence[Observations]) -> np.ndarray:
     joined = Observations.joined([replace(one, evidence={}) for one in tracks])
     evidence = independent_evidence(hz_to_bark(joined.values[:, :2]) / FORMANT_BIN, joined)
     frames, evidence = representatives(evidence, FIT_FRAMES)
-    biases = FORMANT_BIASES if all("pitch" in x.evidence for x in tracks) else np.ones((1, 3))
+    is_recorded = all(x.time is not None and "pitch" in x.evidence for x in tracks)
+    biases = FORMANT_BIASES if is_recorded else np.ones((1, 3))
     factors = np.exp(LOG_SIZES)[:, None, None] * biases  # (sizes, biases, 3)
     scaled = (factors[:, :, None] * joined.values[frames]).reshape(-1, 3)
     tables = range(len(LOG_PROPORTIONS))
@@ -230,7 +232,7 @@ def _likelihood(tracks: Sequence[Observations]) -> np.ndarray:
         usual = SIZE_BY_PITCH * np.log(np.median(pitch[pitch > 0]) / REFERENCE_PITCH)
         by_voice -= 2 * np.log1p(((LOG_SIZES - usual) / PITCH_SIZE_SD) ** 2 / 3)
     # The voice gives way as the formants take over, or a raised pitch would shrink the head.
-    return share * by_formants + (1 - share) * by_voice
+    return share * by_formants + ramp(evidence.sum(), *VOICE_SOUNDS) * by_voice
 
 
 def _cepstral_likelihood(observations: Observations) -> np.ndarray:
