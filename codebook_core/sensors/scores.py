@@ -213,7 +213,7 @@ def _has_same_sound(reference: Source, trajectory: Trajectory) -> bool:
         theirs = read_observations(reference).columns()
         shared = [x for x in theirs if x.endswith("_observed") and x in ours]
         theirs = at_times({x: theirs[x] for x in ("time", *shared)}, ours["time"])
-    except InputError:
+    except (InputError, KeyError):  # it has no such features, or no time of its own
         return False
     pairs = [np.ma.masked_invalid([ours[x], theirs[x]]) for x in shared]
     is_near = [np.ma.median(abs(a - b)) < SAME_SOUND * a.std() for a, b in pairs]
