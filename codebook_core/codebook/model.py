@@ -204,7 +204,18 @@ class ForwardModel(Protocol):
         """'formants' for F1-F3 in Hz, or any other name."""
 
     def predict(self, shapes: np.ndarray) -> np.ndarray:
-        """(n, features). NaN for a shape that is forbidden."""
+        """Compute the features of each shape.
+
+        Parameters
+        ----------
+        shapes : ndarray
+            (n, parameters), between `low` and `high`.
+
+        Returns
+        -------
+        ndarray
+            (n, features), with NaN for a shape that is forbidden.
+        """
 
 
 @dataclass(frozen=True)
