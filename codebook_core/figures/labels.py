@@ -18,6 +18,7 @@ HEARD_TIER = "heard (estimate)"  # what every picture calls the phones that the 
 LONGEST = 40  # characters
 GAP_COLUMNS = {"lips": [0], "tip": [1], "body": [2]}  # of the field `gaps`, by articulator
 SAME_GAP, SAME_SHARE = 0.1, 0.25  # gaps within so many mm, plus this share, are equally narrow
+LOUD_PART = 10.0  # dB below a label's loudest frame
 # Ways of writing one phone, and marks that one transcriber uses and another does not.
 SAME_PHONE = str.maketrans({"ɝ": "ɜ˞", "ɚ": "ə˞", "g": "ɡ"} | dict.fromkeys("ːˈˌ\u0361", ""))
 
@@ -116,7 +117,7 @@ def peak_times(labels: Sequence[Label], fields: dict[str, np.ndarray]) -> list[f
     """The moment that shows each label best, in s.
 
     For a consonant it is the middle of its closest constriction, since a stop's label goes on past
-    its release. For any other label it is the middle.
+    its release. For any other label it is the middle of its loud part.
     """
     time, peaks = fields["time"], []
     for label, key in zip(labels, pairing_keys([x.text for x in labels]), strict=True):
@@ -127,6 +128,8 @@ def peak_times(labels: Sequence[Label], fields: dict[str, np.ndarray]) -> list[f
             gaps = np.fmin.reduce(fields["gaps"][rows][:, own], axis=1, initial=1000)
             closest = rows[gaps <= (1 + SAME_SHARE) * gaps.min() + SAME_GAP]
             peaks.append(float(time[closest[len(closest) // 2]]))
+        elif len(rows) and np.ptp(level := fields.get("loudness", 0 * time)[rows]) > LOUD_PART:
+            peaks.append(float(np.median(time[rows[level > level.max() - LOUD_PART]])))
         else:
             peaks.append((max(label.start, time[0]) + min(label.end, time[-1])) / 2)
     return peaks

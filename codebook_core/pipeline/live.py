@@ -6,7 +6,7 @@ import json
 import secrets
 import webbrowser
 from base64 import b64decode
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -49,6 +49,7 @@ HOST = "127.0.0.1"
 MOST_CONNECTIONS, LARGEST_MESSAGE, MOST_JOBS = 32, 2**19, 16  # the second is in bytes
 SECOND_TAB, NOT_UNDERSTOOD = 4001, 1008  # codes with which a WebSocket is closed
 TOP = 5000.0  # Hz, of the spectrogram
+USUAL_LEVEL = -26.0  # dB against full scale
 SPECTRUM_LEVEL = 43.0  # dB: a vowel's highest level in the spectrogram, over its own
 # Peterson and Barney's (1952) means for men, F1 and F2 in Hz: landmarks for the vowel chart.
 LANDMARKS = {
@@ -89,17 +90,16 @@ def live(on_ready: Callable[[str], object] | None = None, *, options: LiveOption
         rehearsal = Lesson(options.ear_model)
         rehearsal.target((words or ["a"])[0], language, REFERENCE)  # refuses an unreadable text
         sound = Recording.from_array(speak_example()[0][: RATE // 2], RATE)
-        rehearsal.files(rehearsal.judge(sound, "why", "en-us", is_target=False))
+        rehearsal.files(rehearsal.judge(sound, "why", "en-us"))
         data = {
-            "words": words,
             "longestText": LONGEST_TEXT,
-            "language": language,
             "languages": sorted({(x.name, x.code) for x in languages().values()}),
             "inputs": [pack_mouths(PlotData("", rest.value.fields))],
             "vowels": LANDMARKS,
         }
         html = whole_page("vtcodebook live", data, "live", "live.js")
-        asyncio.run(Server(options, html).run(on_ready))
+        task = {"words": words, "text": next(iter(words), ""), "language": language}
+        asyncio.run(Server(options, html, task).run(on_ready))
 
 
 def word_list(text: str, name: str) -> list[str]:
@@ -114,10 +114,11 @@ def word_list(text: str, name: str) -> list[str]:
 class Server:
     """It answers only at its own secret address, and lets one page at a time use the lesson."""
 
-    def __init__(self, options: LiveOptions, html: str) -> None:
+    def __init__(self, options: LiveOptions, html: str, task: Message) -> None:
         self.options, self.html, self.lesson = options, html, Lesson(options.ear_model)
         self.path, self.host = f"/{secrets.token_urlsafe(24)}/", ""
         self.worker = ThreadPoolExecutor(1)  # for the lesson, so that it never holds up the stream
+        self.task = task  # the word list, text and language, for a page that is loaded again
         self.is_in_use = False
 
     async def run(self, on_ready: Callable[[str], object] | None) -> None:
@@ -200,10 +201,10 @@ class Visit:
         self.sound = np.empty(0, np.float32)  # the end of the stream, enough for an attempt
         self.finder, self.jobs = AttemptFinder(), set[asyncio.Task]()
         self.text, self.language = "", ""  # of what is being practised
-        self.awaits_teacher = False  # whether the next attempt will be the target
+        self.level = USUAL_LEVEL  # of the last speech, which the spectrogram's greys are set by
 
     async def run(self) -> None:
-        await self._send("welcome")
+        await self._send("welcome", **self.server.task)
         async for message in self.socket:
             try:
                 if isinstance(message, bytes):
@@ -214,18 +215,24 @@ class Visit:
                 await self._tell(error)
 
     async def _obey(self, do: str, **given: Any) -> None:
+        if do in ("listen", "practise", "break off") and self.stream:
+            self._judge(self.finder.end(self.stream.duration))
         match do:
+            case "break off":  # no more sound will come for now, so an attempt has ended
+                pass
             case "listen":
                 self.stream = Stream(float(given["rate"]), ear_model=self.lesson.ear_model)
-                self.waiting, self.sound, self.finder = [], self.sound[:0], AttemptFinder()
+                self.waiting, self.sound = [], self.sound[:0]
                 await self._send("listening")
             case "practise":
-                text, language = str(given["text"]), str(given["language"])
+                self.text, text, language = "", str(given["text"]), str(given["language"])
+                self.server.task |= {"text": text, "language": language}
                 self._start(self._practise(text, language, given.get("target")))
             case "read list":
                 name = str(given["name"])
                 text = decoded_text(b64decode(given["file"]), name)
-                await self._send("words", words=word_list(text, name))
+                self.server.task["words"] = words = word_list(text, name)
+                await self._send("words", words=words)
             case "compare":
                 first, second = (self.lesson.attempts[x] for x in given["numbers"])
                 self._start(self._compare(given["numbers"], first, second))
@@ -245,33 +252,36 @@ class Visit:
         if not len(frames := await asyncio.to_thread(stream.push, samples)):
             return
         origin = stream.duration - len(self.sound) / stream.rate
-        level = stream.estimates.levels.speech_low
-        await self._send("frames", **_drawn(frames, self.sound, stream.rate, origin, level))
-        pause = PHRASE_END if len(self.text.split()) > 1 else WORD_END
-        for span in self.finder.spans(frames, pause) if self.text else ():
-            start, stop = (max(round((x - origin) * stream.rate), 0) for x in span)
-            attempt = Recording.from_array(self.sound[start:stop].copy(), stream.rate)
-            self._start(self._judge(attempt))
+        if frames["weight"].any():
+            self.level = stream.estimates.levels.speech_low
+        await self._send("frames", **_drawn(frames, self.sound, stream.rate, origin, self.level))
+        if self.text:
+            self._judge(self.finder.spans(frames, PHRASE_END if " " in self.text else WORD_END))
+
+    def _judge(self, spans: list[tuple[float, float]]) -> None:
+        """Start to judge these parts of the stream, in s, as attempts at the present text."""
+        for span in spans:
+            assert self.stream
+            rate, end = self.stream.rate, self.stream.duration
+            start, stop = (max(len(self.sound) - round((end - x) * rate), 0) for x in span)
+            attempt = Recording.from_array(self.sound[start:stop].copy(), rate)
+            judged = self.server.worker.submit(self.lesson.judge, attempt, self.text, self.language)
+            self._start(self._report_when(asyncio.wrap_future(judged)))
+
+    async def _report_when(self, judged: Awaitable[int]) -> None:
+        await self._report(await judged)
 
     async def _practise(self, text: str, language: str, choice: str | None) -> None:
-        """`choice` changes the target: it is "by rule", or the teacher's "next attempt"."""
+        """Until the text has been read, and if it cannot be, nothing is judged."""
         if not text:
-            self.text = ""
             return
-        if choice:
-            self.lesson.voices.pop((text, language), None)
+        await self._work(self.lesson.choose_target, text, language, choice)
         tract = self.stream.estimates.speaker if self.stream else REFERENCE
         target = await self._work(self.lesson.target, text, language, tract)
-        self.text, self.language, self.finder = text, language, AttemptFinder()
-        self.awaits_teacher = choice == "next attempt"
-        about = {"text": text, "language": language, "awaitsTeacher": self.awaits_teacher}
+        self.text, self.language = text, language
+        about = {"text": text, "language": language, "awaitsTeacher": bool(self.lesson.awaited)}
         shown = await self._work(page, target)
         await self._send("target", page=shown, isVoice=target.is_target, **about)
-
-    async def _judge(self, sound: Recording) -> None:
-        is_target, self.awaits_teacher = self.awaits_teacher, False
-        judge = partial(self.lesson.judge, sound, self.text, self.language, is_target=is_target)
-        await self._report(await self._work(judge))
 
     async def _catch_up(self, first: int) -> None:
         count = await self._work(len, self.lesson.attempts)  # once any that is being judged is done
@@ -286,7 +296,9 @@ class Visit:
         await send("files", **await self._work(lesson.files, number))
 
     async def _compare(self, numbers: list[int], *pair: Utterance) -> None:
-        await self._send("comparison", numbers=numbers, page=await self._work(page, *pair))
+        silent = await self._work(partial(page, *pair, has_voice=False))
+        shown = await self._work(page, *pair)
+        await self._send("comparison", numbers=numbers, page=shown, silentPage=silent)
 
     def _start(self, job: Coroutine[Any, Any, None]) -> None:
         async def run() -> None:

@@ -5,6 +5,7 @@ from base64 import b64encode
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
+from itertools import groupby
 from typing import Any, cast
 
 import numpy as np
@@ -15,6 +16,7 @@ from codebook_core.ear.settings import DOUBTFUL_MATCH, LEFT_OUT
 from codebook_core.errors import InputError
 from codebook_core.figures.alignment import Warp
 from codebook_core.figures.inputs import PlotInput, stretches
+from codebook_core.figures.labels import peak_times, row_names, track_tiers
 from codebook_core.figures.page import make_page
 from codebook_core.files.audio import write_wav
 from codebook_core.files.sources import MemorySource
@@ -28,7 +30,7 @@ from codebook_core.speakers import SpeakerProfile
 from codebook_core.speech.intervals import TEXT
 from codebook_core.speech.recording import Recording
 from codebook_core.tract.speaker import Speaker
-from codebook_core.trajectory import at_times, is_from_text
+from codebook_core.trajectory import at_times
 
 Message = dict[str, Any]
 
@@ -59,10 +61,16 @@ class AttemptFinder:
             if self.times and (
                 time > self.times[-1] + pause or time > self.times[0] + LONGEST_ATTEMPT
             ):
-                if self.voiced >= FEWEST_VOICED or len(self.times) >= FEWEST_HEARD:
-                    found.append((self.times[0] - MARGIN, min(self.times[-1] + MARGIN, time)))
-                self.times, self.voiced = [], 0
+                found += self.end(time)
         return found
+
+    def end(self, now: float) -> list[tuple[float, float]]:
+        """End the stretch that is going on. The list is empty if there is none, or only a noise."""
+        times, is_speech = self.times, self.voiced >= FEWEST_VOICED
+        self.times, self.voiced = [], 0
+        if is_speech or len(times) >= FEWEST_HEARD:
+            return [(times[0] - MARGIN, min(times[-1] + MARGIN, now))]
+        return []
 
 
 @dataclass(frozen=True)
@@ -83,10 +91,14 @@ class Utterance:
         return PlotInput(self.name, source, self.movement.value, audio, "audio", "")
 
     def summary(self) -> Message:
-        phones = self.movement["heard"]
-        heard = "".join(phones[np.append(True, phones[1:] != phones[:-1])]).replace(LEFT_OUT, "")
+        phones, heard, last_word = self.movement["heard"], "", ""
+        words = self.movement.value.text.get("word", [""] * len(phones))
+        for (word, phone), _ in groupby(zip(words, phones, strict=True)):
+            heard += " " * (word not in ("", last_word)) + phone.replace(LEFT_OUT, "")
+            last_word = word or last_word
         about = {"name": self.name, "text": self.text, "language": self.language}
-        return about | {"heard": heard, "verdicts": self.verdicts, "isTarget": self.is_target}
+        about["heard"] = " ".join(heard.split())
+        return about | {"verdicts": self.verdicts, "isTarget": self.is_target}
 
 
 class Lesson:
@@ -95,6 +107,13 @@ class Lesson:
     def __init__(self, ear_model: str | None) -> None:
         self.ear_model, self.attempts = ear_model, list[Utterance]()
         self.voices: dict[tuple[str, str], int] = {}  # the attempt that is the target of a text
+        self.awaited: tuple[str, str] | None = None  # the text that the teacher is about to say
+
+    def choose_target(self, text: str, language: str, choice: str | None) -> None:
+        """`choice` is "by rule", the teacher's "next attempt", or None to leave it as it is."""
+        if choice:
+            self.voices.pop((text, language), None)
+        self.awaited = (text, language) if choice == "next attempt" else None
 
     def target(self, text: str, language: str, tract: Speaker) -> Utterance:
         """The teacher's own voice if there is one, or else by rule, in a mouth of this size."""
@@ -105,7 +124,7 @@ class Lesson:
         size = np.round(np.array([tract.pharynx, tract.mouth]) / SIZE_STEP) * SIZE_STEP
         return Utterance("Target", text, language, _by_rule(text, language, *size.tolist()))
 
-    def judge(self, sound: Recording, text: str, language: str, *, is_target: bool) -> int:
+    def judge(self, sound: Recording, text: str, language: str) -> int:
         """Invert an attempt as a whole, and give its number."""
         if (number := len(self.attempts)) >= MOST_ATTEMPTS:
             raise InputError(f"a lesson holds {MOST_ATTEMPTS} attempts: save it, and start another")
@@ -113,14 +132,20 @@ class Lesson:
         try:
             movement = inverted(text=text, language=language)
             verdicts = tuple(map(_verdict, differences(movement.value)))
-        except InputError:  # if the sound itself is at fault, it is refused again
-            movement = inverted()
-            unlike = {"kind": "other word", "text": f"it did not sound like '{text}'", "match": 0}
+        except InputError:
+            try:
+                movement = inverted()
+            except InputError:  # so it was not the text's fault
+                raise InputError(
+                    "That was only a noise or a whisper, and does not count."
+                ) from None
+            unlike = {"kind": "other word", "text": f"something other than '{text}'", "match": 0}
             verdicts = (_verdict(unlike),)
+        is_target = self.awaited == (text, language)
         name = f"{'Teacher' if is_target else 'Attempt'} {number + 1}"
         self.attempts.append(Utterance(name, text, language, movement, sound, verdicts, is_target))
         if is_target:
-            self.voices[text, language] = number
+            self.voices[text, language], self.awaited = number, None
         return number
 
     def beside_target(self, number: int, *, has_voice: bool = True) -> str:
@@ -180,7 +205,7 @@ def page(*shown: Utterance, has_voice: bool = True) -> str:
 
 
 def most_different(first: Utterance, second: Utterance, warp: Warp) -> float:
-    """In s on the first's clock. It is sought within the phones that were wrong, if any were."""
+    """The peak of one of the second's phones, if possible a wrong one, on the first's clock."""
 
     def in_common_head(one: Utterance, time: np.ndarray) -> np.ndarray:
         fields = one.movement.value.fields
@@ -188,11 +213,10 @@ def most_different(first: Utterance, second: Utterance, warp: Warp) -> float:
         columns = {"time": fields["time"]} | {str(n): x for n, x in enumerate(flesh.T)}
         return np.column_stack([*at_times(columns, time).values()][1:])
 
-    time, track = first.movement["time"], second.movement.value
-    theirs = np.asarray(warp.to_second(time))
+    track = second.movement.value
+    phones, _ = track_tiers(track, row_names(track, None), None)
+    shown = [x for x in phones if x.is_low] or phones
+    theirs = np.array(peak_times(shown, track.fields) or track.fields["time"])
+    time = warp.to_first(theirs)
     distance = np.linalg.norm(in_common_head(first, time) - in_common_head(second, theirs), axis=1)
-    rows = track.fields["time"].searchsorted(theirs).clip(max=len(track) - 1)
-    priority = (track.text["heard"][rows] != "").astype(int)
-    if is_from_text(track):
-        priority += track.fields["match"][rows] < 0.5
-    return float(time[np.lexsort([np.nan_to_num(distance), priority])[-1]])
+    return float(time[np.nan_to_num(distance).argmax()])

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import signal
 import socket
 from base64 import b64decode, b64encode
@@ -19,6 +20,8 @@ import codebook_core as vt
 from codebook_core.ear.advice import advice
 from codebook_core.ear.settings import PHONE_CLASSES
 from codebook_core.pipeline import live
+from codebook_core.pipeline.practice import Lesson
+from codebook_core.speech.recording import Recording
 from tests.helpers import live_server, open_socket, run, said_after_a_pause, wait_until
 
 RATE = 16_000
@@ -44,9 +47,9 @@ class Page:
     def ask(self, do, **details):
         self.connection.send(json.dumps({"do": do} | details))
 
-    def next(self, kind):
+    def next(self, kind, after_problems=False):
         while (message := json.loads(self.connection.recv(120)))["kind"] != kind:
-            assert message["kind"] != "problem", message
+            assert after_problems or message["kind"] != "problem", message
         return message
 
     def say(self, samples):
@@ -63,9 +66,10 @@ def visit(address):
         def is_welcome():
             pages.append(Page(stack.enter_context(open_socket(address))))
             try:
-                return pages[-1].next("welcome")
+                pages[-1].welcome = pages[-1].next("welcome")
             except ConnectionClosed:
                 return False
+            return True
 
         pages = []
         wait_until(is_welcome)
@@ -113,6 +117,41 @@ def test_a_lesson_names_a_mistake_takes_a_teacher_and_writes_nothing(address, fo
     )
     assert len(wrong["silentPage"]) < len(wrong["page"]) - len(samples) / 2
     assert list(folder.iterdir()) == []
+
+
+def test_an_attempt_is_kept_if_the_sound_stops_or_the_word_changes_before_it_ends(tmp_path):
+    word = said_after_a_pause("key", tmp_path).astype("<f4")
+    word = word[: np.flatnonzero(np.abs(word) > 0.01)[-1] + RATE // 10]
+    endings = [{"do": "break off"}, {"do": "practise", "text": "???", "language": "en-us"}]
+    with live_server(tmp_path) as (_, address):
+        with visit(urlsplit(address)) as page:
+            page.ask("listen", rate=RATE)
+            page.ask("practise", text="key", language="en-us")
+            page.next("target")
+            for ending in endings:
+                page.connection.send(word.tobytes())
+                page.ask(**ending)
+                assert page.next("attempt", after_problems=True)["text"] == "key"
+        with visit(urlsplit(address)) as page:
+            assert page.welcome["text"] == "???"
+
+
+def test_a_noise_does_not_take_the_teachers_turn_and_a_phrase_keeps_its_spaces(rng, tmp_path):
+    lesson = Lesson(None)
+    lesson.choose_target("a key", "en-us", "next attempt")
+    with pytest.raises(vt.InputError, match="only a noise"):
+        lesson.judge(Recording.from_array(rng.normal(0, 1e-3, RATE), RATE), "a key", "en-us")
+    sound = Recording.from_array(said_after_a_pause("a key", tmp_path), RATE)
+    first, second = (lesson.attempts[lesson.judge(sound, "a key", "en-us")] for _ in "12")
+    assert first.is_target and not second.is_target and len(first.summary()["heard"].split()) == 2
+
+
+def test_the_page_stops_in_the_closure_of_the_wrong_sound(tmp_path):
+    lesson = Lesson(None)
+    lesson.judge(Recording.from_array(said_after_a_pause("tool", tmp_path), RATE), "cool", "en-us")
+    time = float(re.search(r'"opensAt":([\d.]+)', lesson.beside_target(0))[1])
+    target = vt.synth(text="cool")
+    assert np.interp(time, target.time, target.tongue_body_gap) < 0.5
 
 
 def test_only_its_own_address_name_and_origin_are_answered(address):

@@ -89,6 +89,7 @@ def an_attempt_can_still_be_saved(user):
         user.js("void (window.saved = null)")
         user.choose("keep", choice)
         assert start in user.js("saved.slice(0, 20).text()")
+        assert start != "<!doctype" or "no diagnosis" in user.js("saved.slice(-99).text()")
 
 
 @pytest.mark.parametrize("name", ["chromium", "firefox"])

@@ -19,6 +19,7 @@ const lesson = await unpack(JSON.parse(byId("data").textContent));
 let socket = null; // while the server has this page as its own
 let isStreaming = false; // frames that come before the server confirms a new stream are the old one's
 let wantsSound = true; // whether to listen as soon as the server is there
+let isSending = false; // whether the last samples went to the server
 let playedAt = -ECHO;
 
 function notify(text) {
@@ -30,10 +31,17 @@ function ask(request, details) {
   else notify(STOPPED);
 }
 
+/** The server must not wait for the silence that would end an attempt. */
+function breakOff() {
+  if (isSending && socket) ask("break off");
+  isSending = false;
+}
+
 const watch = new Watch(lesson);
 const practice = new Practice(lesson, ask, notify);
 const microphone = new Microphone({
   notice: notify,
+  stop: breakOff,
   start(rate) {
     isStreaming = false;
     watch.begin(rate);
@@ -42,7 +50,11 @@ const microphone = new Microphone({
   /** Returns whether they were taken. The page's own sounds must not count as attempts. */
   samples(samples) {
     if (practice.isPlaying || watch.player.isPlaying) playedAt = performance.now();
-    if (watch.isPaused || performance.now() - playedAt < ECHO) return false;
+    if (watch.isPaused || performance.now() - playedAt < ECHO) {
+      breakOff();
+      return false;
+    }
+    isSending = true;
     socket.send(samples);
     watch.addSound(samples);
     if (watch.lag > LONGEST_LAG) notify(BEHIND);
@@ -52,10 +64,10 @@ const microphone = new Microphone({
 });
 
 const handlers = {
-  welcome(_, own) {
+  welcome(task, own) {
     socket = own;
     byId("listen").disabled = false;
-    practice.practise();
+    practice.onWelcome(task);
     ask("catch up", { has: practice.count });
     notify("");
     if (wantsSound) microphone.start();

@@ -33,7 +33,7 @@ export class Microphone {
   #close = null;
   #when = { heard: 0, loud: 0, clipped: 0 }; // ms, by a clock that runs on through sleep
 
-  /** `on` has `start(rate)`, `samples(array)` and `notice(text)`. */
+  /** `on` has `start(rate)`, `samples(array)`, `stop()` and `notice(text)`. */
   constructor(on) {
     this.on = on;
     byId("listen").addEventListener("click", () => (this.#close ? this.stop() : this.start()));
@@ -85,6 +85,7 @@ export class Microphone {
     this.#turn += 1;
     this.#close?.();
     this.#close = null;
+    this.on.stop();
     byId("listen").textContent = "Listen";
     byId("loudness").textContent = "off";
     byId("level").value = byId("level").min;

@@ -13,6 +13,14 @@ const LARGER_MOUTHS = `<style>@media (orientation: landscape) {
 
 const isDoubtful = ({ verdicts }) => verdicts.every((verdict) => verdict.isDoubtful);
 
+/** The verdict that is shown, as a last paragraph for a saved page. */
+function verdictAsHtml() {
+  const paragraph = document.createElement("p");
+  const parts = document.querySelectorAll("#outcome, #differences li, #caution");
+  paragraph.textContent = Array.from(parts, (part) => part.textContent).join(" ");
+  return paragraph.outerHTML;
+}
+
 function toBase64(file) {
   return new Promise((done) => {
     const reader = new FileReader();
@@ -29,10 +37,9 @@ export class Practice {
   ticked = []; // those that are to be compared
 
   /** `ask` sends the server a request, and `notice` tells the user. */
-  constructor({ words, language, languages, longestText }, ask, notice) {
+  constructor({ languages, longestText }, ask, notice) {
     Object.assign(this, { ask, notice });
     for (const [name, value] of languages) add(byId("language"), "option", { value }, name);
-    byId("language").value = language;
     byId("text").maxLength = longestText;
     const on = (id, event, action) => byId(id).addEventListener(event, action);
     on("task", "submit", (event) => {
@@ -47,8 +54,6 @@ export class Practice {
     on("target", "click", () => this.#showTarget());
     on("voice", "click", () => this.#toggleVoice());
     on("keep", "change", ({ target }) => this.#save(target));
-    this.#listWords(words);
-    byId("text").value = words[0] ?? "";
   }
 
   get isPlaying() {
@@ -66,10 +71,11 @@ export class Practice {
     const task = { text: byId("text").value.trim(), language: byId("language").value };
     this.notice("");
     this.ask("practise", task);
-    if (task.text) return;
-    this.task = null;
-    document.body.toggleAttribute("data-practising", this.attempts.length > 0);
-    this.#say("Type a word to practise.");
+    [this.task, this.chosen] = [null, null]; // until the server has read it
+    document.body.toggleAttribute("data-practising", !!task.text || this.attempts.length > 0);
+    this.#say(
+      task.text ? `“${task.text}” is not being practised yet.` : "Type a word to practise.",
+    );
   }
 
   #listWords(words) {
@@ -99,6 +105,14 @@ export class Practice {
   }
 
   // ---- What the server sends
+
+  /** The lesson goes on where it was, even if the page has been loaded again. */
+  onWelcome({ words, text, language }) {
+    this.#listWords(words);
+    byId("words").selectedIndex = Math.max(words.indexOf(text), 0);
+    [byId("text").value, byId("language").value] = [text, language];
+    this.practise();
+  }
 
   onWords({ words }) {
     this.#listWords(words);
@@ -140,11 +154,12 @@ export class Practice {
     byId("keep").disabled = false;
   }
 
-  onComparison({ numbers, page }) {
+  onComparison({ numbers, page, silentPage }) {
     const pair = numbers.map((number) => this.attempts[number]);
     const lines = pair.map(({ name, text, heard }) => `${name}, “${text}”: heard as /${heard}/`);
-    this.#say(pair.map(({ name }) => name).join(" beside "), lines);
-    this.#choose(null);
+    const name = pair.map((attempt) => attempt.name).join(" beside ");
+    this.#say(name, lines);
+    this.#choose({ name, text: "", page, files: { silentPage } });
     this.#display(page);
   }
 
@@ -188,7 +203,9 @@ export class Practice {
     const { name, text, heard, verdicts, isTarget, page } = attempt;
     const lines = verdicts.map(({ text, advice }) => `${text}. Try this: ${advice}.`);
     const sounded = isDoubtful(attempt) ? "may have sounded" : "sounded";
-    if (isTarget) this.#say(`${name} is the target for “${text}”. Now the learner.`);
+    const doubt = verdicts.length ? [`It ${sounded} like /${heard}/. If so, record it again.`] : [];
+    this.notice("");
+    if (isTarget) this.#say(`This voice is the target for “${text}”. Now the learner.`, doubt);
     else if (lines.length) this.#say(`${name}: “${text}” ${sounded} like /${heard}/.`, lines);
     else this.#say(`${name}: no difference from “${text}” was heard.`);
     this.#choose(attempt);
@@ -207,10 +224,10 @@ export class Practice {
     const [kind, attempt] = [list.value, this.chosen];
     list.value = "";
     if (kind === "table") return download("lesson.csv", toBytes(this.table));
-    if (!attempt?.files) return this.notice("Choose an attempt from the list, and save again.");
-    const content = kind === "page" ? attempt.page : attempt.files[kind];
+    const content = kind === "page" ? attempt?.page : attempt?.files?.[kind];
+    if (!content) return this.notice("Choose one attempt from the list, and save again.");
     const name = `${attempt.name} ${attempt.text.replace(/[^\p{L}\p{M}\p{N}]+/gu, " ")}`;
-    const isHtml = ENDINGS[kind].endsWith("html");
-    return download(name.slice(0, 60).trim() + ENDINGS[kind], isHtml ? content : toBytes(content));
+    const file = ENDINGS[kind].endsWith("html") ? content + verdictAsHtml() : toBytes(content);
+    return download(name.slice(0, 60).trim() + ENDINGS[kind], file);
   }
 }

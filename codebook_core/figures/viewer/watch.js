@@ -132,12 +132,9 @@ export class Watch {
     this.letters = Object.keys(this.vowels).map((letter) => add(root, "text", look, letter));
     this.#placeLetters();
     const about = "letters: American vowels, at your size";
-    add(
-      root,
-      "text",
-      { y: root.clientHeight - 0.3 * em, fill: GREY, "font-size": 0.8 * em },
-      about,
-    );
+    const halo = { stroke: "white", "stroke-width": 0.4 * em, "paint-order": "stroke" };
+    const small = { y: root.clientHeight - 0.3 * em, fill: GREY, "font-size": 0.8 * em };
+    add(root, "text", { ...small, ...halo }, about);
     this.dots = Array.from({ length: TRAIL }, (_, n) => {
       const share = (n + 1) / TRAIL;
       return add(root, "circle", { r: (0.1 + 0.35 * share ** 4) * em, fill: colour, opacity: 0 });
