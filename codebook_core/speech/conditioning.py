@@ -276,12 +276,11 @@ def _mirroring(hz: np.ndarray, power: np.ndarray, edge: float) -> float:
         lower, upper = (detail[2:] - detail[:-2]).transpose(1, 0, 2)
         strength = np.minimum(mean[2:, 0], mean[:-2, 0])[:, 0]
         weight = np.minimum(strength / np.percentile(strength, 75), 1) ** 2
-        both, *each = np.average(
-            np.mean([lower * upper, lower**2, upper**2], axis=2), axis=1, weights=weight
-        )
+        products = np.mean([lower * upper, lower**2, upper**2], axis=2)  # (3, frames)
+        both, *each = products @ weight / weight.sum()
         likeness = both / max(np.sqrt(np.prod(each)), 0.15)
         # A few frames can agree so well, and so can many whose change lies in a few.
-        change = weight * np.mean(lower**2 + upper**2, axis=1) + 1e-30
+        change = weight * (products[1] + products[2]) + 1e-30
         by_chance = 1.2 / np.sqrt(min(weight.sum(), change.sum() ** 2 / (change**2).sum()))
         best = max(best, likeness - MIRROR_CORRELATION - by_chance)
     return best

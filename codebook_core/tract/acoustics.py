@@ -359,8 +359,8 @@ class _Effort(NamedTuple):
 
 
 _EFFORTS = (
-    _Effort(spare=0, reach=1.5, bisections=4, stages=1, evaluations=6),
-    _Effort(spare=2, reach=2.5, bisections=7, stages=1, evaluations=10),
+    _Effort(spare=0, reach=1.5, bisections=4, stages=1, evaluations=5),
+    _Effort(spare=1, reach=2.5, bisections=6, stages=1, evaluations=8),
     _Effort(spare=2, reach=2.5, bisections=8, stages=3, evaluations=7),
     _Effort(spare=3, reach=2.5, bisections=12, stages=10, evaluations=12),
 )
