@@ -46,14 +46,20 @@ def test_the_python_examples_run(codebook, tmp_path, page):
     assert done.returncode == 0 and done.stdout and "Warning" not in done.stderr, done.stderr
 
 
+def anchors(page):
+    """As GitHub makes them of the headings."""
+    headings = re.findall(r"(?m)^#+ (.*)$", page.read_text().lower())
+    return {re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings}
+
+
 def test_links_lead_somewhere():
+    broken = []
     for page in PAGES:
-        for target, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text()):
-            assert (page.parent / target).exists(), (page, target)
-            assert (
-                not anchor
-                or f"# {anchor.replace('-', ' ')}\n" in (page.parent / target).read_text().lower()
-            )
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / name if name else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {name}#{anchor}")
+    assert broken == []
 
 
 def test_every_dataset_is_documented():
