@@ -27,6 +27,7 @@ f32 = np.float32
 STATE_STEP = 2 * FRAME  # s between states
 PHRASE_MARGIN = 0.4  # s that are encoded on either side of a voice: enough for "str" or "kst"
 LONGEST_PHRASE = 5.0  # s; the cost of attention grows as its square
+CUT_MARGIN = 0.2  # s by which each part of a longer phrase reaches past a cut
 
 FEWEST_VOICED = 5  # frames, below which a recording counts as voiceless
 AUDIBLE, ABOVE_ROOM = 30.0, 10.0  # dB below the vowels, and above the room, for a held consonant
@@ -189,7 +190,7 @@ def find_phrases(fields: dict[str, np.ndarray]) -> Iterator[Phrase]:
         start, end = run[0] - PHRASE_MARGIN, run[-1] + PHRASE_MARGIN
         cuts = np.linspace(start, end, int((end - start) / LONGEST_PHRASE) + 2).tolist()
         for first, last in pairwise(cuts):
-            yield Phrase(max(first - PHRASE_MARGIN, start), min(last + PHRASE_MARGIN, end))
+            yield Phrase(max(first - CUT_MARGIN, start), min(last + CUT_MARGIN, end))
 
 
 def speech_frames(fields: dict[str, np.ndarray]) -> np.ndarray:

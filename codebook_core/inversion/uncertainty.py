@@ -15,7 +15,7 @@ NINETY = 1.645  # the SDs either way that hold 90%
 # about 0.8 for networks that are trained on sensors, and about 0.6 from formants alone.
 UNEXPLAINED, UNEXPLAINED_BY_FORMANTS = 0.6, 0.8
 SENSOR_ERROR = 1.0  # mm: of an articulograph, and of where its sensor is glued
-WINDOW, OVERLAP = 3000, 200  # frames; evidence is forgotten long before the overlap ends
+WINDOW, OVERLAP = 3000, 100  # frames; evidence is forgotten long before the overlap ends
 
 # In the paper's cost, frames after which an unobserved articulator could be anywhere.
 MEMORY_FRAMES = 8.0
