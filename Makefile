@@ -240,7 +240,7 @@ PEER := $(OUT)/maedeep
 bench: $(EXTRAS) compiled
 	$(PY) -m benchmarks.speed
 	$(PY) -m benchmarks.streaming $(ARGS)
-	$(PY) -m benchmarks.live
+	$(PY) -m benchmarks.live $(OUT)/live.png
 
 bench-peers: $(PEER)/.installed $(RECOGNISER)/.installed compiled
 	$(PY) -m benchmarks.peers $(PEER)/bin/python $(RECOGNISER)/bin/python

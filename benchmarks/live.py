@@ -45,8 +45,8 @@ if (window === top) {
 }"""
 
 
-def spoken_to(sound: np.ndarray, *flags: str) -> dict[str, Any]:
-    """What SPY noted, with the sound as the microphone."""
+def spoken_to(sound: np.ndarray, *flags: str, picture: str = "") -> dict[str, Any]:
+    """What SPY noted, with the sound as the microphone. The `picture` is of the last word."""
     command = [COMMAND, "live", "--no-browser", *flags]
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -62,11 +62,16 @@ def spoken_to(sound: np.ndarray, *flags: str) -> dict[str, Any]:
             browser = playwright.chromium.launch(
                 executable_path=shutil.which("chromium"), args=arguments
             )
-            page = browser.new_page()
+            page = browser.new_page(viewport={"width": 1360, "height": 820})
             page.add_init_script(SPY)
             page.goto(address)
             page.wait_for_timeout(1000 * (len(sound) / RATE + 1))
-            return {name: np.array(x) for name, x in page.evaluate("notes").items()}
+            notes = {name: np.array(x) for name, x in page.evaluate("notes").items()}
+            if picture:
+                end = np.interp(notes["loud"][-1], notes["sound"][:, 1], notes["sound"][:, 0])
+                page.fill("#scrub", str(round(100 * (end - 0.2))))
+                page.screenshot(path=picture)
+            return notes
         finally:
             server.terminate()
 
@@ -78,7 +83,7 @@ def said(word: str) -> np.ndarray:
         return np.append(np.zeros(round(PAUSE * RATE)), 0.5 * soundfile.read(path)[0])
 
 
-def main() -> None:
+def main(picture: str = "") -> None:
     if not shutil.which("chromium"):
         sys.exit("the timing of live needs Chromium")
     data = data_folder()
@@ -89,7 +94,10 @@ def main() -> None:
     delays = {"A sound, to its mouth on the screen": at - np.interp(shown, heard, arrival)}
     words = np.concatenate([*map(said, WORDS), np.zeros(2 * RATE)])
     notes = spoken_to(
-        words + np.random.default_rng(0).normal(0, 3e-4, len(words)), "--text", "cool"
+        words + np.random.default_rng(0).normal(0, 3e-4, len(words)),
+        "--text",
+        "cool",
+        picture=picture,
     )
     ends = notes["loud"][notes["loud"].searchsorted(notes["verdicts"]) - 1]
     delays["A word's end, to its verdict"] = notes["verdicts"] - ends
@@ -101,4 +109,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])
