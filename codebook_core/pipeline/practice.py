@@ -38,6 +38,7 @@ LONGEST_TEXT, MOST_WORDS, MOST_ATTEMPTS = 200, 1000, 500  # characters, in a lis
 # In s: the silence that ends a word and a phrase, the most that an attempt lasts, and its margins.
 WORD_END, PHRASE_END, LONGEST_ATTEMPT, MARGIN = 0.35, 0.8, 15.0, 0.3
 FEWEST_VOICED, FEWEST_HEARD = 5, 25  # frames: with fewer of both, it was only a noise
+SURE_MATCH = 1 - DOUBTFUL_MATCH  # below it, that a phone was right is doubtful too
 SIZE_STEP = 0.025  # of a target's tract scales, so that most attempts can share one target
 COLUMNS = ("attempt", "text", "language", "heard", "kind", "difference", "match", "advice")
 
@@ -98,6 +99,8 @@ class Utterance:
             last_word = word or last_word
         about = {"name": self.name, "text": self.text, "language": self.language}
         about["heard"] = " ".join(heard.split())
+        is_unsure = self.movement.value.fields.get("match", np.ones(len(phones))) < SURE_MATCH
+        about["unsure"] = ", ".join(dict.fromkeys(phones[is_unsure]))
         return about | {"verdicts": self.verdicts, "isTarget": self.is_target}
 
 

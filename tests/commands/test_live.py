@@ -8,6 +8,7 @@ import signal
 import socket
 from base64 import b64decode, b64encode
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
@@ -20,7 +21,7 @@ import codebook_core as vt
 from codebook_core.ear.advice import advice
 from codebook_core.ear.settings import PHONE_CLASSES
 from codebook_core.pipeline import live
-from codebook_core.pipeline.practice import Lesson
+from codebook_core.pipeline.practice import Lesson, Utterance
 from codebook_core.speech.recording import Recording
 from tests.helpers import live_server, open_socket, run, said_after_a_pause, wait_until
 
@@ -144,6 +145,13 @@ def test_a_noise_does_not_take_the_teachers_turn_and_a_phrase_keeps_its_spaces(r
     sound = Recording.from_array(said_after_a_pause("a key", tmp_path), RATE)
     first, second = (lesson.attempts[lesson.judge(sound, "a key", "en-us")] for _ in "12")
     assert first.is_target and not second.is_target and len(first.summary()["heard"].split()) == 2
+
+
+def test_a_sound_that_only_just_passed_is_called_unsure():
+    said = vt.synth(text="key")
+    match = np.where(said["label"] == "k", 0.6, 0.9)
+    track = replace(said.value.plus({"match": match}), text={"heard": said["label"]})
+    assert Utterance("", "key", "", vt.Movement.of(track)).summary()["unsure"] == "k"
 
 
 def test_the_page_stops_in_the_closure_of_the_wrong_sound(tmp_path):

@@ -133,7 +133,7 @@ export class Practice {
     attempt.box = add(item, "input", { type: "checkbox", "aria-label": label, title: label });
     attempt.box.addEventListener("change", () => this.#tick(attempt));
     const wrong = `/${heard}/${isDoubtful(attempt) ? "?" : ""}`;
-    const mark = isTarget ? "♪" : verdicts.length ? wrong : "✓";
+    const mark = isTarget ? "♪" : verdicts.length ? wrong : `✓${attempt.unsure ? "?" : ""}`;
     attempt.button = add(item, "button", { type: "button" }, `${number + 1}. ${text} ${mark}`);
     attempt.button.addEventListener("click", () => this.#showAttempt(attempt));
     byId("attempts").scrollLeft = byId("attempts").scrollWidth;
@@ -200,14 +200,15 @@ export class Practice {
   }
 
   #showAttempt(attempt) {
-    const { name, text, heard, verdicts, isTarget, page } = attempt;
+    const { name, text, heard, verdicts, unsure, isTarget, page } = attempt;
+    const again = `Not sure of ${unsure}, though. Say it again, clearly.`;
     const lines = verdicts.map(({ text, advice }) => `${text}. Try this: ${advice}.`);
     const sounded = isDoubtful(attempt) ? "may have sounded" : "sounded";
     const doubt = verdicts.length ? [`It ${sounded} like /${heard}/. If so, record it again.`] : [];
     this.notice("");
     if (isTarget) this.#say(`This voice is the target for “${text}”. Now the learner.`, doubt);
     else if (lines.length) this.#say(`${name}: “${text}” ${sounded} like /${heard}/.`, lines);
-    else this.#say(`${name}: no difference from “${text}” was heard.`);
+    else this.#say(`${name}: no difference from “${text}” was heard.`, unsure ? [again] : []);
     this.#choose(attempt);
     if (page) this.#display(page);
   }
