@@ -1,7 +1,8 @@
 """Speakers by name: each one's anatomy, formant ceiling and calibration, and their file."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,6 +17,9 @@ from codebook_core.speech.intervals import TEXT
 from codebook_core.tract.speaker import SCALE_LIMITS, Speaker
 from codebook_core.trajectory import Trajectory
 
+if TYPE_CHECKING:
+    from codebook_core.speech.tracking import PreAnalysis
+
 
 @dataclass(frozen=True, kw_only=True)
 class SpeakerProfile(Estimates):
@@ -23,6 +27,8 @@ class SpeakerProfile(Estimates):
 
     by_fold: tuple[Speaker, ...] = ()  # fitted without each fold's hidden frames
     calibration: Calibration | None = None
+    # The short recordings in a pool's sample, by their checksums, which need no second analysis.
+    analysed: dict[str, "PreAnalysis"] = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod
     def from_numbers(

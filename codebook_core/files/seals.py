@@ -74,7 +74,7 @@ def record_seal(path: Path, seal: Seal) -> None:
     If the cache cannot be written, the file will later pass for somebody else's, and be kept.
     """
     with suppress(OSError):
-        if read_seal(path) != seal and (digest := file_digest(path)):
+        if not h5py.is_hdf5(path) and read_seal(path) != seal and (digest := file_digest(path)):
             _ledger(digest).parent.mkdir(parents=True, exist_ok=True)
             with _ledger(digest).open("a") as file:
                 file.write(",".join([digest[:DIGITS], *seal]) + "\n")

@@ -30,6 +30,7 @@ from codebook_core.trajectory import RecordingFile
 
 POOL_SAMPLE = 24  # inputs, evenly chosen, that a pooled speaker is fitted to
 POOLED_FRAMES = 400  # voiced frames among those, from which its offset is estimated
+LONGEST_KEPT = 2.0  # s: the analysis of a longer recording is made again, to save memory
 
 Thing = TypeVar("Thing")
 Spoken = list[tuple[Input, list[Observations]]]  # each input that has speech, with its tracks
@@ -82,13 +83,13 @@ def pooled_speaker(job: Job, items: Sequence[Input]) -> SpeakerProfile:
         sample = [replace(item, textgrid=None) for item in sample]
         job = replace(job, reading=InputOptions(track=job.reading.track))
     with catch_warnings(action="ignore"):
-        ceiling, spoken = _track_sample(replace(job, ear=None), sample)
+        pooled, spoken = _track_sample(replace(job, ear=None), sample)
         if job.speakers:
-            return SpeakerProfile(ceiling=ceiling)
+            return pooled
         if not spoken:
             return pooled_speaker(job, rest) if rest else SpeakerProfile()
         tracks = [one for _, groups in spoken for one in groups]
-        pooled = SpeakerProfile(fit_speaker(tracks, job.inversion), ceiling)
+        pooled = replace(pooled, speaker=fit_speaker(tracks, job.inversion))
         if job.folds:
             by_fold = fold_speakers(tracks, job.folds, job.codebook.load(), job.inversion)
             pooled = replace(pooled, by_fold=tuple(by_fold))
@@ -99,12 +100,12 @@ def _evenly_chosen(things: Sequence[Thing], most: int) -> list[Thing]:
     return [things[n] for n in np.unique(np.linspace(0, len(things) - 1, most).round().astype(int))]
 
 
-def _track_sample(job: Job, sample: list[Input]) -> tuple[float | None, Spoken]:
+def _track_sample(job: Job, sample: list[Input]) -> tuple[SpeakerProfile, Spoken]:
     """Choose one formant ceiling for all the inputs, and track each with that ceiling."""
     # Praat loads only for recordings.
     from codebook_core.speech.tracking import finish_track, pooled_ceiling, pre_analyse
 
-    settings, analysed, spoken = job.reading.track, {}, Spoken()
+    settings, analysed, kept, spoken = job.reading.track, {}, {}, Spoken()
     with ExitStack() as held:
         for item in sample:
             with suppress(InputError):
@@ -113,6 +114,8 @@ def _track_sample(job: Job, sample: list[Input]) -> tuple[float | None, Spoken]:
                 if source.kind == "audio" and labels.has_speaker:
                     recording = held.enter_context(open_recording(source))
                     analysed[item] = pre_analyse(recording, settings, labels.spoken)
+                    if recording.duration < LONGEST_KEPT and not labels.spoken:
+                        kept[source.sha256] = analysed[item].without_sound()
         settings = settings.changed(ceiling=pooled_ceiling(list(analysed.values()), settings))
         for item in () if job.speakers else sample:
             with suppress(InputError), item.open() as source:
@@ -123,7 +126,7 @@ def _track_sample(job: Job, sample: list[Input]) -> tuple[float | None, Spoken]:
                     speech = read_speech(job, item, source, None)
                     if speech.has_speaker:
                         spoken.append((item, [*observations_by_group(job, speech.track).values()]))
-    return settings.ceiling, spoken
+    return SpeakerProfile(ceiling=settings.ceiling, analysed=kept), spoken
 
 
 def _pooled_offset(job: Job, spoken: Spoken, pooled: SpeakerProfile) -> tuple[float, ...] | None:

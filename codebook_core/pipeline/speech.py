@@ -96,15 +96,22 @@ def _track_recording(
 ) -> Trajectory:
     from codebook_core.speech.tracking import track  # Praat loads only for recordings
 
-    ceiling = speaker.ceiling if speaker else None
+    speaker = speaker or SpeakerProfile()
+    settings, ceiling = job.reading.track, speaker.ceiling
+    analysed = None if labels.spoken else speaker.analysed.get(source.sha256)
     with open_recording(source) as recording:
         if job.ear:
             job.ear.weights()  # if they are missing, that is said before any work
-        found = track(recording, job.reading.track, labels.spoken, speaker_ceiling=ceiling)
+        found = track(
+            recording,
+            job.reading.track,
+            labels.spoken,
+            speaker_ceiling=speaker.ceiling,
+            analysed=analysed,
+        )
         trajectory = to_trajectory(found, recording_file(source, recording.duration))
         if job.ear:
-            calibration = speaker.calibration if speaker else None
-            trajectory = _with_predictions(trajectory, found, job.ear, calibration)
+            trajectory = _with_predictions(trajectory, found, job.ear, speaker.calibration)
     if "ear_phones" in trajectory.fields and not labels.pronunciation:  # aligning gives its own
         heard = heard_phones(trajectory.fields["ear_phones"])
         trajectory = replace(trajectory, text={"heard": heard})
