@@ -14,12 +14,15 @@ from codebook_core.ear.settings import TINY, Encoder
 from codebook_core.errors import InputError, report_progress
 from codebook_core.storage import temporary
 
-_DO_WITHOUT = ", or do without: `ear` none"
 _PREFIX = "model.encoder."
 
 Weights = dict[str, np.ndarray]
 
 FILE = "model.safetensors"
+
+
+class NotFetched(InputError):
+    """The weights are not cached, and could not be downloaded."""
 
 
 def find_weights(folder: str | None = None, encoder: Encoder = TINY) -> Path:
@@ -74,14 +77,6 @@ def get_weights(folder: str | None = None, encoder: Encoder = TINY) -> Weights:
     return weights
 
 
-def require_weights(folder: str | None = None, encoder: Encoder = TINY) -> None:
-    """Load the weights for a command that needs an ear: its error does not suggest none."""
-    try:
-        get_weights(folder, encoder)
-    except InputError as error:
-        raise InputError(error.cause.removesuffix(_DO_WITHOUT), error.file) from None
-
-
 def _download(folder: str | None = None, encoder: Encoder = TINY) -> Path:
     from huggingface_hub import hf_hub_download
     from tqdm import tqdm
@@ -109,8 +104,8 @@ def _download(folder: str | None = None, encoder: Encoder = TINY) -> Path:
         # When it cannot reach the hub, its own error only says that the file is not cached.
         cause = error.__cause__ or error
         detail = str(cause).strip().partition("\n")[0].rstrip(".").replace("`", "'")
-        raise InputError(
+        raise NotFetched(
             f"the ear needs the model {encoder.model}, which is not cached and could not be "
             f"fetched ({type(cause).__name__}: {detail}). Run vtcodebook prepare beforehand, with "
-            f"a network, or give `ear_model` a folder that holds it{_DO_WITHOUT}"
+            "a network, or give `ear_model` a folder that holds it"
         ) from None

@@ -10,7 +10,7 @@ import numpy as np
 
 from codebook_core.arguments import read_traces
 from codebook_core.corpus.plan import find_items
-from codebook_core.ear.weights import get_weights, require_weights
+from codebook_core.ear.weights import get_weights
 from codebook_core.errors import InputError, warn
 from codebook_core.exports.inputs import is_our_table
 from codebook_core.files.audio import open_recording
@@ -62,7 +62,7 @@ def calibrate(speech: Any, *, options: CalibrateOptions) -> Speakers:
     inverting = InvertOptions().changed(pool="all", **same)
     with guarded_output(options, Speakers.formats, read) as save, open_job(inverting) as job:
         traces = read_traces(options.sensors.palate)
-        require_weights(options.ear_model)
+        get_weights(options.ear_model)
         items = corpus_items(job, list(beside), inverting)
         corpus = run_on_corpus(partial(_read_pair, options, beside), job, items, inverting)
         if not corpus.results:

@@ -15,7 +15,7 @@ import numpy as np
 
 from codebook_core.arguments import as_source, memory_source, named_columns, opened
 from codebook_core.ear.settings import encoder_of
-from codebook_core.ear.weights import Weights, get_weights
+from codebook_core.ear.weights import NotFetched, Weights, get_weights
 from codebook_core.errors import OptionError, errors_naming
 from codebook_core.files.fitted import read_best_k, to_ear, upgraded_readout
 from codebook_core.files.hdf5 import read_hdf5
@@ -51,7 +51,10 @@ class EarChoice:
 
     def weights(self) -> Weights:
         """Return the pretrained encoder's weights, downloading them if need be."""
-        return get_weights(self.folder, encoder_of(self.layers()))
+        try:
+            return get_weights(self.folder, encoder_of(self.layers()))
+        except NotFetched as error:
+            raise InputError(f"{error.cause}, or do without: `ear` none") from None
 
     def layers(self) -> list[np.ndarray]:
         """Return the arrays of the ear's readout."""

@@ -103,11 +103,7 @@ def _track_recording(
         if job.ear:
             job.ear.weights()  # if they are missing, that is said before any work
         found = track(
-            recording,
-            job.reading.track,
-            labels.spoken,
-            speaker_ceiling=speaker.ceiling,
-            analysed=analysed,
+            recording, settings, labels.spoken, speaker_ceiling=ceiling, analysed=analysed
         )
         trajectory = to_trajectory(found, recording_file(source, recording.duration))
         if job.ear:

@@ -16,7 +16,7 @@ from codebook_core.ear.network import Layers
 from codebook_core.ear.phone_classes import PAUSE, classes_of
 from codebook_core.ear.settings import ENCODERS, PHONE_CLASSES, TINY
 from codebook_core.ear.training import TrainingExample, train
-from codebook_core.ear.weights import get_weights, require_weights
+from codebook_core.ear.weights import get_weights
 from codebook_core.errors import InputError, listed, report_progress, warn
 from codebook_core.files.audio import open_recording
 from codebook_core.files.sources import Input, paths_of
@@ -72,7 +72,7 @@ def teach(speech: Any, *, options: TeachOptions) -> Ear:
         if _hours(items) > MOST_HOURS:
             raise InputError(f"there is more than the limit of {MOST_HOURS} hours to teach from")
         for encoder in {TINY, ENCODERS[options.encoder]}:
-            require_weights(options.ear_model, encoder)
+            get_weights(options.ear_model, encoder)
         # Workers that were forked later would keep their copy of every lesson.
         workers.map(int, range(options.jobs))
 

@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 from functools import partial
+from unittest.mock import Mock
 
 import pytest
 import soundfile
@@ -12,7 +13,10 @@ from distributed import Client
 import codebook_core as vt
 from codebook_core.corpus.plan import find_items
 from codebook_core.errors import FailedInput, InputError, InputWarning
+from codebook_core.files.audio import write_wav
+from codebook_core.pipeline import pooling
 from codebook_core.speakers import SpeakerProfile, pick_profile
+from codebook_core.speech import tracking
 from codebook_core.tract.speaker import Speaker
 from tests.helpers import BIN, COMMAND, read_rows, run, wait_until, write_textgrid
 
@@ -77,6 +81,19 @@ def test_a_pooled_speaker_is_shared_and_redone_when_any_of_their_files_changes()
     invert()
     assert statuses() == ["skipped", "skipped", "done", "done"]
     assert list(vt.info("who.h5")["speakers"]) == ["ann", "bob"]
+
+
+def test_a_short_word_is_analysed_once_in_its_pool_with_the_same_result(monkeypatch, tmp_path):
+    samples, rate = vt.example()
+    for number, gain in enumerate([1, 30]):  # the second is clipped
+        word = (gain * samples[number * rate :][:rate]).clip(-1, 1)
+        write_wav(tmp_path / f"words/{number}.wav", word, rate)
+    analyse = Mock(wraps=tracking.pre_analyse)
+    monkeypatch.setattr(tracking, "pre_analyse", analyse)
+    once = vt.invert("words", pool="all", jobs=1).results
+    assert analyse.call_count == 2
+    monkeypatch.setattr(pooling, "LONGEST_KEPT", 0)
+    assert vt.invert("words", pool="all", jobs=1).results == once and analyse.call_count > 4
 
 
 def test_a_bad_file_has_no_say_in_its_pools_speaker(files, tmp_path):
