@@ -16,7 +16,7 @@ import numpy as np
 from codebook_core.arguments import as_source, memory_source, named_columns, opened
 from codebook_core.ear.settings import encoder_of
 from codebook_core.ear.weights import NotFetched, Weights, get_weights
-from codebook_core.errors import OptionError, errors_naming
+from codebook_core.errors import InputError, OptionError, errors_naming
 from codebook_core.files.fitted import read_best_k, to_ear, upgraded_readout
 from codebook_core.files.hdf5 import read_hdf5
 from codebook_core.files.sources import Given, Input, Source, is_path
