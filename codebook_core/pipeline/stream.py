@@ -102,8 +102,7 @@ class Stream:
         self.rate, self._job, self._codebook = rate, job, job.codebook.load()
         self._look_ahead = max(round(look_ahead / FRAME), EDGE)
         self._known = known = pick_profile(job.speakers, "") if job.speakers else SpeakerProfile()
-        settings = job.reading.track
-        self._tracker = Tracker(rate, settings.changed(ceiling=settings.ceiling or known.ceiling))
+        self._tracker = Tracker(rate, job.reading.track, known.ceiling)
         self._ear = None
         if job.ear:
             readout = calibrated_readout(job.ear, known.calibration)

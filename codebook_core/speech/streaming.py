@@ -24,6 +24,7 @@ from codebook_core.speech.tracking import (
     Measured,
     PreAnalysis,
     Track,
+    bass_gain,
     sound_columns,
     to_track,
     to_voicing,
@@ -56,7 +57,9 @@ def overlaid(old: Frames, new: Frames, most: int) -> Frames:
 class Tracker:
     """Holds the last few seconds of a sound, and what was measured in their frames."""
 
-    def __init__(self, rate: float, settings: TrackSettings) -> None:
+    def __init__(self, rate: float, settings: TrackSettings, speaker_ceiling: float | None) -> None:
+        self._levels_bass = not settings.ceiling  # a user's ceiling gives Praat's formants
+        settings = settings.changed(ceiling=settings.ceiling or speaker_ceiling)
         self.rate, self.settings = rate, settings
         self.estimates = Estimates(
             ceiling=settings.ceiling,
@@ -157,6 +160,8 @@ class Tracker:
         self._weight = weight = weight * ~frames["clipped"]
         self._note_sound(time[-RECENT:][weight[-RECENT:] > 0])  # a held vowel is no noise floor
         if weight.any():
+            if self._levels_bass:
+                self._update(bass_gain=bass_gain(frames["sound"], voicing.pitch, weight))
             pitch = usual_pitch(frames["voice"][:, 0], weight, tonal)
             if self._merit_weight < FIRST_MERITS or weight.sum() < FIRST_MERITS:
                 self._refine_ceiling()
@@ -164,7 +169,8 @@ class Tracker:
             ceiling = self.settings.ceiling or formants.best_ceiling(merits, pitch)
             self._update(usual_pitch=pitch, ceiling=ceiling)
         if self.is_sounding:
-            found = formant_peaks(self._newest, self.estimates.ceiling or USUAL_CEILING)
+            ceiling = self.estimates.ceiling or USUAL_CEILING
+            found = formant_peaks(self._newest, ceiling, self.estimates.bass_gain)
             frames["peaks"][-len(self._newest.times) :] = np.hstack(found)
         values = np.full((len(time), 3), np.nan)
         peaks = np.hsplit(frames["peaks"][-RECENT:], 2)
@@ -220,7 +226,8 @@ class Tracker:
         amounts = np.convolve(weight, np.ones(EXCERPT_FRAMES))
         run = slice(max(amounts.argmax() + 1 - EXCERPT_FRAMES, 0), amounts.argmax() + 1)
         if self.settings.ceiling is None and np.count_nonzero(weight[run]) > 1:
-            excerpt = formants.Excerpt(self._segment(time[run]), weight[run], 0)
+            segment = self._segment(time[run])
+            excerpt = formants.Excerpt(segment, weight[run], 0, self.estimates.bass_gain)
             self._merits = FADING * self._merits + amounts.max() * formants.ceiling_merits(
                 [excerpt]
             )

@@ -122,7 +122,7 @@ def pre_analyse(
         raise InputError(f"there is no channel {settings.channel}: it has {recording.channels}")
     recording = declipped(recording, channel, constants)
     columns = _measure(recording, channel, frames, lambda part, _: sound_columns(part))
-    _, middle, _, loudness, bass, upper = columns.T[: len(BANDS)].astype(float)
+    _, middle, _, loudness = columns.T[:4].astype(float)
     if loudness.max() < constants.silence_level:
         is_one_of_several = settings.channel and recording.channels > 1
         where = f"channel {settings.channel}" if is_one_of_several else "the recording"
@@ -150,16 +150,22 @@ def pre_analyse(
     levels = weights.estimate_levels(voicing, tonal)
     weight = weights.recording_weights(voicing, time, levels, constants)
     check_voice(voicing, time, weight, tonal, (pulse_rate > 0) & ~tonal)
-    bass_gain = formants.choose_bass_gain(bass, middle, upper, voicing.pitch, weight)
     estimates = Estimates(
         channel=channel,
         rate=recording.rate,
         levels=levels,
         pitches=pitches,
         usual_pitch=usual_pitch(any_pitch, weight, tonal),
-        bass_gain=0.0 if settings.ceiling else bass_gain,  # a user's ceiling gives Praat's formants
+        # A user's ceiling gives Praat's formants.
+        bass_gain=0.0 if settings.ceiling else bass_gain(columns, voicing.pitch, weight),
     )
     return PreAnalysis(recording, rate, estimates, frames, time, voicing, tonal, loudness, weight)
+
+
+def bass_gain(sound: np.ndarray, pitch: np.ndarray, weight: np.ndarray) -> float:
+    """The gain in dB that levels the bass, from each frame's `sound_columns`."""
+    _, middle, _, _, bass, upper = sound.T[: len(BANDS)].astype(float)
+    return formants.choose_bass_gain(bass, middle, upper, pitch, weight)
 
 
 def voice_columns(
