@@ -42,6 +42,7 @@ def contents(path):
         *product((1, 2, 3, 4), NAMES),
         *product((2, 3, 4), ("ear", "own_model")),
         *product((3, 4), ["aligned_text"]),
+        *product([4], ["stream", "stream_speaker", "carried_numbers"]),
     ],
 )
 def test_released_files_open_whole_and_plain_h5py_finds_their_units(version, name):
@@ -101,6 +102,16 @@ def test_later_results_keep_their_meaning(version):
     assert next(iter(speaker.value.values())).calibration.margins.shape == (2, 12)
     assert ear["outputs"][:2].tolist() == [4, 4]
     np.testing.assert_allclose(arm.predict(np.ones((1, 2)))[0, 0], np.cos([1, 2]).sum(), atol=0.01)
+
+
+def test_what_format_4_added_keeps_its_meaning():
+    stream, speaker, vowels, tuning = (
+        vt.read(RELEASED.with_name("format4") / f"{name}.h5")
+        for name in ("stream", "stream_speaker", "carried_numbers", "tuning")
+    )
+    assert stream.lip_aperture[stream.heard == "m"].min() < 0.5
+    assert any(speaker.value["stream"].offset) and vowels.age.tolist() == [7, 9.5]
+    assert tuning.k <= tuning.k_minimum and (tuning.validation_se > 0).all()
 
 
 def replace_dataset(file, name, **options):
