@@ -38,8 +38,7 @@ def anatomy(shapes: np.ndarray, speaker: Speaker, *, areas: bool = False) -> Col
 
 
 def _anatomy(shapes: np.ndarray, speaker: Speaker, with_areas: bool) -> Columns:
-    areas, lengths = tube_blocks(shape_blocks(shapes))
-    lengths *= speaker.section_scales().astype(f32)[:, None]
+    areas, lengths = tube_blocks(shape_blocks(shapes), speaker.section_scales(), 0.0)
     fields = measure_tube_blocks(areas, lengths, len(shapes))
     flesh, gaps = shapes_to_flesh_points(shapes, speaker), vars(shapes_to_gaps(shapes, speaker))
     fields["flesh_points"] = flesh.reshape(-1, 2 * len(FLESH_POINTS))

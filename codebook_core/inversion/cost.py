@@ -27,7 +27,7 @@ import numpy as np
 
 from codebook_core.codebook.kinds import Codebook
 from codebook_core.errors import OptionError
-from codebook_core.inversion.adaptation import SpeakerAdaptedModel, with_additions
+from codebook_core.inversion.adaptation import SpeakerAdaptedModel, WithAdditions, with_additions
 from codebook_core.inversion.cost_terms import (
     AcousticTerm,
     Constrictions,
@@ -82,8 +82,9 @@ def build_problem(situation: Situation) -> Problem:
         timeline.scatter(situation.targets.fitted_weights, 0) * duration[:, None],
         outlier=constants.outlier_error if situation.features.is_robust else np.inf,
         unit=situation.features.unit,
-        relinearise_beyond=0.2 if gestures else 0.0,
     )
+    if isinstance(situation.mapping, WithAdditions):
+        sound = replace(sound, relinearise_beyond=0.1, slopes=situation.mapping.simulation)
 
     # 2. Constrictions, which need the five additions to Maeda's parameters. Tokens and the papers'
     # searches have neither, and a soft wall keeps their shapes inside the codebook's allowed space.
@@ -140,7 +141,7 @@ def movement_terms(
         expected.model,
         expected.position,
         strength * precision * duration[:, None],
-        relinearise_beyond=0.5,
+        relinearise_beyond=1.0,
     )
     weights = rest_weights(constants)[:width]
     toward, share = expected.token_rest, constants.token_rest_weight

@@ -45,12 +45,12 @@ _GAP_JACOBIAN, _CONSTANTS = GAPS[:, :-1].copy(), GAPS[:, -1].copy()
 class CachedMapping:
     """Wraps a costly mapping that is called on the same frames in every Gauss-Newton step.
 
-    Values that the line search has just computed are not computed again. A frame also keeps its
-    Jacobian until one of its parameters has moved by more than `beyond`.
+    Values that the line search has just computed are not computed again. Jacobians come from
+    `slopes`, and a frame keeps its own until one of its parameters has moved by more than `beyond`.
     """
 
-    def __init__(self, mapping: Mapping, beyond: float) -> None:
-        self.mapping, self.beyond = mapping, beyond
+    def __init__(self, mapping: Mapping, slopes: Mapping, beyond: float) -> None:
+        self.mapping, self.slopes, self.beyond = mapping, slopes, beyond
         self.evaluated = deque[tuple[np.ndarray, np.ndarray]](maxlen=3)  # shapes, and their values
         self.linearised: tuple[np.ndarray, np.ndarray] | None = None  # shapes, and their Jacobians
 
@@ -59,22 +59,23 @@ class CachedMapping:
         return self.evaluated[-1][1]
 
     def linearise(self, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        if not self.linearised:
-            values, jacobian = self.mapping.linearise(shapes)
-            self.linearised = shapes.copy(), jacobian
-        else:
-            anchors, jacobian = self.linearised
-            values, is_known = np.empty(jacobian.shape[:2]), np.zeros(len(shapes), bool)
-            for earlier, known in self.evaluated:
-                is_same = (earlier == shapes).all(axis=1)
-                np.copyto(values, known, where=is_same[:, None])
-                is_known |= is_same
-            stale = ~is_known | (np.abs(shapes - anchors) > self.beyond).any(axis=1)
-            if stale.any():
-                anchors[stale] = shapes[stale]
-                values[stale], jacobian[stale] = self.mapping.linearise(anchors[stale])
-        self.evaluated.append((shapes, values))
-        return values, jacobian
+        self.linearised = self.linearised or (shapes.copy(), self.slopes.linearise(shapes)[1])
+        anchors, jacobian = self.linearised
+        if (stale := _has_moved(anchors, shapes, self.beyond)).any():
+            anchors[stale] = shapes[stale]
+            jacobian[stale] = self.slopes.linearise(anchors[stale])[1]
+        values, is_known = np.empty(jacobian.shape[:2]), np.zeros(len(shapes), bool)
+        for earlier, known in self.evaluated:
+            is_same = ~_has_moved(earlier, shapes, 0.0)
+            np.copyto(values, known, where=is_same[:, None])
+            is_known |= is_same
+        self.evaluated.append((shapes, values if is_known.all() else self.mapping.predict(shapes)))
+        return self.evaluated[-1][1], jacobian
+
+
+def _has_moved(before: np.ndarray, after: np.ndarray, beyond: float) -> np.ndarray:
+    """For each frame. A product is used, because `any` is slow along so short an axis."""
+    return np.asarray((np.abs(after - before) > beyond) @ np.ones(after.shape[1], np.float32) > 0)
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,7 @@ class FitTerm(Term):
     unit: float = 1.0  # a difference in the features that matters about as a Bark does
     # Where Jacobians are costly, a frame keeps its own until a parameter has moved this far.
     relinearise_beyond: float = 0.0
+    slopes: Mapping | None = None  # and they come from this mapping, if one is cheaper
 
     @cached_property
     def valid(self) -> np.ndarray:
@@ -125,8 +127,8 @@ class FitTerm(Term):
     @cached_property
     def _f(self) -> Mapping:
         """Of the valid frames, which are the same in every call."""
-        beyond = self.relinearise_beyond
-        return CachedMapping(self.mapping, beyond) if beyond else self.mapping
+        beyond, slopes = self.relinearise_beyond, self.slopes or self.mapping
+        return CachedMapping(self.mapping, slopes, beyond) if beyond else self.mapping
 
     @cached_property
     def _valid_weights(self) -> np.ndarray:

@@ -147,6 +147,6 @@ def make_fold(
 def score_fold(fold: Fold, k_grid: Sequence[float]) -> np.ndarray:
     """(k, 2, 2): for the training and the validation frames, the summed loss and summed weight."""
     sums = np.zeros((len(k_grid), 2, 2))
-    for k, (path, _) in fold.paths:
+    for k, (path, *_) in fold.paths:
         sums[list(k_grid).index(k)] = fold.training.score(path), fold.validation.score(path)
     return sums

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from codebook_core.inversion.solver import find_paths
 from codebook_core.inversion.speaker_fit import estimate_offset, estimate_speaker
 from codebook_core.inversion.terms import ExpectedFlesh, Situation, TermFactory
 from codebook_core.inversion.tokens import solve_tokens
-from codebook_core.inversion.uncertainty import NINETY, standard_deviations
+from codebook_core.inversion.uncertainty import NINETY, standard_deviations, window_deviations
 from codebook_core.speech.gestures import FRICATIVES, GESTURES
 from codebook_core.speech.observations import Observations
 from codebook_core.tract.geometry import is_allowed
@@ -104,7 +105,8 @@ def invert(
         rows, found = solve_tokens(situation, problem)
         problem, frames = problem.separate(rows), np.arange(len(rows))
     else:
-        ((_, found),) = find_paths(situation, problem, [problem.data_term.k])
+        measure = partial(window_deviations, situation)
+        ((_, found),) = find_paths(situation, problem, [problem.data_term.k], measure)
         frames = situation.timeline.observed
 
     # 3. Measure the uncertainty and the misfit at the minimum.
@@ -119,10 +121,9 @@ def describe_minimum(
     The result has the input's `rows`, which are the problem's `frames`.
     """
     observations, targets, gestures = situation.observations, situation.targets, situation.gestures
-    shape_sd, flesh_sd = (x[frames] for x in standard_deviations(situation, problem, found.shapes))
+    sd = standard_deviations(situation, problem, found.shapes) if found.sd is None else found.sd
     shapes, width = found.shapes[frames], situation.space.dimensions
-    errors = situation.mapping.predict(shapes) - targets.values[rows]
-    misfit = np.linalg.norm(errors * (targets.weights[rows] > 0), axis=1)
+    shape_sd, flesh_sd = np.hsplit(sd[frames], [shapes.shape[1]])
     is_fitted = targets.weight[rows] > 0
     additions, velum = np.zeros((len(rows), len(ADDITIONS))), np.zeros(len(rows))
     confidence = np.full(len(rows), np.nan)
@@ -132,13 +133,16 @@ def describe_minimum(
         own = situation.timeline.observed[rows]
         additions, velum = shapes[:, width:], gestures.velum(is_sounding)[own]
         confidence = gestures.confidence[own]
+    fitted, misfit = rows[is_fitted], np.full(len(rows), np.nan)
+    errors = situation.mapping.predict(shapes[is_fitted]) - targets.values[fitted]
+    misfit[is_fitted] = np.linalg.norm(errors * (targets.weights[fitted] > 0), axis=1)
     return Inversion(
         rows=rows,
         shapes=shapes[:, :width],
         shape_sd=shape_sd[:, :width],
         flesh_margins=(NINETY * situation.speaker.mouth * flesh_sd).astype(np.float32),
         weight=targets.weight[rows],
-        misfit=np.where(is_fitted, misfit, np.nan),
+        misfit=misfit,
         speaker=situation.speaker,
         offset=situation.offset,
         k=situation.settings.k or problem.data_term.k,

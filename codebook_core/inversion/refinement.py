@@ -10,7 +10,7 @@ from codebook_core.errors import OptionError
 from codebook_core.inversion.problem import Problem
 from codebook_core.inversion.terms import System
 from codebook_core.inversion.timeline import differenced, frame_couplings
-from codebook_core.kernels import kernel
+from codebook_core.kernels import inline, kernel
 
 RIDGE = 1e-12  # of the diagonal, so that rounding cannot make the Hessian indefinite
 DAMPING_CHANGES = np.array([30, 8, 0.5])  # after a frame takes none, some or all of its step
@@ -19,16 +19,18 @@ DAMPING_CHANGES = np.array([30, 8, 0.5])  # after a frame takes none, some or al
 ROUNDING = 1e-5
 
 LONGEST_STEP = 1.5  # usual movements of any parameter, in one Gauss-Newton step
-SHORT_STEP = 0.3  # the share of a step that is tried beside the whole of it
+SHORT_STEP = 0.4  # the share of a step that is tried beside the whole of it
 
 
 class Refined(NamedTuple):
     shapes: np.ndarray
     converged: bool = True  # False if the last step that was allowed still lowered the cost much
+    sd: np.ndarray | None = None  # their `standard_deviations`, if those were measured on the way
 
     @classmethod
     def joined(cls, parts: Sequence["Refined"]) -> "Refined":
-        return cls(np.vstack([x.shapes for x in parts]), all(x.converged for x in parts))
+        shapes, converged, sds = zip(*parts, strict=True)
+        return cls(np.vstack(shapes), all(converged), None if sds[0] is None else np.vstack(sds))
 
 
 def refine(problem: Problem, start: np.ndarray, *, steps: int | None = None) -> Refined:
@@ -99,7 +101,9 @@ def solve_system(system: System, held: np.ndarray) -> np.ndarray:
 
 def covariances(system: System, held: np.ndarray) -> np.ndarray:
     """(frames, d, d): the blocks on the diagonal of the Hessian's inverse. 0 where `held`."""
-    return _invert(_cholesky(system, held)) * ~held[:, :, None]
+    blocks = _invert(_cholesky(system, held))
+    blocks[held] = 0
+    return blocks
 
 
 def _cholesky(system: System, held: np.ndarray) -> np.ndarray:
@@ -108,10 +112,10 @@ def _cholesky(system: System, held: np.ndarray) -> np.ndarray:
     Returns (frames, d, width): each frame's rows of U, from that frame's first column onward.
     """
     couplings = frame_couplings(system.differences, len(held))
-    is_free = _flattened(~held, couplings.shape[1] * held.shape[1])
-    return _factorise(
-        system.blocks, np.tile(system.stiffness, couplings.shape[1]), couplings, is_free
-    )
+    stiffness = np.tile(system.stiffness, couplings.shape[1])
+    factor = np.empty((len(held), *stiffness.shape))  # NumPy's large arrays cost fewer page faults
+    _factorise(system.blocks, stiffness, couplings, _flattened(~held, factor.shape[2]), factor)
+    return factor
 
 
 def _flattened(values: np.ndarray, width: int) -> np.ndarray:
@@ -119,59 +123,64 @@ def _flattened(values: np.ndarray, width: int) -> np.ndarray:
     return np.concatenate([values.ravel(), np.zeros(width)])
 
 
+@inline
+def _subtract_rows(target: np.ndarray, multiples: np.ndarray, rows: np.ndarray, first: int) -> None:
+    """target -= multiples @ rows[: len(multiples), first:], from the start of `target`.
+
+    The rows are so short that starting a loop costs as much as running it, so four go at once.
+    """
+    count, start = len(multiples), np.uint64(first)  # an unsigned index lets a loop vectorise
+    width = np.uint64(rows.shape[1] - first)
+    for n in range(0, count - 3, 4):
+        a, b, c, d = multiples[n], multiples[n + 1], multiples[n + 2], multiples[n + 3]
+        for j in range(width):
+            pair = a * rows[n, start + j] + b * rows[n + 1, start + j]
+            target[j] -= pair + c * rows[n + 2, start + j] + d * rows[n + 3, start + j]
+    for n in range(count - count % 4, count):
+        a = multiples[n]
+        for j in range(width):
+            target[j] -= a * rows[n, start + j]
+
+
 @kernel
 def _factorise(
-    blocks: np.ndarray, stiffness: np.ndarray, couplings: np.ndarray, is_free: np.ndarray
-) -> np.ndarray:
-    """Assemble and eliminate one frame at a time, in half the time of LAPACK's banded routine.
+    blocks: np.ndarray,
+    stiffness: np.ndarray,
+    couplings: np.ndarray,
+    is_free: np.ndarray,
+    factor: np.ndarray,
+) -> None:
+    """Assemble and eliminate one row at a time, in a third of the time of LAPACK's banded routine.
 
     stiffness: (d, width), repeated for each frame of the band. A held parameter gets the
     identity's row.
     """
-    d, width = stiffness.shape
-    factor, row = np.empty((len(blocks), d, width)), np.empty(width)
-    # What the frames so far subtract from the rows of this frame and of the next ones.
-    pending = np.zeros((width, width))
-    ahead, product = np.empty((d, width - d)), np.empty((width - d, width - d))
+    (d, width), lags = stiffness.shape, couplings.shape[1]
+    row, coupling = np.empty(width), np.empty(width)
     for t in range(len(blocks)):
-        rows, free = factor[t], is_free[t * d :]
-
-        # 1. The frame's rows of the Hessian, less what is pending.
-        for lag in range(couplings.shape[1]):
-            for j in range(d):
-                row[np.uint64(lag * d + j)] = couplings[t, lag]
+        free = is_free[t * d :]
+        for lag in range(lags):
+            for j in range(np.uint64(lag * d), np.uint64(lag * d + d)):
+                coupling[j] = couplings[t, lag] * free[j]
         for i in range(d):
+            # 1. The Hessian's row.
             for j in range(width):
-                rows[i, j] = row[j] * stiffness[i, j] * free[i] * free[j]
+                row[j] = coupling[j] * stiffness[i, j] * free[i]
             for j in range(d):
-                rows[i, j] += blocks[t, i, j] * free[i] * free[j]
-            rows[i, i] = rows[i, i] * (1 + RIDGE) if free[i] else 1
-            for j in range(width):
-                rows[i, j] -= pending[i, j]
+                row[j] += blocks[t, i, j] * free[i] * free[j]
+            row[i] = row[i] * (1 + RIDGE) if free[i] else 1
 
-        # 2. Eliminate within the frame.
-        for i in range(d):
-            if rows[i, i] <= 0:
+            # 2. Subtract the rows of U above it: this frame's, and those of the frames before.
+            for lag in range(min(lags, t + 1) if free[i] else 0):
+                above = factor[t - lag]
+                _subtract_rows(row, above[: d if lag else i, lag * d + i], above, lag * d)
+
+            # 3. Divide by the root of the pivot.
+            if row[i] <= 0:
                 raise OptionError("the cost has no minimum: one of `terms` has a negative weight")
-            scale = 1 / np.sqrt(rows[i, i])
+            scale = 1 / np.sqrt(row[i])
             for j in range(width):
-                row[j] = rows[i, j] * scale if j >= i else 0.0
-            for j in range(width):
-                rows[i, j] = row[j]
-            for below in range(i + 1, d):
-                multiple = row[below]
-                for j in range(width if multiple else 0):
-                    rows[below, j] -= multiple * row[j]
-            for j in range(width - d):
-                ahead[i, j] = row[np.uint64(d + j)]
-
-        # 3. Pass its effect on to the frames ahead.
-        np.dot(ahead.T, ahead, product)
-        for i in range(width - d):
-            later = pending[i + d, d:]
-            for j in range(width - d):
-                pending[i, j] = later[j] + product[i, j]
-    return factor
+                factor[t, i, j] = row[j] * scale if j >= i else 0.0
 
 
 @kernel
@@ -179,19 +188,24 @@ def _substitute(factor: np.ndarray, x: np.ndarray) -> None:
     """Replace x with (UᵀU)⁻¹ x, by forward and then back substitution."""
     frames, d, width = factor.shape
     for t in range(frames):
-        near = x[t * d :]
+        near, rows = x[t * d :], factor[t]
         for i in range(d):
-            solved = near[i] / factor[t, i, i]
-            for j in range(width):
-                near[j] -= solved * factor[t, i, j]
-            near[i] = solved
+            left = near[i]
+            for j in range(i):
+                left -= near[j] * rows[j, i]
+            near[i] = left / rows[i, i]
+        _subtract_rows(near[d:], near[:d], rows, d)
     for t in range(frames - 1, -1, -1):
-        near = x[t * d :]
+        near, rows = x[t * d :], factor[t]
+        for i in range(d):
+            left = near[i]
+            for j in range(np.uint64(d), np.uint64(width)):
+                left -= rows[i, j] * near[j]
+            near[i] = left
         for i in range(d - 1, -1, -1):
-            left = 0.0
-            for j in range(width):
-                left += factor[t, i, j] * near[j]
-            near[i] += (near[i] - left) / factor[t, i, i]
+            near[i] /= rows[i, i]
+            for j in range(i):
+                near[j] -= near[i] * rows[j, i]
 
 
 @kernel
@@ -208,15 +222,11 @@ def _invert(factor: np.ndarray) -> np.ndarray:
         for i in range(d - 1, -1, -1):
             row, scale, own = factor[t, i], 1 / factor[t, i, i], 1.0
             for j in range(width):
-                near[i, j] = near[j, i] = 0
-            for j in range(i + 1, width):
-                total = 0.0
-                for m in range(width):
-                    total += row[m] * near[np.uint64(j), m]
-                column[np.uint64(j)] = -scale * total
-                own += row[np.uint64(j)] * total
+                column[j] = 0
+            _subtract_rows(column, row[i + 1 :], near[i + 1 :], 0)
             for j in range(np.uint64(i + 1), np.uint64(width)):
-                near[i, j] = near[j, i] = column[j]
+                near[i, j] = near[j, i] = scale * column[j]
+                own -= row[j] * column[j]
             near[i, i] = own * scale**2
         for i in range(d):
             for j in range(d):

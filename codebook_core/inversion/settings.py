@@ -148,7 +148,7 @@ class SearchConstants(Constants):
     seed_shapes: int = setting(4096, "Shapes that candidates are drawn from.", within=(64, 10**5))
     refinement_steps: int = _size(40, "The most Gauss-Newton steps for a path.", 0)
     refinement_tolerance: float = _size(1e-3, "It stops when a step saves less than this share.", 0)
-    gesture_tolerance: float = _size(0.02, "The same for a path that has the additions.", 0)
+    gesture_tolerance: float = _size(0.03, "The same for a path that has the additions.", 0)
     token_tolerance: float = _size(0.29, "A shape makes a token when no feature is further off.")
     token_distinctness: float = _size(1.0, "The least distance between two solutions.")
     # A last misfit is taken up mostly by the larynx, for which nothing but F3 speaks.

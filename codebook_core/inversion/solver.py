@@ -21,9 +21,10 @@ from codebook_core.tract.vowels import even_sample
 from codebook_core.workers import in_windows
 
 Paths = Iterator[tuple[float, Refined]]  # each k, in any order, with its path
+Measure = Callable[[slice, Problem, np.ndarray], np.ndarray]  # a window's SDs, from its path
 # A frame's influence dies away within a few tens of frames, so a long path is solved in windows.
 WINDOW, OVERLAP = 3000, 60  # frames
-COARSE_SPACING, COARSE_STEPS = 3, 2  # frames, and Gauss-Newton steps, for a first rough path
+COARSE_SPACING, COARSE_STEPS = 3, 3  # frames, and Gauss-Newton steps, for a first rough path
 NEAR = 0.08  # s that an articulator takes to reach a constriction, and to leave it
 
 KEY_FRAME_SPACING = 0.05  # s between the frames that get candidates
@@ -34,12 +35,17 @@ STEPS_PER_DECADE = 6  # of k: Gauss-Newton steps from the path of a neighbouring
 BATCH = 2**21  # distances at a time
 
 
-def find_paths(situation: Situation, problem: Problem, ks: Sequence[float]) -> Paths:
-    """The cheapest path at each k, by the method that the codebook and the cost call for."""
+def find_paths(
+    situation: Situation, problem: Problem, ks: Sequence[float], measure: Measure | None = None
+) -> Paths:
+    """The cheapest path at each k, by the method that the codebook and the cost call for.
+
+    `measure` goes to the default `solve`. The papers' searches do not use it.
+    """
     if not situation.is_searched:
         if situation.settings.fixed:
             find_seeds(situation, problem)  # refuses values that leave no shape open
-        return ((k, solve(problem.with_k(k))) for k in ks)
+        return ((k, solve(problem.with_k(k), measure)) for k in ks)
     if situation.gestures:
         return _search_and_constrict(situation, problem, ks)
     if not len(problem.data_term.valid):
@@ -52,8 +58,11 @@ def find_paths(situation: Situation, problem: Problem, ks: Sequence[float]) -> P
     return refine_over_k(problem, ks, partial(start, situation))
 
 
-def solve(problem: Problem) -> Refined:
-    """Gauss-Newton steps from the problem's own start: first on a few frames, and then on all."""
+def solve(problem: Problem, measure: Measure | None = None) -> Refined:
+    """Gauss-Newton steps from the problem's own start: first on a few frames, and then on all.
+
+    `measure` is called as each window is finished, while its terms still hold their Jacobians.
+    """
     # The last steps among so many bounds cost much, and move flesh by hundredths of a mm.
     search = problem.search
     problem = replace(problem, search=search.changed(refinement_tolerance=search.gesture_tolerance))
@@ -68,8 +77,9 @@ def solve(problem: Problem) -> Refined:
         path = _coarse_path(stages[0] if stages else own, landmark - window.start)
         for stage in stages:
             path = refine(stage, path, steps=STEPS_PER_DECADE).shapes
-        found = refine(own, path)
-        return found._replace(shapes=found.shapes[kept])
+        shapes, converged, _ = refine(own, path)
+        sd = measure(window, own, shapes)[kept] if measure else None
+        return Refined(shapes[kept], converged, sd)
 
     return Refined.joined(list(in_windows(solve_window, len(problem), WINDOW, OVERLAP)))
 
@@ -94,7 +104,7 @@ def _search_and_constrict(situation: Situation, problem: Problem, ks: Sequence[f
     plain = replace(situation, gestures=None, mapping=situation.mapping.codebook)
     is_active = gestures.strongest(*CONSTRICTIONS) > 0.2
     is_near = reach(gestures.time, is_active, NEAR, NEAR)[:, None] > 0
-    for k, (path, _) in find_paths(plain, build_problem(plain), ks):
+    for k, (path, *_) in find_paths(plain, build_problem(plain), ks):
         start = np.pad(path, ((0, 0), (0, len(problem.unit) - width)))
         low, high = (np.where(is_near, x, start) for x in (problem.low, problem.high))
         yield k, solve(replace(problem.with_k(k), low=low, high=high, start=start))

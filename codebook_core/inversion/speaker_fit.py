@@ -104,10 +104,10 @@ def estimate_speaker(
         return posterior_mean(np.mean(likelihoods, axis=0), constants)
     if not isinstance(features, Formants):
         return REFERENCE
-    rough = posterior_mean(_likelihood(tracks), constants)
+    rough = posterior_mean(_likelihood(tracks, FIT_FRAMES // 4), constants)
     # Again, without the frames that such a speaker could not have said.
     possible = [replace(x, weight=features.targets(x, rough, constants).weight) for x in tracks]
-    return posterior_mean(_likelihood(possible), constants)
+    return posterior_mean(_likelihood(possible, FIT_FRAMES), constants)
 
 
 def estimate_offset(
@@ -209,11 +209,11 @@ def representatives(evidence: np.ndarray, most: int) -> tuple[np.ndarray, np.nda
     return np.searchsorted(evidence.cumsum(), (np.arange(most) + 0.5) * share), np.full(most, share)
 
 
-def _likelihood(tracks: Sequence[Observations]) -> np.ndarray:
+def _likelihood(tracks: Sequence[Observations], most_frames: int) -> np.ndarray:
     """The log likelihood (proportions, sizes), from the formants and any ear's prediction."""
     joined = Observations.joined([replace(one, evidence={}) for one in tracks])
     evidence = independent_evidence(hz_to_bark(joined.values[:, :2]) / FORMANT_BIN, joined)
-    frames, evidence = representatives(evidence, FIT_FRAMES)
+    frames, evidence = representatives(evidence, most_frames)
     is_recorded = all(x.time is not None and "pitch" in x.evidence for x in tracks)
     biases = FORMANT_BIASES if is_recorded else np.ones((1, 3))
     factors = np.exp(LOG_SIZES)[:, None, None] * biases  # (sizes, biases, 3)

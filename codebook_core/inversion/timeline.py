@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from itertools import combinations_with_replacement
 
 import numpy as np
-from scipy.linalg import solveh_banded
 
+from codebook_core.kernels import kernel
 from codebook_core.speech.observations import FRAME, GAP_STEPS, usual_step
 
 ACCELERATION_FRAMES = 3.0  # scales second differences, so that one k suits both orders
@@ -94,17 +94,37 @@ def penalised_smoothing(
 
     `moments` are the weights times the targets, and `penalties` are a and b.
     """
-    band = np.zeros((3, len(moments)))  # the diagonal, and the two below it
+    band, duration = np.zeros((len(moments), 3)), timeline.duration[:, None]
     for order, penalty in enumerate(penalties, 1):
         rows = difference_weights(timeline.time, order) / ACCELERATION_FRAMES ** (order - 1)
-        band[: order + 1] += penalty * frame_couplings(rows, len(moments)).T
-    band, duration = band[: len(moments)], timeline.duration[:, None]
-    band[0] *= 1 + 1e-14  # or rounding makes it indefinite, for frames microseconds apart
-    diagonal = np.eye(len(band), 1)
-    return np.column_stack([
-        solveh_banded(band + diagonal * weight, moment, lower=True)
-        for moment, weight in zip((moments * duration).T, (weights * duration).T, strict=True)
-    ])  # fmt: skip
+        band[:, : order + 1] += penalty * frame_couplings(rows, len(moments))
+    band[:, 0] *= 1 + 1e-14  # or rounding makes it indefinite, for frames microseconds apart
+    beyond = ((0, 2), (0, 0))  # where the band reaches past the last frame
+    pivots, z = (np.pad(x, beyond) for x in (band[:, :1] + weights * duration, moments * duration))
+    return _solve_pentadiagonal(band, pivots, z)[:-2]
+
+
+@kernel
+def _solve_pentadiagonal(band: np.ndarray, pivots: np.ndarray, z: np.ndarray) -> np.ndarray:
+    """Gaussian elimination in place, of all columns at once. LAPACK takes ten times as long.
+
+    Each column has its own diagonal in `pivots`. They share the two above it, band[:, 1:].
+    """
+    beside = np.zeros(z.shape)  # the first of those, as elimination changes it
+    for t in range(len(band)):
+        for n in range(z.shape[1]):
+            beside[t, n] += band[t, 1]
+            near, far = beside[t, n] / pivots[t, n], band[t, 2] / pivots[t, n]
+            pivots[t + 1, n] -= near * beside[t, n]
+            pivots[t + 2, n] -= far * band[t, 2]
+            beside[t + 1, n] -= near * band[t, 2]
+            z[t + 1, n] -= near * z[t, n]
+            z[t + 2, n] -= far * z[t, n]
+    for t in range(len(band) - 1, -1, -1):
+        for n in range(z.shape[1]):
+            z[t, n] -= beside[t, n] * z[t + 1, n] + band[t, 2] * z[t + 2, n]
+            z[t, n] /= pivots[t, n]
+    return z
 
 
 def time_since_and_until(time: np.ndarray, marked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -54,7 +54,7 @@ def _best_shapes(situation: Situation, problem: Problem, seeds: Seeds) -> Refine
         tries = nearest(np.arange(len(problem)))
         found = refine(_each(problem, tries), _flat(tries), steps=TOKEN_STEPS).shapes
         start = _cheapest(problem, found.reshape(tries.shape))
-    shapes, converged = refine(problem, start, steps=TOKEN_STEPS)
+    shapes, converged, _ = refine(problem, start, steps=TOKEN_STEPS)
     missed = np.flatnonzero(~_matches(situation, problem, shapes[:, None])[:, 0])
     if len(missed) and situation.features.tokens_must_match:
         sds = situation.space.by_name(search.token_give, 1)

@@ -21,34 +21,36 @@ WINDOW, OVERLAP = 3000, 100  # frames; evidence is forgotten long before the ove
 MEMORY_FRAMES = 8.0
 
 
-def standard_deviations(
-    situation: Situation, problem: Problem, shapes: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Of the parameters, and of the reference speaker's 12 flesh coordinates in mm, or of none.
+def standard_deviations(situation: Situation, problem: Problem, shapes: np.ndarray) -> np.ndarray:
+    """`window_deviations` for any number of frames."""
+
+    def measure(window: slice, kept: slice) -> np.ndarray:
+        return window_deviations(situation, window, problem.window(window), shapes[window])[kept]
+
+    return np.vstack(list(in_windows(measure, len(problem), WINDOW, OVERLAP)))
+
+
+def window_deviations(
+    situation: Situation, window: slice, problem: Problem, shapes: np.ndarray
+) -> np.ndarray:
+    """Each frame's SDs: of the parameters, and then of any 12 flesh coordinates, in reference mm.
 
     The covariance is the inverse of the cost's Hessian at `shapes`. It is scaled so that a
-    parameter with no evidence at all has 1, its SD in Maeda's speech.
+    parameter with no evidence at all has 1, its SD in Maeda's speech. `problem` and `shapes` are
+    those of a `window` of the situation's frames.
     """
-    duration = np.ones(len(shapes)) if situation.are_tokens else situation.timeline.duration
-
+    duration = np.ones(len(shapes)) if situation.are_tokens else situation.timeline.duration[window]
+    covariance = _covariance(situation, problem, shapes, duration)
+    parameters = np.einsum("tii->ti", covariance)
+    if not situation.features.is_maeda:
+        return np.sqrt(parameters)
+    # Parameters stand in for each other, so flesh is surer than their own SDs would suggest.
+    jacobian = mean_jacobian(shapes.shape[1])
+    products = np.einsum("fi,fj->ijf", jacobian, jacobian).reshape(-1, len(jacobian))
     unexplained = UNEXPLAINED if situation.knows_phones else UNEXPLAINED_BY_FORMANTS
-
-    def measure(window: slice, kept: slice) -> tuple[np.ndarray, np.ndarray]:
-        covariance = _covariance(
-            situation, problem.window(window), shapes[window], duration[window]
-        )
-        parameters = np.sqrt(np.einsum("tii->ti", covariance[kept]))
-        if not situation.features.is_maeda:
-            return parameters, np.empty((len(parameters), 0))
-        # Parameters stand in for each other, so flesh is surer than their own SDs would suggest.
-        jacobian = mean_jacobian(shapes.shape[1])
-        products = np.einsum("fi,fj->ijf", jacobian, jacobian).reshape(-1, len(jacobian))
-        variance = covariance[kept].reshape(len(parameters), -1) @ products
-        variance = variance.clip(0) + (unexplained * FLESH_SD) ** 2 + SENSOR_ERROR**2
-        return parameters.astype(np.float32), np.sqrt(variance, dtype=np.float32)
-
-    parameters, flesh = zip(*in_windows(measure, len(problem), WINDOW, OVERLAP), strict=True)
-    return np.vstack(parameters), np.vstack(flesh)
+    flesh = (covariance.reshape(len(shapes), -1) @ products).clip(0)
+    flesh += (unexplained * FLESH_SD) ** 2 + SENSOR_ERROR**2
+    return np.sqrt(np.hstack([parameters, flesh]), dtype=np.float32)
 
 
 def _covariance(
@@ -70,7 +72,9 @@ def _covariance(
     held = np.broadcast_to(problem.low == problem.high, shapes.shape)
     # Where an addition is free for only a few frames, its prior variance is that of a free one.
     scale = _prior_variances(whole, precision, duration) ** -0.5
-    return covariances(whole, held) * scale[:, :, None] * scale[:, None]
+    covariance = covariances(whole, held)
+    covariance *= np.einsum("ti,tj->tij", scale, scale)
+    return covariance
 
 
 def _prior_variances(system: System, precision: np.ndarray, duration: np.ndarray) -> np.ndarray:

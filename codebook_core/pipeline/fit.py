@@ -93,8 +93,8 @@ def fit_one(
         check_still(source.name, measured.points, layout)
         end = None if measured.time is None else float(measured.time[-1])
         inputs, recording = [source.describe() | {"end_s": end}], _own_recording(source)
-    shapes, converged = follow(measured.time, measured.points, placement, options.sensors.placing)
-    flesh = placement.sensors_of(shapes)
+    found = follow(measured.time, measured.points, placement, options.sensors.placing)
+    shapes, flesh = found.shapes, placement.sensors_of(found.shapes)
     squares = np.ma.masked_invalid((flesh - measured.points) ** 2).reshape(len(shapes), -1)
     seen = squares.count(axis=1)
     fields = {
@@ -107,7 +107,7 @@ def fit_one(
         **anatomy(shapes, placement.speaker),
         "flesh_points": flesh.reshape(len(shapes), -1).astype(np.float32),
     }
-    provenance = Provenance(options.command, settings | {"converged": converged}, inputs)
+    provenance = Provenance(options.command, settings | {"converged": found.converged}, inputs)
     metadata = Metadata(recording, placement=placement.to_settings(), sensors_end=end)
     fitted = Trajectory(marked(fields, measured.points), measured.text, provenance, {}, metadata)
     return Movement.of(fitted, {"": SpeakerProfile(placement.speaker)})

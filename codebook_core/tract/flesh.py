@@ -6,7 +6,7 @@ the pharynx, or up toward the palate, has to come from further forward.
 """
 
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 
 import numpy as np
 
@@ -54,6 +54,7 @@ JAW_RISE = 10 * float(SIZE_CORRECTION * TONGUE[-3:, 0].mean())
 FLESH_MEAN = np.array([26.5, 15.0, 12.5, 21.7, 1.3, 24.8, 53.3, 21.6, 53.1, 5.5, 43.0, -6.0])
 FLESH_SD = np.array([3.8, 4.2, 3.6, 4.0, 3.4, 4.0, 1.3, 1.0, 1.6, 3.2, 0.8, 2.2])
 
+CHUNK = 1024  # shapes at a time, whose outlines then stay in the processor's cache
 STEP = 0.05  # of a parameter
 # The tongue's parameters move no lip, and the lips' no tongue, so one trial serves one of each.
 TRIALS = (
@@ -216,15 +217,15 @@ class FleshModel:
     glued: np.ndarray = field(default_factory=TONGUE_SENSORS.copy)
 
     def predict(self, shapes: np.ndarray) -> np.ndarray:
-        points = in_chunks(lambda x: shapes_to_flesh_points(x, self.speaker, self.glued), shapes)
-        return points.reshape(len(shapes), 12)
+        locate = partial(shapes_to_flesh_points, speaker=self.speaker, glued=self.glued)
+        return in_chunks(locate, shapes, size=CHUNK).reshape(len(shapes), 12)
 
     def linearise(self, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         steps, trial_of, is_moved = _trials(shapes.shape[1])
-        tried = self.predict((shapes[:, None] + steps).reshape(-1, shapes.shape[1]))
-        tried = tried.reshape(len(shapes), len(steps), 12)
-        changes = (tried - tried[:, :1]).astype(f32).swapaxes(1, 2)
-        return tried[:, 0], changes[:, :, trial_of] * is_moved / f32(STEP)
+        tried = self.predict((steps[:, None] + shapes).reshape(-1, shapes.shape[1]))
+        tried = tried.reshape(len(steps), len(shapes), 12)
+        changes = (tried - tried[0]).astype(f32)[trial_of].transpose(1, 2, 0)
+        return tried[0], np.multiply(changes, is_moved / f32(STEP), order="C")
 
 
 REFERENCE_FLESH = FleshModel()

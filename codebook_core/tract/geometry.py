@@ -154,10 +154,8 @@ def shapes_to_tubes(shapes: np.ndarray, speaker: Speaker = REFERENCE) -> Tubes:
     Tubes
         The sections' `areas` in cm² and `lengths` in cm, each (n, 29), from the glottis.
     """
-    areas, lengths = (
-        blocks_to_rows(x, len(shapes)) for x in tube_blocks(shape_blocks(checked_shapes(shapes)))
-    )
-    return Tubes(areas, lengths * speaker.section_scales().astype(f32))
+    tubes = tube_blocks(shape_blocks(checked_shapes(shapes)), speaker.section_scales(), 0.0)
+    return Tubes(*(blocks_to_rows(x, len(shapes)) for x in tubes))
 
 
 def shape_blocks(shapes: np.ndarray) -> np.ndarray:
@@ -329,8 +327,10 @@ def outline_blocks(blocks: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def tube_blocks(blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The reference speaker's areas and lengths, each (blocks, 29, LANES)."""
+def tube_blocks(
+    blocks: np.ndarray, scales: np.ndarray, leak: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Areas of at least `leak`, and lengths times each section's scale: (blocks, 29, LANES)."""
     areas = np.empty((len(blocks), SECTIONS, LANES), f32)
     lengths = np.empty((len(blocks), SECTIONS, LANES), f32)
     points, lips = np.empty((4, POINTS, LANES), f32), np.empty((LIP_ROWS, LANES), f32)
@@ -350,6 +350,10 @@ def tube_blocks(blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
                 areas[block, i, lane] = LIP_AREA * height[lane] * lips[WIDTH, lane]
                 half = f32(0.5) * SIZE_CORRECTION * lips[PROTRUSION, lane]
                 lengths[block, i, lane] = half if half > f32(0.01) else f32(0.01)
+        for i in range(SECTIONS):
+            area, length, scale = areas[block, i], lengths[block, i], f32(scales[i])
+            for lane in range(LANES):
+                area[lane], length[lane] = max(area[lane], f32(leak)), length[lane] * scale
     return areas, lengths
 
 

@@ -203,12 +203,7 @@ def shapes_to_cepstra(
 def _unit_size_tubes(
     blocks: np.ndarray, speaker: Speaker, leak: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    areas, lengths = tube_blocks(blocks)
-    if leak:
-        np.maximum(areas, np.float32(leak), out=areas)
-    if speaker.proportion != 1:
-        lengths *= (speaker.section_scales() / speaker.size).astype(np.float32)[:, None]
-    return areas, lengths
+    return tube_blocks(blocks, speaker.section_scales() / speaker.size, float(leak))
 
 
 @dataclass(frozen=True)

@@ -177,10 +177,8 @@ def test_timing_in_closed_form():
 
 def test_a_remembering_mapping_gives_exact_values_and_renews_only_stale_jacobians(rng):
     calls, exact = [], FleshModel()
-    counted = SimpleNamespace(
-        predict=exact.predict, linearise=lambda x: calls.append(len(x)) or exact.linearise(x)
-    )
-    mapping, start = CachedMapping(counted, 0.2), rng.normal(0, 0.5, (4, 7))
+    counted = SimpleNamespace(linearise=lambda x: calls.append(len(x)) or exact.linearise(x))
+    mapping, start = CachedMapping(exact, counted, 0.2), rng.normal(0, 0.5, (4, 7))
     first = mapping.linearise(start)[1].copy()
     tried = start + np.array([[0.1], [0.1], [0.3], [0.1]])
     mapping.predict(tried)
@@ -188,6 +186,6 @@ def test_a_remembering_mapping_gives_exact_values_and_renews_only_stale_jacobian
     chosen = np.array([start[0], tried[1], tried[2], start[3] + 0.05])
     values, jacobian = mapping.linearise(chosen)
     np.testing.assert_allclose(values, exact.predict(chosen), atol=1e-5)
-    np.testing.assert_array_equal(jacobian[:2], first[:2])
-    np.testing.assert_allclose(jacobian[2:], exact.linearise(chosen)[1][2:], atol=1e-3)
-    assert calls == [4, 2]
+    np.testing.assert_array_equal(jacobian[[0, 1, 3]], first[[0, 1, 3]])
+    np.testing.assert_allclose(jacobian[2], exact.linearise(chosen)[1][2], atol=1e-3)
+    assert calls == [4, 1]
