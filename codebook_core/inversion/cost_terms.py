@@ -93,7 +93,7 @@ class FitTerm(Term):
     unit: float = 1.0  # a difference in the features that matters about as a Bark does
     # Where Jacobians are costly, a frame keeps its own until a parameter has moved this far.
     relinearise_beyond: float = 0.0
-    slopes: Mapping | None = None  # and they come from this mapping, if one is cheaper
+    slopes: Mapping | None = None  # a cheaper mapping, nearly the same, that gives the Jacobians
 
     @cached_property
     def valid(self) -> np.ndarray:

@@ -13,13 +13,13 @@ from codebook_core.inversion.timeline import differenced, frame_couplings
 from codebook_core.kernels import inline, kernel
 
 RIDGE = 1e-12  # of the diagonal, so that rounding cannot make the Hessian indefinite
-DAMPING_CHANGES = np.array([30, 8, 0.5])  # after a frame takes none, some or all of its step
+SHARES = np.array([0, 0.3, 1])  # of its step, of which each frame takes the best
+DAMPING_CHANGES = np.array([30, 8, 0.5])  # after a frame takes each of those
 # Models answer in single precision, so a frame's cost is known only to about this share. Near the
 # minimum a step gains less than that, and comparing costs would refuse it at random.
 ROUNDING = 1e-5
 
 LONGEST_STEP = 1.5  # usual movements of any parameter, in one Gauss-Newton step
-SHORT_STEP = 0.4  # the share of a step that is tried beside the whole of it
 
 
 class Refined(NamedTuple):
@@ -33,11 +33,14 @@ class Refined(NamedTuple):
         return cls(np.vstack(shapes), all(converged), None if sds[0] is None else np.vstack(sds))
 
 
-def refine(problem: Problem, start: np.ndarray, *, steps: int | None = None) -> Refined:
+def refine(
+    problem: Problem, start: np.ndarray, *, steps: int | None = None, is_far: bool = False
+) -> Refined:
     """A path (frames, dimensions) whose cost is no higher than `start`'s, but for rounding.
 
     Each frame takes all, some or none of its step, as an exact search finds best. So a frame
     that meets the forbidden space, or a jump between two cells, does not hold up the others.
+    If the start `is_far` from the minimum, the first step is all or nothing, which spares a trial.
     """
     shapes, costs = start, problem.frame_costs(start)
     # Bounds for every frame, because NumPy is slow to broadcast along so short an axis.
@@ -46,9 +49,10 @@ def refine(problem: Problem, start: np.ndarray, *, steps: int | None = None) -> 
     search, curvature = problem.search, problem.curvature()
     damping = least_damping = 1e-4 * curvature
     total, converged = np.inf, False
-    for _ in range(search.refinement_steps if steps is None else steps):
+    for number in range(search.refinement_steps if steps is None else steps):
         step = newton_step(problem, shapes, damping)
-        moved = [(shapes + share * step).clip(low, high) for share in (SHORT_STEP, 1)]
+        kinds = [0, 2] if is_far and number == 0 else [0, 1, 2]
+        moved = [(shapes + share * step).clip(low, high) for share in SHARES[kinds[1:]]]
         trials = np.stack([shapes, *moved], axis=1)
         trial_costs = np.column_stack([costs, *map(problem.frame_costs, moved)])
         motion = problem.motion(trials)
@@ -57,7 +61,9 @@ def refine(problem: Problem, start: np.ndarray, *, steps: int | None = None) -> 
         compared[:, -1] -= ROUNDING * np.abs(compared[:, -1])  # a tie goes to the whole step
         choice = cheapest_path(motion, compared, problem.differences)
         shapes, costs, motion = (_chosen(x, choice) for x in (trials, trial_costs, motion))
-        damping = np.clip(damping * DAMPING_CHANGES[choice], least_damping, 1e7 * least_damping)
+        damping = np.clip(
+            damping * DAMPING_CHANGES[kinds][choice], least_damping, 1e7 * least_damping
+        )
 
         before = total
         total = (

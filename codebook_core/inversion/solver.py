@@ -77,7 +77,7 @@ def solve(problem: Problem, measure: Measure | None = None) -> Refined:
         path = _coarse_path(stages[0] if stages else own, landmark - window.start)
         for stage in stages:
             path = refine(stage, path, steps=STEPS_PER_DECADE).shapes
-        shapes, converged, _ = refine(own, path)
+        shapes, converged, _ = refine(own, path, is_far=not stages)
         sd = measure(window, own, shapes)[kept] if measure else None
         return Refined(shapes[kept], converged, sd)
 
@@ -92,7 +92,7 @@ def _coarse_path(problem: Problem, landmark: int) -> np.ndarray:
         return problem.start
     differences = problem.differences[keys[:-order]] / COARSE_SPACING**order
     coarse = replace(problem.separate(keys), differences=differences)
-    moves = refine(coarse, coarse.start, steps=COARSE_STEPS).shapes - coarse.start
+    moves = refine(coarse, coarse.start, steps=COARSE_STEPS, is_far=True).shapes - coarse.start
     moves = np.column_stack([np.interp(frames, keys, x) for x in moves.T])
     return np.clip(problem.start + moves, problem.low, problem.high)
 
