@@ -255,12 +255,13 @@ def spare_cores(count: int) -> Iterator[None]:
 
 
 def parallel_map(
-    function: Callable[[Task], Returned], parts: Iterable[Task], frames: int
+    function: Callable[[Task], Returned], parts: Iterable[Task], frames: int, *, forks: bool = True
 ) -> Iterator[Returned]:
     """Map a function over the parts of one recording of so many frames, on any spare cores.
 
-    Processes are used because Praat holds the interpreter's lock. `parts` is iterated here, a few
-    ahead of the workers, so that only this process reads any file.
+    Forks suit long work, and Praat's, which holds the interpreter's lock. They take a tenth of a
+    second to start and feed, so brief work in kernels goes to threads instead. `parts` is iterated
+    here, a few ahead of the workers, so that only this thread reads any file.
     """
     if (cores := _cores.get()) == 1 or frames < LEAST_FRAMES:
         yield from map(function, parts)
@@ -270,9 +271,9 @@ def parallel_map(
     start_numba()
     running: deque[futures.Future] = deque()
     try:
-        with _process_pool(cores, function) as pool:
+        with _process_pool(cores, function) if forks else futures.ThreadPoolExecutor(cores) as pool:
             for part in parts:
-                running.append(_submit(pool, _call_inherited, part))
+                running.append(_submit(pool, _call_inherited if forks else function, part))
                 if len(running) > 2 * cores:
                     yield running.popleft().result()
             while running:

@@ -136,7 +136,8 @@ def ear_fields(
         "ear_flesh": flesh.astype(np.float32).round(3),
         "ear": np.hstack([shapes, answers], dtype=np.float32).round(4),
         "ear_size": np.exp(linear[:, LINEAR_ANSWERS - 1 :]).round(4).ravel(),
-        "ear_phones": phones.astype(np.float16),
+        # First rounded to float16's least step, since converting is very slow where it underflows.
+        "ear_phones": (np.rint(phones * 2**24) / 2**24).astype(np.float16),
         "sensors_heard": sensors.round(3),
     }
     # Older ears give no size or no phones.

@@ -80,7 +80,8 @@ def choose_ceiling(excerpts: Sequence[Excerpt], frames: int = 0) -> float:
 
 def ceiling_merits(excerpts: Sequence[Excerpt], frames: int = 0) -> np.ndarray:
     """For each of CEILINGS, the log likelihood of the formants that are found below it."""
-    return np.array(list(parallel_map(lambda x: _merit(x, excerpts), CEILINGS, frames)))
+    merits = parallel_map(lambda x: _merit(x, excerpts), CEILINGS, frames, forks=False)
+    return np.array(list(merits))
 
 
 def best_ceiling(merits: np.ndarray, pitch: float) -> float:

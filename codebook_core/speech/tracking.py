@@ -142,7 +142,7 @@ def pre_analyse(
     def measure_voice(segment: AudioSegment, run: np.ndarray) -> np.ndarray:
         return voice_columns(segment, pitches, steady[np.searchsorted(frames, run)])
 
-    voice = _measure(recording, channel, frames, measure_voice)
+    voice = _measure(recording, channel, frames, measure_voice, forks=True)
     any_pitch, _, pulse_rate, _ = voice.T  # those of tonal noise too
     voicing = to_voicing(columns, voice, tonal)
 
@@ -284,6 +284,7 @@ def _measure(
     channel: int,
     frames: np.ndarray,
     analyse: Callable[[AudioSegment, np.ndarray], np.ndarray],
+    forks: bool = False,
 ) -> np.ndarray:
     """Run `analyse` on each segment and its frame numbers, and return a row for each frame."""
     times = recording.frame_times()
@@ -295,7 +296,7 @@ def _measure(
         return analyse(segment, run)[chosen[run]]
 
     parts = ((recording.segment(times[run], channel), run) for run in consecutive_runs(frames))
-    return np.concatenate(list(parallel_map(chosen_rows, parts, len(frames))))
+    return np.concatenate(list(parallel_map(chosen_rows, parts, len(frames), forks=forks)))
 
 
 def sound_columns(segment: AudioSegment) -> np.ndarray:
