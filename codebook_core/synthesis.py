@@ -114,10 +114,8 @@ def synthesise(
 def _looked_up(shapes: np.ndarray, speaker: Speaker, codebook: Codebook) -> Columns:
     """A codebook holds F1-F3 or cepstra, and nothing else; the other columns stay empty."""
     fields = {name: np.full((len(shapes), 4), np.nan, f32) for name in ("formants", "bandwidths")}
-    adapted, has_additions = (
-        SpeakerAdaptedModel(codebook, speaker),
-        shapes[:, DIMENSIONS:].any(axis=1),
-    )
+    adapted = SpeakerAdaptedModel(codebook, speaker)
+    has_additions = shapes[:, DIMENSIONS:].any(axis=1)
     values = adapted.features(shapes[:, :DIMENSIONS])
     if has_additions.any():
         corrected = WithAdditions(adapted, features_of(codebook).exact_model(codebook, speaker))

@@ -149,11 +149,8 @@ class PolynomialCodebook(Codebook):
     def _locate(self, blocks: np.ndarray) -> np.ndarray:
         room = self.space.block_clearance(blocks)
         tree = (self.node_axis, self.node_cut, self.node_child, self.node_cell)
-        return _descend_tree(blocks, room, *self._range, *tree)
-
-    @cached_property
-    def _range(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.space.low.astype(np.float32), self.space.high.astype(np.float32)
+        low, high = (x.astype(np.float32) for x in (self.space.low, self.space.high))
+        return _descend_tree(blocks, room, low, high, *tree)
 
     @cached_property
     def _boxes(self) -> np.ndarray:

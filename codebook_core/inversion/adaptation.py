@@ -74,17 +74,11 @@ class WithAdditions:
         batch = np.concatenate([shapes, shapes])  # one call costs less than two, on a single word
         batch[len(shapes) :, DIMENSIONS:] = 0
         whole, without = np.split(self.simulation.predict(batch), 2)
-        return whole + self._codebook_error(shapes, without)
+        return whole + zero_if_nan(self.codebook.predict(shapes[:, :DIMENSIONS]) - without)
 
     def linearise(self, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The Jacobian is the simulation's, since the codebook's error has no steady slope."""
-        values, jacobian = self.simulation.linearise(shapes)
-        without = self.simulation.predict(shapes[:, :DIMENSIONS])
-        return values + self._codebook_error(shapes, without), jacobian
-
-    def _codebook_error(self, shapes: np.ndarray, simulated: np.ndarray) -> np.ndarray:
-        """`simulated` are the shapes' features with their additions at 0."""
-        return zero_if_nan(self.codebook.predict(shapes[:, :DIMENSIONS]) - simulated)
+        return self.predict(shapes), self.simulation.linearise(shapes)[1]
 
 
 def with_additions(mapping: SpeakerAdaptedModel, speaker: Speaker) -> WithAdditions:

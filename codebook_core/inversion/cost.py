@@ -84,7 +84,7 @@ def build_problem(situation: Situation) -> Problem:
         unit=situation.features.unit,
     )
     if isinstance(situation.mapping, WithAdditions):
-        sound = replace(sound, relinearise_beyond=0.1, slopes=situation.mapping.simulation)
+        sound = replace(sound, relinearise_beyond=0.15, slopes=situation.mapping.simulation)
 
     # 2. Constrictions, which need the five additions to Maeda's parameters. Tokens and the papers'
     # searches have neither, and a soft wall keeps their shapes inside the codebook's allowed space.

@@ -100,7 +100,7 @@ def newton_step(problem: Problem, shapes: np.ndarray, damping: np.ndarray) -> np
 def solve_system(system: System, held: np.ndarray) -> np.ndarray:
     """The step (frames, d) to the system's minimum. It is 0 wherever `held` is true."""
     factor = _cholesky(system, held)
-    step = _flattened(np.where(held, 0, -system.gradient), factor.shape[2])
+    step = np.append(np.where(held, 0, -system.gradient), np.zeros(factor.shape[2]))
     _substitute(factor, step)
     return step[: held.size].reshape(held.shape)
 
@@ -119,14 +119,8 @@ def _cholesky(system: System, held: np.ndarray) -> np.ndarray:
     """
     couplings = frame_couplings(system.differences, len(held))
     stiffness = np.tile(system.stiffness, couplings.shape[1])
-    factor = np.empty((len(held), *stiffness.shape))  # NumPy's large arrays cost fewer page faults
-    _factorise(system.blocks, stiffness, couplings, _flattened(~held, factor.shape[2]), factor)
-    return factor
-
-
-def _flattened(values: np.ndarray, width: int) -> np.ndarray:
-    """One vector, with zeros where the band reaches past the last frame."""
-    return np.concatenate([values.ravel(), np.zeros(width)])
+    is_free = np.append(~held, np.zeros(stiffness.shape[1]))  # the band reaches past the last frame
+    return _factorise(system.blocks, stiffness, couplings, is_free)
 
 
 @inline
@@ -150,19 +144,15 @@ def _subtract_rows(target: np.ndarray, multiples: np.ndarray, rows: np.ndarray, 
 
 @kernel
 def _factorise(
-    blocks: np.ndarray,
-    stiffness: np.ndarray,
-    couplings: np.ndarray,
-    is_free: np.ndarray,
-    factor: np.ndarray,
-) -> None:
-    """Assemble and eliminate one row at a time, in a third of the time of LAPACK's banded routine.
+    blocks: np.ndarray, stiffness: np.ndarray, couplings: np.ndarray, is_free: np.ndarray
+) -> np.ndarray:
+    """Assemble and eliminate one row at a time, over twice as fast as LAPACK's banded routine.
 
     stiffness: (d, width), repeated for each frame of the band. A held parameter gets the
     identity's row.
     """
     (d, width), lags = stiffness.shape, couplings.shape[1]
-    row, coupling = np.empty(width), np.empty(width)
+    factor, row, coupling = np.empty((len(blocks), d, width)), np.empty(width), np.empty(width)
     for t in range(len(blocks)):
         free = is_free[t * d :]
         for lag in range(lags):
@@ -187,6 +177,7 @@ def _factorise(
             scale = 1 / np.sqrt(row[i])
             for j in range(width):
                 factor[t, i, j] = row[j] * scale if j >= i else 0.0
+    return factor
 
 
 @kernel

@@ -240,11 +240,8 @@ def pole_shifts(areas: np.ndarray, lengths: np.ndarray, poles: np.ndarray) -> np
     """
     (tubes, blocks, sections, _), count = areas.shape, poles.shape[1] // 2
     shifts = np.zeros((blocks, count, tubes, LANES), f32)
-    line, by_area, by_length = (
-        np.empty((sections + 1, 4, LANES), f32),
-        np.empty(LANES, f32),
-        np.empty(LANES, f32),
-    )
+    line = np.empty((sections + 1, 4, LANES), f32)
+    by_area, by_length = np.empty(LANES, f32), np.empty(LANES, f32)
     scratch, changes = np.empty((SCRATCH_ROWS, LANES), f32), np.empty((sections, 4, LANES), f32)
     for block in range(blocks):
         prepare(areas[0, block], lengths[0, block], line)

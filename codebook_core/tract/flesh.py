@@ -57,6 +57,7 @@ FLESH_SD = np.array([3.8, 4.2, 3.6, 4.0, 3.4, 4.0, 1.3, 1.0, 1.6, 3.2, 0.8, 2.2]
 CHUNK = 1024  # shapes at a time, whose outlines then stay in the processor's cache
 STEP = 0.05  # of a parameter
 # The tongue's parameters move no lip, and the lips' no tongue, so one trial serves one of each.
+# The first of a pair moves the tongue's six coordinates, and the second the other six.
 TRIALS = (
     ("jaw", "jaw"),
     ("dorsum_position", "lip_height"),
@@ -64,7 +65,6 @@ TRIALS = (
     ("apex", "lip_tuck"),
     *((name, "") for name in ("tip_height", "tip_advance", "tip_curl", "body_height")),
 )
-ON_TONGUE, OFF_TONGUE = slice(6), slice(6, 12)
 
 
 def shapes_to_flesh_points(
@@ -192,11 +192,8 @@ def _tongue_sensors(outlines: np.ndarray, marked_area: np.float32, glued: np.nda
             xs, ys, at = found[block, sensor, 0], found[block, sensor, 1], found[block, sensor, 2]
             for lane in range(LANES):
                 xs[lane] = glued[sensor] + f32(SLIDE_SHARE) * (marker[lane] - f32(MARKER))
-                ys[lane], at[lane], front[lane] = (
-                    mm * up[CREST, lane],
-                    CREST,
-                    -mm * back[CREST, lane],
-                )
+                ys[lane], front[lane] = mm * up[CREST, lane], -mm * back[CREST, lane]
+                at[lane] = CREST
             for i in range(CREST, TIP):
                 for lane in range(LANES):
                     step = max(-mm * back[i + 1, lane] - front[lane], f32(0))
@@ -238,17 +235,11 @@ def _trials(width: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     Returns each trial's step, of which the first is 0; each parameter's trial; and which flesh
     coordinates each parameter moves, (12, width).
     """
-    steps, trial_of = [np.zeros(width, bool)], np.zeros(width, int)
-    is_moved, present = np.zeros((12, width), bool), ALL_PARAMETERS[:width]
-    for names in (x for x in TRIALS if x[0] in present):
-        for name, part in zip(names, (ON_TONGUE, OFF_TONGUE), strict=True):
-            if name in present:
-                trial_of[present.index(name)], is_moved[part, present.index(name)] = (
-                    len(steps),
-                    True,
-                )
-        steps.append(np.isin(present, names))
-    return STEP * np.array(steps), trial_of, is_moved
+    present = ALL_PARAMETERS[:width]
+    trials = [names for names in TRIALS if names[0] in present]
+    steps = np.array([np.isin(present, names) for names in [(), *trials]])
+    moves = [np.isin(present, names) for names in zip(*trials, strict=True)]  # tongue, and the rest
+    return STEP * steps, steps.argmax(axis=0), np.repeat(moves, 6, axis=0)
 
 
 @cache

@@ -252,10 +252,8 @@ class Simulation:
         areas, lengths = (x.reshape(len(steps), len(blocks), SECTIONS, LANES) for x in tubes)
         poles = tube_blocks_to_poles(areas[0], lengths[0], 3)
         shifts = pole_shifts(areas, lengths, rows_to_blocks(poles.view(np.float32)))
-        stepped = poles[: len(shapes), :, None].imag + blocks_to_rows(shifts, len(shapes)).astype(
-            float
-        )
-        return stepped / (2 * np.pi * self.speaker.size)
+        changes = blocks_to_rows(shifts, len(shapes)).astype(float)
+        return (poles[: len(shapes), :, None].imag + changes) / (2 * np.pi * self.speaker.size)
 
 
 def zero_if_nan(values: np.ndarray) -> np.ndarray:

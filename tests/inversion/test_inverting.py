@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -6,6 +7,7 @@ import pytest
 from codebook_core.codebook.building import build_polynomial_codebook
 from codebook_core.codebook.settings import BuildSettings
 from codebook_core.errors import InputError
+from codebook_core.inversion import solver
 from codebook_core.inversion.adaptation import SpeakerAdaptedModel, with_additions
 from codebook_core.inversion.cost import build_problem, build_situation
 from codebook_core.inversion.features import TRACT_FEATURES
@@ -15,6 +17,7 @@ from codebook_core.inversion.settings import InversionSettings
 from codebook_core.inversion.solver import searched_start
 from codebook_core.inversion.speaker_fit import fit_speaker
 from codebook_core.inversion.timeline import differenced
+from codebook_core.inversion.uncertainty import standard_deviations, window_deviations
 from codebook_core.pipeline.codebooks import default_codebook
 from codebook_core.pipeline.speech import to_observations
 from codebook_core.pipeline.synth import noisy_walk
@@ -272,3 +275,14 @@ def test_cepstra_recover_a_spoken_path_whatever_the_channel():
     )
     with pytest.raises(InputError, match="features"):
         invert(observed_path(), book)
+
+
+def test_sds_that_are_measured_window_by_window_are_those_of_the_whole_path(codebook, monkeypatch):
+    monkeypatch.setattr(solver, "WINDOW", 40)
+    situation = build_situation(observed_path(), codebook, REFERENCE, InversionSettings())
+    problem = build_problem(situation)
+    found = solver.solve(problem, partial(window_deviations, situation))
+    assert len(problem) > 40 + solver.OVERLAP
+    fresh = standard_deviations(situation, problem, found.shapes)
+    np.testing.assert_allclose(found.sd, fresh, rtol=0.15)
+    assert np.median(np.abs(found.sd / np.maximum(fresh, 1e-9) - 1)) < 0.01

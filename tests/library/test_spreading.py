@@ -1,5 +1,6 @@
 import os
 import sys
+import threading
 
 import numpy as np
 import pytest
@@ -17,6 +18,15 @@ def test_parts_run_elsewhere_and_come_back_in_order():
     with workers.spare_cores(2):
         found = list(workers.parallel_map(lambda n: (n, os.getpid()), range(20), 10**6))
     assert [n for n, _ in found] == list(range(20)) and os.getpid() not in dict(found).values()
+
+
+def test_brief_parts_run_on_other_threads():
+    def place(n):
+        return n, os.getpid(), threading.current_thread() is threading.main_thread()
+
+    with workers.spare_cores(2):
+        found = list(workers.parallel_map(place, range(20), 10**6, forks=False))
+    assert found == [(n, os.getpid(), False) for n in range(20)]
 
 
 def test_a_parts_error_or_its_workers_death_is_reported():
