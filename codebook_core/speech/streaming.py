@@ -109,16 +109,17 @@ class Tracker:
         return self.recording.centred(first, stop, self.estimates.channel)
 
     def add(self, samples: np.ndarray) -> None:
-        """Up to a second of them, (samples, channels)."""
-        if self.recording.duration >= KEPT_SECONDS + 1:
-            second = round((self._origin + 1) * self.rate) - round(self._origin * self.rate)
-            self._samples[:-second] = self._samples[second:]
-            self._origin += 1
+        """(samples, channels): up to a second of them between two calls of `measure`."""
         self._samples[self.recording.samples :][: len(samples)] = samples
         self.received += len(samples)
 
     def measure(self, count: int) -> None:
         """The last `count` frames, and again those before them whose margins were cut short."""
+        # Old sound is dropped here, so that rounding cannot depend on how it was cut into pieces.
+        if self.recording.duration >= KEPT_SECONDS + 1:
+            second = round((self._origin + 1) * self.rate) - round(self._origin * self.rate)
+            self._samples[:-second] = self._samples[second:]
+            self._origin += 1
         if self._other_channel_sounds():
             self._refine_channel()
         own_time = self.recording.frame_times()[-count - REMEASURED :]
