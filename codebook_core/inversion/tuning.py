@@ -98,7 +98,7 @@ class Tuning:
 
     def notes(self) -> list[str]:
         """What a user should know before trusting the chosen k."""
-        notes = ["The minimum lies at the edge of the grid: widen `k_grid`."] * self.at_edge
+        notes = ["The chosen k lies at the edge of the grid: widen `k_grid`."] * self.at_edge
         if self.flat:
             low, high = self.as_good.min(), self.as_good.max()
             notes.append(f"The curve is flat: k from {low:g} to {high:g} does about as well.")
