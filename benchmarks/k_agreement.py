@@ -1,7 +1,6 @@
 """make k-agreement: how far tune-k's answers differ between sentences by one speaker."""
 
 import csv
-import sys
 import warnings
 from collections import defaultdict
 from pathlib import Path
@@ -9,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import codebook_core as vt
-from benchmarks.common import data_folder, print_table
+from benchmarks.common import print_table, required_data
 
 SENTENCES = 8  # of each speaker
 COMMON_VOICE_SPEAKERS = 40  # at most, evenly chosen
@@ -33,7 +32,7 @@ def speakers(data: Path) -> dict[str, list[list[Path]]]:
 
 def main() -> None:
     warnings.simplefilter("ignore", vt.InputWarning)
-    rows, data = [], data_folder() or sys.exit("VTCODEBOOK_DATA must name the folder of data")
+    rows, data = [], required_data()
     for corpus, people in speakers(data).items():
         found = [[vt.tune_k(path) for path in paths[:SENTENCES]] for paths in people]
         for rule, name in (("chosen", "k"), ("the minimum", "k_minimum")):

@@ -12,7 +12,8 @@ import soundfile
 from playwright.sync_api import sync_playwright
 
 import codebook_core as vt
-from benchmarks.common import COMMAND, data_folder, print_table
+from benchmarks.common import COMMAND, print_table
+from benchmarks.streaming import read_speech
 
 RATE, PAUSE = 16_000, 2.5  # Hz, and s between two words
 WORDS = ("tool", "cool", "pool", "cool", "coo", "school", "cool", "tool")
@@ -86,10 +87,7 @@ def said(word: str) -> np.ndarray:
 def main(picture: str = "") -> None:
     if not shutil.which("chromium"):
         sys.exit("the timing of live needs Chromium")
-    data = data_folder()
-    files = sorted(data.glob("teaching/test/*.opus"))[1::7] if data else []
-    parts = [soundfile.read(x)[0] for x in files] or [vt.example()[0]]
-    notes = spoken_to(np.resize(np.concatenate(parts), 30 * RATE))
+    notes = spoken_to(read_speech(30))
     (shown, at), (heard, arrival) = notes["frames"].T, notes["sound"].T
     delays = {"A sound, to its mouth on the screen": at - np.interp(shown, heard, arrival)}
     words = np.concatenate([*map(said, WORDS), np.zeros(2 * RATE)])

@@ -72,12 +72,16 @@ def paced(sound: np.ndarray, before: int = 0) -> Timing:
     return Timing(ready, (arrival - frame)[is_timed], used / seconds, memory / 1e6)
 
 
-def main(minutes_before: str = "0") -> None:
-    """Speech is a minute of teaching/test if that is at hand, or else the example, repeated."""
+def read_speech(seconds: int) -> np.ndarray:
+    """Several speakers of teaching/test if that is at hand, or else the example, repeated."""
     data = data_folder()
     files = sorted(data.glob("teaching/test/*.opus"))[1::7] if data else []
     parts = [soundfile.read(x)[0] for x in files] or [vt.example()[0]]
-    speech = np.resize(np.concatenate(parts), 60 * RATE)
+    return np.resize(np.concatenate(parts), seconds * RATE)
+
+
+def main(minutes_before: str = "0") -> None:
+    speech = read_speech(60)
     room = np.random.default_rng(0).normal(0, 0.001, 20 * RATE)
     timings = {"Speech": paced(speech), "A quiet room": paced(room)}
     if before := int(minutes_before):

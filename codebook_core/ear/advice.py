@@ -36,11 +36,11 @@ HEIGHTS, BACKNESSES = (
     ("open", "open-mid", "mid", "close-mid", "close"),
     ("front", "central", "back"),
 )
-LAX, RHOTIC = "ɪʊæ", "ɝ"  # vowels whose features are a neighbour's
+LAX, RHOTIC = "ɪʊæ", "ɝ"  # vowels with the same height, backness and rounding as another
 
 
 def advice(meant: str, heard: str) -> list[str]:
-    """For two phones in IPA. `heard` is empty if the phone was left out."""
+    """List what to move, given two phones in IPA. `heard` is empty if the phone was left out."""
     wanted, made = ([n for n in classes_of(phone_of(x)) if n > PAUSE] for x in (meant, heard))
     if not wanted:
         return []
@@ -79,16 +79,17 @@ def _between_classes(wanted: int, made: int) -> list[str]:
 
 
 def _to_vowel(wanted: int, made: int) -> list[str]:
-    (*_, height, backness, lips, is_nasal, _), before = class_features()[[wanted, made]]
+    *_, height, backness, lips, is_nasal, _ = class_features()[wanted]
+    *_, made_height, made_backness, made_lips, was_nasal, _ = class_features()[made]
     letter, made_letter, moves = PHONE_CLASSES[wanted], PHONE_CLASSES[made], []
-    if lips != before[4]:
+    if lips != made_lips:
         moves.append("round your lips" if lips == "rounded" else "spread your lips")
-    rise = HEIGHTS.index(height) - HEIGHTS.index(before[2])
+    rise = HEIGHTS.index(height) - HEIGHTS.index(made_height)
     if rise and {letter, made_letter} != {RHOTIC, "ə"}:  # those two differ only by the r
         moves.append("raise your tongue and jaw" if rise > 0 else "lower your tongue and jaw")
-    if retreat := BACKNESSES.index(backness) - BACKNESSES.index(before[3]):
+    if retreat := BACKNESSES.index(backness) - BACKNESSES.index(made_backness):
         moves.append("draw your tongue back" if retreat > 0 else "bring your tongue forward")
-    if is_nasal != before[5]:
+    if is_nasal != was_nasal:
         way = "let the air through your nose too", "keep the air out of your nose"
         moves.append(way[is_nasal != "True"])
     if RHOTIC in (letter, made_letter):

@@ -189,9 +189,8 @@ def _leaps(bark: np.ndarray, nearest: np.ndarray, near: np.ndarray) -> np.ndarra
 
     nearest: (valid, reach) frames round each, of which only those that are `near` count.
     """
-    around = np.where(
-        near.T, bark.T.astype(np.float32).take(nearest.T, axis=1), np.nan
-    )  # (3, reach, valid)
+    neighbours = bark.T.astype(np.float32).take(nearest.T, axis=1)  # (3, reach, valid)
+    around = np.where(near.T, neighbours, np.nan)
     known, middle = np.isfinite(around).sum(axis=1), nearest.shape[1] // 2
     median = np.take_along_axis(np.sort(around, axis=1), known[:, None] // 2, axis=1)[:, 0]
     leap = np.abs(around[:, middle] - median)

@@ -66,15 +66,15 @@ def solve(problem: Problem, measure: Measure | None = None) -> Refined:
     # The last steps among so many bounds cost much, and move flesh by hundredths of a mm.
     search = problem.search
     problem = replace(problem, search=search.changed(refinement_tolerance=search.gesture_tolerance))
-    # The coarse frames are counted from a landmark, so silence before the speech cannot move them.
-    landmark = int(problem.data_term.target[:, 0].argmax())
+    # The coarse frames are counted from a peak of the first feature, so silence cannot move them.
+    origin = int(problem.data_term.target[:, 0].argmax())
 
     def solve_window(window: slice, kept: slice) -> Refined:
         own = problem.window(window)
         # A high k is approached by stages, or the first steps would leap into far minima.
         decades = np.arange(np.floor(np.log10(own.data_term.k / DEFAULT_K)))
         stages = [own.with_k(k) for k in DEFAULT_K * 10.0**decades]
-        path = _coarse_path(stages[0] if stages else own, landmark - window.start)
+        path = _coarse_path(stages[0] if stages else own, origin - window.start)
         for stage in stages:
             path = refine(stage, path, steps=STEPS_PER_DECADE).shapes
         shapes, converged, _ = refine(own, path, is_far=not stages)
@@ -84,10 +84,10 @@ def solve(problem: Problem, measure: Measure | None = None) -> Refined:
     return Refined.joined(list(in_windows(solve_window, len(problem), WINDOW, OVERLAP)))
 
 
-def _coarse_path(problem: Problem, landmark: int) -> np.ndarray:
+def _coarse_path(problem: Problem, origin: int) -> np.ndarray:
     """The start, moved by a few steps that see only every third frame, and so cost a third."""
     frames, order = np.arange(len(problem)), problem.order
-    keys = frames[landmark % COARSE_SPACING :: COARSE_SPACING]
+    keys = frames[origin % COARSE_SPACING :: COARSE_SPACING]
     if not 0 < order < len(keys):
         return problem.start
     differences = problem.differences[keys[:-order]] / COARSE_SPACING**order

@@ -46,13 +46,14 @@ from codebook_core.speech.recording import Recording
 from codebook_core.tract.speaker import REFERENCE
 
 HOST = "127.0.0.1"
-MOST_CONNECTIONS, LARGEST_MESSAGE, MOST_JOBS = 32, 2**19, 16  # the second is in bytes
+MOST_CONNECTIONS, MOST_JOBS = 32, 16
+LARGEST_MESSAGE = 2**19  # bytes
 SECOND_TAB, NOT_UNDERSTOOD = 4001, 1008  # codes with which a WebSocket is closed
 TOP = 5000.0  # Hz, of the spectrogram
 USUAL_LEVEL = -26.0  # dB against full scale
-SPECTRUM_LEVEL = 43.0  # dB: a vowel's highest level in the spectrogram, over its own
-# Peterson and Barney's (1952) means for men, F1 and F2 in Hz: landmarks for the vowel chart.
-LANDMARKS = {
+SPECTRUM_LEVEL = 43.0  # dB by which a vowel's spectral peak, with pre-emphasis, exceeds its level
+# Peterson and Barney's (1952) means for men, F1 and F2 in Hz: the letters on the vowel chart.
+CHART_VOWELS = {
     "i": (270, 2290), "ɛ": (530, 1840), "æ": (660, 1720),
     "ɑ": (730, 1090), "ɔ": (570, 840), "u": (300, 870),
 }  # fmt: skip
@@ -84,7 +85,7 @@ def live(on_ready: Callable[[str], object] | None = None, *, options: LiveOption
     if options.word_list:
         with open_source(options.word_list) as source:
             words += word_list(read_text(source), source.name)
-    with catch_warnings(action="ignore"):  # an attempt's are said on the page, in other words
+    with catch_warnings(action="ignore"):  # the page says what is wrong with an attempt
         # Do each step once now, so that the first attempt does not wait for code to load.
         rest = Stream(RATE, ear_model=options.ear_model).push(np.zeros(RATE // 4))
         rehearsal = Lesson(options.ear_model)
@@ -95,7 +96,7 @@ def live(on_ready: Callable[[str], object] | None = None, *, options: LiveOption
             "longestText": LONGEST_TEXT,
             "languages": sorted({(x.name, x.code) for x in languages().values()}),
             "inputs": [pack_mouths(PlotData("", rest.value.fields))],
-            "vowels": LANDMARKS,
+            "vowels": CHART_VOWELS,
         }
         html = whole_page("vtcodebook live", data, "live", "live.js")
         task = {"words": words, "text": next(iter(words), ""), "language": language}
@@ -272,7 +273,7 @@ class Visit:
         await self._report(await judged)
 
     async def _practise(self, text: str, language: str, choice: str | None) -> None:
-        """Until the text has been read, and if it cannot be, nothing is judged."""
+        """Send a text's target. Attempts are judged only once the text has proved readable."""
         if not text:
             return
         await self._work(self.lesson.choose_target, text, language, choice)
@@ -289,7 +290,7 @@ class Visit:
             await self._report(number)
 
     async def _report(self, number: int) -> None:
-        """The quickest part first."""
+        """Send an attempt's verdict, its page and its files, the quickest to make first."""
         send, lesson = partial(self._send, number=number), self.lesson
         await send("attempt", **lesson.attempts[number].summary())
         await send("page", page=await self._work(lesson.beside_target, number))

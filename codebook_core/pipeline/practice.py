@@ -26,11 +26,11 @@ from codebook_core.pipeline.differences import differences
 from codebook_core.pipeline.invert import invert
 from codebook_core.pipeline.synth import synth
 from codebook_core.results import Movement, Speakers
+from codebook_core.sensors.formats import resampled
 from codebook_core.speakers import SpeakerProfile
 from codebook_core.speech.intervals import TEXT
 from codebook_core.speech.recording import Recording
 from codebook_core.tract.speaker import Speaker
-from codebook_core.trajectory import at_times
 
 Message = dict[str, Any]
 
@@ -51,7 +51,7 @@ class AttemptFinder:
         self.voiced = 0
 
     def spans(self, frames: Movement, pause: float) -> list[tuple[float, float]]:
-        """Those that a `pause` has just ended, with their margins, in s."""
+        """The start and end in s, with margins, of each stretch that a `pause` has just ended."""
         found, fields = [], frames.value.fields
         for time, weight, heard in zip(
             fields["time"], fields["weight"], frames["heard"], strict=True
@@ -92,6 +92,7 @@ class Utterance:
         return PlotInput(self.name, source, self.movement.value, audio, "audio", "")
 
     def summary(self) -> Message:
+        """What the page lists: the phones that were heard, the doubtful ones, and the verdicts."""
         phones, heard, last_word = self.movement["heard"], "", ""
         words = self.movement.value.text.get("word", [""] * len(phones))
         for (word, phone), _ in groupby(zip(words, phones, strict=True)):
@@ -103,6 +104,12 @@ class Utterance:
         about["unsure"] = ", ".join(dict.fromkeys(phones[is_unsure]))
         return about | {"verdicts": self.verdicts, "isTarget": self.is_target}
 
+    def table_rows(self) -> list[list[str]]:
+        """The COLUMNS for each difference, or one row if there was none."""
+        about = [self.name, self.text, self.language, self.summary()["heard"]]
+        keys = ("kind", "text", "match", "advice")
+        return [[*about, *(str(x.get(key, "")) for key in keys)] for x in self.verdicts or [{}]]
+
 
 class Lesson:
     """The attempts so far. They are held in memory only, and are numbered from 0."""
@@ -111,6 +118,7 @@ class Lesson:
         self.ear_model, self.attempts = ear_model, list[Utterance]()
         self.voices: dict[tuple[str, str], int] = {}  # the attempt that is the target of a text
         self.awaited: tuple[str, str] | None = None  # the text that the teacher is about to say
+        self.rows: list[list[str]] = []  # of the lesson's table
 
     def choose_target(self, text: str, language: str, choice: str | None) -> None:
         """`choice` is "by rule", the teacher's "next attempt", or None to leave it as it is."""
@@ -147,6 +155,7 @@ class Lesson:
         is_target = self.awaited == (text, language)
         name = f"{'Teacher' if is_target else 'Attempt'} {number + 1}"
         self.attempts.append(Utterance(name, text, language, movement, sound, verdicts, is_target))
+        self.rows += self.attempts[-1].table_rows()
         if is_target:
             self.voices[text, language], self.awaited = number, None
         return number
@@ -159,18 +168,12 @@ class Lesson:
         return page(target, one, has_voice=has_voice)
 
     def files(self, number: int) -> Message:
-        """An attempt's, and the lesson's table. The page keeps them, in case the server stops."""
+        """An attempt's files and the lesson's table, which the page keeps if the server stops."""
         one, wav, hdf5, table = self.attempts[number], io.BytesIO(), io.BytesIO(), io.BytesIO()
         assert one.sound
         write_wav(wav, one.sound.read(0, one.sound.samples).clip(-1, 1), round(one.sound.rate))
         one.movement.save(hdf5)
-        rows = [
-            (about["name"], x.text, x.language, about["heard"], *_cells(verdict))
-            for x in self.attempts
-            for about in [x.summary()]
-            for verdict in x.verdicts or [None]
-        ]
-        write_table(table, [dict(zip(COLUMNS, np.array(rows, TEXT).T, strict=True))])
+        write_table(table, [dict(zip(COLUMNS, np.array(self.rows, TEXT).T, strict=True))])
         saved = {"wav": wav, "h5": hdf5, "table": table}
         encoded = {name: b64encode(x.getvalue()).decode() for name, x in saved.items()}
         return encoded | {"silentPage": self.beside_target(number, has_voice=False)}
@@ -195,12 +198,8 @@ def _verdict(difference: Message) -> Message:
     return about | {"text": wording, "advice": "; ".join(moves)}
 
 
-def _cells(verdict: Message | None) -> list[str]:
-    return [str(verdict[x]) if verdict else "" for x in ("kind", "text", "match", "advice")]
-
-
 def page(*shown: Utterance, has_voice: bool = True) -> str:
-    """The usual page of one utterance, or of two. That opens where their mouths differ most."""
+    """The viewer's page for one utterance, or for two at the moment when they differ most."""
     options = PlotOptions(title=" and ".join(dict.fromkeys(x.text for x in shown)))
     inputs, warps = stretches([x.to_plot() for x in shown], options)
     opens_at = most_different(shown[0], shown[1], next(iter(warps.values()))) if warps else None
@@ -208,13 +207,15 @@ def page(*shown: Utterance, has_voice: bool = True) -> str:
 
 
 def most_different(first: Utterance, second: Utterance, warp: Warp) -> float:
-    """The peak of one of the second's phones, if possible a wrong one, on the first's clock."""
+    """When the two mouths differ most, in s on the first's clock.
+
+    Only the `peak_times` of the second's phones are compared, and only the wrong ones if any are.
+    """
 
     def in_common_head(one: Utterance, time: np.ndarray) -> np.ndarray:
         fields = one.movement.value.fields
         flesh = fields["flesh_points"] / fields["speaker"][:, 1:]
-        columns = {"time": fields["time"]} | {str(n): x for n, x in enumerate(flesh.T)}
-        return np.column_stack([*at_times(columns, time).values()][1:])
+        return resampled(fields["time"], flesh, time)
 
     track = second.movement.value
     phones, _ = track_tiers(track, row_names(track, None), None)

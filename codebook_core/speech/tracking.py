@@ -95,12 +95,10 @@ class PreAnalysis:
         spoken = np.flatnonzero(amounts > 0.05 * amounts.max())
         parts = np.array_split(spoken, min(count, len(spoken)))
         best = [part[amounts[part].argmax()] for part in parts]
-        channel, about = (
-            self.estimates.channel,
-            (self.estimates.usual_pitch, self.estimates.bass_gain),
-        )
+        channel, pitch = self.estimates.channel, self.estimates.usual_pitch
+        gain = self.estimates.bass_gain
         return [
-            formants.Excerpt(self.recording.segment(times[run], channel), weight[run], *about)
+            formants.Excerpt(self.recording.segment(times[run], channel), weight[run], pitch, gain)
             for run in consecutive_runs(np.flatnonzero(np.isin(block, best) & (weight > 0)))
         ]
 
