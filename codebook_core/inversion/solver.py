@@ -49,7 +49,7 @@ def find_paths(
     if situation.gestures:
         return _search_and_constrict(situation, problem, ks)
     if not len(problem.data_term.valid):
-        still = Refined(_flat_start(situation, problem))
+        still = Refined(np.tile(find_seeds(situation, problem).nearest_rest, (len(problem), 1)))
         return ((k, still) for k in ks)
     method = situation.codebook.method
     if method == "dp":
@@ -145,19 +145,19 @@ def searched_start(situation: Situation, problem: Problem) -> np.ndarray:
 def network_start(situation: Situation, problem: Problem) -> np.ndarray:
     """`refine`'s start: a flat path, refined through each network but the last.
 
-    Small networks have few local minima.
+    Small networks have few local minima, but no step gets round a forbidden region. So each frame
+    may start from its best-fitting seed instead, wherever that makes the path cheaper.
     """
     codebook: Any = situation.codebook
-    path = _flat_start(situation, problem)
+    seeds = find_seeds(situation, problem)
+    path = np.tile(seeds.nearest_rest, (len(problem), 1))
     for size in range(1, len(codebook.networks)):
         smaller = replace(codebook, networks=codebook.networks[:size])
         sound = replace(problem.data_term, mapping=SpeakerAdaptedModel(smaller, situation.speaker))
         path = refine(replace(problem, data_term=sound), path).shapes
-    return path
-
-
-def _flat_start(situation: Situation, problem: Problem) -> np.ndarray:
-    return np.tile(find_seeds(situation, problem).nearest_rest, (len(problem), 1))
+    candidates = np.stack([path, seeds.shapes[best_acoustic_fits(problem, seeds, 1)[:, 0]]], axis=1)
+    costs = _candidate_costs(problem, candidates)
+    return _path_through(situation, problem, np.arange(len(path)), candidates, costs)
 
 
 def _search_points(situation: Situation, problem: Problem, ks: Sequence[float]) -> Paths:

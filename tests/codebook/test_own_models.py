@@ -99,7 +99,8 @@ def test_cross_validation_finds_the_ratio_of_variances(saved, rng):
 
 @pytest.mark.parametrize(("method", "error"), [("refine", 1e-4), ("dp", 0.01), ("mlp", 0.03)])
 def test_a_hole_is_kept_out_of_without_the_model(saved, method, error):
-    book = saved(RING, method, training_shapes=2000)
+    # With this seed, the flat path that `mlp` starts from lies behind the hole.
+    book = saved(RING, method, training_shapes=2000, seed=4)
     line = np.column_stack([np.linspace(-0.9, 0.9, 40), np.full(40, 0.1)])
     for tokens in (False, True):
         found = invert(observed(line, tokens), book, InversionSettings(k=100))
