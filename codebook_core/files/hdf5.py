@@ -25,6 +25,8 @@ MAX_DATASETS = 5000
 CHUNK_BYTES = 2**18
 PLAIN: dict[str, Any] = {"fletcher32": True}
 DEFLATED = PLAIN | {"shuffle": True, "compression": "gzip", "compression_opts": 9}
+STRING = h5py.string_dtype()
+STORED_STRING = h5py.h5t.py_create(STRING, logical=True)
 DAMAGE = (OSError, KeyError, ValueError, RuntimeError, TypeError, OverflowError)  # as h5py tells it
 
 
@@ -65,10 +67,12 @@ class Rest(NamedTuple):
 def write_hdf5(output: Output, contents: Contents, *, rest: Rest | None = None) -> None:
     with open_output(output, Seal.of(contents.kind, contents.provenance)) as stream:
         # HDF5 seeks and reads back, so for a pipe or a caller's stream it is built in memory.
-        image = stream if stream is not output and stream.readable() else io.BytesIO()
+        # So is a small file, whose many short writes would cost more than its data.
+        size = sum(array.nbytes for array in contents.arrays.values())
+        is_direct = stream is not output and stream.readable() and (rest or size > CHUNK_BYTES)
+        image = stream if is_direct else io.BytesIO()
         with errors_deferred(image) as safe:
             _write_image(safe, contents, DEFLATED if contents.deflated else PLAIN, rest)
-            size = sum(array.nbytes for array in contents.arrays.values())
             if contents.deflated and size > MAX_EXPANSION * safe.seek(0, io.SEEK_END):
                 safe.truncate(0)  # reading would refuse a file that swells so much
                 _write_image(safe, contents, PLAIN)
@@ -94,9 +98,7 @@ def _write_image(
         )
         for name, array in contents.arrays.items():
             if array.dtype.kind in "TUO":
-                dataset = file.create_dataset(
-                    name, data=array.astype(object), dtype=h5py.string_dtype()
-                )
+                dataset = file.create_dataset(name, data=array.astype(object), dtype=STRING)
             elif not len(array):
                 dataset = file.create_dataset(name, data=array)
             elif rest:  # no chunk spans two parts, so none is read back
@@ -109,11 +111,22 @@ def _write_image(
                 rows = -(-len(array) // -(-len(array) // rows))  # equal chunks waste no space
                 chunks = (rows, *array.shape[1:])
                 dataset = file.create_dataset(name, data=array, chunks=chunks, **filters)
-            dataset.attrs.update(contents.labels[name])
+            _label(dataset, contents.labels[name])
         for number, part in enumerate(rest.parts if rest else (), 1):
             for name, array in part.items():
                 start = number * len(contents.arrays[name])
                 file[name][start : start + len(array)] = array
+
+
+def _label(dataset: h5py.Dataset, labels: dict[str, Any]) -> None:
+    """As `dataset.attrs.update`, which takes twice as long over text."""
+    for name, value in labels.items():
+        if np.asarray(value).dtype.kind == "U":
+            text = np.array(value, STRING)
+            space = h5py.h5s.create_simple(text.shape)
+            h5py.h5a.create(dataset.id, name.encode(), STORED_STRING, space).write(text)
+        else:
+            dataset.attrs[name] = value
 
 
 def read_hdf5(source: Source, *kinds: str) -> Contents:
