@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,9 +16,6 @@ from codebook_core.speech.intervals import TEXT
 from codebook_core.tract.speaker import SCALE_LIMITS, Speaker
 from codebook_core.trajectory import Trajectory
 
-if TYPE_CHECKING:
-    from codebook_core.speech.tracking import PreAnalysis
-
 
 @dataclass(frozen=True, kw_only=True)
 class SpeakerProfile(Estimates):
@@ -27,8 +23,8 @@ class SpeakerProfile(Estimates):
 
     by_fold: tuple[Speaker, ...] = ()  # fitted without each fold's hidden frames
     calibration: Calibration | None = None
-    # The short recordings in a pool's sample, by their checksums, which need no second analysis.
-    analysed: dict[str, "PreAnalysis"] = field(default_factory=dict, compare=False, repr=False)
+    # The tracks of the short recordings in a pool's sample, which need no second analysis.
+    tracked: tuple[Trajectory, ...] = field(default=(), compare=False, repr=False)
 
     @classmethod
     def from_numbers(

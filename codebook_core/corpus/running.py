@@ -42,6 +42,8 @@ from codebook_core.workers import WorkerDied, Workers, spare_cores
 
 Stage = Callable[[Item, Any], Any]
 Learner = Callable[[Sequence[Item]], Any]
+Narrower = Callable[[Any, Item], Any]
+POOLS_AT_ONCE = 128  # what is learnt of each may take a megabyte
 
 
 def run_corpus(
@@ -53,6 +55,7 @@ def run_corpus(
     settings: object = None,
     always_run: bool = False,
     learn_pool: Learner | None = None,
+    narrow: Narrower = lambda learnt, _: learnt,
     prepare: Callable[[], object] = lambda: None,
 ) -> Corpus:
     """Run a function on each input of a corpus, skipping those whose result is up to date.
@@ -73,6 +76,8 @@ def run_corpus(
         Whether to make even those results again that are up to date.
     learn_pool : Callable[[Sequence[Item]], Any], optional
         Takes the inputs of each pooled speaker, before `stage` takes any of them.
+    narrow : Callable[[Any, Item], Any]
+        Takes what `learn_pool` gave and one input, and returns the part that `stage` needs for it.
     prepare : Callable[[], object]
         Is called once in this process, before any other work.
 
@@ -110,7 +115,7 @@ def run_corpus(
 
         # 3. Run the inputs that are not up to date, and summarise them all.
         done = {}
-        for outcome in _outcomes(stage, items, workers, learn_pool):
+        for outcome in _outcomes(stage, items, workers, learn_pool, narrow):
             if outcome.result is not None:
                 own = whole_paths([*options.inputs(), *paths_of([outcome.item])])
                 outcome = replace(outcome, result=replace(outcome.result, files_read=own))
@@ -128,7 +133,7 @@ def run_corpus(
 
 
 def _outcomes(
-    stage: Stage, items: list[Item], workers: Workers, learn_pool: Learner | None
+    stage: Stage, items: list[Item], workers: Workers, learn_pool: Learner | None, narrow: Narrower
 ) -> Iterator[Outcome]:
     stale, members = items, pools(items)
     if any(item.output for item in items):
@@ -136,16 +141,19 @@ def _outcomes(
         yield from (Outcome(item, "skipped", summary) for item, summary in known if summary)
         stale = [item for item, summary in known if not summary]
 
-    learnt = {}
-    if learn_pool:  # only for pools that have an output to make
-        names = sorted({item.speaker for item in stale if item.speaker})
-        answers = workers.as_finished(_with_cwd(learn_pool), [members[name] for name in names])
-        learnt = {names[index]: answer for index, answer in answers}
-    tasks = [(item, learnt.get(item.speaker or "")) for item in stale]
-    for index, outcome in workers.as_finished(_with_cwd(partial(_attempt, stage)), tasks):
-        if isinstance(outcome, WorkerDied):
-            outcome = Outcome(stale[index], "failed", error=f"{stale[index].path}: {outcome}")
-        yield outcome
+    speakers = sorted({item.speaker or "" for item in stale})
+    for first in range(0, len(speakers), POOLS_AT_ONCE):
+        some, learnt = speakers[first : first + POOLS_AT_ONCE], dict[Item, Any]()
+        if learn_pool:  # only for pools that have an output to make
+            names = [name for name in some if name]
+            for n, found in workers.as_finished(_with_cwd(learn_pool), [members[x] for x in names]):
+                died = isinstance(found, WorkerDied)
+                learnt |= {x: found if died else narrow(found, x) for x in members[names[n]]}
+        tasks = [(x, learnt.get(x)) for x in stale if some[0] <= (x.speaker or "") <= some[-1]]
+        for n, outcome in workers.as_finished(_with_cwd(partial(_attempt, stage)), tasks):
+            if isinstance(outcome, WorkerDied):
+                outcome = Outcome(tasks[n][0], "failed", error=f"{tasks[n][0].path}: {outcome}")
+            yield outcome
 
 
 def _with_cache_keys(items: list[Item], workers: Workers, settings: object) -> list[Item]:

@@ -184,7 +184,7 @@ def _fit_speakers(
             "more. Mark their turns in a TextGrid, and give `labels` and `labels_are_speakers`"
         )
     known = known or SpeakerProfile(fit_speaker(tracks, job.inversion))
-    return {"": replace(known, ceiling=track.metadata.ceiling or known.ceiling, analysed={})}
+    return {"": replace(known, ceiling=track.metadata.ceiling or known.ceiling, tracked=())}
 
 
 def _usable_calibration(

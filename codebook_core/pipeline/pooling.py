@@ -15,6 +15,7 @@ from codebook_core.corpus.plan import Corpus, Item, find_items
 from codebook_core.corpus.running import run_corpus
 from codebook_core.errors import InputError
 from codebook_core.files.audio import open_recording
+from codebook_core.files.origins import recording_file
 from codebook_core.files.sources import AUDIO_SUFFIXES, Input
 from codebook_core.inversion.cost import build_situation
 from codebook_core.inversion.cross_validation import fold_speakers
@@ -22,7 +23,12 @@ from codebook_core.inversion.speaker_fit import estimate_offset, fit_speaker
 from codebook_core.options import InputOptions, TrackOptions
 from codebook_core.pipeline.job import Job
 from codebook_core.pipeline.labels import corpus_alphabet, read_labels
-from codebook_core.pipeline.speech import observations_by_group, read_speech, to_trajectory
+from codebook_core.pipeline.speech import (
+    observations_by_group,
+    read_speech,
+    to_trajectory,
+    with_predictions,
+)
 from codebook_core.results import Result
 from codebook_core.speakers import SpeakerProfile
 from codebook_core.speech.observations import Observations
@@ -30,7 +36,7 @@ from codebook_core.trajectory import RecordingFile
 
 POOL_SAMPLE = 24  # inputs, evenly chosen, that a pooled speaker is fitted to
 POOLED_FRAMES = 400  # voiced frames among those, from which its offset is estimated
-LONGEST_KEPT = 2.0  # s: the analysis of a longer recording is made again, to save memory
+LONGEST_KEPT = 2.0  # s: the track of a longer recording is made again, to save memory
 
 Thing = TypeVar("Thing")
 Spoken = list[tuple[Input, list[Observations]]]  # each input that has speech, with its tracks
@@ -60,6 +66,7 @@ def run_on_corpus(stage: Stage, job: Job, items: list[Item], options: TrackOptio
         settings=(name, job.settings | {"codebook": None, "alphabet": job.reading.alphabet}),
         always_run=bool(job.terms),  # nothing tells whether a user's functions have changed
         learn_pool=partial(pooled_speaker, job) if is_unknown else None,
+        narrow=_for_one_input,
         prepare=partial(_load_models, job, items),
     )
 
@@ -83,7 +90,7 @@ def pooled_speaker(job: Job, items: Sequence[Input]) -> SpeakerProfile:
         sample = [replace(item, textgrid=None) for item in sample]
         job = replace(job, reading=InputOptions(track=job.reading.track))
     with catch_warnings(action="ignore"):
-        pooled, spoken = _track_sample(replace(job, ear=None), sample)
+        pooled, spoken = _track_sample(job, sample)
         if job.speakers:
             return pooled
         if not spoken:
@@ -101,11 +108,14 @@ def _evenly_chosen(things: Sequence[Thing], most: int) -> list[Thing]:
 
 
 def _track_sample(job: Job, sample: list[Input]) -> tuple[SpeakerProfile, Spoken]:
-    """Choose one formant ceiling for all the inputs, and track each with that ceiling."""
+    """Choose one formant ceiling for all the inputs, and track each with that ceiling.
+
+    The tracks that are returned have no ear's predictions. Those that the profile keeps do.
+    """
     # Praat loads only for recordings.
     from codebook_core.speech.tracking import finish_track, pooled_ceiling, pre_analyse
 
-    settings, analysed, kept, spoken = job.reading.track, {}, {}, Spoken()
+    settings, analysed, short, kept, spoken = job.reading.track, {}, {}, [], Spoken()
     with ExitStack() as held:
         for item in sample:
             with suppress(InputError):
@@ -115,18 +125,27 @@ def _track_sample(job: Job, sample: list[Input]) -> tuple[SpeakerProfile, Spoken
                     recording = held.enter_context(open_recording(source))
                     analysed[item] = pre_analyse(recording, settings, labels.spoken)
                     if recording.duration < LONGEST_KEPT and not labels.spoken:
-                        kept[source.sha256] = analysed[item].without_sound()
+                        short[item] = recording_file(source, recording.duration)
         settings = settings.changed(ceiling=pooled_ceiling(list(analysed.values()), settings))
         for item in () if job.speakers else sample:
             with suppress(InputError), item.open() as source:
                 if item in analysed:
-                    track = to_trajectory(finish_track(analysed[item], settings), RecordingFile())
+                    found = finish_track(analysed[item], settings)
+                    track = to_trajectory(found, short.get(item, RecordingFile()))
                     spoken.append((item, [*observations_by_group(job, track).values()]))
+                    if item in short:
+                        kept.append(with_predictions(track, found, job.ear))
                 elif source.kind != "audio":
-                    speech = read_speech(job, item, source, None)
+                    speech = read_speech(replace(job, ear=None), item, source, None)
                     if speech.has_speaker:
                         spoken.append((item, [*observations_by_group(job, speech.track).values()]))
-    return SpeakerProfile(ceiling=settings.ceiling, analysed=kept), spoken
+    return SpeakerProfile(ceiling=settings.ceiling, tracked=tuple(kept)), spoken
+
+
+def _for_one_input(pooled: SpeakerProfile, item: Item) -> SpeakerProfile:
+    """Leave out the other inputs' tracks, which would be sent to a worker with every input."""
+    own = (x for x in pooled.tracked if x.metadata.recording.name == item.path)
+    return replace(pooled, tracked=tuple(own))
 
 
 def _pooled_offset(job: Job, spoken: Spoken, pooled: SpeakerProfile) -> tuple[float, ...] | None:

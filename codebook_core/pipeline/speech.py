@@ -97,17 +97,19 @@ def _track_recording(
     from codebook_core.speech.tracking import track  # Praat loads only for recordings
 
     speaker = speaker or SpeakerProfile()
-    settings, ceiling = job.reading.track, speaker.ceiling
-    analysed = None if labels.spoken else speaker.analysed.get(source.sha256)
     with open_recording(source) as recording:
-        if job.ear:
-            job.ear.weights()  # if they are missing, that is said before any work
-        found = track(
-            recording, settings, labels.spoken, speaker_ceiling=ceiling, analysed=analysed
-        )
-        trajectory = to_trajectory(found, recording_file(source, recording.duration))
-        if job.ear:
-            trajectory = _with_predictions(trajectory, found, job.ear, speaker.calibration)
+        file = recording_file(source, recording.duration)
+        known = [x for x in speaker.tracked if x.metadata.recording == file]
+        if known and not labels.spoken:
+            trajectory = known[0]
+        else:
+            if job.ear:
+                job.ear.weights()  # if they are missing, that is said before any work
+            found = track(
+                recording, job.reading.track, labels.spoken, speaker_ceiling=speaker.ceiling
+            )
+            trajectory = to_trajectory(found, file)
+            trajectory = with_predictions(trajectory, found, job.ear, speaker.calibration)
     if "ear_phones" in trajectory.fields and not labels.pronunciation:  # aligning gives its own
         heard = heard_phones(trajectory.fields["ear_phones"])
         trajectory = replace(trajectory, text={"heard": heard})
@@ -134,10 +136,12 @@ def to_trajectory(found: "Track", recording: RecordingFile) -> Trajectory:
     return Trajectory(fields, metadata=metadata).with_settings(analysis=found.settings)
 
 
-def _with_predictions(
-    track: Trajectory, sound: "Track", ear: EarChoice, calibration: Calibration | None
+def with_predictions(
+    track: Trajectory, sound: "Track", ear: EarChoice | None, calibration: Calibration | None = None
 ) -> Trajectory:
-    """Add the ear's predictions for each frame: flesh points, gestures and phones."""
+    """Add any ear's predictions for each frame: flesh points, gestures and phones."""
+    if not ear:
+        return track
     readout, channel = calibrated_readout(ear, calibration), sound.estimates.channel
     if calibration and calibration.voice:
         cepstra = voiced_cepstra(sound.recording, channel, track.fields)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 import parselmouth
@@ -73,15 +73,6 @@ class PreAnalysis:
 
     def measure(self, analyse: Callable[[AudioSegment, np.ndarray], np.ndarray]) -> np.ndarray:
         return _measure(self.recording, self.estimates.channel, self.frames, analyse)
-
-    def without_sound(self) -> "PreAnalysis":
-        """A copy that holds no open file, and can be sent to a worker."""
-        return replace(self, recording=cast(Recording, None))
-
-    def with_sound(self, recording: Recording, settings: TrackSettings) -> "PreAnalysis":
-        """Undo `without_sound`, given the same recording."""
-        restored = declipped(recording, self.estimates.channel, settings.tracking)
-        return replace(self, recording=restored.downsampled(self.estimates.rate))
 
     def excerpts(self, count: int) -> list[formants.Excerpt]:
         """Up to `count` half seconds of clear speech, from all over the recording."""
@@ -188,7 +179,6 @@ def track(
     intervals: Intervals | None = None,
     *,
     speaker_ceiling: float | None = None,
-    analysed: PreAnalysis | None = None,
 ) -> Track:
     """Measure each 10 ms frame of a recording.
 
@@ -203,8 +193,6 @@ def track(
     speaker_ceiling : float, optional
         The formant ceiling in Hz that suited this speaker elsewhere. With it the bass is still
         levelled, whereas a ceiling in `settings` gives exactly Praat's analysis.
-    analysed : PreAnalysis, optional
-        What a pool has already learnt of this recording, with these settings and intervals.
 
     Returns
     -------
@@ -225,10 +213,7 @@ def track(
         raise OptionError(
             f"`features` must be one of {', '.join(MEASURES)}, not {settings.features!r}"
         )
-    if analysed:
-        found = analysed.with_sound(recording, settings)
-    else:
-        found = pre_analyse(recording, settings, intervals)
+    found = pre_analyse(recording, settings, intervals)
     return finish_track(found, settings.changed(ceiling=settings.ceiling or speaker_ceiling))
 
 

@@ -6,15 +6,18 @@ import subprocess
 from functools import partial
 from unittest.mock import Mock
 
+import numpy as np
 import pytest
 import soundfile
 from distributed import Client
 
 import codebook_core as vt
+from codebook_core.corpus import running
+from codebook_core.corpus.options import CorpusOptions
 from codebook_core.corpus.plan import find_items
 from codebook_core.errors import FailedInput, InputError, InputWarning
 from codebook_core.files.audio import write_wav
-from codebook_core.pipeline import pooling
+from codebook_core.pipeline import pooling, speech
 from codebook_core.speakers import SpeakerProfile, pick_profile
 from codebook_core.speech import tracking
 from codebook_core.tract.speaker import Speaker
@@ -88,12 +91,27 @@ def test_a_short_word_is_analysed_once_in_its_pool_with_the_same_result(monkeypa
     for number, gain in enumerate([1, 30]):  # the second is clipped
         word = (gain * samples[number * rate :][:rate]).clip(-1, 1)
         write_wav(tmp_path / f"words/{number}.wav", word, rate)
-    analyse = Mock(wraps=tracking.pre_analyse)
+    analyse, hear = Mock(wraps=tracking.pre_analyse), Mock(wraps=speech.predict)
     monkeypatch.setattr(tracking, "pre_analyse", analyse)
+    monkeypatch.setattr(speech, "predict", hear)
     once = vt.invert("words", pool="all", jobs=1).results
-    assert analyse.call_count == 2
+    assert analyse.call_count == hear.call_count == 2
     monkeypatch.setattr(pooling, "LONGEST_KEPT", 0)
     assert vt.invert("words", pool="all", jobs=1).results == once and analyse.call_count > 4
+
+
+def test_pools_that_are_learnt_a_few_at_a_time_each_reach_their_own_inputs(monkeypatch, tmp_path):
+    for name in ("a/1", "b/1", "b/2", "c/1", "c/2", "c/3"):
+        write_wav(tmp_path / f"many/{name}.wav", np.zeros(10), 16_000)
+    monkeypatch.setattr(running, "POOLS_AT_ONCE", 2)
+    corpus = running.run_corpus(
+        lambda _, learnt: {"learnt": np.array([learnt])},
+        find_items(["many"]),
+        CorpusOptions(pool="folder", jobs=1),
+        learn_pool=len,
+        narrow=lambda size, item: 10 * size + int(item.name[-1]),
+    )
+    assert [x["learnt"].item() for x in corpus.results.values()] == [11, 21, 22, 31, 32, 33]
 
 
 def test_a_bad_file_has_no_say_in_its_pools_speaker(files, tmp_path):
