@@ -4,6 +4,7 @@ One rule says what is replaced: only vtcodebook's own untouched output. Anything
 includes the result of another command or of another recording, is renamed to end in .kept.
 """
 
+import filecmp
 import os
 import secrets
 import sys
@@ -79,9 +80,7 @@ def _put_in_place(part: Path, path: Path, seal: Seal) -> None:
 
 def _reason_to_keep(path: Path, new: Path, seal: Seal) -> str | None:
     """Why the file at `path` must not be replaced by `new`, or None if it may be."""
-    if not path.is_file() or not (size := path.stat().st_size):
-        return None
-    if size == new.stat().st_size and file_digest(path) == file_digest(new):
+    if not path.is_file() or not path.stat().st_size or filecmp.cmp(path, new, shallow=False):
         return None
     if (old := read_seal(path)) is None:
         return "was edited, or is not known as vtcodebook's"
