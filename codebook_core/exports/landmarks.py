@@ -116,12 +116,14 @@ def _gestures(
 
     smooth = filtfilt(*butter(3, CUTOFF), speed, padlen=PADDING)
     rises = np.diff(smooth) > 0
-    minima = np.flatnonzero(rises & ~np.append(False, rises[:-1]))
+    is_minimum = np.append(rises, False) & ~np.append(False, rises)
+    minima = np.flatnonzero(is_minimum)
+    halfway = (minima[:-1] + minima[1:]) / 2
     middles = [(left + right) // 2 for left, right in tops]
     valleys = [a + height[a:b].argmin() for a, b in pairwise([0, *middles, len(height)])]
     for click, (before, after) in zip(middles, pairwise(valleys), strict=True):
         # 1. The nearest minimum of low-passed speed, which must have another on either side.
-        nearest = np.abs(minima - click).argmin() if len(minima) else 0
+        nearest = np.searchsorted(halfway, click)
         if not 0 < nearest < len(minima) - 1:
             continue
         # 2. Bracket it by minima, passing over those that only part the ripples of a plateau.
@@ -130,8 +132,8 @@ def _gestures(
         closing, opening = np.multiply(
             constants.least_peak_speeds, smooth[first : last + 1].max() - speed.min()
         )
-        start = _bracket(smooth, minima, np.arange(centre, first - 1, -1), closing)
-        end = _bracket(smooth, minima, np.arange(centre, last + 1), opening)
+        start = _bracket(smooth, is_minimum, np.arange(centre, first - 1, -1), closing)
+        end = _bracket(smooth, is_minimum, np.arange(centre, last + 1), opening)
         # 3. On the speed itself: its peak on either side, and its minimum between those.
         peak = int(start + speed[start : centre + 1].argmax())
         release_peak = centre + speed[centre : end + 1].argmax()
@@ -145,10 +147,10 @@ def _gestures(
             yield np.array([onset, peak, target, top, release, release_peak, offset])
 
 
-def _bracket(smooth: np.ndarray, minima: np.ndarray, outward: np.ndarray, least: float) -> int:
+def _bracket(smooth: np.ndarray, is_minimum: np.ndarray, outward: np.ndarray, least: float) -> int:
     """Walk `outward` to the first minimum by which speed has ranged over more than `least`."""
     ranges = np.maximum.accumulate(smooth[outward]) - np.minimum.accumulate(smooth[outward])
-    found = outward[(ranges > least) & np.isin(outward, minima)]
+    found = outward[(ranges > least) & is_minimum[outward]]
     return int(found[0] if len(found) else outward[-1])
 
 

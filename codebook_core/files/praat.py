@@ -77,16 +77,16 @@ def write_collection(
     `sound` and `channels` start at time 0. Praat has no missing samples, so those are 0.
     """
     time, height = (np.arange(len(sound)) + 0.5) / rate, np.abs(sound).max() or 1.0
-    stack, alone = [sound], []
-    for name, values in channels.items():
+    together, alone = parselmouth.Sound(np.zeros((1 + len(channels), len(sound))), rate), []
+    together.values[0] = sound  # in place, since ten minutes take half a gigabyte
+    for row, (name, values) in zip(together.values[1:], channels.items(), strict=True):
         known = values[np.isfinite(values)]
         low, high = (known.min(), known.max()) if len(known) else (0, 0)
         # Praat draws a sound's channels on one scale.
         scaled = np.nan_to_num(height * (2 * (values - low) / (high - low or 1) - 1))
-        stack.append(np.interp(time, np.arange(len(values)) * step, scaled))
+        row[:] = np.interp(time, np.arange(len(values)) * step, scaled)
         alone.append(parselmouth.Sound(np.nan_to_num(values), 1 / step, -step / 2))
         alone[-1].name = name
-    together = parselmouth.Sound(np.array(stack), rate)
     grid = _textgrid(output, (0, together.xmax), tiers)
     together.name = grid.name = "movement"
     write_bytes(output, _saved([together, grid, *alone], "Save as binary file", output))

@@ -143,7 +143,9 @@ def _lines(columns: dict[str, np.ndarray], separator: str) -> str:
         if kind == "numbers":
             pieces.append(_format_rows(run, separator))
         elif kind == "time":
-            pieces.append([format_time(t) if t == t else "" for t in run[0].tolist()])
+            times, which = np.unique(run[0], return_inverse=True)  # a long form repeats them
+            cells = [format_time(t) if t == t else "" for t in times.tolist()]
+            pieces.append([cells[n] for n in which.tolist()])
         else:
             pieces += [_quoted_cells(column.astype(TEXT).tolist(), separator) for column in run]
     return "\n".join(map(separator.join, zip(*pieces, strict=True))) + "\n"
