@@ -18,9 +18,11 @@ from codebook_core.figures.labels import HEARD_TIER, are_estimates
 from codebook_core.figures.plot_data import LEVELS, PlotData, Sound
 from codebook_core.speech.observations import longest_step
 from codebook_core.tract.speaker import Speaker
+from codebook_core.workers import parallel_map
 
 FRAME_RATE = 25  # a GIF counts in hundredths of a second, and can keep this rate exactly
 SOUND_RATE = 48_000  # Hz, in an MP4
+PICTURE_WORK = 100  # frames of speech whose inversion takes as long as drawing one picture
 STRIP = 1.0  # s of labels that are in view
 
 # Pixels from a panel's lower left corner: left, bottom, width and height. One film has one panel
@@ -116,7 +118,7 @@ def _images(
     title: str | None,
     turns: Sequence[tuple[np.ndarray, Sequence[str]]],
 ) -> Iterator[np.ndarray]:
-    """Yield each picture in RGB. A turn has times on the first clock, and a note for each input.
+    """Draw each picture in RGB. A turn has times on the first clock, and a note for each input.
 
     The axes are drawn once, and only what moves is drawn again.
     """
@@ -128,15 +130,19 @@ def _images(
     panels = [_Panel(figure, x, largest, n if warp else None) for n, x in enumerate(plots)]
     canvas.draw()
     background = canvas.copy_from_bbox(figure.bbox)
-    for times, notes in turns:
-        for now in times:
-            canvas.restore_region(background)
-            for panel, note in zip(panels, notes, strict=True):
-                own = warp.to_second(now) if warp and panel.number else now
-                for artist in panel.moving(float(own), note):
-                    figure.draw_artist(artist)
-                    artist.remove()
-            yield np.asarray(canvas.buffer_rgba())[..., :3].copy()
+
+    def draw(moment: tuple[float, Sequence[str]]) -> np.ndarray:
+        now, notes = moment
+        canvas.restore_region(background)
+        for panel, note in zip(panels, notes, strict=True):
+            own = warp.to_second(now) if warp and panel.number else now
+            for artist in panel.moving(float(own), note):
+                figure.draw_artist(artist)
+                artist.remove()
+        return np.asarray(canvas.buffer_rgba())[..., :3].copy()
+
+    moments = [(now, notes) for times, notes in turns for now in times]
+    return parallel_map(draw, moments, PICTURE_WORK * len(moments))
 
 
 class _Panel:

@@ -24,6 +24,7 @@ from codebook_core.inversion.tuning import Tuning
 from codebook_core.speech.observations import Observations
 from codebook_core.tract.geometry import check_count, checked_array
 from codebook_core.tract.speaker import Speaker
+from codebook_core.workers import parallel_map, spare_cores
 
 
 @dataclass(frozen=True)
@@ -93,13 +94,20 @@ def cross_validate(
     settings, k_grid = checked_settings(settings), list(dict.fromkeys(k_grid))
     speakers = speakers or fold_speakers(tracks, folds, codebook, settings)
     settings = replace(settings, priors=settings.priors or 0.0, k_is_tuned=False)
-    sums = np.zeros((folds, len(k_grid), 2, 2))
-    for fold, speaker in enumerate(speakers):
-        for track in tracks:
-            hidden = hidden_frames(len(track), fold, folds)
-            if (track.valid() & ~hidden).any():
-                split = make_fold(track, hidden, codebook, settings, speaker, k_grid, terms)
-                sums[fold] += score_fold(split, k_grid)
+
+    def score(fold: int) -> np.ndarray:
+        sums = np.zeros((len(k_grid), 2, 2))
+        with spare_cores(1):  # they are running the other folds
+            for track in tracks:
+                hidden = hidden_frames(len(track), fold, folds)
+                if (track.valid() & ~hidden).any():
+                    split = make_fold(
+                        track, hidden, codebook, settings, speakers[fold], k_grid, terms
+                    )
+                    sums += score_fold(split, k_grid)
+        return sums
+
+    sums = np.array(list(parallel_map(score, range(folds), folds * sum(map(len, tracks)))))
     if not sums[..., 1].all():
         raise InputError("too few frames have formants that a mouth could make")
     return Tuning(np.array(k_grid, float), sums)

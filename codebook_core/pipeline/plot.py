@@ -38,6 +38,7 @@ from codebook_core.results import (
 from codebook_core.speech.observations import usual_step
 from codebook_core.tract.parameters import PARAMETERS
 from codebook_core.tract.vowels import VOWELS
+from codebook_core.workers import spare_cores
 
 LONGEST_FILMS = {"gif": 60, "mp4": 900}  # s; a GIF's frames are all held in memory
 FILMS = tuple(LONGEST_FILMS)
@@ -74,6 +75,7 @@ def plot(file: Any, second: Any = None, *, options: PlotOptions) -> Figure | Med
     read = [*things.values(), *options.inputs()]
     with guard_outputs([(options.output, FORMATS, None)], read), ExitStack() as stack:
         stack.enter_context(style.house_style())
+        stack.enter_context(spare_cores(options.jobs))
         form = output_format(options.output or "-", FORMATS)
         sources = [stack.enter_context(as_source(thing, name)) for name, thing in things.items()]
         if options.reference is None:

@@ -1,6 +1,7 @@
 import os
 import sys
 import threading
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -45,3 +46,16 @@ def test_one_recording_is_the_same_on_two_cores(codebook, monkeypatch, given):
     samples = np.tile(np.pad(speak_example()[0], 8000), 2)
     one, two = (vt.invert(samples, RATE, jobs=n, **given).value.fields for n in (1, 2))
     np.testing.assert_equal(one, two)
+
+
+def test_folds_and_films_are_the_same_on_two_cores(monkeypatch, tmp_path):
+    monkeypatch.setattr(workers, "LEAST_FRAMES", 1)
+    pools = Mock(wraps=workers._process_pool)
+    monkeypatch.setattr(workers, "_process_pool", pools)
+    walk = vt.synth(walk=60)
+    one, two = (vt.tune_k(walk, k_grid=[0.1, 1], folds=3, jobs=n).value.sums for n in (1, 2))
+    np.testing.assert_equal(one, two)
+    for jobs in (1, 2):
+        vt.plot(walk, output=tmp_path / f"{jobs}.gif", jobs=jobs)
+    assert (tmp_path / "1.gif").read_bytes() == (tmp_path / "2.gif").read_bytes()
+    assert pools.call_count == 2
