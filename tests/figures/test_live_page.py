@@ -117,3 +117,26 @@ def test_a_lesson_in_a_browser(name, tmp_path):
         server.terminate()
         user.until("notice.textContent.includes('has stopped')")
         an_attempt_can_still_be_saved(user)
+
+
+def test_the_meter_follows_the_level_and_another_microphone_can_be_chosen(tmp_path):
+    if not (program := shutil.which("chromium")):
+        pytest.skip("needs chromium on the PATH")
+    tone = np.sin(2 * np.pi * 200 * np.arange(4 * 16_000) / 16_000)  # outlasts the meter's memory
+    levels = {"too quiet": 0.005, "good": 0.3, "clipped": 3}
+    sound = np.concatenate([(peak * tone).clip(-1, 1) for peak in levels.values()])
+    soundfile.write(tones := tmp_path / "tones.wav", sound, 16_000)
+    with (
+        live_server(tmp_path) as (_, address),
+        browsers.chromium(program, tmp_path, microphone=tones) as browser,
+    ):
+        user = Viewer(browser, None)
+        browser.goto(address)
+        for word in levels:
+            user.until(f"loudness.textContent === '{word}'")
+        user.js(NOTE_SETTINGS)
+        name, device = user.js("(({ text, value }) => [text, value])(microphone.lastChild)")
+        assert user.js("microphone.value") != device
+        user.choose("microphone", name)
+        user.until(f"window.settings?.deviceId === '{device}' && loudness.textContent !== 'off'")
+        assert user.js("microphone.value") == device and browser.faults == []
