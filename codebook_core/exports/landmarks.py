@@ -118,7 +118,8 @@ def _gestures(
     rises = np.diff(smooth) > 0
     is_minimum = np.append(rises, False) & ~np.append(False, rises)
     minima = np.flatnonzero(is_minimum)
-    halfway = (minima[:-1] + minima[1:]) / 2
+    halfway = (minima[:-1] + minima[1:]) / 2  # where the next minimum becomes the nearer
+    slowest = speed.min()
     middles = [(left + right) // 2 for left, right in tops]
     valleys = [a + height[a:b].argmin() for a, b in pairwise([0, *middles, len(height)])]
     for click, (before, after) in zip(middles, pairwise(valleys), strict=True):
@@ -130,7 +131,7 @@ def _gestures(
         centre = minima[nearest]
         first, last = max(centre - reach, 0), min(centre + reach, len(speed) - 1)
         closing, opening = np.multiply(
-            constants.least_peak_speeds, smooth[first : last + 1].max() - speed.min()
+            constants.least_peak_speeds, smooth[first : last + 1].max() - slowest
         )
         start = _bracket(smooth, is_minimum, np.arange(centre, first - 1, -1), closing)
         end = _bracket(smooth, is_minimum, np.arange(centre, last + 1), opening)
