@@ -9,7 +9,7 @@ import numpy as np
 import soundfile
 
 import codebook_core as vt
-from benchmarks.common import data_folder, print_table, save_picture
+from benchmarks.common import print_table, required_data, save_picture
 from codebook_core.figures import style
 from codebook_core.files.sources import open_source
 from codebook_core.sensors.placement import Placement
@@ -75,8 +75,7 @@ def print_slides(paths: list[Path]) -> None:
 
 
 def main(picture: str) -> None:
-    if (data := data_folder()) is None:
-        sys.exit("VTCODEBOOK_DATA must name the folder of other people's data")
+    data = required_data()
     for folder in ("ema", "ema_mandarin"):
         print_slides(sorted((data / folder).glob("*/*.csv")))
     test, curve = data / "ema_mandarin/test", {}

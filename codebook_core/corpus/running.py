@@ -43,7 +43,7 @@ from codebook_core.workers import WorkerDied, Workers, spare_cores
 Stage = Callable[[Item, Any], Any]
 Learner = Callable[[Sequence[Item]], Any]
 Narrower = Callable[[Any, Item], Any]
-POOLS_AT_ONCE = 128  # what is learnt of each may take a megabyte
+POOLS_AT_ONCE = 128  # bounds memory, since what is learnt of a pool may take a megabyte
 
 
 def run_corpus(
@@ -143,13 +143,13 @@ def _outcomes(
 
     speakers = sorted({item.speaker or "" for item in stale})
     for first in range(0, len(speakers), POOLS_AT_ONCE):
-        some, learnt = speakers[first : first + POOLS_AT_ONCE], dict[Item, Any]()
+        batch, learnt = set(speakers[first : first + POOLS_AT_ONCE]), dict[Item, Any]()
         if learn_pool:  # only for pools that have an output to make
-            names = [name for name in some if name]
+            names = sorted(batch - {""})  # which stands for the inputs that are in no pool
             for n, found in workers.as_finished(_with_cwd(learn_pool), [members[x] for x in names]):
                 died = isinstance(found, WorkerDied)
                 learnt |= {x: found if died else narrow(found, x) for x in members[names[n]]}
-        tasks = [(x, learnt.get(x)) for x in stale if some[0] <= (x.speaker or "") <= some[-1]]
+        tasks = [(x, learnt.get(x)) for x in stale if (x.speaker or "") in batch]
         for n, outcome in workers.as_finished(_with_cwd(partial(_attempt, stage)), tasks):
             if isinstance(outcome, WorkerDied):
                 outcome = Outcome(tasks[n][0], "failed", error=f"{tasks[n][0].path}: {outcome}")

@@ -119,7 +119,7 @@ def _write_image(
 
 
 def _label(dataset: h5py.Dataset, labels: dict[str, Any]) -> None:
-    """As `dataset.attrs.update`, which takes twice as long over text."""
+    """Set a dataset's attributes. Text goes by h5py's low-level calls, which are quicker."""
     for name, value in labels.items():
         if np.asarray(value).dtype.kind == "U":
             text = np.array(value, STRING)

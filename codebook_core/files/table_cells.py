@@ -143,7 +143,7 @@ def _lines(columns: dict[str, np.ndarray], separator: str) -> str:
         if kind == "numbers":
             pieces.append(_format_rows(run, separator))
         elif kind == "time":
-            times, which = np.unique(run[0], return_inverse=True)  # a long form repeats them
+            times, which = np.unique(run[0], return_inverse=True)  # many rows may share a time
             cells = [format_time(t) if t == t else "" for t in times.tolist()]
             pieces.append([cells[n] for n in which.tolist()])
         else:

@@ -97,7 +97,7 @@ def cross_validate(
 
     def score(fold: int) -> np.ndarray:
         sums = np.zeros((len(k_grid), 2, 2))
-        with spare_cores(1):  # they are running the other folds
+        with spare_cores(1):  # the other cores are running the other folds
             for track in tracks:
                 hidden = hidden_frames(len(track), fold, folds)
                 if (track.valid() & ~hidden).any():

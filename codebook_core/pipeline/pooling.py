@@ -110,7 +110,8 @@ def _evenly_chosen(things: Sequence[Thing], most: int) -> list[Thing]:
 def _track_sample(job: Job, sample: list[Input]) -> tuple[SpeakerProfile, Spoken]:
     """Choose one formant ceiling for all the inputs, and track each with that ceiling.
 
-    The tracks that are returned have no ear's predictions. Those that the profile keeps do.
+    The speaker is fitted to observations without the ear's predictions. The profile keeps each
+    short recording's track with them, so that it need not be made again.
     """
     # Praat loads only for recordings.
     from codebook_core.speech.tracking import finish_track, pooled_ceiling, pre_analyse
